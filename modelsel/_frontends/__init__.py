@@ -1,0 +1,1 @@
+"""Estimators, tables and the command line. Nothing here loads with `import modelsel`."""

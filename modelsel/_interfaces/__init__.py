@@ -1,0 +1,1 @@
+"""What models, regularizers and losses promise, and the errors that modelsel raises."""

@@ -1,0 +1,82 @@
+"""Array types, and the checks that turn a caller's values into them."""
+
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from modelsel._interfaces.errors import InputError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def as_array(values: object, name: str) -> NDArray[Any]:
+    """`values` as a regular array of any type."""
+    if hasattr(values, "toarray"):
+        raise InputError(f"{name} is sparse, which is not supported; pass {name}.toarray().")
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked entries; fill them or drop their rows.")
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths.") from error
+
+
+def as_floats(values: object, name: str) -> Floats:
+    """A finite float64 copy of `values`."""
+    array = as_array(values, name)
+    if array.dtype.kind in "cmM":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+    try:
+        floats = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        refuse_where(~np.vectorize(_is_number)(array), array, f"{name} must hold numbers")
+        raise InputError(f"{name} must hold numbers: {error}") from error
+    refuse_where(~np.isfinite(floats), floats, f"{name} must be finite, without NaN or infinity")
+    return floats
+
+
+def as_matrix(values: ArrayLike, name: str) -> Floats:
+    """A finite float64 table with one row per observation."""
+    matrix = as_floats(values, name)
+    if matrix.ndim and not len(matrix):
+        raise InputError(f"{name} has no rows.")
+    if matrix.ndim != 2:
+        hint = f" For a single column, pass {name}.reshape(-1, 1)." if matrix.ndim == 1 else ""
+        raise InputError(f"{name} must have rows and columns, but its shape is {matrix.shape}.{hint}")
+    return matrix
+
+
+def as_count(value: object, name: str, minimum: int) -> int:
+    """A whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def refuse_where(bad: Bools, values: NDArray[Any], rule: str, axis: str = "row") -> None:
+    """Raise `InputError` with `rule` and the first entry that breaks it, if there is one."""
+    if not bad.any():
+        return
+    index = np.unravel_index(bad.argmax(), bad.shape)
+    place = ", ".join(f"{label} {i}" for label, i in zip((axis, "column"), index, strict=False))
+    raise InputError(f"{rule}, but {place or 'it'} is {values.item(index)!r}.")
+
+
+def read_only(array: _Array) -> _Array:
+    """Lock an array that caches depend on, so that a stray write fails where it happens."""
+    array.flags.writeable = False
+    return array
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,27 @@
+"""The exceptions that modelsel raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ModelselError(Exception):
+    """The base of every error that modelsel raises on purpose."""
+
+
+class InputError(ModelselError, ValueError):
+    """An argument or a table cannot be used. The message names it and says why."""
+
+
+class PluginError(ModelselError):
+    """A plugin is missing, ambiguous or broken."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest choice, then some of the rest."""
+    known = list(choices)
+    if not known:
+        return "There is none to choose from."
+    folded = {choice.strip().casefold(): choice for choice in known}
+    nearest = difflib.get_close_matches(word.strip().casefold(), folded, n=1)
+    listing = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
+    return (f"Did you mean {folded[nearest[0]]!r}? " if nearest else "") + f"Choose from {listing}."

@@ -1,0 +1,1 @@
+"""Finding strategies and running them within budgets."""

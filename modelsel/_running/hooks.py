@@ -1,0 +1,42 @@
+"""The hooks that a plugin can implement. Each returns a dict from names to classes."""
+
+from typing import Any
+
+import pluggy
+
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._running.strategy import SelectionStrategy
+
+GROUP = "modelsel"
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+KINDS: dict[str, tuple[str, type[Any]]] = {
+    "strategy": ("modelsel_strategies", SelectionStrategy),
+    "model": ("modelsel_models", Model),
+    "regularizer": ("modelsel_regularizers", Regularizer),
+    "loss": ("modelsel_losses", Loss),
+}
+"""Each kind of thing that plugins offer, with its hook and its base class."""
+
+
+@_hookspec
+def modelsel_strategies() -> None:
+    """Subclasses of `SelectionStrategy` by name."""
+
+
+@_hookspec
+def modelsel_models() -> None:
+    """Subclasses of `Model` by name."""
+
+
+@_hookspec
+def modelsel_regularizers() -> None:
+    """Subclasses of `Regularizer` by name."""
+
+
+@_hookspec
+def modelsel_losses() -> None:
+    """Subclasses of `Loss` by name."""

@@ -1,0 +1,32 @@
+"""Progress on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SECONDS_BETWEEN_LINES = 2.0
+
+
+@contextmanager
+def progress_line(enabled: bool) -> Iterator[Callable[[str], None]]:
+    """A function that shows a line of text: in place on a terminal, and now and then in a log."""
+    if not enabled:
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    if console.is_terminal or console.is_jupyter:
+        with console.status("starting") as status:
+            yield lambda text: status.update(Text(text))
+        return
+    shown = -_SECONDS_BETWEEN_LINES
+
+    def log(text: str) -> None:
+        nonlocal shown
+        if time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
+            shown = time.monotonic()
+            console.print(Text(text), soft_wrap=True)
+
+    yield log

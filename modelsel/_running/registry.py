@@ -1,0 +1,134 @@
+"""Finding strategies and parts by name, among the plugins that work."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from importlib import metadata
+from typing import Any
+
+from modelsel._interfaces.errors import InputError, PluginError, suggestion
+from modelsel._running.hooks import GROUP
+from modelsel._running.plugin import Offer, Owner, read_offers
+from modelsel._running.strategy import SelectionStrategy
+from modelsel._service import names
+
+
+class Registry:
+    """The installed plugins, loaded on first use, and those that were registered by hand."""
+
+    def __init__(self, entry_points: Callable[[], Iterable[metadata.EntryPoint]]) -> None:
+        self._entry_points = entry_points
+        self._plugins: dict[Owner, tuple[object, list[Offer]]] = {}
+        self._failures: dict[Owner, str] = {}
+        self._loaded = False
+        self._lock = threading.RLock()
+
+    def offers(self, kind: str | None = None) -> list[Offer]:
+        self._load()
+        return [
+            offer for _, offers in self._plugins.values() for offer in offers if kind in (None, offer.kind)
+        ]
+
+    def failures(self) -> dict[Owner, str]:
+        """Why each broken plugin was left out."""
+        self._load()
+        return dict(self._failures)
+
+    def register(self, plugin: object) -> None:
+        """Add a plugin, replacing one of the same name: a notebook's cell runs many times."""
+        self._load()
+        if any(plugin is known for owner, (known, _) in self._plugins.items() if owner.package):
+            return
+        owner = Owner(getattr(plugin, "__name__", type(plugin).__name__))
+        try:
+            offers = read_offers(plugin, owner)
+        except Exception as error:
+            raise PluginError(f"Plugin {owner} cannot be registered. {_reason(error)}") from error
+        if not hasattr(plugin, "__name__"):  # plain objects of one type are told apart by what they offer
+            owner = Owner(f"{owner.name} of {', '.join(offer.name for offer in offers)}")
+        self._plugins[owner] = (plugin, offers)
+
+    def make(self, kind: str, name: str, options: Mapping[str, object] | None = None) -> Any:
+        offer, options = self._find(kind, name), options or {}
+        accepted = offer.options
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+            for option in options.keys() - accepted.keys():
+                raise InputError(
+                    f"The {kind} {name!r} has no option {option!r}. {suggestion(option, accepted)}"
+                )
+        try:
+            return offer.made_by(**options)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The {kind} {name!r} cannot take these options: {error}") from error
+
+    def name_of(self, strategy: SelectionStrategy) -> str:
+        """The name under which a strategy is offered, or else its class's."""
+        named = (offer.name for offer in self.offers("strategy") if offer.made_by is type(strategy))
+        return next(named, type(strategy).__name__)
+
+    def _find(self, kind: str, name: str) -> Offer:
+        built_in = names.BUILT_IN.get(kind, {})
+        if name in built_in:
+            return Offer(kind, name, built_in[name], Owner("modelsel"))
+        offers = self.offers(kind)
+        found = [offer for offer in offers if offer.name == name]
+        if len(found) > 1:
+            owners = " and ".join(str(offer.owner) for offer in found)
+            raise PluginError(
+                f"The {kind} {name!r} is offered by the plugins {owners}. Uninstall all but one."
+            )
+        if not found:
+            known = dict.fromkeys([*built_in, *(offer.name for offer in offers)])
+            broken = "".join(f" Plugin {owner} did not load. {why}" for owner, why in self._failures.items())
+            raise UnknownName(f"There is no {kind} {name!r}. {suggestion(str(name), known)}{broken}")
+        return found[0]
+
+    def _load(self) -> None:
+        with self._lock:
+            if self._loaded:
+                return
+            self._loaded = True  # first, since a plugin may look up a name while it is imported
+            try:
+                for entry in self._entry_points():
+                    self._load_one(entry)
+            except KeyboardInterrupt:
+                self._loaded = False
+                raise
+        for owner, why in self._failures.items():
+            warnings.warn(f"modelsel left out the plugin {owner}. {why}", stacklevel=2)
+
+    def _load_one(self, entry: metadata.EntryPoint) -> None:
+        owner = Owner(entry.name, entry.dist.name, entry.dist.version) if entry.dist else Owner(entry.name)
+        try:
+            plugin = entry.load()
+            self._plugins[owner] = (plugin, read_offers(plugin, owner))
+        except (Exception, SystemExit) as error:
+            self._failures[owner] = _reason(error)
+
+
+class UnknownName(InputError, PluginError):
+    """A name that nothing offers. It may be misspelt, or its plugin may be missing."""
+
+
+def _reason(error: BaseException) -> str:
+    return str(error) if isinstance(error, PluginError) else f"It raised {type(error).__name__}: {error}"
+
+
+registry = Registry(lambda: metadata.entry_points(group=GROUP))
+names.from_plugins = registry.make
+
+
+def strategy(name: str, /, **options: object) -> SelectionStrategy:
+    """The strategy of this name, with these options."""
+    made: SelectionStrategy = registry.make("strategy", name, options)
+    return made
+
+
+def strategies() -> list[str]:
+    """The names of all strategies, sorted."""
+    return sorted({offer.name for offer in registry.offers("strategy")})
+
+
+def register(module: object) -> None:
+    """Add a plugin without packaging it: a module, or any object, with functions marked `@hookimpl`."""
+    registry.register(module)

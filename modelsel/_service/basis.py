@@ -1,0 +1,84 @@
+"""Coordinates in which training is well conditioned. They differ from the user's in the output biases."""
+
+import attrs
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._service.factors import Factor
+
+
+@attrs.frozen(eq=False)
+class Basis:
+    """The linear map w = T u from training coordinates u to the model's weights w.
+
+    Attributes:
+        biases: The positions of the output biases.
+        centre: What a linear model takes off its columns in training, or None. Large offsets would
+            cancel in the Hessian otherwise.
+        redundant: Whether the loss ignores a shift of all outputs, as softmax does. The last bias is
+            then held still in training, and the biases of w sum to 0.
+    """
+
+    biases: Ints
+    centre: Floats | None = None
+    redundant: bool = False
+
+    def free(self, mask: Bools) -> Bools:
+        """The coordinates that training moves."""
+        free = mask.copy()
+        if self.redundant:
+            free[self.biases[-1]] = False
+        return free
+
+    def to_weights(self, coordinates: Floats) -> Floats:
+        """T u, for a vector or for columns."""
+        weights = coordinates.copy()
+        if self.centre is not None:
+            weights[self.biases] -= self._offsets(self.centre, weights)
+        if self.redundant:
+            weights[self.biases] -= weights[self.biases].mean(axis=0)
+        return weights
+
+    def from_weights(self, weights: Floats) -> Floats:
+        coordinates = weights.copy()
+        if self.centre is not None:
+            coordinates[self.biases] += self._offsets(self.centre, weights)
+        return coordinates
+
+    def transpose(self, gradients: Floats) -> Floats:
+        """T' g: a gradient in w as one in u."""
+        moved = gradients.copy()
+        if self.redundant:
+            moved[self.biases] -= moved[self.biases].mean(axis=0)
+        if self.centre is not None:
+            slopes = moved[: self.biases[0]]
+            slopes -= np.multiply.outer(self.centre, moved[self.biases]).reshape(slopes.shape)
+        return moved
+
+    def _offsets(self, centre: Floats, weights: Floats) -> Floats:
+        biases = weights[self.biases[0] :]
+        return (centre @ weights[: self.biases[0]].reshape(len(centre), biases.size)).reshape(biases.shape)
+
+
+class Rebased:
+    """A factor in training coordinates, seen from the weights: the inverse is T J_u^-1 T'."""
+
+    def __init__(self, inner: Factor, basis: Basis) -> None:
+        self._inner, self._basis = inner, basis
+        self.rank = inner.rank
+
+    def solve(self, right: Floats) -> Floats:
+        return self._basis.to_weights(self._inner.solve(self._basis.transpose(right)))
+
+    def inverse_diagonal(self) -> Floats:
+        diagonal = self._inner.inverse_diagonal()
+        for bias in self._basis.biases:
+            unit = np.zeros_like(diagonal)
+            unit[bias] = 1
+            diagonal[bias] = self.solve(unit)[bias]
+        return diagonal
+
+    def log_determinant(self) -> float:
+        # Holding one of K redundant biases still divides the product of the nonzero eigenvalues by K.
+        lost = np.log(len(self._basis.biases)) if self._basis.redundant else 0.0
+        return float(self._inner.log_determinant() + lost)

@@ -1,0 +1,41 @@
+"""The training cost C = S + R as an optimizer sees it: a function of the free weights."""
+
+from functools import cached_property
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._service.factors import submatrix
+from modelsel._service.penalty import Penalty
+from modelsel._service.sample import Point
+
+
+class Cost:
+    """C at one point. Vectors and matrices here have entries for the free weights alone."""
+
+    def __init__(self, point: Point, kappa: Floats, free: Bools) -> None:
+        self.point, self.kappa, self.free = point, kappa, free
+        self.task = point.sample.task
+        self.penalty = Penalty(self.task, point.weights, kappa)
+
+    @cached_property
+    def value(self) -> float:
+        """Infinite where a wild step has overflowed, so that every comparison rejects that step."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            value = self.point.error + self.penalty.value()
+        return value if np.isfinite(value) else np.inf
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return (self.point.gradient + self.penalty.gradient())[self.free]
+
+    def hessian(self, exact: bool) -> Floats:
+        """A new array, which the caller may overwrite."""
+        matrix = self.point.hessian(exact).copy()
+        self.penalty.add_to(matrix)
+        return matrix if self.free.all() else submatrix(matrix, self.free)
+
+    def moved(self, step: Floats) -> "Cost":
+        weights = self.point.weights.copy()
+        weights[self.free] += step
+        return Cost(self.point.sample.at(weights), self.kappa, self.free)

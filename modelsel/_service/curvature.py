@@ -1,0 +1,90 @@
+"""Hessians as strategies see them."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.errors import InputError
+from modelsel._service.factors import Factor, Restricted, factorize, submatrix
+from modelsel._service.penalty import Penalty
+from modelsel._service.sample import Point
+
+
+class Curvature:
+    """A Hessian in the weights: of a mean loss over rows, plus the regularizer's where it is a cost's.
+
+    `matvec`, `diagonal` and `dense` cover all weights. `solve`, `inverse_diagonal` and
+    `log_determinant` concern the kept ones, and share one factorization, made on first use. Where the
+    matrix is singular, they leave out the directions that it does not determine.
+    """
+
+    def __init__(
+        self,
+        point: Point,
+        exact: bool,
+        mask: Bools,
+        penalty: Penalty | None = None,
+        make_factor: Callable[[], Factor] | None = None,
+    ) -> None:
+        self._point, self._exact, self._mask = point, exact, mask
+        self._penalty, self._make_factor = penalty, make_factor
+
+    def matvec(self, vector: ArrayLike) -> Floats:
+        """The product with a vector, or with each column of a matrix."""
+        vectors = self._checked(vector)
+        if vectors.ndim == 1:
+            product = self._point.hessian_product(vectors, self._exact)
+        else:
+            product = self._point.hessian(self._exact) @ vectors
+        return product + self._penalty.matvec(vectors) if self._penalty else product
+
+    def diagonal(self) -> Floats:
+        """The diagonal entries."""
+        diagonal = self._point.hessian(self._exact).diagonal()
+        return diagonal + self._penalty.diagonal() if self._penalty else diagonal.copy()
+
+    def dense(self) -> Floats:
+        """The whole matrix, as a new array."""
+        matrix = self._point.hessian(self._exact).copy()
+        if self._penalty:
+            self._penalty.add_to(matrix)
+        return matrix
+
+    def solve(self, vector: ArrayLike) -> Floats:
+        """The inverse's product with a vector, or with each column of a matrix; 0 at pruned weights."""
+        return self._factor.solve(self._checked(vector))
+
+    def inverse_diagonal(self) -> Floats:
+        """The diagonal of the inverse; 0 at pruned weights."""
+        return self._inverse_diagonal.copy()
+
+    def log_determinant(self) -> float:
+        """The log of the determinant's size."""
+        return self._factor.log_determinant()
+
+    @property
+    def rank(self) -> int:
+        """The number of directions among the kept weights that the matrix determines."""
+        return self._factor.rank
+
+    @cached_property
+    def _factor(self) -> Factor:
+        if self._make_factor:
+            return self._make_factor()
+        return Restricted(factorize(lambda: submatrix(self.dense(), self._mask)), self._mask)
+
+    @cached_property
+    def _inverse_diagonal(self) -> Floats:
+        return self._factor.inverse_diagonal()
+
+    def _checked(self, vector: ArrayLike) -> Floats:
+        vectors = np.asarray(vector, dtype=np.float64)
+        if vectors.ndim not in (1, 2) or len(vectors) != len(self._mask):
+            raise InputError(
+                f"vector must have one entry for each of the {len(self._mask)} weights, pruned ones too, "
+                f"but its shape is {vectors.shape}."
+            )
+        return vectors

@@ -1,0 +1,110 @@
+"""Linear least squares with a quadratic penalty: one Cholesky factorization, and no pass over the rows."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.errors import InputError
+from modelsel._service.basis import Basis, Rebased
+from modelsel._service.factors import Factor, Restricted, cholesky, factorize, submatrix
+from modelsel._service.moments import Moments, MomentSource
+from modelsel._service.penalty import Penalty
+from modelsel._service.sample import Sample
+from modelsel._service.task import Task
+from modelsel._service.trainer import Limits, Solution, Trainer
+
+
+def has_closed_form(task: Task) -> bool:
+    """Whether each output is a ridge regression of its own."""
+    regularizer = task.regularizer
+    uncoupled = regularizer.is_separable or task.n_outputs == 1
+    return task.is_least_squares and regularizer.is_quadratic and uncoupled
+
+
+class LeastSquares(Trainer):
+    """Solves `(xx + P) w = xy` for each output, where the penalty is `w' P w`."""
+
+    def __init__(self, sample: Sample, source: MomentSource) -> None:
+        super().__init__(sample)
+        self._source = source
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return self._source.of(self.sample.rows)
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return Basis(self.task.biases, self._moments.x_centre if self.task.has_intercept else None)
+
+    def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution:
+        factor = self._factor(kappa, mask)
+        slopes = factor.solve_slopes(self._moments.xy).ravel()
+        coordinates = np.concatenate([slopes, self._moments.y_centre]) if self.task.has_intercept else slopes
+        return Solution(self._basis.to_weights(coordinates), True, Rebased(factor, self._basis))
+
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Factor:
+        return solution.factor or Rebased(self._factor(kappa, mask), self._basis)
+
+    def _factor(self, kappa: Floats, mask: Bools) -> "PerOutput":
+        shape = (self.task.X.shape[1], self.task.n_outputs)
+        size = shape[0] * shape[1]
+        penalty = Penalty(self.task, np.zeros(len(mask)), kappa)
+        kept, decays = mask[:size].reshape(shape), penalty.diagonal()[:size].reshape(shape) / 2
+        coupled = None if self.task.regularizer.is_separable else penalty.dense()[:size, :size] / 2
+        alike: dict[bytes, list[int]] = {}
+        for output in range(shape[1]):
+            alike.setdefault(kept[:, output].tobytes() + decays[:, output].tobytes(), []).append(output)
+        blocks: list[tuple[list[int], Factor]] = []
+        for outputs in alike.values():
+            columns = kept[:, outputs[0]]
+            build = partial(self._system, columns, decays[:, outputs[0]] if coupled is None else coupled)
+            factor = cholesky(build()) if (kappa < 0).any() else factorize(build)
+            if factor is None:
+                raise InputError(f"kappa={kappa[0]:g} is so far below 0 that the cost has no minimum.")
+            blocks.append((outputs, factor if columns.all() else Restricted(factor, columns)))
+        return PerOutput(blocks, shape, len(self.task.biases))
+
+    def _system(self, kept: Bools, penalty: Floats) -> Floats:
+        matrix = submatrix(self._moments.xx, kept)
+        if penalty.ndim == 1:
+            np.einsum("ii->i", matrix)[:] += penalty[kept]
+        else:
+            matrix += submatrix(penalty, kept)
+        return matrix
+
+
+class PerOutput:
+    """J in centred coordinates: `2 (xx + P)` for each output's slopes, and 2 for its bias.
+
+    Outputs with the same penalty and mask share a factor.
+    """
+
+    def __init__(self, blocks: list[tuple[list[int], Factor]], shape: tuple[int, int], n_biases: int) -> None:
+        self._blocks, self._shape, self._n_biases = blocks, shape, n_biases
+        self.rank = n_biases + sum(len(outputs) * factor.rank for outputs, factor in blocks)
+
+    def solve_slopes(self, right: Floats) -> Floats:
+        """`(xx + P)^-1 right`, for an array shaped (columns, outputs, ...)."""
+        solution = np.zeros_like(right)
+        if right.size:
+            for outputs, factor in self._blocks:
+                part = right[:, outputs]
+                solution[:, outputs] = factor.solve(part.reshape(len(part), -1)).reshape(part.shape)
+        return solution
+
+    def solve(self, right: Floats) -> Floats:
+        solution = right / 2
+        slopes = solution[: len(right) - self._n_biases]
+        slopes[:] = self.solve_slopes(slopes.reshape(*self._shape, *right.shape[1:])).reshape(slopes.shape)
+        return solution
+
+    def inverse_diagonal(self) -> Floats:
+        diagonal = np.empty(self._shape)
+        for outputs, factor in self._blocks:
+            diagonal[:, outputs] = factor.inverse_diagonal()[:, None]
+        return np.concatenate([diagonal.ravel(), np.ones(self._n_biases)]) / 2
+
+    def log_determinant(self) -> float:
+        halves = sum(len(outputs) * factor.log_determinant() for outputs, factor in self._blocks)
+        return float(halves + self.rank * np.log(2))

@@ -1,0 +1,255 @@
+"""The derivative service's front door."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count, as_matrix, read_only
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._parts.losses import class_codes
+from modelsel._parts.validation import Validation, make_splits
+from modelsel._service import checks
+from modelsel._service.evaluation import Evaluation
+from modelsel._service.fit import Fit
+from modelsel._service.iterative import Iterative
+from modelsel._service.least_squares import LeastSquares, has_closed_form
+from modelsel._service.moments import MomentSource
+from modelsel._service.names import as_part
+from modelsel._service.origin import Origin
+from modelsel._service.sample import Sample
+from modelsel._service.task import Task
+from modelsel._service.threads import blas_threads
+from modelsel._service.trainer import Limits, Solution, Trainer
+
+_TRAINING_STEPS = 500
+
+
+class Meter(Protocol):
+    """What a search puts between its strategy and the problem, to count evaluations and end in time."""
+
+    deadline: float
+
+    def charge(self) -> None: ...
+
+
+class Problem:
+    """Data, a model, a regularizer and a way to validate: all that a strategy needs to try a kappa and mask.
+
+    Args:
+        X: One row per observation. It is used as given, with no scaling or encoding.
+        y: One target per row, or several for the squared loss.
+        model: By default `Linear()`.
+        regularizer: By default `WeightDecay("shared")`.
+        loss: "squared", "logistic", "softmax", "poisson", a plugin's name or a `Loss`.
+        validation: A number of shuffled folds, `Holdout(ratio)`, a scikit-learn splitter, or
+            (training rows, validation rows) pairs.
+        sample_weight: Each row's weight in every mean. Only the ratios matter.
+        groups: A label per row. Rows of one label stay on one side of each split.
+        hessian: "gauss-newton" leaves the model's second derivatives out of what strategies see.
+        seed: Fixes the folds, the starting weights and the strategies' random numbers.
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        model: Model | str | None = None,
+        regularizer: Regularizer | str | None = None,
+        loss: Loss | str = "squared",
+        validation: Validation = 5,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        hessian: Literal["exact", "gauss-newton"] = "exact",
+        seed: int = 0,
+    ) -> None:
+        if hessian not in ("exact", "gauss-newton"):
+            raise InputError(f"hessian must be 'exact' or 'gauss-newton', not {hessian!r}.")
+        model = as_part("linear" if model is None else model, "model", Model)
+        regularizer = as_part(
+            "weight-decay" if regularizer is None else regularizer, "regularizer", Regularizer
+        )
+        loss = as_part(loss, "loss", Loss)
+        inputs = checks.moderate(as_matrix(X, "X"), "X")
+        self._y = checks.per_row(y, "y", len(inputs), max_dimensions=2).copy()
+        targets = checks.moderate(loss.targets(self._y), "y")
+        self._task = Task(
+            X=inputs,
+            targets=targets,
+            row_weights=checks.row_weights(sample_weight, len(inputs)),
+            model=model,
+            loss=loss,
+            regularizer=regularizer,
+            layout=model.layout(inputs.shape[1], targets.shape[1]),
+            exact=hessian == "exact",
+            seed=as_count(seed, "seed", 0),
+        )
+        if not self.n_weights:
+            raise InputError("X has no columns and the model has no bias, so there is nothing to fit.")
+        self._kappa_names = tuple(regularizer.kappa_names(self.layout))
+        self._groups = checks.group_codes(groups, len(inputs))
+        self._origin, self._moments = Origin(self._task), MomentSource(self._task)
+        self._meter: Meter | None = None
+        self._whole = self._trainer(self._task.rows)
+        self._split(validation)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Problem: {self.n_rows} rows, {self.model}, {self.loss}, {self.n_weights} weights, "
+            f"{self.n_kappa} kappa>"
+        )
+
+    @property
+    def model(self) -> Model:
+        return self._task.model
+
+    @property
+    def loss(self) -> Loss:
+        return self._task.loss
+
+    @property
+    def regularizer(self) -> Regularizer:
+        return self._task.regularizer
+
+    @property
+    def layout(self) -> Layout:
+        return self._task.layout
+
+    @property
+    def kappa_names(self) -> tuple[str, ...]:
+        return self._kappa_names
+
+    @property
+    def n_kappa(self) -> int:
+        return len(self._kappa_names)
+
+    @property
+    def n_weights(self) -> int:
+        return len(self.layout.layer)
+
+    @property
+    def n_outputs(self) -> int:
+        return self._task.n_outputs
+
+    @property
+    def n_rows(self) -> int:
+        """The rows of X, less those of zero weight."""
+        return len(self._task.rows)
+
+    @cached_property
+    def n_validation_rows(self) -> int:
+        """The rows that are validated on in at least one fold."""
+        return len(np.unique(np.concatenate([held_out.rows for _, held_out in self._folds])))
+
+    @property
+    def default_kappa(self) -> Floats:
+        """Where a search starts unless told otherwise: a moderate penalty in the units of the data."""
+        return self._origin.kappa
+
+    def evaluate(
+        self,
+        kappa: ArrayLike,
+        mask: ArrayLike | None = None,
+        start: Evaluation | Fit | None = None,
+        *,
+        max_steps: int | None = None,
+    ) -> Evaluation:
+        """Train on each fold, and score on its validation rows.
+
+        Args:
+            kappa: One value per name in `kappa_names`, or one for all.
+            mask: True for each weight to keep. By default all are.
+            start: An earlier evaluation or fit to train on from. A net then stays in the same minimum.
+            max_steps: Stop training after so many Newton steps, at a minimum or not.
+        """
+        train = self._begin(kappa, mask, start, max_steps)
+        with blas_threads(self._task):
+            starts: list[Solution | None]
+            if isinstance(start, Evaluation) and len(start.fits) == len(self._folds):
+                starts = [fit._solution for fit in start.fits]
+            elif start is None and len(self._folds) > 1 and not self.model.is_linear:
+                # From one common fit, a weight means the same in every fold.
+                starts = [train(self._whole, None, None)._solution] * len(self._folds)
+            else:
+                starts = [self._single(start)] * len(self._folds)
+            fits = [train(*fold, begin) for fold, begin in zip(self._folds, starts, strict=True)]
+            if (fits[0].kappa < 0).any():
+                train(self._whole, None, None)  # raises now if the final retraining would find no minimum
+        return Evaluation(fits, self._shares)
+
+    def fit(
+        self,
+        kappa: ArrayLike,
+        mask: ArrayLike | None = None,
+        start: Evaluation | Fit | None = None,
+        *,
+        max_steps: int | None = None,
+    ) -> Fit:
+        """Train on all rows. The arguments are those of `evaluate`."""
+        train = self._begin(kappa, mask, start, max_steps)
+        with blas_threads(self._task):
+            return train(self._whole, None, self._single(start))
+
+    def _metered(self, meter: Meter) -> "Problem":
+        """The same problem, caches shared, with every evaluation charged to `meter`."""
+        view = copy.copy(self)
+        view._meter = meter
+        return view
+
+    def _checked(self, kappa: ArrayLike, mask: ArrayLike | None) -> tuple[Floats, Bools]:
+        return checks.as_kappa(kappa, self.kappa_names, self._task), checks.as_mask(mask, self.layout)
+
+    def _begin(
+        self, kappa: ArrayLike, mask: ArrayLike | None, start: object, max_steps: int | None
+    ) -> Callable[[Trainer, Sample | None, Solution | None], Fit]:
+        """Check and charge one evaluation, and give the function that trains its fits."""
+        where = self._checked(kappa, mask)
+        if start is not None and not (
+            isinstance(start, Evaluation | Fit) and len(start.mask) == self.n_weights
+        ):
+            raise InputError(
+                f"start must be an evaluation or a fit with {self.n_weights} weights, not {start!r}."
+            )
+        steps = _TRAINING_STEPS if max_steps is None else as_count(max_steps, "max_steps", 0)
+        if self._meter:
+            self._meter.charge()
+        limits = Limits(steps, self._meter.deadline if self._meter else math.inf)
+        return lambda trainer, held_out, begin: Fit(
+            trainer, held_out, *where, trainer.train(*where, begin, limits)
+        )
+
+    def _single(self, start: Evaluation | Fit | None) -> Solution | None:
+        """One set of weights to start from: of a net's folds, the one that does best on all rows."""
+        if not isinstance(start, Evaluation):
+            return start._solution if start else None
+        if self.model.is_linear or len(start.fits) == 1:
+            return start.fits[0]._solution
+        costs = [self._whole.sample.at(fit.weights).error + fit._penalty.value() for fit in start.fits]
+        return start.fits[np.argmin(costs)]._solution
+
+    def _split(self, validation: Validation) -> None:
+        task = self._task
+        labels, codes = class_codes(self._y) if task.loss.is_categorical else (None, None)
+        splits = make_splits(validation, task.X, self._y, codes, self._groups, task.seed)
+        splits = checks.weighted_splits(splits, task.row_weights)
+        if labels is not None and codes is not None:
+            checks.every_class_trains(splits, labels, codes)
+        self._folds = [(self._trainer(train), Sample(task, held_out)) for train, held_out in splits]
+        masses = np.array([held_out.mass for _, held_out in self._folds])
+        self._shares = read_only(masses / masses.sum())
+
+    def _trainer(self, rows: Ints) -> Trainer:
+        sample = Sample(self._task, rows)
+        return (
+            LeastSquares(sample, self._moments)
+            if has_closed_form(self._task)
+            else Iterative(sample, self._origin)
+        )

@@ -1,0 +1,18 @@
+"""Strategies that tune kappa."""
+
+import modelsel as ms
+from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
+from modelsel_tuning._descent import GradientDescent
+from modelsel_tuning._lbfgs import LBFGS
+
+__all__ = ["modelsel_strategies"]
+
+
+@ms.hookimpl
+def modelsel_strategies() -> dict[str, type[ms.SelectionStrategy]]:
+    return {
+        "gradient-descent": GradientDescent,
+        "conjugate-gradient": ConjugateGradient,
+        "steepest-descent": SteepestDescent,
+        "lbfgs": LBFGS,
+    }

@@ -1,0 +1,40 @@
+"""Gradient descent with an adaptive step size (Larsen, Hansen, Svarer and Ohlsson, 1996)."""
+
+import math
+
+import attrs
+
+import modelsel as ms
+from modelsel_tuning import _options
+from modelsel_tuning._tuner import Course, Tuner
+
+_GROWTH = 1.2
+
+
+@attrs.frozen(kw_only=True)
+class GradientDescent(Tuner):
+    """Step against the gradient, further after a success and half as far after a failure (1996).
+
+    Attributes:
+        step_size: The first step, as a multiple of the validation error's gradient. By default it is
+            the step that changes one kappa by a factor of e.
+    """
+
+    step_size: float | None = attrs.field(default=None, validator=_options.positive_or_none)
+
+    def descend(self, course: Course) -> ms.Status:
+        size = self.step_size
+        while True:
+            here = course.here
+            # Without a prior the objective is the error's log; the paper follows the error's own slope.
+            direction = -here.gradient * (here.evaluation.error if self.shrink is None else 1)
+            size = min(size or course.reach(direction, math.e), course.reach(direction))
+            trial = course.objective.at(here.position + size * direction, here)
+            while trial is None or trial.value >= here.value:
+                size /= 2
+                if -size * here.slope(direction) < course.negligible:
+                    return course.dead_end(trial)
+                trial = course.objective.at(here.position + size * direction, here)
+            if status := course.advance(trial):
+                return status
+            size *= _GROWTH

@@ -1,0 +1,103 @@
+"""The one function that all gradient strategies minimize."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+import modelsel as ms
+from modelsel_tuning._spaces import Floats, Linear, Space
+
+_NEARLY_ZERO = 1e-6  # of the default kappa: where a start of 0 is put if the space has no 0
+
+
+class Objective:
+    """The validation error as a function of a position in `space`, with the prior of `shrink` if given."""
+
+    def __init__(self, problem: ms.Problem, mask: np.ndarray, space: Space, shrink: float | None) -> None:
+        self.problem, self.space, self.shrink = problem, space, shrink
+        self._mask = mask
+        self._has_zero = isinstance(space, Linear) and shrink is None
+        least_squares = problem.model.is_linear and not problem.loss.is_likelihood
+        # A single decay may go negative for as long as the cost keeps its minimum.
+        unbounded = problem.n_kappa == 1 and least_squares and problem.regularizer.is_quadratic
+        self.lowest = 0.0 if self._has_zero and not unbounded else -math.inf
+        self.floor = 0.0
+
+    def begin(self, kappa: Floats, start: ms.Evaluation | ms.Fit | None) -> "Trial":
+        if not self._has_zero:
+            kappa = np.where(kappa > 0, kappa, _NEARLY_ZERO * self.problem.default_kappa)
+        evaluation = self.problem.evaluate(kappa, self._mask, start)
+        # Without a floor, the log of the error of noise-free or separable data would fall for ever.
+        likelihood = self.problem.loss.is_likelihood
+        self.floor = 1e-2 * min(evaluation.error, 1) if likelihood else 1e-16 * evaluation.error
+        self.floor = max(self.floor, np.finfo(float).tiny)
+        return Trial(self, self.space.position(evaluation.kappa), evaluation)
+
+    def at(self, position: Floats, near: "Trial") -> "Trial | None":
+        """Evaluate with a warm start from `near`. None where there is no such model."""
+        position = np.maximum(position, self.lowest)
+        kappa = self.space.kappa(position)
+        if self.shrink is not None and (kappa <= 0).any():
+            return None
+        try:
+            trial = Trial(self, position, self.problem.evaluate(kappa, self._mask, near.evaluation))
+        except ms.InputError:
+            if (kappa < 0).any():
+                return None
+            raise
+        return trial if math.isfinite(trial.value) else None
+
+
+class Trial:
+    """The objective at one position. A small change of `value` is a relative change of the error."""
+
+    def __init__(self, objective: Objective, position: Floats, evaluation: ms.Evaluation) -> None:
+        self.position, self.evaluation = position, evaluation
+        self._objective = objective
+        problem, error, shrink = objective.problem, evaluation.error, objective.shrink
+        self.value, self._per_error = math.log(error + objective.floor), 1 / (error + objective.floor)
+        self.score, self._stiffness, self._pull = error, 0.0, np.zeros_like(position)
+        if shrink is not None:
+            # A likelihood is a mean over rows. Other losses have their noise level fitted: (N / 2) log error.
+            weight = problem.n_validation_rows * problem.n_outputs / 2
+            if problem.loss.is_likelihood:
+                weight, self.value, self._per_error = problem.n_validation_rows, error, 1.0
+            deviations = np.log(evaluation.kappa) - np.log(evaluation.kappa).mean()
+            self._stiffness = 1 / (shrink**2 * weight)
+            self.value += self._stiffness * (deviations @ deviations) / 2
+            self._pull = self._stiffness * deviations / evaluation.kappa
+            self.score = weight * self.value
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the error has vanished, which leaves nothing to tune."""
+        return self.evaluation.error <= 1e-4 * self._objective.floor or self.evaluation.error == 0
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """d value / d position, with 0 where a bound is in the way."""
+        in_kappa = self._per_error * self.evaluation.gradient + self._pull
+        gradient = in_kappa * self._objective.space.slope(self.evaluation.kappa)
+        return np.where((self.position <= self._objective.lowest) & (gradient > 0), 0.0, gradient)
+
+    @cached_property
+    def curvature(self) -> Floats:
+        """An estimate of the second derivative of `value` in each log kappa.
+
+        Changing log kappa_g by d moves the weights so that the error rises by at most d^2 times that
+        group's penalty. Like the gradient, the penalty fades for kappa near 0 and for very large kappa.
+        """
+        problem, evaluation = self._objective.problem, self.evaluation
+        products = [
+            problem.regularizer.mixed_product(fit.weights, fit.kappa, problem.layout, fit.weights)
+            for fit in evaluation.fits
+        ]
+        penalties = np.abs(evaluation.kappa * (evaluation.shares @ products)) / 2
+        # The gradient's own size keeps a weight that is near 0 by chance from taking over the direction.
+        return np.maximum(self._per_error * penalties + self._stiffness + 2 * np.abs(self.gradient), 1e-300)
+
+    def slope(self, direction: Floats) -> float:
+        """The derivative of `value` on a line that bends at the bounds."""
+        blocked = (self.position <= self._objective.lowest) & (direction < 0)
+        return float(self.gradient @ np.where(blocked, 0.0, direction))

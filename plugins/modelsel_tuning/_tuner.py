@@ -1,0 +1,120 @@
+"""What the gradient strategies share: their options, their start and their stopping rule."""
+
+import math
+from abc import abstractmethod
+from typing import Literal
+
+import attrs
+import numpy as np
+from scipy.linalg import eigvalsh
+
+import modelsel as ms
+from modelsel_tuning import _options
+from modelsel_tuning._objective import Objective, Trial
+from modelsel_tuning._spaces import SPACES, Floats
+
+
+@attrs.frozen(kw_only=True)
+class Tuner(ms.SelectionStrategy):
+    """A search along the gradient of the validation error.
+
+    Attributes:
+        space: The coordinates of the search: "log", "linear" (1996) or "exp-linear" (1998).
+        tol: A step that changes the error by less than this share of it is a small one.
+        patience: The search has converged after so many small steps in a row.
+        max_steps: A limit on the steps.
+        shrink: The spread of a normal prior that pulls each log kappa toward the mean of them all.
+        max_factor: The most that a step may multiply or divide a kappa by, or None. One long step can
+            switch a net off, and the gradient then vanishes for good.
+        start: "eigenvalue" ignores the given kappa and starts as the 1998 paper does.
+    """
+
+    space: Literal["log", "linear", "exp-linear"] = attrs.field(
+        default="log", validator=_options.one_of(*SPACES)
+    )
+    tol: float = attrs.field(default=1e-5, validator=_options.not_negative)
+    patience: int = attrs.field(default=2, validator=_options.at_least(1))
+    max_steps: int = attrs.field(default=200, validator=_options.at_least(0))
+    shrink: float | None = attrs.field(default=None, validator=_options.positive_or_none)
+    max_factor: float | None = attrs.field(default=20.0, validator=_options.positive_or_none)
+    start: Literal["given", "eigenvalue"] = attrs.field(
+        default="given", validator=_options.one_of("given", "eigenvalue")
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.max_factor is not None and self.max_factor <= 1:
+            raise ms.InputError(f"max_factor must be above 1, not {self.max_factor!r}.")
+
+    def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)
+        kappa, start = (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
+        course = Course(self, objective, run, objective.begin(kappa, start))
+        return ms.Status.CONVERGED if course.is_stationary else self.descend(course)
+
+    @abstractmethod
+    def descend(self, course: "Course") -> ms.Status:
+        """Hand `course` one lower trial after another, until it says to stop or there is none."""
+
+
+class Course:
+    """The state of one search: where it stands, and whether it should go on."""
+
+    def __init__(self, options: Tuner, objective: Objective, run: ms.Run, first: Trial) -> None:
+        self.objective, self.here = objective, first
+        self._options, self._run = options, run
+        self._steps = self._small_steps = 0
+        run.record(first.evaluation, first.score)
+
+    @property
+    def is_stationary(self) -> bool:
+        return self.here.is_perfect or not self.here.gradient.any()
+
+    @property
+    def negligible(self) -> float:
+        """A gain that is not worth an evaluation."""
+        return max(self._options.tol / 10, 1e-14)
+
+    def box(self, factor: float | None = None) -> tuple[Floats, Floats]:
+        """The positions that one step may reach."""
+        factor = factor or self._options.max_factor or 1e30
+        return self.objective.space.box(
+            self.here.evaluation.kappa, self.objective.problem.default_kappa, factor
+        )
+
+    def reach(self, direction: Floats, factor: float | None = None) -> float:
+        """The multiple of `direction` that takes the search to the edge of `box`."""
+        moving = np.abs(direction) > 1e-200
+        room = np.where(direction < 0, *self.box(factor)) - self.here.position
+        return float(np.min(room[moving] / direction[moving], initial=math.inf if moving.any() else 0.0))
+
+    def advance(self, trial: Trial) -> ms.Status | None:
+        """Step to `trial`. A status says that the search is over."""
+        if self._steps == self._options.max_steps:
+            return ms.Status.BUDGET  # known only now: without a further step, it would have converged
+        before, self.here = self.here, trial
+        self._steps += 1
+        self._run.record(trial.evaluation, trial.score)
+        if self.is_stationary:
+            return ms.Status.CONVERGED
+        move = trial.position - before.position
+        # Far from the optimum the error is flat in log kappa too, but there the slope grows step by step.
+        on_plateau = self._options.space == "log" and trial.slope(move) < before.slope(move)
+        small = before.value - trial.value < self._options.tol and not on_plateau
+        self._small_steps = self._small_steps + 1 if small else 0
+        return ms.Status.CONVERGED if self._small_steps >= self._options.patience else None
+
+    def dead_end(self, nearest: Trial | None) -> ms.Status:
+        """Judge a search that found nothing lower, by the `nearest` trial that it made."""
+        downhill = -self.here.gradient
+        flat = -self.here.slope(downhill) * self.reach(downhill, math.e) < math.sqrt(self.negligible)
+        bracketed = nearest is not None and nearest.slope(nearest.position - self.here.position) >= 0
+        return ms.Status.CONVERGED if flat or bracketed else ms.Status.STALLED
+
+
+def _eigenvalue_start(problem: ms.Problem, run: ms.Run) -> tuple[Floats, ms.Evaluation]:
+    """Ten training steps at kappa = 1e-6, then every kappa at J's largest eigenvalue over 1e4."""
+    rough = problem.evaluate(1e-6, run.mask, run.start, max_steps=10)
+    largest = [
+        eigvalsh(fit.curvature.dense()[np.ix_(run.mask, run.mask)]).max(initial=0) for fit in rough.fits
+    ]
+    return np.full(problem.n_kappa, rough.shares @ largest / 1e4), rough
