@@ -24,8 +24,19 @@ from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
 from modelsel._service.problem import Problem
 
+if _TYPE_CHECKING:
+    from modelsel._frontends.estimators import AdaptiveClassifier, AdaptiveRegressor
+
+# These need pandas and scikit-learn, which are slow to import.
+_LAZY = {
+    "AdaptiveClassifier": "_frontends.estimators",
+    "AdaptiveRegressor": "_frontends.estimators",
+}
+
 __all__ = [
     "MLP",
+    "AdaptiveClassifier",
+    "AdaptiveRegressor",
     "Curvature",
     "Evaluation",
     "Fit",
@@ -52,3 +63,13 @@ __all__ = [
     "strategies",
     "strategy",
 ]
+
+if not _TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'modelsel' has no attribute {name!r}")
+        return getattr(_import_module(f"modelsel.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

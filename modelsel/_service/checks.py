@@ -54,6 +54,16 @@ def group_codes(groups: ArrayLike | None, n_rows: int) -> Ints | None:
         raise InputError("groups must have a label in every row, and all labels of one type.") from error
 
 
+def input_codes(labels: ArrayLike | None, n_columns: int) -> Ints:
+    given = np.arange(n_columns) if labels is None else as_array(labels, "input_groups")
+    if given.shape != (n_columns,):
+        raise InputError(
+            f"input_groups must label all {n_columns} columns of X, but its shape is {given.shape}."
+        )
+    numbers: dict[object, int] = {}
+    return read_only(np.array([numbers.setdefault(label, len(numbers)) for label in given.tolist()], np.intp))
+
+
 def weighted_splits(splits: Sequence[Split], weights: Floats) -> list[Split]:
     """The splits without their rows of zero weight."""
     kept = [(train[weights[train] > 0], held[weights[held] > 0]) for train, held in splits]

@@ -10,7 +10,7 @@ from modelsel._service.factors import Cholesky, cholesky
 from modelsel._service.trainer import Limits
 
 _TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
-_SLOW_GAIN = 1e-3  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
+_SLOW_GAIN = 1e-2  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
 _FIRST_DAMPING = 1e-1
 _LEAST_DAMPING = 1e-10
 

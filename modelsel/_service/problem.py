@@ -56,6 +56,8 @@ class Problem:
         groups: A label per row. Rows of one label stay on one side of each split.
         hessian: "gauss-newton" leaves the model's second derivatives out of what strategies see.
         seed: Fixes the folds, the starting weights and the strategies' random numbers.
+        input_groups: A label per column of X. Columns of one label, such as the levels of a category, are
+            pruned as one input.
     """
 
     def __init__(
@@ -70,6 +72,8 @@ class Problem:
         groups: ArrayLike | None = None,
         hessian: Literal["exact", "gauss-newton"] = "exact",
         seed: int = 0,
+        *,
+        input_groups: ArrayLike | None = None,
     ) -> None:
         if hessian not in ("exact", "gauss-newton"):
             raise InputError(f"hessian must be 'exact' or 'gauss-newton', not {hessian!r}.")
@@ -96,6 +100,7 @@ class Problem:
             raise InputError("X has no columns and the model has no bias, so there is nothing to fit.")
         self._kappa_names = tuple(regularizer.kappa_names(self.layout))
         self._groups = checks.group_codes(groups, len(inputs))
+        self._input_groups = checks.input_codes(input_groups, inputs.shape[1])
         self._origin, self._moments = Origin(self._task), MomentSource(self._task)
         self._meter: Meter | None = None
         self._whole = self._trainer(self._task.rows)
@@ -126,6 +131,11 @@ class Problem:
     @property
     def kappa_names(self) -> tuple[str, ...]:
         return self._kappa_names
+
+    @property
+    def input_groups(self) -> Ints:
+        """For each column of X, the number of the input that it belongs to. By default each is its own."""
+        return self._input_groups
 
     @property
     def n_kappa(self) -> int:

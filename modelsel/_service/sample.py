@@ -6,6 +6,8 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._interfaces.model import curved
+from modelsel._parts.mlp_pass import NetPass
+from modelsel._service.passes import Pass, make_pass
 from modelsel._service.task import Task, row_blocks
 
 
@@ -52,8 +54,12 @@ class Point:
         self._hessians: dict[bool, Floats] = {}
 
     @cached_property
+    def forward(self) -> Pass | NetPass:
+        return make_pass(self._model, self.weights, self.sample.X)
+
+    @cached_property
     def outputs(self) -> Floats:
-        return self._model.outputs(self.weights, self.sample.X)
+        return self.forward.outputs()
 
     @cached_property
     def losses(self) -> Floats:
@@ -76,14 +82,13 @@ class Point:
 
     @cached_property
     def gradient(self) -> Floats:
-        return read_only(self._model.vjp(self.weights, self.sample.X, self.cotangent))
+        return read_only(self.forward.vjp(self.cotangent))
 
     def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
-        X = self.sample.X
-        changes = self._model.jvp(self.weights, X, tangent)
-        product = self._model.vjp(self.weights, X, curved(self.bend, changes[:, :, None])[:, :, 0])
+        changes = self.forward.jvp(tangent)
+        product = self.forward.vjp(curved(self.bend, changes[:, :, None])[:, :, 0])
         if exact and not self._model.is_linear:
-            return product + self._model.second_order(self.weights, X, self.cotangent, tangent)
+            return product + self.forward.second_order(self.cotangent, tangent)
         return product
 
     def hessian(self, exact: bool) -> Floats:
@@ -98,8 +103,11 @@ class Point:
         return self._hessians[exact]
 
     def _build_hessian(self, exact: bool) -> Floats:
+        blocks = row_blocks(np.arange(len(self.outputs)), len(self.weights) * self.outputs.shape[1])
+        if len(blocks) == 1:
+            return read_only(self.forward.hessian(self.bend, self.cotangent if exact else None))
         matrix = np.zeros((len(self.weights),) * 2)
-        for block in row_blocks(np.arange(len(self.outputs)), len(self.weights) * self.outputs.shape[1]):
+        for block in blocks:
             rows = slice(block[0], block[-1] + 1)
             cotangent = self.cotangent[rows] if exact else None
             matrix += self._model.hessian(self.weights, self.sample.X[rows], self.bend[rows], cotangent)

@@ -60,4 +60,4 @@ class ConjugateGradient(SteepestDescent):
 
     def _memory(self, before: Trial, now: Trial) -> float:
         change = self._downhill(now) @ (now.gradient - before.gradient)
-        return max(0.0, float(change / min(self._downhill(before) @ before.gradient, -1e-300)))
+        return max(0.0, float(change) / min(before.slope(self._downhill(before)), -1e-300))

@@ -95,7 +95,8 @@ class Trial:
         ]
         penalties = np.abs(evaluation.kappa * (evaluation.shares @ products)) / 2
         # The gradient's own size keeps a weight that is near 0 by chance from taking over the direction.
-        return np.maximum(self._per_error * penalties + self._stiffness + 2 * np.abs(self.gradient), 1e-300)
+        estimate: Floats = self._per_error * penalties + self._stiffness + 2 * np.abs(self.gradient)
+        return np.maximum(estimate, 1e-300)
 
     def slope(self, direction: Floats) -> float:
         """The derivative of `value` on a line that bends at the bounds."""

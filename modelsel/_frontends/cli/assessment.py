@@ -1,0 +1,161 @@
+"""Fitting a data set: first with rows held out, for an honest test error, and then on all rows."""
+
+import time
+import warnings
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+from sklearn.model_selection import TimeSeriesSplit
+
+from modelsel._frontends.cli.dataset import Dataset
+from modelsel._frontends.estimators import Adaptive, AdaptiveClassifier, AdaptiveRegressor
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._parts.linear import Linear
+from modelsel._parts.losses import class_codes
+from modelsel._parts.regularizers import WeightDecay
+from modelsel._parts.validation import Holdout, make_splits
+from modelsel._running.budget import as_seconds
+from modelsel._running.select import Strategies
+
+_TEST_SHARE = 0.2
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """What the user said of the model."""
+
+    model: Model | None = None
+    regularizer: Regularizer | None = None
+    strategy: Strategies = "auto"
+    max_seconds: float | None = None
+    n_jobs: int | None = None
+    seed: int = 0
+
+    def fit(self, data: Dataset, show: Callable[[str], None] | None = None) -> Adaptive:
+        estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
+        estimator.set_params(
+            model=self.model,
+            regularizer=self.regularizer,
+            strategy=self.strategy,
+            validation=TimeSeriesSplit(4) if data.time_order else None,
+            max_seconds=self.max_seconds,
+            n_jobs=self.n_jobs,
+            random_state=self.seed,
+        )
+        return estimator._fit(data.X, data.y, data.weights, data.groups, show)
+
+
+@attrs.frozen
+class Mean:
+    """A mean over the test rows, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Assessment:
+    """The model that was fitted to all rows, and how its like did on rows that it had not seen."""
+
+    data: Dataset
+    estimator: Adaptive
+    test: Dataset
+    predictions: Floats
+    error: Mean
+    baseline_error: Mean
+    gain: Mean
+    misclassified: Mean | None
+    warnings: tuple[str, ...]
+
+
+def assess(data: Dataset, settings: Settings, show: Callable[[str], None]) -> Assessment:
+    deadline = time.monotonic() + as_seconds(settings.max_seconds)
+
+    def fitted(label: str, how: Settings, rows: Dataset, share_of_time: float) -> Adaptive:
+        seconds = (
+            None if settings.max_seconds is None else share_of_time * max(deadline - time.monotonic(), 0)
+        )
+        return attrs.evolve(how, max_seconds=seconds).fit(rows, lambda text: show(f"{label}: {text}"))
+
+    training_rows, test_rows = _split(data, settings.seed)
+    training, test = data.take(training_rows), data.take(test_rows)
+    plain = Settings(
+        model=Linear(), regularizer=WeightDecay(), strategy="conjugate-gradient", seed=settings.seed
+    )
+    baseline = fitted("baseline", plain, training, 0.2)
+    tested = fitted("with test rows aside", settings, training, 0.45)
+    targets = data.loss.targets(data.y.to_numpy())[test_rows]
+    predictions, losses = _losses(tested, test, targets)
+    baseline_losses = _losses(baseline, test, targets)[1]
+    wrong = data.loss.is_categorical and _quietly(tested.predict, test.X) != test.y.to_numpy()
+    return Assessment(
+        data=data,
+        estimator=fitted("on all rows", settings, data, 1.0),
+        test=test,
+        predictions=predictions,
+        error=_mean(losses, test, floor=0.0),
+        baseline_error=_mean(baseline_losses, test, floor=0.0),
+        gain=_mean(baseline_losses - losses, test),
+        misclassified=_mean(np.asarray(wrong, dtype=float), test, 0.0) if data.loss.is_categorical else None,
+        warnings=_straddling(data, training_rows, test_rows),
+    )
+
+
+def _split(data: Dataset, seed: int) -> tuple[Ints, Ints]:
+    rows, y = np.arange(len(data.y)), data.y.to_numpy()
+    classes, codes = class_codes(y) if data.loss.is_categorical else (None, None)
+    if data.time_order:
+        cut = int(len(rows) * (1 - _TEST_SHARE))
+        training, test = rows[:cut], rows[cut:]
+    else:
+        ((training, test),) = make_splits(
+            Holdout(_TEST_SHARE), np.empty((len(y), 0)), y, codes, data.groups, seed
+        )
+    if classes is not None and (absent := set(classes) - set(y[training])):
+        raise InputError(
+            f"All rows of class {min(absent)} fall among the test rows, which leaves none to learn it from. "
+            "Merge it with another class, or delete its rows."
+        )
+    return training, test
+
+
+def _losses(estimator: Adaptive, test: Dataset, targets: Floats) -> tuple[Floats, Floats]:
+    means = _quietly(estimator._means, test.X)
+    predictor = estimator._predictor
+    return means, predictor.losses(predictor.encoding.transform(test.X)[0], targets)
+
+
+def _quietly(predict: Callable[[pd.DataFrame], Floats], X: pd.DataFrame) -> Floats:
+    """A level or a range that only the test rows have is no news to the user."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return predict(X)
+
+
+def _mean(values: Floats, test: Dataset, floor: float = -np.inf) -> Mean:
+    """The interval takes groups as independent, or else rows."""
+    shares = test.weights / test.weights.sum()
+    mean = float(shares @ values)
+    units = np.arange(len(values)) if test.groups is None else pd.factorize(test.groups)[0]
+    if units.max() == 0:
+        units = np.arange(len(values))
+    parts = np.bincount(units, shares * (values - mean))
+    freedom = max(len(parts) - 1, 1)
+    reach = float(stdtrit(freedom, 0.975) * np.sqrt(parts @ parts * len(parts) / freedom))
+    return Mean(mean, max(mean - reach, floor), mean + reach)
+
+
+def _straddling(data: Dataset, training: Ints, test: Ints) -> tuple[str, ...]:
+    hashes = pd.util.hash_pandas_object(pd.concat([data.X, data.y], axis=1), index=False).to_numpy()
+    count = np.isin(hashes[test], hashes[training]).sum()
+    warning = (
+        f"{count:,} of the {len(test):,} test rows have a duplicate among the training rows, which can make the "
+        "test error too low. If they are copies, delete them, or name a column that ties them with --group."
+    )
+    return (warning,) if count else ()

@@ -1,0 +1,139 @@
+"""An estimator's settings and encoded rows, and the way from them to one selected model."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from modelsel._frontends.encoding import Encoding
+from modelsel._frontends.predictor import Member
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import InputError, suggestion
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._parts.losses import Squared
+from modelsel._parts.regularizers import WeightDecay
+from modelsel._parts.validation import Validation
+from modelsel._running.budget import Budget
+from modelsel._running.result import Result
+from modelsel._running.select import Search, Strategies, as_chain, describe
+from modelsel._running.step import Step
+from modelsel._running.strategy import SelectionStrategy
+from modelsel._service.names import as_part
+from modelsel._service.problem import Problem
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """The models that an estimator predicts with, the searches that found them, and what to say of it."""
+
+    members: Sequence[Member]
+    results: Sequence[Result]
+    notes: Sequence[str] = ()
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Study:
+    """What every model of one estimator's fit is trained on. `deadline` is on the clock of `time.time`."""
+
+    encoding: Encoding
+    X: Floats
+    y: NDArray[Any]
+    weights: Floats
+    groups: Ints | None
+    loss: Loss
+    regularizer: Regularizer | str | None
+    strategy: Strategies
+    validation: Validation | None
+    seed: int
+    deadline: float
+    show: Callable[[str], None] | None = None
+
+    def fit(self, model: Model) -> Outcome:
+        """Select kappa and weights for one model."""
+        # A penalty that spans a net's layers depends on the units of y.
+        scaled = type(self.loss) is Squared and not model.is_linear
+        scale = _spread(self.y, self.weights) if scaled else 1.0
+        problem = Problem(
+            self.X,
+            self.y / scale if scaled else self.y,
+            model=model,
+            regularizer=self._regularizer(),
+            loss=self.loss,
+            validation=min(5, len(self.y)) if self.validation is None else self.validation,
+            sample_weight=self.weights,
+            groups=self.groups,
+            seed=self.seed,
+            input_groups=self.encoding.owners,
+        )
+        search = Search(problem, None, None, Budget(max(self.deadline - time.time(), 0)))
+        search.run(self.chain(model), self._on_step)
+        result = _in_units(search.result(), scale)
+        return Outcome([Member(model=model, weights=result.weights, mask=result.mask, scale=scale)], [result])
+
+    def chain(self, model: Model) -> list[SelectionStrategy]:
+        """The strategies, with their options `unit` and `keep` put in terms of the table's columns."""
+        given = self.strategy if isinstance(self.strategy, list | tuple) else [self.strategy]
+        chain = []
+        for item, strategy in zip(given, as_chain(self.strategy), strict=True):
+            changes: dict[str, Any] = {}
+            options = attrs.asdict(strategy, recurse=False) if attrs.has(type(strategy)) else {}  # type: ignore[arg-type]
+            if options.get("unit") == "weight" and (isinstance(item, str) or model.is_linear):
+                changes["unit"] = "input"
+            if options.get("keep"):
+                changes["keep"] = self._encoded(options["keep"])
+            chain.append(attrs.evolve(strategy, **changes) if changes else strategy)  # type: ignore[misc]
+        return chain
+
+    def _encoded(self, columns: Iterable[object]) -> tuple[int, ...]:
+        names, positions = self.encoding.names, []
+        for column in columns:
+            if isinstance(column, Integral) and 0 <= int(column) < len(names):
+                positions.append(int(column))
+            elif column in names:
+                positions.append(names.index(str(column)))
+            else:
+                raise InputError(f"keep names no column of X: {column!r}. {suggestion(str(column), names)}")
+        return tuple(np.flatnonzero(np.isin(self.encoding.owners, positions)).tolist())
+
+    def _regularizer(self) -> Regularizer:
+        given = WeightDecay("input") if self.regularizer is None else self.regularizer
+        regularizer = as_part(given, "regularizer", Regularizer)
+        if type(regularizer) is not WeightDecay or regularizer.by in ("shared", "layer", "weight"):
+            return regularizer
+        labels = self.encoding.names if regularizer.by == "input" else regularizer.by
+        if len(labels) != len(self.encoding.names):
+            raise InputError(
+                f"regularizer has {len(labels)} labels, but X has {len(self.encoding.names)} columns."
+            )
+        return WeightDecay([labels[owner] for owner in self.encoding.owners])
+
+    def _on_step(self, step: Step) -> bool:
+        if self.show:
+            self.show(describe(step))
+        return False
+
+
+def _spread(y: Floats, weights: Floats) -> float:
+    deviations = y - np.average(y, axis=0, weights=weights)
+    spread = float(np.sqrt(np.average(np.square(deviations), axis=0, weights=weights).mean()))
+    return spread if np.ptp(y[weights > 0], axis=0).any() else 1.0
+
+
+def _in_units(result: Result, scale: float) -> Result:
+    """`result` with its squared errors in the units that y had before it was divided by `scale`."""
+
+    def restored(step: Step) -> Step:
+        if step.validation_error is None:
+            return step
+        error = step.validation_error * scale**2
+        score = error if step.score == step.validation_error else step.score
+        return attrs.evolve(step, validation_error=error, score=score)
+
+    history = tuple(map(restored, result.history))
+    return attrs.evolve(result, validation_error=result.validation_error * scale**2, history=history)
