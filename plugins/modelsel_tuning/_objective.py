@@ -46,7 +46,9 @@ class Objective:
             if (kappa < 0).any():
                 return None
             raise
-        return trial if math.isfinite(trial.value) else None
+        # Away from a minimum of the training cost, the gradient would be wrong from there on.
+        usable = trial.is_trained or not near.is_trained
+        return trial if usable and math.isfinite(trial.value) else None
 
 
 class Trial:
@@ -68,6 +70,10 @@ class Trial:
             self.value += self._stiffness * (deviations @ deviations) / 2
             self._pull = self._stiffness * deviations / evaluation.kappa
             self.score = weight * self.value
+
+    @property
+    def is_trained(self) -> bool:
+        return all(fit.converged for fit in self.evaluation.fits)
 
     @property
     def is_perfect(self) -> bool:
@@ -96,7 +102,8 @@ class Trial:
         penalties = np.abs(evaluation.kappa * (evaluation.shares @ products)) / 2
         # The gradient's own size keeps a weight that is near 0 by chance from taking over the direction.
         estimate: Floats = self._per_error * penalties + self._stiffness + 2 * np.abs(self.gradient)
-        return np.maximum(estimate, 1e-300)
+        # A net's fit bends on the way, so gains below the error's own noise are not worth a long step.
+        return np.maximum(estimate, 1e-300 if problem.model.is_linear else 1 / problem.n_validation_rows)
 
     def slope(self, direction: Floats) -> float:
         """The derivative of `value` on a line that bends at the bounds."""

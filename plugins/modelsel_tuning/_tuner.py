@@ -20,7 +20,8 @@ class Tuner(ms.SelectionStrategy):
 
     Attributes:
         space: The coordinates of the search: "log", "linear" (1996) or "exp-linear" (1998).
-        tol: A step that changes the error by less than this share of it is a small one.
+        tol: A step that changes the error by less than this share of it is a small one. By default
+            1e-5, and 3e-4 for nets, whose evaluations cost more.
         patience: The search has converged after so many small steps in a row.
         max_steps: A limit on the steps.
         shrink: The spread of a normal prior that pulls each log kappa toward the mean of them all.
@@ -32,7 +33,7 @@ class Tuner(ms.SelectionStrategy):
     space: Literal["log", "linear", "exp-linear"] = attrs.field(
         default="log", validator=_options.one_of(*SPACES)
     )
-    tol: float = attrs.field(default=1e-5, validator=_options.not_negative)
+    tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
     patience: int = attrs.field(default=2, validator=_options.at_least(1))
     max_steps: int = attrs.field(default=200, validator=_options.at_least(0))
     shrink: float | None = attrs.field(default=None, validator=_options.positive_or_none)
@@ -63,6 +64,8 @@ class Course:
         self.objective, self.here = objective, first
         self._options, self._run = options, run
         self._steps = self._small_steps = 0
+        usual = 1e-5 if objective.problem.model.is_linear else 3e-4
+        self._tol = usual if options.tol is None else options.tol
         run.record(first.evaluation, first.score)
 
     @property
@@ -72,7 +75,7 @@ class Course:
     @property
     def negligible(self) -> float:
         """A gain that is not worth an evaluation."""
-        return max(self._options.tol / 10, 1e-14)
+        return max(self._tol / 10, 1e-14)
 
     def box(self, factor: float | None = None) -> tuple[Floats, Floats]:
         """The positions that one step may reach."""
@@ -99,7 +102,7 @@ class Course:
         move = trial.position - before.position
         # Far from the optimum the error is flat in log kappa too, but there the slope grows step by step.
         on_plateau = self._options.space == "log" and trial.slope(move) < before.slope(move)
-        small = before.value - trial.value < self._options.tol and not on_plateau
+        small = before.value - trial.value < self._tol and not on_plateau
         self._small_steps = self._small_steps + 1 if small else 0
         return ms.Status.CONVERGED if self._small_steps >= self._options.patience else None
 
