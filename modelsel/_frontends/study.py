@@ -72,7 +72,7 @@ class Study:
             input_groups=self.encoding.owners,
         )
         search = Search(problem, None, None, Budget(max(self.deadline - time.time(), 0)))
-        search.run(self.chain(model), self._on_step)
+        search.run(self.chain(model), lambda step: self._report(_restored(step, scale)))
         result = _in_units(search.result(), scale)
         return Outcome([Member(model=model, weights=result.weights, mask=result.mask, scale=scale)], [result])
 
@@ -113,7 +113,7 @@ class Study:
             )
         return WeightDecay([labels[owner] for owner in self.encoding.owners])
 
-    def _on_step(self, step: Step) -> bool:
+    def _report(self, step: Step) -> bool:
         if self.show:
             self.show(describe(step))
         return False
@@ -125,15 +125,15 @@ def _spread(y: Floats, weights: Floats) -> float:
     return spread if np.ptp(y[weights > 0], axis=0).any() else 1.0
 
 
+def _restored(step: Step, scale: float) -> Step:
+    """`step` with its squared error in the units that y had before it was divided by `scale`."""
+    if step.validation_error is None:
+        return step
+    error = step.validation_error * scale**2
+    score = error if step.score == step.validation_error else step.score
+    return attrs.evolve(step, validation_error=error, score=score)
+
+
 def _in_units(result: Result, scale: float) -> Result:
-    """`result` with its squared errors in the units that y had before it was divided by `scale`."""
-
-    def restored(step: Step) -> Step:
-        if step.validation_error is None:
-            return step
-        error = step.validation_error * scale**2
-        score = error if step.score == step.validation_error else step.score
-        return attrs.evolve(step, validation_error=error, score=score)
-
-    history = tuple(map(restored, result.history))
+    history = tuple(_restored(step, scale) for step in result.history)
     return attrs.evolve(result, validation_error=result.validation_error * scale**2, history=history)

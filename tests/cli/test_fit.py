@@ -1,0 +1,37 @@
+import json
+from pathlib import Path
+
+import pytest
+
+CONCRETE = Path(__file__).parents[2] / "examples" / "data" / "concrete.csv"
+
+
+def test_the_readme_command_halves_the_baseline_error(modelsel):
+    ran = modelsel("fit", CONCRETE, "--target", "compressive_strength", "--json")
+    answer = json.loads(ran.out)
+    assert (ran.status, answer["rows"]) == (0, 1030)
+    assert answer["test_error"] < answer["baseline_test_error"] / 2
+    assert sum(answer["relevance"].values()) == pytest.approx(1)
+    assert {"cement", "age"} <= set(list(answer["relevance"])[:3])
+
+
+def test_the_verdict_goes_to_standard_output_and_progress_to_standard_error(modelsel):
+    ran = modelsel("fit", CONCRETE, "--target", "compressive_strength", "--model", "linear")
+    for part in ("Test error on 206 rows", "baseline", "Status: converged", "Inputs by relevance"):
+        assert part in ran.out
+    assert "evaluations" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--target", "strength"], "Did you mean 'compressive_strength'?"),
+        (["--target", "age", "--strategy", "lbgs"], "Did you mean 'lbfgs'?"),
+        (["--target", "age", "--strategy", "lbfgs:toll=1"], "Did you mean 'tol'?"),
+    ],
+)
+def test_bad_input_gives_one_message_and_status_2(modelsel, arguments, cause):
+    ran = modelsel("fit", CONCRETE, *arguments)
+    assert (ran.status, ran.out) == (2, "")
+    assert len(ran.err.splitlines()) == 1
+    assert cause in ran.err
