@@ -27,7 +27,7 @@ class Loss(ABC):
 
     @abstractmethod
     def value(self, outputs: Floats, targets: Floats) -> Floats:
-        """The loss of each row."""
+        """The loss of each row, 0 or more."""
 
     @abstractmethod
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:

@@ -28,7 +28,7 @@ class Regularizer(ABC):
 
     @abstractmethod
     def value(self, weights: Floats, kappa: Floats, layout: Layout) -> float:
-        """R(w, kappa)."""
+        """R(w, kappa), 0 or more."""
 
     @abstractmethod
     def gradient(self, weights: Floats, kappa: Floats, layout: Layout) -> Floats:

@@ -1,0 +1,34 @@
+"""Checks for models, losses, regularizers and strategies, and Hypothesis strategies for problems."""
+
+from importlib import import_module as _import_module
+
+try:
+    _import_module("hypothesis")
+    _import_module("pytest")
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"modelsel.testing needs {error.name}. Install modelsel with its extra: modelsel[testing].",
+        name=error.name,
+    ) from error
+
+from modelsel.testing._drawing import datasets, kappas, masks, problems, weights
+from modelsel.testing._kit import (
+    check_loss,
+    check_model,
+    check_regularizer,
+    check_strategy,
+    parametrize_with_checks,
+)
+
+__all__ = [
+    "check_loss",
+    "check_model",
+    "check_regularizer",
+    "check_strategy",
+    "datasets",
+    "kappas",
+    "masks",
+    "parametrize_with_checks",
+    "problems",
+    "weights",
+]

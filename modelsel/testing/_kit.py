@@ -1,0 +1,98 @@
+"""Running the checks: all at once, or each as a pytest case."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import pytest
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._running.strategy import SelectionStrategy
+from modelsel._service.names import as_part
+from modelsel._service.problem import Problem
+from modelsel.testing import _loss, _model, _regularizer, _strategy
+
+_SUITES: dict[type[Any], Any] = {
+    Model: _model,
+    Loss: _loss,
+    Regularizer: _regularizer,
+    SelectionStrategy: _strategy,
+}
+
+
+def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
+    """Raise `AssertionError`, naming the method at fault, unless `model` keeps the promises of `Model`.
+
+    Args:
+        model: A model or its name.
+        X: A few rows, for a model that cannot take standard normal ones.
+    """
+    _run(_model.CHECKS, _model.examples, as_part(model, "model", Model), X=X)
+
+
+def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
+    """Raise `AssertionError`, naming the method at fault, unless `loss` keeps the promises of `Loss`.
+
+    Args:
+        loss: A loss or its name.
+        y: A few targets, for a loss that takes neither values, counts, shares nor class labels.
+    """
+    _run(_loss.CHECKS, _loss.examples, as_part(loss, "loss", Loss), y=y)
+
+
+def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None = None) -> None:
+    """Raise `AssertionError`, naming the method at fault, unless it keeps the promises of `Regularizer`.
+
+    Args:
+        regularizer: A regularizer or its name.
+        layout: The weights to penalize, for a regularizer that fits no small `Linear` or `MLP`.
+    """
+    part = as_part(regularizer, "regularizer", Regularizer)
+    _run(_regularizer.CHECKS, _regularizer.examples, part, layout=layout)
+
+
+def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Problem] | None = None) -> None:
+    """Raise `AssertionError`, saying what went wrong, unless `strategy` behaves as `select` expects.
+
+    Args:
+        strategy: A strategy or its name.
+        problems: Small problems, for a strategy whose `check` refuses all of the kit's own.
+    """
+    part = as_part(strategy, "strategy", SelectionStrategy)
+    _run(_strategy.CHECKS, _strategy.examples, part, problems=problems)
+
+
+def parametrize_with_checks(
+    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy], **example: Any
+) -> pytest.MarkDecorator:
+    """Decorate `def test(check): check()` to make a pytest case of each check of each instance.
+
+    `example` is passed on as the keyword of `check_model`, `check_loss` and so on.
+    """
+    cases = []
+    for instance in instances:
+        suite = next((suite for base, suite in _SUITES.items() if isinstance(instance, base)), None)
+        if suite is None:
+            raise InputError(
+                f"instances must hold models, losses, regularizers or strategies, not {instance!r}."
+            )
+        for check in suite.CHECKS:
+            case = partial(_run, [check], suite.examples, instance, **example)
+            cases.append(pytest.param(case, id=f"{type(instance).__name__}-{check.__name__}"))
+    return pytest.mark.parametrize("check", cases)
+
+
+def _run(
+    checks: Sequence[Callable[[Any], None]],
+    examples: Callable[..., Iterable[object]],
+    instance: object,
+    **example: object,
+) -> None:
+    for case in examples(instance, **example):  # the smallest comes first
+        for check in checks:
+            check(case)

@@ -1,0 +1,92 @@
+"""What a loss must satisfy."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.loss import Loss
+from modelsel.testing._probe import Methods, Probe, show
+from modelsel.testing._targets import SIGNAL, kinds
+
+_DISTANCES = (
+    1.0,
+    0.03,
+    5.0,
+    30.0,
+)  # of outputs from targets: a robust loss has a formula on each side of a kink
+
+
+def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
+    rng = np.random.default_rng(0)
+    for labels in [kind(SIGNAL) for kind in kinds(loss)] if y is None else [np.asarray(y)]:
+        bare = Probe(loss, {"y": labels}, {})
+        shape = np.shape(bare.attempt("targets", labels.copy()))
+        if len(shape) != 2 or shape[0] != len(labels):
+            bare.fail("targets", f"returned the shape {shape}, not ({len(labels)}, outputs).")
+        targets = Probe(loss, bare.example, {"targets": ("y", [shape])}).call("targets")
+        methods: Methods = {
+            "targets": ("y", [shape]),
+            "value": ("outputs targets", [shape[:1]]),
+            "gradient": ("outputs targets", [shape]),
+            "hessian": ("outputs targets", [shape, (*shape, shape[1])]),
+            "mean": ("outputs", [shape]),
+        }
+        for distance in _DISTANCES:
+            outputs = targets + distance * rng.uniform(-1, 1, shape)
+            yield Probe(loss, {"y": labels, "outputs": outputs, "targets": targets}, methods)
+
+
+def inputs_are_unchanged(probe: Probe) -> None:
+    probe.leaves_no_trace()
+
+
+def value_is_not_negative(probe: Probe) -> None:
+    """Training and tuning measure progress as a share of the error."""
+    values = probe.call("value")
+    if values.min() < -1e-12:
+        probe.fail("value", f"must be 0 or more, but is {show(values)}. Subtract each row's least loss.")
+
+
+def rows_are_independent(probe: Probe) -> None:
+    pairs = zip(probe.example["outputs"], probe.example["targets"], strict=True)
+    alone = [probe.attempt("value", output[None].copy(), target[None].copy()) for output, target in pairs]
+    probe.equal("value", probe.call("value"), np.hstack(alone), "one call for each row")
+
+
+def gradient(probe: Probe) -> None:
+    rows_are_independent(probe)
+    _differentiate(probe, "gradient", probe.call("gradient"), "value")
+
+
+def hessian(probe: Probe) -> None:
+    gradient(probe)
+    _differentiate(probe, "hessian", _blocks(probe), "gradient")
+
+
+def symmetry(probe: Probe) -> None:
+    blocks = _blocks(probe)
+    probe.equal("hessian", blocks, blocks.swapaxes(1, 2), "the mirrored entry, which must be the same")
+
+
+def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
+    """Rows are independent, so one output is moved in all of them at once."""
+    outputs = probe.example["outputs"]
+    directions = np.eye(outputs.shape[1])
+    probe.derivative(method, claimed, of, lambda moved: probe.call(of, outputs=moved), outputs, directions)
+
+
+def _blocks(probe: Probe) -> Floats:
+    given = probe.call("hessian")
+    return given if given.ndim == 3 else given[:, :, None] * np.eye(given.shape[1])
+
+
+CHECKS: tuple[Callable[[Probe], None], ...] = (
+    inputs_are_unchanged,
+    rows_are_independent,
+    value_is_not_negative,
+    gradient,
+    hessian,
+    symmetry,
+)

@@ -1,0 +1,202 @@
+"""What a model must satisfy. Each check first runs those that it relies on, so the blame falls on the cause."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Floats, as_matrix
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.model import Model
+from modelsel.testing._probe import Methods, Probe
+
+_WIDTHS = (2, 3, 1, *range(4, 101))
+
+
+def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
+    """One example for each number of outputs that the model takes, with columns that it takes too."""
+    rng = np.random.default_rng(0)
+    given = None if X is None else as_matrix(X, "X")
+    found = False
+    for n_outputs in (1, 2, 3):
+        widths = (n_outputs + 1, *_WIDTHS) if given is None else given.shape[1:]
+        n_inputs = next((width for width in widths if _takes(model, width, n_outputs)), None)
+        if n_inputs is not None:
+            found = True
+            inputs = rng.normal(size=(n_outputs + 2, n_inputs)).round(2) if given is None else given
+            yield _example(model, inputs, n_outputs, rng)
+    if not found:
+        raise AssertionError(f"{type(model).__name__}.layout refuses every size that was tried. Pass X.")
+
+
+def _takes(model: Model, n_inputs: int, n_outputs: int) -> bool:
+    try:
+        model.layout(n_inputs, n_outputs)
+    except Exception as error:
+        return not isinstance(error, InputError)  # `_example` reports any other
+    return True
+
+
+def _example(model: Model, X: Floats, n_outputs: int, rng: np.random.Generator) -> Probe:
+    bare = Probe(model, {"X": X, "n_outputs": n_outputs}, {})
+    layout = bare.attempt("layout", X.shape[1], n_outputs)
+    if not isinstance(layout, Layout):
+        bare.fail("layout", f"must return a Layout, not {layout!r}.")
+    size, table = len(layout.layer), (len(X), n_outputs)
+    start = _draw(bare, size, seed=0)
+    example = {
+        **bare.example,
+        "weights": (start + 0.5 * rng.normal(size=size)).round(3),
+        "tangent": rng.normal(size=size).round(2),
+        "cotangent": rng.normal(size=table).round(2),
+        "curvature": rng.uniform(0.5, 2, size=table).round(2),
+    }
+    methods: Methods = {
+        "outputs": ("weights X", [table]),
+        "jvp": ("weights X tangent", [table]),
+        "vjp": ("weights X cotangent", [(size,)]),
+        "second_order": ("weights X cotangent tangent", [(size,)]),
+        "jacobian": ("weights X", [(*table, size)]),
+        "hessian": ("weights X curvature cotangent", [(size, size)]),
+    }
+    return Probe(model, example, methods)
+
+
+def _draw(probe: Probe, size: int, seed: int) -> Floats:
+    example = {name: probe.example[name] for name in ("X", "n_outputs")}
+    methods: Methods = {"initial_weights": ("X n_outputs rng", [(size,)])}
+    return Probe(probe.part, example | {"rng": np.random.default_rng(seed)}, methods).call("initial_weights")
+
+
+def layout(probe: Probe) -> None:
+    n_inputs, n_outputs = probe.example["X"].shape[1], probe.example["n_outputs"]
+    described, weights = probe.attempt("layout", n_inputs, n_outputs), probe.example["weights"]
+    if ((described.input < -1) | (described.input >= n_inputs)).any() or (described.layer < 0).any():
+        probe.fail("layout", f"must count layers from 0, and inputs from -1 to {n_inputs - 1}: {described}")
+    biases = np.flatnonzero(~described.penalized)
+    for output, bias in enumerate(biases if len(biases) == n_outputs else ()):
+        shift = probe.call("outputs", weights=weights + np.eye(len(weights))[bias]) - probe.call("outputs")
+        source = f"the promise that weight {bias} is the bias of output {output}, and so adds to it alone"
+        probe.equal("layout", shift, np.eye(n_outputs)[output], source)
+
+
+def initial_weights_are_seeded(probe: Probe) -> None:
+    size = len(probe.example["weights"])
+    source = "an earlier call with the same seed. Draw from `rng` alone"
+    probe.equal("initial_weights", _draw(probe, size, seed=1), _draw(probe, size, seed=1), source)
+
+
+def rows_are_independent(probe: Probe) -> None:
+    """Folds and blocks of rows would each see another model otherwise."""
+    X = probe.example["X"]
+    alone = [probe.attempt("outputs", probe.example["weights"].copy(), row[None].copy()) for row in X]
+    probe.equal("outputs", probe.call("outputs"), np.vstack(alone), "one call for each row")
+
+
+def jvp(probe: Probe) -> None:
+    weights, tangent = probe.example["weights"], probe.example["tangent"]
+    probe.derivative(
+        "jvp",
+        probe.call("jvp"),
+        "outputs",
+        lambda moved: probe.call("outputs", weights=moved),
+        weights,
+        tangent[None],
+    )
+
+
+def vjp(probe: Probe) -> None:
+    weights, cotangent = probe.example["weights"], probe.example["cotangent"]
+    probe.derivative(
+        "vjp",
+        probe.call("vjp"),
+        "sum(cotangent * outputs)",
+        lambda moved: np.vdot(cotangent, probe.call("outputs", weights=moved)),
+        weights,
+        np.eye(len(weights)),
+    )
+
+
+def adjoint_identity(probe: Probe) -> None:
+    jvp(probe)
+    vjp(probe)
+    forward = probe.example["cotangent"].ravel() @ _jacobian(probe).reshape(-1, len(probe.example["weights"]))
+    probe.equal("vjp", probe.call("vjp"), forward, "the adjoint identity with jvp")
+
+
+def second_order(probe: Probe) -> None:
+    vjp(probe)
+    probe.derivative(
+        "second_order",
+        probe.call("second_order"),
+        "vjp",
+        lambda moved: probe.call("vjp", weights=moved),
+        probe.example["weights"],
+        probe.example["tangent"][None],
+    )
+
+
+def symmetry(probe: Probe) -> None:
+    matrix = _second_orders(probe)
+    probe.equal("second_order", matrix, matrix.T, "the mirrored entry of its matrix, which must be symmetric")
+
+
+def is_linear(probe: Probe) -> None:
+    if getattr(probe.part, "is_linear", False):
+        first, second = probe.example["weights"], probe.example["tangent"]
+        together = probe.call("outputs", weights=2 * first - 3 * second)
+        apart = 2 * probe.call("outputs") - 3 * probe.call("outputs", weights=second)
+        source = "2 f(weights) - 3 f(tangent)"
+        probe.equal("is_linear is True, but f(2 weights - 3 tangent)", together, apart, source)
+
+
+def jacobian(probe: Probe) -> None:
+    jvp(probe)
+    probe.equal("jacobian", probe.call("jacobian"), _jacobian(probe), "jvp")
+
+
+def hessian(probe: Probe) -> None:
+    for check in (jacobian, second_order, is_linear):
+        check(probe)
+    slopes, bends = _jacobian(probe), _second_orders(probe)
+    diagonal, cotangent = probe.example["curvature"], probe.example["cotangent"]
+    # A robust loss bends downward in some rows, and softmax couples the outputs.
+    coupled = cotangent[:, :, None] + cotangent[:, None, :]
+    for curvature, exact in product((diagonal, diagonal - diagonal.mean(), coupled), (False, True)):
+        blocks = curvature if curvature.ndim == 3 else curvature[:, :, None] * np.eye(curvature.shape[1])
+        expected = np.tensordot(slopes, blocks @ slopes, axes=([0, 1], [0, 1])) + exact * bends
+        changes = {"curvature": curvature, "cotangent": cotangent if exact else None}
+        case = Probe(probe.part, {**probe.example, **changes}, probe.methods)
+        case.equal("hessian", case.call("hessian"), expected, "jvp and second_order" if exact else "jvp")
+
+
+def inputs_are_unchanged(probe: Probe) -> None:
+    probe.leaves_no_trace()
+
+
+def _jacobian(probe: Probe) -> Floats:
+    units = np.eye(len(probe.example["weights"]))
+    return np.stack([probe.call("jvp", tangent=unit) for unit in units], axis=-1)
+
+
+def _second_orders(probe: Probe) -> Floats:
+    units = np.eye(len(probe.example["weights"]))
+    return np.array([probe.call("second_order", tangent=unit) for unit in units])
+
+
+CHECKS: tuple[Callable[[Probe], None], ...] = (
+    inputs_are_unchanged,
+    initial_weights_are_seeded,
+    rows_are_independent,
+    layout,
+    jvp,
+    vjp,
+    adjoint_identity,
+    second_order,
+    symmetry,
+    is_linear,
+    jacobian,
+    hessian,
+)

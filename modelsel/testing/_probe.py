@@ -1,0 +1,117 @@
+"""Calling someone's methods on one example, and saying which of them is at fault."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Floats, read_only
+
+Methods = dict[str, tuple[str, list[tuple[int, ...]]]]
+
+_ROUNDING = 1e-9
+_DIFFERENCE_ERROR = 1e-6
+# The second step passes closer to a kink or a sharp bend. The third drowns less in a large value.
+_STEPS = (1e-5, 1e-7, 1e-3)
+
+
+def show(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return np.array2string(value, precision=6, threshold=40, separator=", ").replace("\n", "")
+    return repr(value)
+
+
+class Probe:
+    """One part and one small example.
+
+    Attributes:
+        example: The arguments, by name.
+        methods: For each method, the names of its arguments and the shapes that it may return.
+    """
+
+    def __init__(self, part: object, example: Mapping[str, Any], methods: Methods) -> None:
+        self.part, self.example, self.methods = part, example, methods
+
+    def fail(self, method: str, complaint: str) -> NoReturn:
+        lines = "".join(f"\n    {name} = {show(value)}" for name, value in self.example.items())
+        raise AssertionError(f"{type(self.part).__name__}.{method} {complaint}\n  on this example:{lines}")
+
+    def attempt(self, method: str, *arguments: object) -> Any:
+        try:
+            return getattr(self.part, method)(*arguments)
+        except Exception as error:
+            self.fail(method, f"raised {type(error).__name__}: {error}")
+
+    def call(self, method: str, **changes: object) -> Floats:
+        """The method's result, which must be finite, of the right shape, and had without touching an argument."""
+        given = self._arguments(method, changes)
+        copies = {name: _copied(value) for name, value in given.items()}
+        result = np.array(self.attempt(method, *copies.values()))
+        for name, value in given.items():
+            if isinstance(value, np.ndarray) and not np.array_equal(value, copies[name]):
+                self.fail(method, f"changed its argument {name} from {show(value)} to {show(copies[name])}.")
+        shapes = self.methods[method][1]
+        if result.shape not in shapes:
+            self.fail(method, f"returned the shape {result.shape}, not {' or '.join(map(str, shapes))}.")
+        if result.dtype.kind not in "fiu" or not np.isfinite(result).all():
+            self.fail(method, f"must return finite numbers, but returned {show(result)}.")
+        return result.astype(np.float64)
+
+    def equal(self, method: str, claimed: ArrayLike, expected: ArrayLike, source: str) -> None:
+        """Two computations that differ only by rounding."""
+        ours, theirs = np.broadcast_arrays(np.asarray(claimed, float), np.asarray(expected, float))
+        self._compare(method, ours, theirs, _ROUNDING * np.abs(theirs).max(initial=1e-3), source)
+
+    def derivative(
+        self,
+        method: str,
+        claimed: Floats,
+        of: str,
+        function: Callable[[Floats], ArrayLike],
+        at: Floats,
+        directions: Floats,
+    ) -> None:
+        """`claimed` holds the slopes of `function` along each of `directions`, in its last axis."""
+        noise = _ROUNDING * np.abs(function(at)).max(initial=0) + 1e-12
+        allowed = _DIFFERENCE_ERROR * np.abs(claimed) + noise + _ROUNDING * np.abs(claimed).max(initial=0)
+        nearest = np.full_like(claimed, np.inf)
+        for step in _STEPS:
+            rises = [np.subtract(function(at + step * way), function(at - step * way)) for way in directions]
+            slopes = np.stack(rises, axis=-1).reshape(claimed.shape) / (2 * step)
+            nearest = np.where(np.abs(slopes - claimed) < np.abs(nearest - claimed), slopes, nearest)
+            if (np.abs(nearest - claimed) <= allowed).all():
+                return
+        self._compare(method, claimed, nearest, allowed, f"finite differences of {of}")
+
+    def leaves_no_trace(self) -> None:
+        """Each method takes read-only arrays, as the core passes, and neither keeps nor reuses a result."""
+        for method in self.methods:
+            expected = self.call(method)
+            given = self._arguments(method, {}).values()
+            first = self.attempt(method, *(_locked(value) for value in given))
+            self.equal(method, first, expected, "an earlier call with the same arguments")
+            self.attempt(method, *(value / 2 if _is_floats(value) else _copied(value) for value in given))
+            self.equal(method, first, expected, "the same array before a later call overwrote it")
+
+    def _arguments(self, method: str, changes: Mapping[str, object]) -> dict[str, Any]:
+        return {name: changes.get(name, self.example[name]) for name in self.methods[method][0].split()}
+
+    def _compare(self, method: str, ours: Floats, theirs: Floats, allowed: ArrayLike, source: str) -> None:
+        excess = np.abs(ours - theirs) - allowed
+        if not (excess <= 0).all():
+            index = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
+            place = f" at entry {list(index)}" if index else ""
+            self.fail(method, f"gives {ours[index]:.10g}{place}, against {theirs[index]:.10g} from {source}.")
+
+
+def _is_floats(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def _copied(value: Any) -> Any:
+    return value.copy(order="K") if isinstance(value, np.ndarray) else value
+
+
+def _locked(value: Any) -> Any:
+    return read_only(_copied(value)) if isinstance(value, np.ndarray) else value

@@ -1,0 +1,174 @@
+"""What a regularizer must satisfy."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._parts.linear import Linear
+from modelsel._parts.mlp import MLP
+from modelsel.testing._probe import Methods, Probe, show
+
+_MODELS = ((Linear(), 1), (Linear(bias=False), 1), (Linear(), 2), (MLP((2,)), 1), (MLP((2, 2)), 2))
+_WIDTHS = (3, 2, 1, *range(4, 201))
+_SIZES = (1.0, 0.05, 10.0)  # of the weights: some penalties change their formula with it
+
+
+def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator[Probe]:
+    rng = np.random.default_rng(0)
+    for fitting in _layouts(regularizer) if layout is None else [layout]:
+        bare = Probe(regularizer, {"layout": fitting}, {})
+        names, size = bare.attempt("kappa_names", fitting), len(fitting.layer)
+        if not (isinstance(names, tuple | list) and names and all(isinstance(name, str) for name in names)):
+            bare.fail("kappa_names", f"must return a tuple with a string for each kappa, not {names!r}.")
+        methods: Methods = {
+            "value": ("weights kappa layout", [()]),
+            "gradient": ("weights kappa layout", [(size,)]),
+            "hessian_product": ("weights kappa layout tangent", [(size,)]),
+            "mixed_product": ("weights kappa layout tangent", [(len(names),)]),
+            "hessian": ("weights kappa layout", [(size, size)]),
+            "initial_kappa": ("stiffness layout", [(len(names),)]),
+        }
+        for scale in _SIZES:
+            example = {
+                "weights": scale * rng.normal(size=size),
+                "kappa": rng.uniform(0.3, 3, len(names)).round(2),
+                "tangent": rng.normal(size=size).round(2),
+                "stiffness": rng.uniform(0.3, 3, size).round(2),
+                "layout": fitting,
+            }
+            yield Probe(regularizer, example, methods)
+
+
+def _layouts(regularizer: Regularizer) -> list[Layout]:
+    """For each kind of model, the first size that fits. Labels or matrices fix that size."""
+    layouts = []
+    for model, n_outputs in _MODELS:
+        sizes = (model.layout(width, n_outputs) for width in _WIDTHS)
+        if fitting := next((layout for layout in sizes if _takes(regularizer, layout)), None):
+            layouts.append(fitting)
+    if not layouts:
+        name = type(regularizer).__name__
+        raise AssertionError(f"{name}.kappa_names refuses every layout that was tried. Pass a layout.")
+    return layouts
+
+
+def _takes(regularizer: Regularizer, layout: Layout) -> bool:
+    try:
+        regularizer.kappa_names(layout)
+    except Exception as error:
+        return not isinstance(error, InputError)  # `examples` reports any other
+    return True
+
+
+def inputs_are_unchanged(probe: Probe) -> None:
+    probe.leaves_no_trace()
+
+
+def value_is_not_negative(probe: Probe) -> None:
+    """Training measures progress as a share of the cost."""
+    if (value := probe.call("value")) < -1e-12:
+        probe.fail("value", f"must be 0 or more, but is {show(value)}. Subtract its least value.")
+
+
+def output_bias_is_free(probe: Probe) -> None:
+    shifted = probe.example["weights"] + ~probe.example["layout"].penalized
+    source = "the same weights with 1 added to each output bias, which must not be penalized"
+    probe.equal("value", probe.call("value"), probe.call("value", weights=shifted), source)
+
+
+def initial_kappa_is_positive(probe: Probe) -> None:
+    if ((kappa := probe.call("initial_kappa")) <= 0).any():
+        probe.fail("initial_kappa", f"must be above 0, but is {show(kappa)}.")
+
+
+def gradient(probe: Probe) -> None:
+    weights = probe.example["weights"]
+    probe.derivative(
+        "gradient",
+        probe.call("gradient"),
+        "value",
+        lambda moved: probe.call("value", weights=moved),
+        weights,
+        np.eye(len(weights)),
+    )
+
+
+def hessian_product(probe: Probe) -> None:
+    gradient(probe)
+    probe.derivative(
+        "hessian_product",
+        probe.call("hessian_product"),
+        "gradient",
+        lambda moved: probe.call("gradient", weights=moved),
+        probe.example["weights"],
+        probe.example["tangent"][None],
+    )
+
+
+def mixed_product(probe: Probe) -> None:
+    gradient(probe)
+    kappa = probe.example["kappa"]
+    probe.derivative(
+        "mixed_product",
+        probe.call("mixed_product"),
+        "gradient @ tangent in kappa",
+        lambda moved: probe.call("gradient", kappa=moved) @ probe.example["tangent"],
+        kappa,
+        np.eye(len(kappa)),
+    )
+
+
+def symmetry(probe: Probe) -> None:
+    matrix = _products(probe)
+    source = "the mirrored entry of its matrix, which must be symmetric"
+    probe.equal("hessian_product", matrix, matrix.T, source)
+
+
+def hessian(probe: Probe) -> None:
+    hessian_product(probe)
+    probe.equal("hessian", probe.call("hessian"), _products(probe), "hessian_product")
+
+
+def is_quadratic(probe: Probe) -> None:
+    if getattr(probe.part, "is_quadratic", False):
+        hessian_product(probe)
+        weights, kappa = probe.example["weights"], probe.example["kappa"]
+        # A quadratic form has the same Hessian everywhere, so one from other weights must give its value.
+        elsewhere = {"weights": probe.example["tangent"], "tangent": weights}
+        units = np.eye(len(kappa))
+        terms = [weights @ probe.call("hessian_product", kappa=unit, **elsewhere) / 2 for unit in units]
+        source = "the sum of kappa_i * w' P_i w, with P_i from hessian_product"
+        probe.equal("is_quadratic is True, but value", probe.call("value"), kappa @ terms, source)
+
+
+def is_separable(probe: Probe) -> None:
+    if getattr(probe.part, "is_separable", False):
+        hessian_product(probe)
+        matrix = _products(probe)
+        probe.equal(
+            "is_separable is True, but the Hessian", matrix, np.diag(matrix.diagonal()), "a diagonal one"
+        )
+
+
+def _products(probe: Probe) -> Floats:
+    units = np.eye(len(probe.example["weights"]))
+    return np.array([probe.call("hessian_product", tangent=unit) for unit in units])
+
+
+CHECKS: tuple[Callable[[Probe], None], ...] = (
+    inputs_are_unchanged,
+    value_is_not_negative,
+    output_bias_is_free,
+    initial_kappa_is_positive,
+    gradient,
+    hessian_product,
+    mixed_product,
+    symmetry,
+    hessian,
+    is_quadratic,
+    is_separable,
+)

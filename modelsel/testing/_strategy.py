@@ -1,0 +1,180 @@
+"""What a strategy must satisfy."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any, NoReturn
+
+import numpy as np
+
+from modelsel._interfaces.errors import InputError
+from modelsel._parts.linear import Linear
+from modelsel._parts.mlp import MLP
+from modelsel._parts.regularizers import WeightDecay
+from modelsel._parts.validation import Holdout
+from modelsel._running.result import Result
+from modelsel._running.select import select
+from modelsel._running.step import Step
+from modelsel._running.strategy import SelectionStrategy
+from modelsel._service.evaluation import Evaluation
+from modelsel._service.problem import Problem
+from modelsel.testing._probe import show
+from modelsel.testing._watch import Opening, Watch
+
+_EVALUATIONS = 40  # a strategy may rely on its budget to end
+_SHORT = 4
+
+
+class Trial:
+    """One strategy on one problem."""
+
+    def __init__(self, strategy: SelectionStrategy, problem: Problem) -> None:
+        self.strategy, self.problem = strategy, problem
+
+    def fail(self, complaint: str) -> NoReturn:
+        raise AssertionError(f"{type(self.strategy).__name__}{complaint}\n  on {self.problem!r}")
+
+    def run(self, after: SelectionStrategy | None = None, **options: Any) -> tuple[Result, Watch]:
+        watch = Watch(self.strategy, self.problem)
+        options.setdefault("max_evaluations", _EVALUATIONS)
+        try:
+            result = select(self.problem, [after, watch] if after else watch, **options)
+        except Exception as error:
+            when = " after another strategy" if after else ""
+            self.fail(f".search failed{when} with {type(error).__name__}: {error}")
+        return result, watch
+
+    @cached_property
+    def plain(self) -> tuple[Result, Watch]:
+        return self.run()
+
+
+def examples(strategy: SelectionStrategy, problems: Iterable[Problem] | None = None) -> Iterator[Trial]:
+    refusals, found = [], False
+    for problem in _problems() if problems is None else problems:
+        trial = Trial(strategy, problem)
+        try:
+            strategy.check(problem)
+        except InputError as error:
+            refusals.append(str(error))
+        except Exception as error:
+            trial.fail(f".check must refuse by InputError, but raised {type(error).__name__}: {error}")
+        else:
+            found = True
+            yield trial
+    if not found:
+        name = type(strategy).__name__
+        raise AssertionError(f"{name}.check refuses every problem that was tried. Pass problems. {refusals}")
+
+
+def _problems() -> list[Problem]:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(48, 4))
+    y = np.tanh(X[:, 0]) + 0.5 * X[:, 1] + 0.3 * rng.normal(size=48)
+    labels = y + rng.normal(size=48) > 0
+    return [
+        Problem(X, y, Linear(), WeightDecay("input"), validation=3),
+        Problem(X, np.column_stack([y, y + X[:, 2]]), Linear(bias=False), validation=Holdout()),
+        Problem(X, labels, Linear(), loss="logistic", validation=Holdout()),
+        Problem(X[:, :3], y, MLP((2,)), WeightDecay("layer"), validation=Holdout()),
+    ]
+
+
+def same_seed_gives_same_result(trial: Trial) -> None:
+    if difference := _difference(trial.plain[0], trial.run()[0]):
+        trial.fail(f".search differs between two runs: {difference}. Draw from run.rng, and keep no state.")
+
+
+def budgets_end_the_search(trial: Trial) -> None:
+    limits: list[dict[str, Any]] = [
+        {"max_evaluations": 1},
+        {"max_evaluations": _SHORT},
+        {"max_seconds": 0},
+        {"callback": lambda step: True},
+    ]
+    for limit in limits:
+        result, watch = trial.run(**limit)
+        # Under the last two limits, the first `record` ends the search.
+        if watch.returned and (watch.cut_short or "max_evaluations" not in limit):
+            name, value = next(iter(limit.items()))
+            trial.fail(
+                f".search went on to {len(result.history)} steps and returned, though "
+                f"{'its callback' if callable(value) else f'{name}={value}'} had ended it. "
+                "Catch Exception, never BaseException."
+            )
+
+
+def starts_from_the_mask(trial: Trial) -> None:
+    """It may bring a pruned weight back later."""
+    layout = trial.problem.layout
+    mask = ~(layout.penalized & (layout.input == layout.input.max()))
+    result, watch = trial.run(mask=mask, max_evaluations=_SHORT)
+    firsts = [first.mask for first in (watch.first, *result.history[:1]) if first]
+    if firsts and all((first & ~mask).any() for first in firsts):
+        trial.fail(f".search began with the mask {show(firsts[0] * 1)}, but run.mask is {show(mask * 1)}.")
+
+
+def never_worse_than_its_start(trial: Trial) -> None:
+    result, watch = trial.plain
+    if not result.history:
+        trial.fail(
+            f".search recorded no step in {result.evaluations} evaluations, so a budget loses them all."
+        )
+    start, first = result.history[0].score, watch.first
+    by_error = all(step.score == step.validation_error for step in result.history)
+    at_start = first and first.mask.all() and np.array_equal(first.kappa, trial.problem.default_kappa)
+    if by_error and at_start and isinstance(first, Evaluation):
+        start = first.error  # recorded or not
+    end = min(
+        step.score
+        for step in result.history
+        if np.array_equal(step.kappa, result.kappa) and np.array_equal(step.mask, result.mask)
+    )
+    if not end <= start + 1e-6 * abs(start):
+        trial.fail(f".search ended with the score {end:.10g}, worse than {start:.10g} at its start.")
+
+
+def follows_another_strategy(trial: Trial) -> None:
+    """`run.start` is then an evaluation or a fit."""
+    for method in ("evaluate", "fit"):
+        trial.run(after=Opening(method), max_evaluations=_SHORT)
+
+
+def survives_pickling(trial: Trial) -> None:
+    """Parallel runs send it to other processes."""
+    try:
+        copy = pickle.loads(pickle.dumps(trial.strategy))
+    except Exception as error:
+        trial.fail(f" cannot be pickled: {error}")
+    short = (Trial(one, trial.problem).run(max_evaluations=_SHORT)[0] for one in (trial.strategy, copy))
+    if difference := _difference(*short):
+        same_seed_gives_same_result(trial)
+        trial.fail(f" searches otherwise once it has been pickled: {difference}.")
+
+
+def _difference(one: Result, other: Result) -> str | None:
+    for number, steps in enumerate(zip_longest(one.history, other.history)):
+        if None in steps:
+            return f"{len(one.history)} steps against {len(other.history)}"
+        if difference := _first_unequal(*steps, "kappa", "mask", "score"):
+            return f"step {number} has {difference}"
+    return _first_unequal(one, other, "kappa", "mask")
+
+
+def _first_unequal(one: Step | Result, other: Step | Result, *names: str) -> str | None:
+    for name in names:
+        ours, theirs = getattr(one, name), getattr(other, name)
+        if not np.allclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True):
+            return f"{name} {show(ours)} against {show(theirs)}"
+    return None
+
+
+CHECKS: tuple[Callable[[Trial], None], ...] = (
+    budgets_end_the_search,
+    same_seed_gives_same_result,
+    starts_from_the_mask,
+    never_worse_than_its_start,
+    follows_another_strategy,
+    survives_pickling,
+)
