@@ -24,10 +24,11 @@ class GradientDescent(Tuner):
 
     def descend(self, course: Course) -> ms.Status:
         size = self.step_size
+        # The objective is the error's log. The paper follows the error's own slope, which fades with the error.
+        as_in_paper = self.shrink is None and (self.space != "log" or size is not None)
         while True:
             here = course.here
-            # Without a prior the objective is the error's log; the paper follows the error's own slope.
-            direction = -here.gradient * (here.evaluation.error if self.shrink is None else 1)
+            direction = -here.gradient * (here.evaluation.error if as_in_paper else 1)
             size = min(size or course.reach(direction, math.e), course.reach(direction))
             trial = course.objective.at(here.position + size * direction, here)
             while trial is None or trial.value >= here.value:

@@ -80,9 +80,10 @@ class Course:
     def box(self, factor: float | None = None) -> tuple[Floats, Floats]:
         """The positions that one step may reach."""
         factor = factor or self._options.max_factor or 1e30
-        return self.objective.space.box(
-            self.here.evaluation.kappa, self.objective.problem.default_kappa, factor
-        )
+        space, kappa = self.objective.space, self.here.evaluation.kappa
+        low, high = space.box(kappa, self.objective.problem.default_kappa, factor)
+        # The prior is on log kappa, so with it no space may reach 0.
+        return low if self._options.shrink is None else space.position(kappa / factor), high
 
     def reach(self, direction: Floats, factor: float | None = None) -> float:
         """The multiple of `direction` that takes the search to the edge of `box`."""
@@ -101,7 +102,7 @@ class Course:
             return ms.Status.CONVERGED
         move = trial.position - before.position
         # Far from the optimum the error is flat in log kappa too, but there the slope grows step by step.
-        on_plateau = self._options.space == "log" and trial.slope(move) < before.slope(move)
+        on_plateau = self._options.space != "linear" and trial.slope(move) < before.slope(move)
         small = before.value - trial.value < self._tol and not on_plateau
         self._small_steps = self._small_steps + 1 if small else 0
         return ms.Status.CONVERGED if self._small_steps >= self._options.patience else None
