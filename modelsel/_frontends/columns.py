@@ -60,6 +60,11 @@ def is_number(values: pd.Series) -> bool:
 
 def numbers(frame: pd.DataFrame) -> Floats:
     """Columns that should hold numbers, as floats with NaN for an empty cell."""
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind in "cmM":  # these would be cast to floats without complaint
+            raise InputError(
+                f"Column {name!r} holds {dtype} values, but the model was trained on real numbers."
+            )
     try:
         values: Floats = frame.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError):

@@ -158,7 +158,9 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         """X with column names of type str."""
         with _as_input_error():
             if not isinstance(X, pd.DataFrame):
-                numbers = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+                numbers = check_array(
+                    as_array(X, "X"), dtype=np.float64, ensure_all_finite=False, input_name="X"
+                )
                 frame = pd.DataFrame(numbers, copy=False)
             elif X.empty:
                 raise InputError(f"X has no {'columns' if len(X) else 'rows'}.")
@@ -171,7 +173,13 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
 
     def _means(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        matrix, concerns = self._predictor.encoding.transform(self._frame(X, reset=False))
+        frame, encoding = self._frame(X, reset=False), self._predictor.encoding
+        # scikit-learn compares names only where they are text.
+        if isinstance(X, pd.DataFrame) and self._labels is not None and list(frame) != encoding.names:
+            raise InputError(
+                f"X must have the columns it had at fit, in the same order: {listed(encoding.names)}."
+            )
+        matrix, concerns = encoding.transform(frame)
         for concern in concerns:
             warnings.warn(concern, stacklevel=3)
         return self._predictor.predict(matrix)
@@ -277,7 +285,9 @@ def _by_column(slopes: Floats, encoding: Encoding, labels: pd.Index | None) -> p
     names: list[object] = []
     used: list[bool] = []
     for label, column in zip(encoding.names if labels is None else labels, encoding.columns, strict=True):
-        own = [f"{label}={level}" for level in column.levels] if isinstance(column, Category) else [label]
+        own = [label]
+        if isinstance(column, Category):
+            own = [f"{label}={'(missing)' if level is None else level}" for level in column.levels]
         names += own
         used += [column.width > 0] * len(own)
     table = np.zeros((len(names), slopes.shape[1]))

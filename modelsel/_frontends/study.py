@@ -59,13 +59,14 @@ class Study:
         # A penalty that spans a net's layers depends on the units of y.
         scaled = type(self.loss) is Squared and not model.is_linear
         scale = _spread(self.y, self.weights) if scaled else 1.0
+        separable = len(self.y) if self.groups is None else max(2, self.groups.max() + 1)
         problem = Problem(
             self.X,
             self.y / scale if scaled else self.y,
             model=model,
             regularizer=self._regularizer(),
             loss=self.loss,
-            validation=min(5, len(self.y)) if self.validation is None else self.validation,
+            validation=min(5, separable) if self.validation is None else self.validation,
             sample_weight=self.weights,
             groups=self.groups,
             seed=self.seed,

@@ -22,6 +22,8 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
         raise InputError(f"{name} must have one entry per row of X, but its shape is {array.shape}.")
     if len(array) != n_rows:
         raise InputError(f"X has {n_rows} rows, but {name} has {len(array)}.")
+    if array.dtype.kind == "U" and (array == "nan").any():  # NumPy turns NaN in a list of text into text
+        return np.asarray(values, dtype=object)
     return array
 
 
