@@ -6,6 +6,7 @@ from numbers import Real
 
 from modelsel._interfaces.arrays import as_count
 from modelsel._interfaces.errors import InputError
+from modelsel._service.problem import Meter
 
 
 class BudgetSpent(BaseException):
@@ -21,11 +22,16 @@ def as_seconds(max_seconds: float | None) -> float:
 
 
 class Budget:
-    """Counts evaluations and seconds. The first evaluation is always allowed, so that there is a result."""
+    """Counts evaluations and seconds. The first evaluation is always allowed, so that there is a result.
 
-    def __init__(self, max_seconds: float | None = None, max_evaluations: int | None = None) -> None:
-        self._began = time.perf_counter()
-        self.deadline = self._began + as_seconds(max_seconds)
+    `outer` is the budget of a strategy that runs a search within its own.
+    """
+
+    def __init__(
+        self, max_seconds: float | None = None, max_evaluations: int | None = None, outer: Meter | None = None
+    ) -> None:
+        self._began, self._outer = time.perf_counter(), outer
+        self.deadline = min(self._began + as_seconds(max_seconds), outer.deadline if outer else math.inf)
         self._allowed = (
             math.inf if max_evaluations is None else as_count(max_evaluations, "max_evaluations", 1)
         )
@@ -42,4 +48,6 @@ class Budget:
     def charge(self) -> None:
         if self.evaluations >= self._allowed or (self.evaluations and self.expired):
             raise BudgetSpent
+        if self._outer:
+            self._outer.charge()
         self.evaluations += 1

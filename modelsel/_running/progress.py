@@ -21,12 +21,15 @@ def progress_line(enabled: bool) -> Iterator[Callable[[str], None]]:
         with console.status("starting") as status:
             yield lambda text: status.update(Text(text))
         return
-    shown = -_SECONDS_BETWEEN_LINES
+    shown, held_back = -_SECONDS_BETWEEN_LINES, ""
 
     def log(text: str) -> None:
-        nonlocal shown
+        nonlocal shown, held_back
+        held_back = text
         if time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
-            shown = time.monotonic()
+            shown, held_back = time.monotonic(), ""
             console.print(Text(text), soft_wrap=True)
 
     yield log
+    if held_back:  # a log should end where the search did
+        console.print(Text(held_back), soft_wrap=True)

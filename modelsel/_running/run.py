@@ -47,11 +47,15 @@ class Run:
         score = error if score is None else score
         if score is None:
             raise InputError("score must be given for a fit, which has no validation error.")
+        try:
+            score = float(score)
+        except (TypeError, ValueError) as cause:
+            raise InputError(f"score must be a number, not {score!r}.") from cause
         step = Step(
             strategy=self._name,
             kappa=candidate.kappa,
             mask=candidate.mask,
-            score=float(score),
+            score=score,
             validation_error=error,
             seconds=self._budget.seconds,
             evaluations=self._budget.evaluations,

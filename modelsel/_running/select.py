@@ -50,12 +50,12 @@ def select(
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one step, not {callback!r}.")
     chain = as_chain(strategy)
-    search = Search(problem, kappa, mask, Budget(max_seconds, max_evaluations))
+    search = Search(problem, kappa, mask, Budget(max_seconds, max_evaluations, problem._meter))
     with progress_line(progress) as show:
 
         def on_step(step: Step) -> bool:
             show(describe(step))
-            return bool(callback and callback(step))
+            return callback is not None and bool(callback(step))
 
         search.run(chain, on_step)
         return search.result()
@@ -120,8 +120,12 @@ class Search:
         with blas_threads(task):
             fit = problem.fit(self._kappa, self._mask, self._choice)
             evaluation = self._choice
-            if not isinstance(evaluation, Evaluation):
+            # The deadline can cut training short. A linear model's folds are cheap to finish from `fit`.
+            if not isinstance(evaluation, Evaluation) or (task.model.is_linear and not _trained(evaluation)):
                 evaluation = problem.evaluate(self._kappa, self._mask, fit)
+            notes = [] if fit.converged else ["The final training stopped short of a minimum."]
+            if not _trained(evaluation):
+                notes.append("The validation error is only rough: training on the folds stopped short.")
             return Result(
                 kappa=self._kappa.copy(),
                 kappa_names=problem.kappa_names,
@@ -138,5 +142,9 @@ class Search:
                 layout=task.layout,
                 n_inputs=task.X.shape[1],
                 flat=task.n_outputs == 1 and (problem._y.ndim == 1 or task.loss.is_categorical),
-                notes=() if fit.converged else ("The final training stopped short of a minimum.",),
+                notes=tuple(notes),
             )
+
+
+def _trained(evaluation: Evaluation) -> bool:
+    return all(fit.converged for fit in evaluation.fits)
