@@ -22,6 +22,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if not known:
         return "There is none to choose from."
     folded = {choice.strip().casefold(): choice for choice in known}
-    nearest = difflib.get_close_matches(word.strip().casefold(), folded, n=1)
+    wanted = word.strip().casefold()
+    nearest = difflib.get_close_matches(wanted, folded, n=1) or [name for name in folded if wanted in name]
     listing = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
     return (f"Did you mean {folded[nearest[0]]!r}? " if nearest else "") + f"Choose from {listing}."
