@@ -68,7 +68,9 @@ class Softmax(Loss):
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
         shifted = outputs - outputs.max(axis=1, keepdims=True)
-        return np.asarray(np.log(np.exp(shifted).sum(axis=1)) - (targets * shifted).sum(axis=1))
+        odds = np.exp(shifted)
+        odds[np.arange(len(odds)), shifted.argmax(axis=1)] = 0  # adding its 1 would round the others away
+        return np.asarray(np.log1p(odds.sum(axis=1)) - (targets * shifted).sum(axis=1))
 
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
         # As in `hessian`, 1 - p is the sum of the other classes, which survives where p rounds to 1.
