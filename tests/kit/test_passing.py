@@ -14,7 +14,7 @@ DIFFERENCES = np.diff(np.eye(11), axis=0)
 @pytest.mark.parametrize(
     "model",
     ["linear", "mlp", ms.Linear(bias=False), ms.MLP((2, 1, 2), init="fan-in"), SevenColumnWaves()],
-    ids=str,
+    ids=["linear", "mlp", "no bias", "deep", "outside"],
 )
 def test_models_pass(model):
     testing.check_model(model)
