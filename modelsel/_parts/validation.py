@@ -42,14 +42,23 @@ Validation = Holdout | int | str | Splitter | Iterable[tuple[ArrayLike, ArrayLik
 
 
 def make_splits(
-    validation: Validation, X: Floats, y: NDArray[Any], classes: Ints | None, groups: Ints | None, seed: int
+    validation: Validation,
+    X: Floats,
+    y: NDArray[Any],
+    rows: Ints,
+    classes: Ints | None,
+    groups: Ints | None,
+    seed: int,
 ) -> list[Split]:
-    """The training and validation rows of each fold. `classes` and `groups` are codes from 0."""
+    """The training and validation rows of each fold. Our own schemes split only `rows`, which have weight."""
     pairs: Iterable[object]
-    if isinstance(validation, Holdout):
-        pairs = [_hold_out(validation.ratio, len(y), classes, groups, np.random.default_rng(seed))]
-    elif isinstance(validation, int | np.integer):
-        pairs = _run(_k_fold(validation, len(y), classes, groups, seed), X, classes, groups)
+    if isinstance(validation, Holdout | int | np.integer):
+        classes, groups = _recoded(classes, rows), _recoded(groups, rows)
+        if isinstance(validation, Holdout):
+            own = [_hold_out(validation.ratio, len(rows), classes, groups, np.random.default_rng(seed))]
+        else:
+            own = _run(_k_fold(validation, len(rows), classes, groups, seed), rows[:, None], classes, groups)
+        pairs = [(rows[training], rows[held_out]) for training, held_out in own]
     elif isinstance(validation, str) or not isinstance(validation, Splitter | Iterable):
         raise InputError(
             "validation must be a number of folds, Holdout(ratio), a scikit-learn splitter or "
@@ -63,6 +72,10 @@ def make_splits(
     if not splits:
         raise InputError("validation has no folds. A generator of folds can be used only once.")
     return splits
+
+
+def _recoded(codes: Ints | None, rows: Ints) -> Ints | None:
+    return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
 
 
 def _hold_out(
@@ -103,7 +116,7 @@ def _k_fold(k: object, n_rows: int, classes: Ints | None, groups: Ints | None, s
     return splitter
 
 
-def _run(splitter: Splitter, X: Floats, y: NDArray[Any] | None, groups: Ints | None) -> list[object]:
+def _run(splitter: Splitter, X: NDArray[Any], y: NDArray[Any] | None, groups: Ints | None) -> list[Any]:
     with warnings.catch_warnings():
         # A small class is harmless while every fold trains on it, and that is checked later.
         warnings.filterwarnings("ignore", "The least populated class")

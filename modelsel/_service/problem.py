@@ -248,7 +248,7 @@ class Problem:
     def _split(self, validation: Validation) -> None:
         task = self._task
         labels, codes = class_codes(self._y) if task.loss.is_categorical else (None, None)
-        splits = make_splits(validation, task.X, self._y, codes, self._groups, task.seed)
+        splits = make_splits(validation, task.X, self._y, task.rows, codes, self._groups, task.seed)
         splits = checks.weighted_splits(splits, task.row_weights)
         if labels is not None and codes is not None:
             checks.every_class_trains(splits, labels, codes)

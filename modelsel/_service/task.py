@@ -59,7 +59,9 @@ class Task:
         centre = column_means(self.X, self.row_weights, self.rows) if self.biases.size else 0.0
         for block in row_blocks(self.rows, self.X.shape[1]):
             variances += self.row_weights[block] @ np.square(self.X[block] - centre)
-        return np.where(variances > 0, variances / self.row_weights.sum(), 1.0)
+        # To a net, a constant column is a second bias, in the unit of its value.
+        constant = 1.0 if self.model.is_linear else np.where(centre, np.square(centre), 1.0)
+        return np.where(variances > 0, variances / self.row_weights.sum(), constant)
 
     @cached_property
     def input_variances(self) -> Floats:

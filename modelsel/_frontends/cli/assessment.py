@@ -116,7 +116,7 @@ def _split(data: Dataset, seed: int) -> tuple[Ints, Ints]:
         training, test = rows[:cut], rows[cut:]
     else:
         ((training, test),) = make_splits(
-            Holdout(_TEST_SHARE), np.empty((len(y), 0)), y, codes, data.groups, seed
+            Holdout(_TEST_SHARE), np.empty((len(y), 0)), y, rows, codes, data.groups, seed
         )
     if classes is not None and (absent := set(classes) - set(y[training])):
         raise InputError(
