@@ -22,6 +22,7 @@ from modelsel._running.strategy import SelectionStrategy
 from modelsel._service.curvature import Curvature
 from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
+from modelsel._service.parts import Parts
 from modelsel._service.problem import Problem
 
 if _TYPE_CHECKING:
@@ -47,6 +48,7 @@ __all__ = [
     "Loss",
     "Model",
     "ModelselError",
+    "Parts",
     "PluginError",
     "Problem",
     "Quadratic",

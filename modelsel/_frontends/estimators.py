@@ -80,7 +80,11 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         ranked = self.relevance_.sort_values(ascending=False, kind="stable")
         shares = listed([f"{name} {share:.1%}" for name, share in ranked.items()])
-        return "\n".join([f"status: {self.status_.value}", *self._notes, f"relevance: {shares}"])
+        lines = [f"status: {self.status_.value}", *self._notes, f"relevance: {shares}"]
+        if not self.kept_.all():
+            kept = self.kept_.index[self.kept_]
+            lines.append(f"kept {len(kept)} of {len(self.kept_)} inputs: {', '.join(map(str, kept))}")
+        return "\n".join(lines)
 
     @property
     def feature_importances_(self) -> Floats:

@@ -27,9 +27,10 @@ class Curvature:
         exact: bool,
         mask: Bools,
         penalty: Penalty | None = None,
-        make_factor: Callable[[], Factor] | None = None,
+        make_factor: Callable[[bool], Factor] | None = None,
     ) -> None:
-        self._point, self._exact, self._mask = point, exact, mask
+        self._point, self._mask = point, mask
+        self._exact = exact and not point.sample.task.model.is_linear
         self._penalty, self._make_factor = penalty, make_factor
 
     def matvec(self, vector: ArrayLike) -> Floats:
@@ -70,10 +71,19 @@ class Curvature:
         """The number of directions among the kept weights that the matrix determines."""
         return self._factor.rank
 
+    @property
+    def gauss_newton(self) -> "Curvature":
+        """The same without the model's second derivatives, which can make it indefinite."""
+        return self._linearized if self._exact else self
+
+    @cached_property
+    def _linearized(self) -> "Curvature":
+        return Curvature(self._point, False, self._mask, self._penalty, self._make_factor)
+
     @cached_property
     def _factor(self) -> Factor:
         if self._make_factor:
-            return self._make_factor()
+            return self._make_factor(self._exact)
         return Restricted(factorize(lambda: submatrix(self.dense(), self._mask)), self._mask)
 
     @cached_property

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, read_only
+from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._service.fit import Fit
 
 
@@ -37,6 +37,23 @@ class Evaluation:
     def gradient(self) -> Floats:
         """d error / d kappa, from one solve per fold."""
         return read_only(self._gradient())
+
+    @cached_property
+    def standard_error(self) -> float:
+        """Of `error`, from the spread of the loss over the validation rows. A row counts once."""
+        rows, shares, losses = self._row_losses()
+        terms = np.bincount(rows, shares * (losses - shares @ losses))
+        count = len(np.unique(rows))
+        return float(np.sqrt(terms @ terms * count / max(count - 1, 1)))
+
+    def _row_losses(self) -> tuple[Ints, Floats, Floats]:
+        """Each validated row, its part of the mean, and its loss."""
+        points = [fit._validation for fit in self.fits]
+        return (
+            np.concatenate([point.sample.rows for point in points]),
+            np.concatenate([s * point.sample.shares for s, point in zip(self.shares, points, strict=True)]),
+            np.concatenate([point.losses for point in points]),
+        )
 
     def _error(self) -> float:
         return float(self.shares @ [fit.validation_error for fit in self.fits])

@@ -64,13 +64,12 @@ class Fit:
     @cached_property
     def curvature(self) -> Curvature:
         """J, the Hessian of the training error plus the regularizer."""
-        needs_own = self._task.exact and not self._task.model.is_linear
-        return self._cost_hessian(exact=True) if needs_own else self.gauss_newton
+        return self._cost_hessian(self._task.exact)
 
-    @cached_property
+    @property
     def gauss_newton(self) -> Curvature:
         """J without the model's second derivatives."""
-        return self._cost_hessian(exact=False)
+        return self.curvature.gauss_newton
 
     @cached_property
     def effective_parameters(self) -> float:
@@ -90,7 +89,7 @@ class Fit:
         return Fit(self._trainer, self._held_out, self.kappa, self.mask, self._solution.bare())
 
     def _cost_hessian(self, exact: bool) -> Curvature:
-        make_factor = partial(self._trainer.factor, self._solution, self.kappa, self.mask, exact)
+        make_factor = partial(self._trainer.factor, self._solution, self.kappa, self.mask)
         return Curvature(self._training, exact, self.mask, self._penalty, make_factor)
 
     @cached_property

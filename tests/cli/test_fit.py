@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 CONCRETE = Path(__file__).parents[2] / "examples" / "data" / "concrete.csv"
@@ -35,3 +37,25 @@ def test_bad_input_gives_one_message_and_status_2(modelsel, arguments, cause):
     assert (ran.status, ran.out) == (2, "")
     assert len(ran.err.splitlines()) == 1
     assert cause in ran.err
+
+
+def test_pruning_names_the_columns_that_it_kept(modelsel, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.normal(size=150), "town": rng.choice(list("abc"), 150)})
+    table["price"] = table["size"] + 3 * (table["town"] == "a") + 0.3 * rng.normal(size=150)
+    table.assign(noise=rng.normal(size=150), colour=rng.choice(list("rgb"), 150)).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    ran = modelsel(
+        "fit",
+        tmp_path / "t.csv",
+        "--target",
+        "price",
+        "--model",
+        "mlp:hidden=2",
+        "--strategy",
+        "conjugate-gradient",
+        "--strategy",
+        "vobs",
+    )
+    assert "Kept 2 of 4 inputs: size, town" in ran.out

@@ -1,0 +1,154 @@
+"""Backward elimination: rank the parts, remove the least salient, retrain, and repeat."""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Real
+from typing import ClassVar, Literal
+
+import attrs
+import numpy as np
+
+import modelsel as ms
+from modelsel_pruning._criteria import Akaike, Validated
+from modelsel_pruning._ranking import Ranking
+from modelsel_pruning._saliency import Surgery, Zeroing
+
+_TIE = 1e-9  # scores that differ by a smaller share are equal, and the smaller model wins
+_SURPRISE = 0.01  # of the error: a smaller gain from another part is not worth a retraining
+_MOST_TRIES = 5
+_OUT_OF_THE_RUNNING = 1.5  # times the best score: the path goes on only to be seen
+
+Judged = Validated | Akaike
+
+
+def _as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
+    if keep is None:
+        return ()
+    return tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
+
+
+@attrs.frozen(kw_only=True)
+class Pruner(ms.SelectionStrategy):
+    """Records the whole path down to the smallest model, and chooses one point of it.
+
+    Attributes:
+        unit: What is removed: a "weight", an "input" or a "hidden" unit.
+        keep: Columns of X that are never removed.
+        fraction: The share of the remaining parts to remove between retrainings, and at least one.
+    """
+
+    unit: Literal["weight", "input", "hidden"] = attrs.field(default="weight")
+    keep: tuple[int, ...] = attrs.field(default=(), converter=_as_tuple)
+    fraction: float = attrs.field(default=0.0)
+
+    expansion: ClassVar[type[Zeroing | Surgery]]
+    criterion: ClassVar[type[Judged]]
+
+    @unit.validator
+    def _check_unit(self, _: object, unit: object) -> None:
+        if unit not in ("weight", "input", "hidden"):
+            raise ms.InputError(f"unit must be 'weight', 'input' or 'hidden', not {unit!r}.")
+
+    @fraction.validator
+    def _check_fraction(self, _: object, fraction: object) -> None:
+        if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
+            raise ms.InputError(f"fraction must be at least 0 and below 1, not {fraction!r}.")
+
+    def check(self, problem: ms.Problem) -> None:
+        ms.Parts(problem, self.unit, self.keep)
+
+    def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        parts = ms.Parts(problem, self.unit, self.keep)
+        here: Judged | None = self.criterion(problem, run.kappa, run.mask, run.start)
+        lowest = acceptable = math.inf
+        while here is not None:
+            step = run.record(here.trained, here.score)
+            if here.score < lowest:
+                lowest = here.score
+                acceptable = lowest + _TIE * abs(lowest) + self._slack(problem, run, here)
+            if here.score <= acceptable:
+                run.choose(step)
+            # Surgery predicts the retrained error, so retraining shows where its expansion did not hold.
+            careful = self.expansion is Surgery and here.score <= _OUT_OF_THE_RUNNING * lowest
+            here = self._next(problem, parts, here, _MOST_TRIES if careful else 1)
+        return ms.Status.CONVERGED
+
+    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged) -> float:
+        """How much higher than the best a smaller model's score may be."""
+        return 0.0
+
+    def _next(self, problem: ms.Problem, parts: ms.Parts, here: Judged, tries: int) -> Judged | None:
+        """The next model of the path, or None at its end."""
+        kappa, mask = here.trained.kappa, here.trained.mask
+        count = len(np.unique(parts.labels[mask & (parts.labels >= 0)]))
+        if not count:
+            return None
+        ranking = Ranking(parts, here.terms(), self.expansion)
+        if int(self.fraction * count) > 1:
+            for _ in range(int(self.fraction * count)):
+                if removal := next(ranking.removals(), None):
+                    ranking.apply(removal)
+            return (
+                None if ranking.mask is mask else self.criterion(problem, kappa, ranking.mask, here.trained)
+            )
+        best = None
+        for removal in islice(ranking.removals(), tries):
+            if best and best.error <= max(here.error + removal.saliency, 0) + _SURPRISE * here.error:
+                break
+            tried = self.criterion(problem, kappa, removal.mask, here.trained)
+            best = best if best and best.error <= tried.error else tried
+        return best
+
+
+@attrs.frozen(kw_only=True)
+class ValidatedPruner(Pruner):
+    """Ranks and chooses by the validation error.
+
+    Attributes:
+        choose: "best", or "one-se" for the smallest model within one standard error of the best. By
+            default "best", except for the inputs of a net that an earlier strategy has tuned. Its useless
+            inputs have had their decays fitted to the validation rows, so each seems to help a little.
+    """
+
+    choose: Literal["best", "one-se"] | None = attrs.field(default=None)
+
+    criterion = Validated
+
+    @choose.validator
+    def _check_choose(self, _: object, choose: object) -> None:
+        if choose not in ("best", "one-se", None):
+            raise ms.InputError(f"choose must be 'best' or 'one-se', not {choose!r}.")
+
+    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged) -> float:
+        flattered = self.unit == "input" and run.start is not None and not problem.model.is_linear
+        one_se = flattered if self.choose is None else self.choose == "one-se"
+        return best.trained.standard_error if one_se and isinstance(best, Validated) else 0.0
+
+
+@attrs.frozen(kw_only=True)
+class VOBD(ValidatedPruner):
+    """Prune by the change in validation error when weights are set to 0."""
+
+    expansion = Zeroing
+
+
+@attrs.frozen(kw_only=True)
+class VOBS(ValidatedPruner):
+    """Prune by the change in validation error when the other weights are retrained."""
+
+    expansion = Surgery
+
+
+@attrs.frozen(kw_only=True)
+class OBD(Pruner):
+    """Optimal brain damage: prune by the training error, and choose by the final prediction error."""
+
+    expansion, criterion = Zeroing, Akaike
+
+
+@attrs.frozen(kw_only=True)
+class OBS(Pruner):
+    """Optimal brain surgeon: as obd, but the other weights are retrained in the ranking."""
+
+    expansion, criterion = Surgery, Akaike

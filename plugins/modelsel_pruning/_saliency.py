@@ -1,0 +1,84 @@
+"""How much an error changes when a part is removed, by its quadratic expansion at one fit."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+import modelsel as ms
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+_SOFTNESS = 1e8  # how much more easily than the others a direction moves that J does not determine
+
+
+class Zeroing:
+    """The other weights stay where they are (OBD). Indices count the weights that `fit` keeps."""
+
+    def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
+        self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
+        self._hessian = _kept(hessian.dense(), fit)
+
+    def saliencies(self, parts: Ints) -> Floats:
+        """For each row of `parts`, the change in the error."""
+        weights = self._weights[parts]
+        bend = np.einsum("pi,pij,pj->p", weights, _blocks(self._hessian, parts), weights)
+        return np.asarray(bend / 2 - np.einsum("pi,pi->p", weights, self._gradient[parts]))
+
+    def remove(self, part: Ints) -> None:
+        """Move the expansion to where `part` is 0."""
+        self._gradient -= self._hessian[:, part] @ self._weights[part]
+        self._weights[part] = 0
+
+
+class Surgery:
+    """The other weights follow, to the minimum of the training cost (OBS). It is used as `Zeroing` is."""
+
+    def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
+        self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
+        self._inverse = _inverse(fit)
+        self._bent = _kept(hessian.dense(), fit) @ self._inverse
+
+    def saliencies(self, parts: Ints) -> Floats:
+        forces = _solve(_blocks(self._inverse, parts), self._weights[parts][..., None])[..., 0]
+        moves, bent = (
+            np.einsum("wpi,pi->wp", each[:, parts], forces) for each in (self._inverse, self._bent)
+        )
+        return np.asarray(np.einsum("wp,wp->p", moves, bent) / 2 - self._gradient @ moves)
+
+    def remove(self, part: Ints) -> None:
+        columns, bent = self._inverse[:, part], self._bent[:, part]
+        forces = _solve(columns[part], np.column_stack([self._weights[part], columns.T]))
+        self._weights -= columns @ forces[:, 0]
+        self._gradient -= bent @ forces[:, 0]
+        self._inverse -= columns @ forces[:, 1:]
+        self._bent -= bent @ forces[:, 1:]
+
+
+def _inverse(fit: ms.Fit) -> Floats:
+    """The inverse of J over the kept weights, large where J is singular: a twin column takes over for free."""
+    curvature = fit.gauss_newton
+    inverse = curvature.solve(np.eye(len(fit.mask))[:, fit.mask])[fit.mask]
+    if curvature.rank < len(inverse):
+        matrix = _kept(curvature.dense(), fit)
+        null = np.eye(len(inverse)) - inverse @ matrix
+        stiffness = np.abs(matrix.diagonal())
+        inverse += _SOFTNESS * (null / np.where(stiffness > 0, stiffness, 1)) @ null.T
+    return inverse
+
+
+def _solve(blocks: Floats, right: Floats) -> Floats:
+    if blocks.shape[-1] == 1:
+        return np.divide(right, blocks, out=np.zeros_like(right), where=blocks != 0)
+    try:
+        return np.asarray(np.linalg.solve(blocks, right))
+    except np.linalg.LinAlgError:  # downdates have used up the digits of a soft direction
+        return np.asarray(np.linalg.pinv(blocks, hermitian=True) @ right)
+
+
+def _blocks(matrix: Floats, parts: Ints) -> Floats:
+    return matrix[parts[:, :, None], parts[:, None, :]]
+
+
+def _kept(matrix: Floats, fit: ms.Fit) -> Floats:
+    return matrix[fit.mask][:, fit.mask]
