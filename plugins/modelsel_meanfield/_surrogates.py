@@ -1,0 +1,142 @@
+"""Cheap predictions of the validation error of any subset, from one evaluation."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+import modelsel as ms
+from modelsel_meanfield._expansion import expand
+from modelsel_meanfield._gates import Bools, Floats, Gates, Ints
+
+_PAIR_ENTRIES = 20_000  # in the blocks of all pairs that are tried: every pair of 100 single weights
+
+
+class Surrogate(Protocol):
+    """All that annealing and descent know of a problem.
+
+    Attributes:
+        pairs: Rows of two gates that are worth flipping together.
+    """
+
+    pairs: Ints
+
+    def gaps(self, means: Floats) -> Floats:
+        """For each gate, the error with it open less the error with it shut, the others at their means."""
+
+    def around(self, subset: Bools) -> tuple[float, Callable[[Ints], Floats]]:
+        """The error of `subset`, and a function from rows of gates to its change when each row is flipped."""
+
+
+class Retrained:
+    """The weights follow the gates to the minimum of the expected training cost. Arrays start with the fold."""
+
+    def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
+        gated = gates.gated[gates.largest & problem.layout.penalized]
+        folds = [expand(problem, fit, gates.largest).over(gated) for fit in evaluation.fits]
+        self._weights, self._c, self._J, self._errors, self._g, self._V = map(
+            np.array, zip(*folds, strict=True)
+        )
+        self._gates, self._shares = gates, evaluation.shares
+        self._own = self._J * (gates.owners[:, None] == gates.owners)
+        self._singles = list(gates.stacks(np.arange(len(gates))[:, None]))
+        self.pairs = _closest_pairs(gates.block_sums(self._J[0] ** 2), gates.sizes.mean())
+
+    def gaps(self, means: Floats) -> Floats:
+        # In expectation, a gate of mean m is a spring that pulls its weights to 0, of stiffness J (1 - m) / m.
+        springs = self._own * (1 / means - 1)[self._gates.owners]
+        inverse = np.linalg.inv(self._J + springs)
+        step = -_times(inverse, self._c + _times(springs, self._weights))
+        change = self._change_along(inverse, step)
+        gaps = np.empty(len(means))
+        for which, rows in self._singles:
+            weights = (self._weights + step)[:, rows]
+            give, spring = _blocks(inverse, rows), _blocks(springs, rows)
+            released = _solve(np.eye(rows.shape[1]) - spring @ give, _times(spring, weights))
+            gaps[which] = change(rows, released) - change(rows, _solve(give, -weights))
+        return gaps
+
+    def around(self, subset: Bools) -> tuple[float, Callable[[Ints], Floats]]:
+        kept = subset[self._gates.owners]
+        inverse = np.zeros_like(self._J)
+        where = np.flatnonzero(kept)
+        inverse[:, where[:, None], where] = np.linalg.inv(self._J[:, where[:, None], where])
+        step = -self._weights * ~kept
+        step -= _times(inverse, self._c + _times(self._J, step))
+        errors = self._errors + np.vecdot(step, self._g + _times(self._V, step) / 2)
+
+        # Column i moves weight i while the other kept weights stay trained. A flip goes along such columns
+        # until a kept weight is 0, or until the cost's slope in a pruned one is.
+        directions = np.where(kept, inverse, np.eye(len(kept)) - inverse @ self._J)
+        distances = np.where(kept, self._weights + step, self._c + _times(self._J, step))
+        rates = np.where(kept[:, None], directions, self._J @ directions)
+        change = self._change_along(directions, step)
+
+        def changes(moves: Ints) -> Floats:
+            result = np.empty(len(moves))
+            for which, rows in self._gates.stacks(moves):
+                result[which] = change(rows, _solve(_blocks(rates, rows), -distances[:, rows]))
+            return result
+
+        return float(self._shares @ errors), changes
+
+    def _change_along(self, directions: Floats, step: Floats) -> Callable[[Ints, Floats], Floats]:
+        """How the error changes from `step`, given rows of columns of `directions` and how far to go on each."""
+        slopes = _times(directions.mT, self._g + _times(self._V, step))
+        bends = directions.mT @ self._V @ directions
+
+        def change(rows: Ints, lengths: Floats) -> Floats:
+            mean_slopes = slopes[:, rows] + _times(_blocks(bends, rows), lengths) / 2
+            return np.asarray(self._shares @ np.vecdot(lengths, mean_slopes))
+
+        return change
+
+
+class Frozen:
+    """Only the output biases follow the gates, so the error is a quadratic in the gates themselves."""
+
+    def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
+        self._error = evaluation.error
+        self._slopes, self._bends = np.zeros(len(gates)), np.zeros((len(gates), len(gates)))
+        for share, fit in zip(evaluation.shares, evaluation.fits, strict=True):
+            fold = expand(problem, fit, gates.gated)
+            self._slopes += share * np.bincount(gates.owners, fold.g * fold.weights)
+            self._bends += share * gates.block_sums(fold.V * np.outer(fold.weights, fold.weights))
+        self.pairs = _closest_pairs(np.abs(self._bends), 1)
+
+    def gaps(self, means: Floats) -> Floats:
+        return np.asarray(self._slopes + self._bends @ (means - 1) + self._bends.diagonal() * (0.5 - means))
+
+    def around(self, subset: Bools) -> tuple[float, Callable[[Ints], Floats]]:
+        step, signs = subset - 1.0, np.where(subset, -1.0, 1.0)
+        slopes = self._slopes + self._bends @ step
+
+        def changes(moves: Ints) -> Floats:
+            mean_slopes = slopes[moves] + _times(_blocks(self._bends, moves), signs[moves]) / 2
+            return np.asarray(np.vecdot(signs[moves], mean_slopes))
+
+        return float(self._error + step @ (self._slopes + slopes) / 2), changes
+
+
+def _closest_pairs(coupling: Floats, size: float) -> Ints:
+    """Two gates that are not coupled gain no more together than apart."""
+    pairs = np.column_stack(np.triu_indices(len(coupling), 1))
+    count = max(2 * len(coupling), int(_PAIR_ENTRIES / (2 * size) ** 2))
+    return pairs[np.argsort(-coupling[*pairs.T], kind="stable")[:count]]
+
+
+def _blocks(matrices: Floats, rows: Ints) -> Floats:
+    return matrices[..., rows[:, :, None], rows[:, None, :]]
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("...ij,...j->...i", matrices, vectors))
+
+
+def _solve(blocks: Floats, right: Floats) -> Floats:
+    if blocks.shape[-1] == 1:
+        return np.divide(right, blocks[..., 0], out=np.zeros_like(right), where=blocks[..., 0] != 0)
+    try:
+        return np.asarray(np.linalg.solve(blocks, right[..., None])[..., 0])
+    except np.linalg.LinAlgError:  # rounding has cancelled the ridge
+        return _times(np.asarray(np.linalg.pinv(blocks)), right)
