@@ -12,7 +12,7 @@ def kept(problem, mask):
 
 def main():
     exact = {"default": 0, "lowest error": 0}
-    for seed in range(10, 20):
+    for seed in range(30):
         X, y = make_friedman1(200, noise=1, random_state=seed)
         problem = ms.Problem(X, y, ms.MLP((5,)), ms.WeightDecay("input"), seed=seed)
         result = ms.select(problem, ["conjugate-gradient", ms.strategy("vobs", unit="input")])
@@ -22,7 +22,7 @@ def main():
         for name, choice in zip(exact, (result, lowest), strict=True):
             exact[name] += kept(problem, choice.mask) == [0, 1, 2, 3, 4]
         print(f"draw {seed}: {kept(problem, result.mask)} in {result.seconds:.1f} s")
-    print(f"exactly the true inputs, of 10: {exact}")
+    print(f"exactly the true inputs, of 30: {exact}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ["README.md", "estimators.md", "mean-field.md", "selecting.md", "tuning.md"]
+RUNNABLE = ["README.md", "estimators.md", "mean-field.md", "pruning.md", "selecting.md", "tuning.md"]
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,11 @@ class Run:
             raise InputError("step must be one that this run's `record` returned.")
         self._chosen = step
 
+    def check_time(self) -> None:
+        """End the search if its time is up. Call it during long work between evaluations."""
+        if self._candidates and self._budget.expired:
+            raise BudgetSpent
+
     def _choice(self) -> Step | None:
         def rank(step: Step) -> float:
             return math.inf if math.isnan(step.score) else step.score

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count, islice
+from itertools import islice
 
 import numpy as np
 
@@ -15,7 +15,6 @@ _TIE = 1e-9  # errors that differ by a smaller share are equal, and the smaller 
 _EXACT = 1e-7  # a surrogate that predicts errors to this share has nothing to learn from a new expansion
 _NEIGHBOURS = 8  # how many single flips are really tried before a subset counts as a minimum
 _PATIENCE = 16  # how many parts are then removed in search of a lower one
-_WORK_BETWEEN_TRIALS = 2e9  # folds times weights cubed, summed over sweeps: about a second
 
 
 class Search:
@@ -32,7 +31,6 @@ class Search:
         self._best = problem.evaluate(run.kappa, run.mask, run.start)
         run.record(self._best)
         self._lowest, self._tried = self._best.error, {run.mask.tobytes()}
-        self._sweeps = count(1)
 
     def run(self, restarts: int) -> None:
         """Anneal and refine in turn, until that finds nothing better or the surrogate proves exact."""
@@ -108,11 +106,8 @@ class Search:
         return trial
 
     def _paced(self, subsets: Iterable[Bools]) -> Iterator[Bools]:
-        """Only a trial looks at the clock, so a large problem makes some on the way."""
-        work = len(self._best.fits) * len(self._gates.owners) ** 3
         for subset in subsets:
-            if next(self._sweeps) % math.ceil(_WORK_BETWEEN_TRIALS / work) == 0:
-                self._try(subset, self._best)
+            self._run.check_time()
             yield subset
 
     def _last(self, subsets: Iterable[Bools]) -> Bools:

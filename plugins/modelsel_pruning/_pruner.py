@@ -1,6 +1,5 @@
 """Backward elimination: rank the parts, remove the least salient, retrain, and repeat."""
 
-import math
 from collections.abc import Iterable
 from itertools import islice
 from numbers import Real
@@ -26,6 +25,10 @@ def _as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
     if keep is None:
         return ()
     return tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
+
+
+def _count(parts: ms.Parts, model: Judged) -> int:
+    return len(np.unique(parts.labels[model.trained.mask & (parts.labels >= 0)]))
 
 
 @attrs.frozen(kw_only=True)
@@ -60,29 +63,27 @@ class Pruner(ms.SelectionStrategy):
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         parts = ms.Parts(problem, self.unit, self.keep)
-        here: Judged | None = self.criterion(problem, run.kappa, run.mask, run.start)
-        lowest = acceptable = math.inf
+        best = self.criterion(problem, run.kappa, run.mask, run.start)
+        here: Judged | None = best
         while here is not None:
             step = run.record(here.trained, here.score)
-            if here.score < lowest:
-                lowest = here.score
-                acceptable = lowest + _TIE * abs(lowest) + self._slack(problem, run, here)
-            if here.score <= acceptable:
+            best = here if here.score < best.score else best
+            removed = _count(parts, best) - _count(parts, here)
+            if here.score <= best.score * (1 + _TIE) + self._slack(problem, run, best, removed):
                 run.choose(step)
             # Surgery predicts the retrained error, so retraining shows where its expansion did not hold.
-            careful = self.expansion is Surgery and here.score <= _OUT_OF_THE_RUNNING * lowest
+            careful = self.expansion is Surgery and here.score <= _OUT_OF_THE_RUNNING * best.score
             here = self._next(problem, parts, here, _MOST_TRIES if careful else 1)
         return ms.Status.CONVERGED
 
-    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged) -> float:
-        """How much higher than the best a smaller model's score may be."""
+    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged, removed: int) -> float:
+        """How much higher than the best the score may be with so many parts fewer."""
         return 0.0
 
     def _next(self, problem: ms.Problem, parts: ms.Parts, here: Judged, tries: int) -> Judged | None:
         """The next model of the path, or None at its end."""
         kappa, mask = here.trained.kappa, here.trained.mask
-        count = len(np.unique(parts.labels[mask & (parts.labels >= 0)]))
-        if not count:
+        if not (count := _count(parts, here)):
             return None
         ranking = Ranking(parts, here.terms(), self.expansion)
         if int(self.fraction * count) > 1:
@@ -107,8 +108,8 @@ class ValidatedPruner(Pruner):
 
     Attributes:
         choose: "best", or "one-se" for the smallest model within one standard error of the best. By
-            default "best", except for the inputs of a net that an earlier strategy has tuned. Its useless
-            inputs have had their decays fitted to the validation rows, so each seems to help a little.
+            default "best", except that a tuned net's inputs must gain more than noise could: a useless
+            one has had its decay fitted to the validation rows, so it seems to help a little.
     """
 
     choose: Literal["best", "one-se"] | None = attrs.field(default=None)
@@ -120,10 +121,13 @@ class ValidatedPruner(Pruner):
         if choose not in ("best", "one-se", None):
             raise ms.InputError(f"choose must be 'best' or 'one-se', not {choose!r}.")
 
-    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged) -> float:
-        flattered = self.unit == "input" and run.start is not None and not problem.model.is_linear
-        one_se = flattered if self.choose is None else self.choose == "one-se"
-        return best.trained.standard_error if one_se and isinstance(best, Validated) else 0.0
+    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged, removed: int) -> float:
+        assert isinstance(best, Validated)
+        if self.choose is None and self.unit == "input" and run.start and not problem.model.is_linear:
+            # Each removed input takes a fitted decay with it, and so Akaike's allowance for one parameter.
+            allowance = 1 if problem.loss.is_likelihood else 2 * best.error / problem.n_outputs
+            return best.trained.standard_error + removed * allowance / problem.n_validation_rows
+        return best.trained.standard_error if self.choose == "one-se" else 0.0
 
 
 @attrs.frozen(kw_only=True)

@@ -17,7 +17,7 @@ class Zeroing:
 
     def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
         self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
-        self._hessian = _kept(hessian.dense(), fit)
+        self._hessian = hessian.dense()[np.ix_(fit.mask, fit.mask)]
 
     def saliencies(self, parts: Ints) -> Floats:
         """For each row of `parts`, the change in the error."""
@@ -36,8 +36,8 @@ class Surgery:
 
     def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
         self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
-        self._inverse = _inverse(fit)
-        self._bent = _kept(hessian.dense(), fit) @ self._inverse
+        inverse = _inverse(fit)
+        self._inverse, self._bent = inverse[fit.mask], hessian.matvec(inverse)[fit.mask]
 
     def saliencies(self, parts: Ints) -> Floats:
         forces = _solve(_blocks(self._inverse, parts), self._weights[parts][..., None])[..., 0]
@@ -56,14 +56,15 @@ class Surgery:
 
 
 def _inverse(fit: ms.Fit) -> Floats:
-    """The inverse of J over the kept weights, large where J is singular: a twin column takes over for free."""
+    """The kept weights' columns of J's inverse, large where J is singular: a twin takes over for free."""
     curvature = fit.gauss_newton
-    inverse = curvature.solve(np.eye(len(fit.mask))[:, fit.mask])[fit.mask]
-    if curvature.rank < len(inverse):
-        matrix = _kept(curvature.dense(), fit)
-        null = np.eye(len(inverse)) - inverse @ matrix
-        stiffness = np.abs(matrix.diagonal())
-        inverse += _SOFTNESS * (null / np.where(stiffness > 0, stiffness, 1)) @ null.T
+    identity = np.eye(len(fit.mask))[:, fit.mask]
+    inverse = curvature.solve(identity)
+    if curvature.rank < fit.mask.sum():
+        matrix = curvature.dense()[:, fit.mask]
+        null = identity - curvature.solve(matrix)
+        stiffness = np.abs(matrix[fit.mask].diagonal())
+        inverse += _SOFTNESS * (null / np.where(stiffness > 0, stiffness, 1)) @ null[fit.mask].T
     return inverse
 
 
@@ -78,7 +79,3 @@ def _solve(blocks: Floats, right: Floats) -> Floats:
 
 def _blocks(matrix: Floats, parts: Ints) -> Floats:
     return matrix[parts[:, :, None], parts[:, None, :]]
-
-
-def _kept(matrix: Floats, fit: ms.Fit) -> Floats:
-    return matrix[fit.mask][:, fit.mask]

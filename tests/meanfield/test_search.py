@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import modelsel as ms
+from modelsel._running.budget import Budget
 from modelsel.testing import check_strategy
+from modelsel_meanfield._surrogates import Retrained
 
 
 def mean_field(**options):
@@ -108,13 +110,14 @@ def test_a_chain_is_no_worse_than_its_first_strategy(chain):
     assert result.validation_error <= ms.select(problem, chain[0]).validation_error * (1 + 1e-8)
 
 
-def test_a_large_problem_makes_trials_while_it_anneals(monkeypatch):
-    problem = ms.Problem(*data())
-    plain = ms.select(problem, "mean-field")
-    monkeypatch.setattr("modelsel_meanfield._search._WORK_BETWEEN_TRIALS", 1)
-    paced = ms.select(problem, "mean-field")
-    assert paced.evaluations > plain.evaluations
-    assert paced.validation_error == pytest.approx(plain.validation_error)
+def test_the_deadline_ends_an_annealing_between_evaluations(monkeypatch):
+    sweeps = []
+    gaps = Retrained.gaps
+    monkeypatch.setattr(Retrained, "gaps", lambda *given: sweeps.append(1) or gaps(*given))
+    monkeypatch.setattr(Budget, "expired", property(lambda _: bool(sweeps)))
+    X = np.random.default_rng(0).normal(size=(40, 6))
+    assert ms.select(ms.Problem(X, X[:, 0] + X[:, 1] ** 2), "mean-field").status is ms.Status.BUDGET
+    assert len(sweeps) == 1
 
 
 @pytest.mark.parametrize("retrain", [True, False])
