@@ -12,6 +12,7 @@ from modelsel_meanfield._landscape import Landscape
 from modelsel_meanfield._surrogates import Surrogate
 
 _TIE = 1e-9  # errors that differ by a smaller share are equal, and the smaller model wins
+_ROUNDING = 1e-20  # the same, as a share of the error with every gate shut: the lowest may be 0
 _EXACT = 1e-7  # a surrogate that predicts errors to this share has nothing to learn from a new expansion
 _NEIGHBOURS = 8  # how many single flips are really tried before a subset counts as a minimum
 _PATIENCE = 16  # how many parts are then removed in search of a lower one
@@ -29,23 +30,30 @@ class Search:
     ) -> None:
         self._problem, self._run, self._gates, self._make_surrogate = problem, run, gates, surrogate
         self._best = problem.evaluate(run.kappa, run.mask, run.start)
-        run.record(self._best)
+        self._choice: ms.Step | None = run.record(self._best)
+        self._rounding = 0.0
         self._lowest, self._tried = self._best.error, {run.mask.tobytes()}
 
     def run(self, restarts: int) -> None:
         """Anneal and refine in turn, until that finds nothing better or the surrogate proves exact."""
         before = None
-        while len(self._gates) and self._best is not before:
-            before = self._best
-            if self._anneal(restarts):
-                return
-            while self._refine() or self._wander():
-                pass
+        try:
+            while len(self._gates) and self._best is not before:
+                before = self._best
+                if self._anneal(restarts):
+                    return
+                while self._refine() or self._wander():
+                    pass
+        finally:
+            if self._choice:
+                self._run.choose(self._choice)
 
     def _anneal(self, restarts: int) -> bool:
         """Try what each annealing finds, and say whether the surrogate predicted every error."""
         centre, rng, n_gates = self._best, self._run.rng, len(self._gates)
         landscape = self._landscape(centre)
+        rounding = _ROUNDING * landscape.error(np.zeros(n_gates, dtype=bool))
+        self._rounding = rounding if abs(centre.error) <= rounding else 0.0
         # A hot start forgets where it began, so the restarts are cooler.
         starts = [(np.full(n_gates, 0.5), 1.0)]
         starts += [(rng.random(n_gates).round(), rng.uniform(0, 0.5)) for _ in range(restarts)]
@@ -95,14 +103,15 @@ class Search:
             return None
         self._tried.add(mask.tobytes())
         trial = self._problem.evaluate(self._run.kappa, mask, start)
-        step = self._run.record(trial)
         self._lowest = min(self._lowest, trial.error)
-        acceptable = self._lowest + _TIE * abs(self._lowest)
+        acceptable = self._lowest + _TIE * abs(self._lowest) + self._rounding
+        if self._best.error > acceptable:
+            self._choice = None  # if a budget ends the search inside `record`, this step wins by its score
+        step = self._run.record(trial)
         if trial.error <= acceptable and (
             self._best.error > acceptable or mask.sum() < self._best.mask.sum()
         ):
-            self._best = trial
-            self._run.choose(step)
+            self._best, self._choice = trial, step
         return trial
 
     def _paced(self, subsets: Iterable[Bools]) -> Iterator[Bools]:

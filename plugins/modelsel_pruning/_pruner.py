@@ -11,9 +11,10 @@ import numpy as np
 import modelsel as ms
 from modelsel_pruning._criteria import Akaike, Validated
 from modelsel_pruning._ranking import Ranking
-from modelsel_pruning._saliency import Surgery, Zeroing
+from modelsel_pruning._saliency import Bools, Surgery, Zeroing
 
 _TIE = 1e-9  # scores that differ by a smaller share are equal, and the smaller model wins
+_ROUNDING = 1e-20  # the same, as a share of the smallest model's score: the lowest may be 0
 _SURPRISE = 0.01  # of the error: a smaller gain from another part is not worth a retraining
 _MOST_TRIES = 5
 _OUT_OF_THE_RUNNING = 1.5  # times the best score: the path goes on only to be seen
@@ -27,8 +28,8 @@ def _as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
     return tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
 
 
-def _count(parts: ms.Parts, model: Judged) -> int:
-    return len(np.unique(parts.labels[model.trained.mask & (parts.labels >= 0)]))
+def _count(parts: ms.Parts, mask: Bools) -> int:
+    return len(np.unique(parts.labels[mask & (parts.labels >= 0)]))
 
 
 @attrs.frozen(kw_only=True)
@@ -65,15 +66,23 @@ class Pruner(ms.SelectionStrategy):
         parts = ms.Parts(problem, self.unit, self.keep)
         best = self.criterion(problem, run.kappa, run.mask, run.start)
         here: Judged | None = best
-        while here is not None:
-            step = run.record(here.trained, here.score)
-            best = here if here.score < best.score else best
-            removed = _count(parts, best) - _count(parts, here)
-            if here.score <= best.score * (1 + _TIE) + self._slack(problem, run, best, removed):
-                run.choose(step)
-            # Surgery predicts the retrained error, so retraining shows where its expansion did not hold.
-            careful = self.expansion is Surgery and here.score <= _OUT_OF_THE_RUNNING * best.score
-            here = self._next(problem, parts, here, _MOST_TRIES if careful else 1)
+        since_best: list[tuple[ms.Step, float]] = []  # each step, and the slack that it is allowed
+        try:
+            while here is not None:
+                if here.score < best.score:
+                    best, since_best = here, []
+                removed = _count(parts, best.trained.mask) - _count(parts, here.trained.mask)
+                slack = self._slack(problem, run, best, removed)
+                since_best.append((run.record(here.trained, here.score), slack))
+                # Surgery predicts the retrained error, so retraining shows where its expansion did not hold.
+                careful = self.expansion is Surgery and here.score <= _OUT_OF_THE_RUNNING * best.score
+                here = self._next(problem, parts, here, _MOST_TRIES if careful else 1)
+        finally:
+            # A budget can end the search inside `record`. If that step is the best, it wins by its score.
+            last = since_best[-1][0].score if here is None else 0.0
+            for step, slack in since_best:
+                if step.score <= best.score + _TIE * abs(best.score) + _ROUNDING * abs(last) + slack:
+                    run.choose(step)
         return ms.Status.CONVERGED
 
     def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged, removed: int) -> float:
@@ -83,13 +92,14 @@ class Pruner(ms.SelectionStrategy):
     def _next(self, problem: ms.Problem, parts: ms.Parts, here: Judged, tries: int) -> Judged | None:
         """The next model of the path, or None at its end."""
         kappa, mask = here.trained.kappa, here.trained.mask
-        if not (count := _count(parts, here)):
+        if not (count := _count(parts, mask)):
             return None
         ranking = Ranking(parts, here.terms(), self.expansion)
         if int(self.fraction * count) > 1:
-            for _ in range(int(self.fraction * count)):
-                if removal := next(ranking.removals(), None):
-                    ranking.apply(removal)
+            # The parts that go with a dead hidden unit count too.
+            left = count - int(self.fraction * count)
+            while _count(parts, ranking.mask) > left and (removal := next(ranking.removals(), None)):
+                ranking.apply(removal)
             return (
                 None if ranking.mask is mask else self.criterion(problem, kappa, ranking.mask, here.trained)
             )

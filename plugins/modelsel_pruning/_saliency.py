@@ -10,6 +10,7 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
 _SOFTNESS = 1e8  # how much more easily than the others a direction moves that J does not determine
+_BLURRED = 1e8  # a variance inflation above which the dense Hessian has too few digits
 
 
 class Zeroing:
@@ -36,8 +37,12 @@ class Surgery:
 
     def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
         self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
-        inverse = _inverse(fit)
-        self._inverse, self._bent = inverse[fit.mask], hessian.matvec(inverse)[fit.mask]
+        inverse = fit.gauss_newton.solve(np.eye(len(fit.mask))[:, fit.mask])
+        blurred = bool((inverse[fit.mask].diagonal() * hessian.diagonal()[fit.mask] > _BLURRED).any())
+        if fit.gauss_newton.rank < fit.mask.sum():
+            inverse += _softness(fit.gauss_newton, fit.mask, inverse, blurred)
+        bent = _by_rows(hessian, inverse) if blurred else hessian.matvec(inverse)
+        self._inverse, self._bent = inverse[fit.mask], bent[fit.mask]
 
     def saliencies(self, parts: Ints) -> Floats:
         forces = _solve(_blocks(self._inverse, parts), self._weights[parts][..., None])[..., 0]
@@ -55,17 +60,25 @@ class Surgery:
         self._bent -= bent @ forces[:, 1:]
 
 
-def _inverse(fit: ms.Fit) -> Floats:
-    """The kept weights' columns of J's inverse, large where J is singular: a twin takes over for free."""
-    curvature = fit.gauss_newton
-    identity = np.eye(len(fit.mask))[:, fit.mask]
-    inverse = curvature.solve(identity)
-    if curvature.rank < fit.mask.sum():
-        matrix = curvature.dense()[:, fit.mask]
-        null = identity - curvature.solve(matrix)
-        stiffness = np.abs(matrix[fit.mask].diagonal())
-        inverse += _SOFTNESS * (null / np.where(stiffness > 0, stiffness, 1)) @ null[fit.mask].T
-    return inverse
+def _softness(curvature: ms.Curvature, mask: Bools, inverse: Floats, blurred: bool) -> Floats:
+    """What a singular J adds to the kept columns of its inverse, so that a twin takes over for free."""
+    null = np.eye(len(mask))[:, mask]
+    if blurred:
+        for _ in range(3):  # each pass removes the rounding errors of the one before
+            null -= curvature.solve(_by_rows(curvature, null))
+        # J's diagonal holds the squared offsets, so the inverse's gives the units.
+        give = inverse[mask].diagonal() * (np.abs(null[mask].diagonal()) > 1 / _SOFTNESS)
+    else:
+        matrix = curvature.dense()[:, mask]
+        null -= curvature.solve(matrix)
+        stiffness = np.abs(matrix[mask].diagonal())
+        give = 1 / np.where(stiffness > 0, stiffness, 1)
+    return np.asarray(_SOFTNESS * (null * give) @ null[mask].T)
+
+
+def _by_rows(hessian: ms.Curvature, vectors: Floats) -> Floats:
+    """A product with one vector passes over the rows, where a column's offset cancels before it is squared."""
+    return np.column_stack([hessian.matvec(vector) for vector in vectors.T])
 
 
 def _solve(blocks: Floats, right: Floats) -> Floats:
