@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.model_selection import KFold
 
 import modelsel as ms
 
@@ -28,8 +29,8 @@ def test_a_twin_with_an_offset_goes_for_free(offset):
 
 @pytest.mark.parametrize("name", ["vobs", "vobd", "obs", "obd", "mean-field"])
 def test_without_noise_only_the_true_columns_stay(name):
-    for seed in range(5):
-        result = ms.select(ms.Problem(X, SIGNAL, seed=seed), name, kappa=0)
+    for folds in (KFold(3), KFold(4), KFold(5)):
+        result = ms.select(ms.Problem(X, SIGNAL, validation=folds), name, kappa=0)
         assert np.flatnonzero(result.mask[:-1]).tolist() == [0, 1]
 
 
@@ -44,7 +45,7 @@ def test_a_search_that_is_cut_returns_its_best_step(strategy):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fraction_counts_the_weights_of_dead_units(seed):
-    problem = ms.Problem(X, y, ms.MLP((6,)), validation=ms.Holdout(0.5), seed=seed)
-    path = ms.select(problem, ms.strategy("vobd", fraction=0.5), kappa=0.01).history
+    problem = ms.Problem(X, y, ms.MLP((6, 4)), validation=ms.Holdout(0.5), seed=seed)
+    path = ms.select(problem, ms.strategy("vobs", fraction=0.5), kappa=0.01).history
     removed = path[0].mask.sum() - path[1].mask.sum()
-    assert 24 <= removed < 24 + 8  # half of 48 weights, and the last removal may take a unit's 8
+    assert 37 <= removed < 37 + 11  # half of 74 weights, and the last removal may take a unit's 11
