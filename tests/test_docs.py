@@ -5,7 +5,17 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ["README.md", "estimators.md", "mean-field.md", "pruning.md", "selecting.md", "tuning.md"]
+RUNNABLE = [
+    "README.md",
+    "comparing.md",
+    "estimators.md",
+    "mean-field.md",
+    "plugins.md",
+    "pruning.md",
+    "selecting.md",
+    "testing.md",
+    "tuning.md",
+]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,29 @@
+"""One of each thing that a modelsel plugin can offer."""
+
+import modelsel as ms
+from modelsel_example.loss import Huber
+from modelsel_example.model import RadialBasis
+from modelsel_example.regularizer import WeightElimination
+from modelsel_example.strategy import Optuna
+
+__all__ = ["Huber", "Optuna", "RadialBasis", "WeightElimination"]
+
+
+@ms.hookimpl
+def modelsel_strategies() -> dict[str, type[ms.SelectionStrategy]]:
+    return {"optuna": Optuna}
+
+
+@ms.hookimpl
+def modelsel_models() -> dict[str, type[ms.Model]]:
+    return {"radial-basis": RadialBasis}
+
+
+@ms.hookimpl
+def modelsel_regularizers() -> dict[str, type[ms.Regularizer]]:
+    return {"weight-elimination": WeightElimination}
+
+
+@ms.hookimpl
+def modelsel_losses() -> dict[str, type[ms.Loss]]:
+    return {"huber": Huber}
