@@ -9,7 +9,7 @@ from kit.outside import Elimination, Huber, Waves
 import modelsel as ms
 from modelsel import testing
 
-WAVES, HUBER, ELIMINATION, DECAY = Waves(), Huber(), Elimination(), ms.WeightDecay("input")
+WAVES, HUBER, ELIMINATION, DECAY = Waves(), Huber(), Elimination(), ms.WeightDecay()
 SOFTMAX = ms.Problem(np.eye(4), [0, 1, 0, 1], loss="softmax", validation=2).loss
 BUFFERS = {}
 
@@ -85,6 +85,17 @@ FAULTS = {
     "not quadratic": (ELIMINATION, "is_quadratic", True),
     "not separable": (ms.Quadratic([np.eye(3) + 1]), "is_separable", True),
 }
+NOT_TWO_NUMBERS = {
+    "mutated X": "changed its argument X from [[",
+    "mutated outputs": "changed its argument outputs from [[",
+    "too few weights": "shape (2,), not (3,)",
+    "mean for rows": "shape (), not (4,)",
+    "flat targets": "shape (4,), not (4, outputs)",
+    "negative loss": "must be 0 or more, but is [-",
+    "not a number": "must return finite numbers, but returned [[nan]",
+    "start at zero": "must be above 0, but is [0., 0.]",
+    "crash": "raised IndexError",
+}
 
 
 def planted(part, member, wrong):
@@ -99,9 +110,15 @@ def check(part):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_the_member_at_fault_is_named(fault):
-    with pytest.raises(AssertionError, match=rf"^Faulty\.{FAULTS[fault][1]} "):
+def test_the_member_at_fault_is_named_with_the_evidence(fault):
+    with pytest.raises(AssertionError, match=rf"^Faulty\.{FAULTS[fault][1]} ") as caught:
         check(planted(*FAULTS[fault]))
+    complaint = str(caught.value).splitlines()[0]
+    if fault in NOT_TWO_NUMBERS:
+        assert NOT_TWO_NUMBERS[fault] in complaint
+    else:
+        claimed, right = re.search(r"gives ([-+.e\d]+).*?, against ([-+.e\d]+) from", complaint).groups()
+        assert float(claimed) != float(right)
 
 
 @pytest.mark.parametrize(
