@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import sklearn.model_selection  # noqa: F401  # its import uses `random`, which Hypothesis forbids in a draw
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 

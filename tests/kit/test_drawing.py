@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -38,3 +41,18 @@ def test_masks_range_from_all_weights_to_few():
 
     note()
     assert kept == {1, 2, 3}
+
+
+def test_the_first_draw_of_a_process_raises_no_warning():
+    code = """
+from hypothesis import given, settings
+from modelsel import testing
+
+@settings(max_examples=2, deadline=None, database=None)
+@given(testing.problems(validation=3))
+def draw(problem): pass
+
+draw()
+"""
+    done = subprocess.run([sys.executable, "-W", "error", "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
