@@ -12,6 +12,7 @@ from modelsel._parts.linear import Linear
 from modelsel._parts.mlp import MLP
 from modelsel._parts.regularizers import Quadratic, WeightDecay
 from modelsel._parts.validation import Holdout
+from modelsel._running.comparing.resampling import resample
 from modelsel._running.hooks import hookimpl
 from modelsel._running.registry import register, strategies, strategy
 from modelsel._running.result import Result
@@ -27,17 +28,22 @@ from modelsel._service.problem import Problem
 
 if _TYPE_CHECKING:
     from modelsel._frontends.estimators import AdaptiveClassifier, AdaptiveRegressor
+    from modelsel._running.comparing.compare import compare
+    from modelsel._running.comparing.comparison import Comparison
 
 # These need pandas and scikit-learn, which are slow to import.
 _LAZY = {
     "AdaptiveClassifier": "_frontends.estimators",
     "AdaptiveRegressor": "_frontends.estimators",
+    "Comparison": "_running.comparing.comparison",
+    "compare": "_running.comparing.compare",
 }
 
 __all__ = [
     "MLP",
     "AdaptiveClassifier",
     "AdaptiveRegressor",
+    "Comparison",
     "Curvature",
     "Evaluation",
     "Fit",
@@ -59,8 +65,10 @@ __all__ = [
     "Status",
     "Step",
     "WeightDecay",
+    "compare",
     "hookimpl",
     "register",
+    "resample",
     "select",
     "strategies",
     "strategy",

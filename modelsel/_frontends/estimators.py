@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from modelsel._frontends.columns import Category
 from modelsel._frontends.encoding import Encoding, listed
 from modelsel._frontends.predictor import Predictor
 from modelsel._frontends.study import Study
-from modelsel._interfaces.arrays import Floats, as_array, as_count, as_floats
+from modelsel._interfaces.arrays import Floats, as_array, as_count, as_floats, as_jobs
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
@@ -34,6 +34,9 @@ from modelsel._running.select import Strategies
 from modelsel._running.step import Status
 from modelsel._service import checks
 from modelsel._service.names import as_part
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Adaptive(BaseEstimator):  # type: ignore[misc]
@@ -86,6 +89,13 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
             lines.append(f"kept {len(kept)} of {len(self.kept_)} inputs: {', '.join(map(str, kept))}")
         return "\n".join(lines)
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the relevance of the inputs."""
+        from modelsel._frontends.plots import relevance
+
+        check_is_fitted(self)
+        return relevance(self.relevance_, ax)
+
     @property
     def feature_importances_(self) -> Floats:
         """`relevance_` as an array, where scikit-learn's selectors look for it."""
@@ -94,10 +104,27 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, show: Callable[[str], None] | None
     ) -> Self:
-        deadline = time.time() + as_seconds(self.max_seconds)
         for name in ("_predictor", "coef_", "intercept_"):
             self.__dict__.pop(name, None)
         model = None if self.model is None else as_part(self.model, "model", Model)
+        study = self._study(X, y, sample_weight, groups, show)
+        outcome = study.fit(model or MLP())
+        n_outputs = study.loss.targets(study.y).shape[1]
+        predictor = Predictor(study.encoding, study.loss, tuple(outcome.members), n_outputs)
+        self.results_ = list(outcome.results)
+        statuses = (result.status for result in self.results_ if result.status is not Status.CONVERGED)
+        self.status_ = next(statuses, Status.CONVERGED)
+        self._notes = [*outcome.notes, *study.notes]
+        self._flat = study.y.ndim == 1
+        labels = X.columns if isinstance(X, pd.DataFrame) else None
+        self._adopt(predictor, predictor.relevance(study.X, study.weights), labels, type(model) is Linear)
+        return self
+
+    def _study(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, show: Callable[[str], None] | None = None
+    ) -> Study:
+        """Check and encode the data."""
+        deadline = time.time() + as_seconds(self.max_seconds)
         frame = self._frame(X, reset=True)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -107,9 +134,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
                 "X has only 1 sample to learn from, and choosing a model takes at least two rows."
             )
         targets, loss = self._targets(checks.per_row(y, "y", len(frame), max_dimensions=2))
-        n_outputs = loss.targets(targets).shape[1]
-        encoding = Encoding.learn(frame, weights, centred=model != Linear(bias=False))
-        study = Study(
+        encoding = Encoding.learn(frame, weights, centred=self.model != Linear(bias=False))
+        return Study(
             encoding=encoding,
             X=encoding.transform(frame)[0],
             y=targets,
@@ -121,18 +147,10 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
             validation=self.validation,
             seed=self._seed(),
             deadline=deadline,
+            n_jobs=as_jobs(self.n_jobs),
+            notes=tuple(_notes_on(frame, encoding)),
             show=show,
         )
-        outcome = study.fit(model or MLP())
-        predictor = Predictor(encoding, loss, tuple(outcome.members), n_outputs)
-        self.results_ = list(outcome.results)
-        statuses = (result.status for result in self.results_ if result.status is not Status.CONVERGED)
-        self.status_ = next(statuses, Status.CONVERGED)
-        self._notes = [*outcome.notes, *_notes_on(frame, encoding)]
-        self._flat = targets.ndim == 1
-        labels = X.columns if isinstance(X, pd.DataFrame) else None
-        self._adopt(predictor, predictor.relevance(study.X, weights), labels, type(model) is Linear)
-        return self
 
     def _adopt(
         self, predictor: Predictor, relevance: Floats, labels: pd.Index | None, is_linear: bool

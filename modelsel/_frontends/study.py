@@ -52,10 +52,20 @@ class Study:
     validation: Validation | None
     seed: int
     deadline: float
+    n_jobs: int | None
+    notes: tuple[str, ...]
     show: Callable[[str], None] | None = None
 
     def fit(self, model: Model) -> Outcome:
         """Select kappa and weights for one model."""
+        problem, scale = self.problem(model)
+        search = Search(problem, None, None, Budget(max(self.deadline - time.time(), 0)))
+        search.run(self.chain(model), lambda step: self._report(_restored(step, scale)))
+        result = _in_units(search.result(), scale)
+        return Outcome([Member(model=model, weights=result.weights, mask=result.mask, scale=scale)], [result])
+
+    def problem(self, model: Model) -> tuple[Problem, float]:
+        """The problem of one model, and what its y was divided by."""
         # A penalty that spans a net's layers depends on the units of y.
         scaled = type(self.loss) is Squared and not model.is_linear
         scale = _spread(self.y, self.weights) if scaled else 1.0
@@ -72,10 +82,7 @@ class Study:
             seed=self.seed,
             input_groups=self.encoding.owners,
         )
-        search = Search(problem, None, None, Budget(max(self.deadline - time.time(), 0)))
-        search.run(self.chain(model), lambda step: self._report(_restored(step, scale)))
-        result = _in_units(search.result(), scale)
-        return Outcome([Member(model=model, weights=result.weights, mask=result.mask, scale=scale)], [result])
+        return problem, scale
 
     def chain(self, model: Model) -> list[SelectionStrategy]:
         """The strategies, with their options `unit` and `keep` put in terms of the table's columns."""

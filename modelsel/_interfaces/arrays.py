@@ -59,6 +59,14 @@ def as_count(value: object, name: str, minimum: int) -> int:
     return int(value)
 
 
+def as_jobs(n_jobs: object) -> int | None:
+    if n_jobs is None:
+        return None
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs:
+        raise InputError(f"n_jobs must be a number of processes, or -1 for one per core, not {n_jobs!r}.")
+    return int(n_jobs)
+
+
 def refuse_where(bad: Bools, values: NDArray[Any], rule: str, axis: str = "row") -> None:
     """Raise `InputError` with `rule` and the first entry that breaks it, if there is one."""
     if not bad.any():

@@ -38,7 +38,10 @@ class Splitter(Protocol):
     def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
 
 
-Validation = Holdout | int | str | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+Scheme = Holdout | int | np.integer | str | Splitter
+"""A way to validate that applies to any number of rows."""
+
+Validation = Scheme | Iterable[tuple[ArrayLike, ArrayLike]]
 
 
 def make_splits(

@@ -1,8 +1,11 @@
 """Progress on standard error."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
 
 _SECONDS_BETWEEN_LINES = 2.0
 
@@ -33,3 +36,12 @@ def progress_line(enabled: bool) -> Iterator[Callable[[str], None]]:
     yield log
     if held_back:  # a log should end where the search did
         console.print(Text(held_back), soft_wrap=True)
+
+
+def progress_bar(items: Iterable[_Item], total: int, enabled: bool) -> Iterable[_Item]:
+    if not enabled:
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, "runs", total, console=Console(stderr=True))

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -67,9 +68,9 @@ class Registry:
         return next(named, type(strategy).__name__)
 
     def _find(self, kind: str, name: str) -> Offer:
-        built_in = names.BUILT_IN.get(kind, {})
-        if name in built_in:
-            return Offer(kind, name, built_in[name], Owner("modelsel"))
+        own = {offer.name: offer for offer in built_in() if offer.kind == kind}
+        if name in own:
+            return own[name]
         offers = self.offers(kind)
         found = [offer for offer in offers if offer.name == name]
         if len(found) > 1:
@@ -78,7 +79,7 @@ class Registry:
                 f"The {kind} {name!r} is offered by the plugins {owners}. Uninstall all but one."
             )
         if not found:
-            known = dict.fromkeys([*built_in, *(offer.name for offer in offers)])
+            known = dict.fromkeys([*own, *(offer.name for offer in offers)])
             broken = "".join(f" Plugin {owner} did not load. {why}" for owner, why in self._failures.items())
             raise UnknownName(f"There is no {kind} {name!r}. {suggestion(str(name), known)}{broken}")
         return found[0]
@@ -108,6 +109,13 @@ class Registry:
 
 class UnknownName(InputError, PluginError):
     """A name that nothing offers. It may be misspelt, or its plugin may be missing."""
+
+
+@cache
+def built_in() -> list[Offer]:
+    """The parts that need no plugin."""
+    owner = Owner("modelsel", "modelsel", metadata.version("modelsel"))
+    return [Offer(kind, *named, owner) for kind, parts in names.BUILT_IN.items() for named in parts.items()]
 
 
 def _reason(error: BaseException) -> str:

@@ -1,5 +1,7 @@
 """What `select` returns."""
 
+from typing import TYPE_CHECKING, Literal
+
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +12,9 @@ from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._running.step import Status, Step
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _KAPPA_SHOWN = 20
 
@@ -55,13 +60,24 @@ class Result:
 
     def predict(self, X: ArrayLike) -> Floats:
         """The mean of y: values, rates, one probability per row (logistic) or one per class (softmax)."""
+        means = self._loss.mean(self._outputs(X))
+        return means[:, 0] if self._flat else means
+
+    def plot(
+        self, ax: "Axes | None" = None, *, kind: Literal["error", "kappa", "pruning"] | None = None
+    ) -> "Axes":
+        """Draw the search: by default the pruning path if there is one, and else the errors."""
+        from modelsel._frontends.plots import search
+
+        return search(self, ax, kind)
+
+    def _outputs(self, X: ArrayLike) -> Floats:
         inputs = as_matrix(X, "X")
         if inputs.shape[1] != self._n_inputs:
             raise InputError(
                 f"X has {inputs.shape[1]} columns, but the model was fitted to {self._n_inputs}."
             )
-        means = self._loss.mean(self._model.outputs(self.weights, inputs))
-        return means[:, 0] if self._flat else means
+        return self._model.outputs(self.weights, inputs)
 
     def summary(self) -> str:
         """A few lines of text on the search and its choice."""

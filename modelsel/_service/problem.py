@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, Protocol
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,7 +17,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._parts.losses import class_codes
-from modelsel._parts.validation import Validation, make_splits
+from modelsel._parts.validation import Scheme, Split, Validation, make_splits
 from modelsel._service import checks
 from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
@@ -101,10 +102,11 @@ class Problem:
         self._kappa_names = tuple(regularizer.kappa_names(self.layout))
         self._groups = checks.group_codes(groups, len(inputs))
         self._input_groups = checks.input_codes(input_groups, inputs.shape[1])
-        self._origin, self._moments = Origin(self._task), MomentSource(self._task)
         self._meter: Meter | None = None
-        self._whole = self._trainer(self._task.rows)
-        self._split(validation)
+        self._splits = self._splits_by(validation, self._task.seed)
+        self._scheme = validation if isinstance(validation, Scheme) else None
+        self._check_classes()
+        self._prepare()
 
     def __repr__(self) -> str:
         return (
@@ -245,14 +247,49 @@ class Problem:
         costs = [self._whole.sample.at(fit.weights).error + fit._penalty.value() for fit in start.fits]
         return start.fits[np.argmin(costs)]._solution
 
-    def _split(self, validation: Validation) -> None:
+    def _afresh(self, regularizer: Regularizer | None = None) -> "Problem":
+        """The same data, folds and seed without any cache: fair to time, and light to send."""
+        twin = copy.copy(self)
+        twin._task = attrs.evolve(self._task, regularizer=regularizer or self.regularizer)
+        twin._kappa_names = tuple(twin.regularizer.kappa_names(self.layout))
+        twin._prepare()
+        return twin
+
+    def _on_rows(self, rows: Ints, seed: int) -> "Problem":
+        """The like problem on some of the rows. Folds that were listed keep the rows that remain."""
         task = self._task
-        labels, codes = class_codes(self._y) if task.loss.is_categorical else (None, None)
-        splits = make_splits(validation, task.X, self._y, task.rows, codes, self._groups, task.seed)
-        splits = checks.weighted_splits(splits, task.row_weights)
-        if labels is not None and codes is not None:
-            checks.every_class_trains(splits, labels, codes)
-        self._folds = [(self._trainer(train), Sample(task, held_out)) for train, held_out in splits]
+        listed = [
+            [np.searchsorted(rows, side[np.isin(side, rows)]) for side in split] for split in self._splits
+        ]
+        return Problem(
+            task.X[rows],
+            self._y[rows],
+            task.model,
+            task.regularizer,
+            task.loss,
+            self._scheme or [(train, held) for train, held in listed if train.size and held.size],
+            task.row_weights[rows],
+            None if self._groups is None else self._groups[rows],
+            "exact" if task.exact else "gauss-newton",
+            seed,
+            input_groups=self._input_groups,
+        )
+
+    def _splits_by(self, validation: Validation, seed: int) -> list[Split]:
+        task = self._task
+        codes = class_codes(self._y)[1] if task.loss.is_categorical else None
+        splits = make_splits(validation, task.X, self._y, task.rows, codes, self._groups, seed)
+        return checks.weighted_splits(splits, task.row_weights)
+
+    def _check_classes(self) -> None:
+        if self.loss.is_categorical:
+            checks.every_class_trains(self._splits, *class_codes(self._y))
+
+    def _prepare(self) -> None:
+        task = self._task
+        self._origin, self._moments = Origin(task), MomentSource(task)
+        self._whole = self._trainer(task.rows)
+        self._folds = [(self._trainer(train), Sample(task, held_out)) for train, held_out in self._splits]
         masses = np.array([held_out.mass for _, held_out in self._folds])
         self._shares = read_only(masses / masses.sum())
 

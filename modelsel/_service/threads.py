@@ -22,7 +22,9 @@ def blas_threads(task: Task) -> AbstractContextManager[object]:
     NumPy and SciPy each bring a BLAS whose idle threads spin, so work that alternates between the two
     in short calls is several times slower with threads than without.
     """
-    if len(task.layout.layer) >= _FEWEST_WEIGHTS_FOR_THREADS:
-        return nullcontext()
+    return nullcontext() if len(task.layout.layer) >= _FEWEST_WEIGHTS_FOR_THREADS else one_blas_thread()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
     limit: AbstractContextManager[object] = _controller().limit(limits=1)
     return limit

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
+import re
 import sys
 import warnings
 from typing import Annotated
@@ -107,6 +108,72 @@ def fit(
         time_order=time_order,
     )
     run(prepare(read_table(table, dialect), roles), settings, as_json)
+
+
+@app.command()
+def compare(
+    table: TableFile,
+    target: Target,
+    strategy: Annotated[
+        list[str], Option(metavar="NAME", help="NAME or NAME:option=value; A+B runs two in turn. Repeatable.")
+    ],
+    model: Annotated[str, Option(metavar="NAME", help="linear, mlp or a plugin's.")] = "linear",
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="One of the strategies. By default the unregularized fit.")
+    ] = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Random splits to test on.")] = 20,
+    regularizer: RegularizerName = None,
+    loss: LossName = None,
+    as_json: AsJson = False,
+    ignore: Ignore = None,
+    category: Categories = None,
+    weight: Weight = None,
+    group: Group = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    sep: Sep = None,
+    decimal: Decimal = ".",
+    thousands: Thousands = None,
+    encoding: FileEncoding = "utf-8",
+    skip_rows: SkipRows = 0,
+) -> None:
+    """Compare strategies on the same random splits of a table.
+
+    \b
+    Example:
+      modelsel compare houses.csv --target price --strategy lbfgs --strategy lbfgs+vobs
+    """
+    from modelsel._frontends.cli.assessment import Settings
+    from modelsel._frontends.cli.compare import run
+    from modelsel._frontends.cli.dataset import Roles, prepare
+    from modelsel._frontends.cli.tables import Dialect, read_table
+
+    settings = Settings(
+        model=make_part("model", model),
+        regularizer=None if regularizer is None else make_part("regularizer", regularizer),
+        n_jobs=jobs,
+        seed=seed,
+    )
+    chains = {text: [_strategy(link) for link in re.split(r"\+(?=[A-Za-z])", text)] for text in strategy}
+    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    roles = Roles(
+        target=target, loss=loss, ignore=ignore or (), category=category or (), weight=weight, group=group
+    )
+    data = prepare(read_table(table, dialect), roles)
+    run(data, settings, chains, baseline=baseline, repeats=repeats, as_json=as_json)
+
+
+@app.command()
+def plugins() -> None:
+    """List the strategies, models, regularizers and losses, and why any plugin did not load.
+
+    \b
+    Example:
+      modelsel plugins
+    """
+    from modelsel._frontends.cli.plugins import run
+
+    run()
 
 
 def _strategy(text: str) -> SelectionStrategy:

@@ -38,6 +38,9 @@ class Settings:
     seed: int = 0
 
     def fit(self, data: Dataset, show: Callable[[str], None] | None = None) -> Adaptive:
+        return self.estimator(data)._fit(data.X, data.y, data.weights, data.groups, show)
+
+    def estimator(self, data: Dataset) -> Adaptive:
         estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
         estimator.set_params(
             model=self.model,
@@ -48,7 +51,7 @@ class Settings:
             n_jobs=self.n_jobs,
             random_state=self.seed,
         )
-        return estimator._fit(data.X, data.y, data.weights, data.groups, show)
+        return estimator
 
 
 @attrs.frozen
