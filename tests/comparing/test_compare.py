@@ -77,6 +77,15 @@ def test_a_failed_run_is_a_row_and_the_others_are_kept():
     assert summary.loc["flaky", "test_error"] == pytest.approx(comparison.runs["test_error"][[3, 5]].mean())
 
 
+def test_a_failed_baseline_leaves_its_error_on_the_runs_that_it_would_pair_with():
+    X, y, *_ = draw(0)
+    tests = [lambda result: 1 / float(result.kappa[0]), lambda result: 1.0]
+    runs = ms.compare([(ms.Problem(X, y), test) for test in tests], {"decay": Fixed(1)}).runs
+    assert runs["status"].tolist() == ["converged"] * 2
+    assert runs["error"][0].startswith("The baseline failed. ZeroDivisionError")
+    assert runs["error"][1] == ""
+
+
 def test_a_strategy_that_never_works_has_an_empty_row():
     summary = ms.compare(pairs(2), {"wrong": ms.strategy("vobs", unit="hidden")}).summary()
     assert summary.drop(columns="failed").isna().all(axis=None)

@@ -65,6 +65,9 @@ def compare(
     runs = rows[: len(index)].set_axis(index).reset_index()
     base = rows[len(index) :] if baseline is None else runs[runs["strategy"] == baseline]
     runs.insert(3, "baseline_error", base["test_error"].to_numpy().repeat(len(chains)))
+    faults = base["error"].to_numpy().repeat(len(chains))
+    unpaired = (runs["error"] == "") & (faults != "")
+    runs.loc[unpaired, "error"] = [f"The baseline failed. {fault}" for fault in faults[unpaired]]
     return Comparison(runs, baseline, _shared_variance([rows for *_, rows in cases if rows], len(cases)))
 
 

@@ -19,7 +19,7 @@ class Comparison:
 
     Attributes:
         runs: A row per problem and strategy: `test_error`, `baseline_error`, `seconds`, `evaluations`,
-            the `weights` kept, `status`, and the `error` of a run whose status is "failed".
+            the `weights` kept, `status`, and the `error` of a run that failed or whose baseline did.
         baseline: The baseline's label, or None for the unregularized fit.
     """
 
