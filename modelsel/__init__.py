@@ -23,6 +23,7 @@ from modelsel._running.strategy import SelectionStrategy
 from modelsel._service.curvature import Curvature
 from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
+from modelsel._service.left_out.evaluation import LeaveOneOutEvaluation
 from modelsel._service.parts import Parts
 from modelsel._service.problem import Problem
 
@@ -50,6 +51,7 @@ __all__ = [
     "Holdout",
     "InputError",
     "Layout",
+    "LeaveOneOutEvaluation",
     "Linear",
     "Loss",
     "Model",

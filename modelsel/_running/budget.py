@@ -21,6 +21,16 @@ def as_seconds(max_seconds: float | None) -> float:
     return float(max_seconds)
 
 
+class Deadline:
+    """Cuts training short, but refuses no evaluation."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+
+    def charge(self) -> None:
+        pass
+
+
 class Budget:
     """Counts evaluations and seconds. The first evaluation is always allowed, so that there is a result.
 

@@ -38,6 +38,7 @@ class Run:
         self._name, self._budget, self._on_step = name, budget, on_step
         self._candidates: dict[Step, Evaluation | Fit] = {}
         self._chosen: Step | None = None
+        self._notes: list[str] = []
 
     def record(self, candidate: Evaluation | Fit, score: float | None = None) -> Step:
         """Add `candidate` to the history. The lowest score wins; by default it is the validation error."""
@@ -70,6 +71,10 @@ class Run:
         if not isinstance(step, Step) or step not in self._candidates:
             raise InputError("step must be one that this run's `record` returned.")
         self._chosen = step
+
+    def note(self, text: str) -> None:
+        """Add a line to the result's summary."""
+        self._notes.append(str(text))
 
     def check_time(self) -> None:
         """End the search if its time is up. Call it during long work between evaluations."""

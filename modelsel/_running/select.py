@@ -1,12 +1,14 @@
 """Running strategies on a problem."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, PluginError
-from modelsel._running.budget import Budget, BudgetSpent
+from modelsel._running.budget import Budget, BudgetSpent, Deadline
 from modelsel._running.progress import progress_line
 from modelsel._running.registry import registry
 from modelsel._running.result import Result
@@ -16,8 +18,10 @@ from modelsel._running.strategy import SelectionStrategy
 from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
 from modelsel._service.names import as_part
+from modelsel._service.newton import FIRST_DAMPING
 from modelsel._service.problem import Problem
 from modelsel._service.threads import blas_threads
+from modelsel._service.trainer import Solution
 
 Strategies = str | SelectionStrategy | Sequence[str | SelectionStrategy]
 
@@ -84,6 +88,7 @@ class Search:
         self._kappa, self._mask = problem._checked(problem.default_kappa if kappa is None else kappa, mask)
         self._choice: Evaluation | Fit | None = None
         self._history: list[Step] = []
+        self._notes: list[str] = []
         self._status = Status.CONVERGED
 
     def run(self, chain: Sequence[SelectionStrategy], on_step: Callable[[Step], bool]) -> None:
@@ -107,6 +112,7 @@ class Search:
             status = strategy.search(self._problem._metered(self._budget), run)
         finally:
             self._history += run._candidates
+            self._notes += run._notes
             if step := run._choice():
                 self._kappa, self._mask, self._choice = step.kappa, step.mask, run._candidates[step]
         if not isinstance(status, Status):
@@ -115,35 +121,55 @@ class Search:
             raise PluginError(f"Strategy {name!r} ended without recording a step.")
         return status
 
-    def result(self) -> Result:
-        problem, task = self._problem, self._problem._task
-        with blas_threads(task):
+    def resume_from(self, weights: Floats) -> None:
+        """Have the first strategy train on from weights that were trained on other rows."""
+        solution = Solution(weights.copy(), converged=False, damping=FIRST_DAMPING)
+        self._choice = Fit(self._problem._whole, None, self._kappa, self._mask, solution)
+
+    def result(self, deadline: float = math.inf) -> Result:
+        """Retrain on all rows, and stop short at a `deadline` on the clock of `time.perf_counter`."""
+        problem = self._problem if deadline == math.inf else self._problem._metered(Deadline(deadline))
+        with blas_threads(problem._task):
             fit = problem.fit(self._kappa, self._mask, self._choice)
             evaluation = self._choice
             # The deadline can cut training short. A linear model's folds are cheap to finish from `fit`.
-            if not isinstance(evaluation, Evaluation) or (task.model.is_linear and not _trained(evaluation)):
+            if not isinstance(evaluation, Evaluation) or (
+                problem.model.is_linear and not _trained(evaluation)
+            ):
                 evaluation = problem.evaluate(self._kappa, self._mask, fit)
-            notes = [] if fit.converged else ["The final training stopped short of a minimum."]
+            if not fit.converged:
+                self._notes.append("The final training stopped short of a minimum.")
             if not _trained(evaluation):
-                notes.append("The validation error is only rough: training on the folds stopped short.")
-            return Result(
-                kappa=self._kappa.copy(),
-                kappa_names=problem.kappa_names,
-                mask=self._mask.copy(),
-                weights=fit.weights.copy(),
-                validation_error=evaluation.error,
-                effective_parameters=fit.effective_parameters,
-                status=self._status,
-                history=tuple(self._history),
-                evaluations=self._budget.evaluations,
-                seconds=self._budget.seconds,
-                model=task.model,
-                loss=task.loss,
-                layout=task.layout,
-                n_inputs=task.X.shape[1],
-                flat=task.n_outputs == 1 and (problem._y.ndim == 1 or task.loss.is_categorical),
-                notes=tuple(notes),
-            )
+                self._notes.append("The validation error is only rough: training on the folds stopped short.")
+            self.evaluation = evaluation
+            return self._result(fit, evaluation.error)
+
+    def result_as_trained(self, validation_error: float) -> Result:
+        """For a caller that validates by itself, and can do with a net that is near its minimum."""
+        choice = self._choice
+        fit = choice if isinstance(choice, Fit) else self._problem.fit(self._kappa, self._mask, choice)
+        return self._result(fit, validation_error)
+
+    def _result(self, fit: Fit, validation_error: float) -> Result:
+        problem, task = self._problem, self._problem._task
+        return Result(
+            kappa=self._kappa.copy(),
+            kappa_names=problem.kappa_names,
+            mask=self._mask.copy(),
+            weights=fit.weights.copy(),
+            validation_error=validation_error,
+            effective_parameters=fit.effective_parameters,
+            status=self._status,
+            history=tuple(self._history),
+            evaluations=self._budget.evaluations,
+            seconds=self._budget.seconds,
+            model=task.model,
+            loss=task.loss,
+            layout=task.layout,
+            n_inputs=task.X.shape[1],
+            flat=task.n_outputs == 1 and (problem._y.ndim == 1 or task.loss.is_categorical),
+            notes=tuple(self._notes),
+        )
 
 
 def _trained(evaluation: Evaluation) -> bool:

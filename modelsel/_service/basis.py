@@ -64,14 +64,14 @@ class Rebased:
     """A factor in training coordinates, seen from the weights: the inverse is T J_u^-1 T'."""
 
     def __init__(self, inner: Factor, basis: Basis) -> None:
-        self._inner, self._basis = inner, basis
+        self.inner, self._basis = inner, basis
         self.rank = inner.rank
 
     def solve(self, right: Floats) -> Floats:
-        return self._basis.to_weights(self._inner.solve(self._basis.transpose(right)))
+        return self._basis.to_weights(self.inner.solve(self._basis.transpose(right)))
 
     def inverse_diagonal(self) -> Floats:
-        diagonal = self._inner.inverse_diagonal()
+        diagonal = self.inner.inverse_diagonal()
         for bias in self._basis.biases:
             unit = np.zeros_like(diagonal)
             unit[bias] = 1
@@ -81,4 +81,4 @@ class Rebased:
     def log_determinant(self) -> float:
         # Holding one of K redundant biases still divides the product of the nonzero eigenvalues by K.
         lost = np.log(len(self._basis.biases)) if self._basis.redundant else 0.0
-        return float(self._inner.log_determinant() + lost)
+        return float(self.inner.log_determinant() + lost)

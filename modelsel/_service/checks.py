@@ -76,9 +76,14 @@ def weighted_splits(splits: Sequence[Split], weights: Floats) -> list[Split]:
     return kept
 
 
-def every_class_trains(splits: Sequence[Split], labels: NDArray[Any], codes: Ints) -> None:
+def every_class_trains(splits: Sequence[Split], labels: NDArray[Any], codes: Ints, rows: Ints) -> None:
     """A class that a fold never trains on has a probability of 0 there, and an infinite loss."""
-    counts = np.bincount(codes)
+    counts = np.bincount(codes[rows], minlength=len(labels))
+    if not splits and counts.min() < 2:
+        raise InputError(
+            f"y has too few rows of class {labels.item(counts.argmin())!r} ({counts.min()}): leave-one-out "
+            "needs two. Add rows of it, merge it with another or drop it."
+        )
     for number, (train, _) in enumerate(splits):
         absent = np.flatnonzero(np.bincount(codes[train], minlength=len(counts)) == 0)
         if absent.size:
@@ -86,6 +91,20 @@ def every_class_trains(splits: Sequence[Split], labels: NDArray[Any], codes: Int
                 f"y has too few rows of class {labels.item(absent[0])!r} ({counts[absent[0]]}): validation "
                 f"fold {number} has none to train on. Add rows of it, merge it with another or drop it."
             )
+
+
+def can_leave_one_out(task: Task, groups: Ints | None) -> None:
+    if groups is not None:
+        reason = "would split groups"
+    elif not task.model.is_linear:
+        reason = f"needs a model that is linear in its weights, unlike {task.model}"
+    elif not task.regularizer.is_quadratic:
+        reason = f"needs a quadratic regularizer, unlike {task.regularizer}"
+    elif len(task.rows) < 2:
+        raise InputError("validation='loo' needs at least two rows.")
+    else:
+        return
+    raise InputError(f"validation='loo' {reason}. Pass a number of folds.")
 
 
 def as_kappa(values: ArrayLike, names: Sequence[str], task: Task) -> Floats:

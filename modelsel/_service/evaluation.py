@@ -41,18 +41,20 @@ class Evaluation:
     @cached_property
     def standard_error(self) -> float:
         """Of `error`, from the spread of the loss over the validation rows. A row counts once."""
-        rows, shares, losses = self._row_losses()
+        rows, shares, outputs = self._held_out_outputs()
+        task = self.fits[0]._task
+        losses = task.loss.value(outputs, task.targets[rows])
         terms = np.bincount(rows, shares * (losses - shares @ losses))
         count = len(np.unique(rows))
         return float(np.sqrt(terms @ terms * count / max(count - 1, 1)))
 
-    def _row_losses(self) -> tuple[Ints, Floats, Floats]:
-        """Each validated row, its part of the mean, and its loss."""
+    def _held_out_outputs(self) -> tuple[Ints, Floats, Floats]:
+        """Each validated row, its part of the mean, and its outputs under the fit that did not see it."""
         points = [fit._validation for fit in self.fits]
         return (
             np.concatenate([point.sample.rows for point in points]),
             np.concatenate([s * point.sample.shares for s, point in zip(self.shares, points, strict=True)]),
-            np.concatenate([point.losses for point in points]),
+            np.concatenate([point.outputs for point in points]),
         )
 
     def _error(self) -> float:

@@ -8,10 +8,10 @@ from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._service.basis import Basis, Rebased
 from modelsel._service.cost import Cost
-from modelsel._service.factors import Factor, Restricted, factorize
-from modelsel._service.newton import minimize
+from modelsel._service.factors import Restricted, factorize
+from modelsel._service.newton import FIRST_DAMPING, minimize
 from modelsel._service.origin import Origin
-from modelsel._service.sample import Point, Sample
+from modelsel._service.sample import Sample
 from modelsel._service.task import column_means
 from modelsel._service.trainer import Limits, Solution, Trainer
 
@@ -26,21 +26,16 @@ class Iterative(Trainer):
         self._origin = origin
 
     @cached_property
-    def _basis(self) -> Basis:
+    def basis(self) -> Basis:
         task = self.task
         centre = column_means(task.X, task.row_weights, self.sample.rows) if task.has_intercept else None
         return Basis(task.biases, centre, self._origin.has_redundant_bias)
 
-    @cached_property
-    def _centred(self) -> Sample:
-        centre = self._basis.centre
-        return self.sample if centre is None else Sample(self.task, self.sample.rows, centre)
-
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution:
-        free = self._basis.free(mask)
-        cost = Cost(self._point(Solution(self._origin.weights, False), mask), kappa, free)
+        free = self.basis.free(mask)
+        cost = Cost(self.centred_point(Solution(self._origin.weights, False), mask), kappa, free)
         if start is not None:
-            warm = Cost(self._point(start, mask), kappa, free)
+            warm = Cost(self.centred_point(start, mask), kappa, free)
             # A convex cost has one minimum, and a start that has lost weights can be very far from it.
             cost = cost if self.task.model.is_linear and cost.value < warm.value else warm
         if not np.isfinite(cost.value):
@@ -48,16 +43,14 @@ class Iterative(Trainer):
                 "The training cost is not finite at its start; check the sizes of X, y and kappa."
             )
         negligible = _NEGLIGIBLE * (self._origin.constant.error or 1)
-        cost, converged = minimize(cost, limits, warm=start is not None, negligible=negligible)
-        return Solution(self._basis.to_weights(cost.point.weights), converged, point=cost.point)
+        far = FIRST_DAMPING if start is None else start.damping
+        cost, converged, damping = minimize(
+            cost, limits, None if self.task.model.is_linear else far, negligible
+        )
+        return Solution(
+            self.basis.to_weights(cost.point.weights), converged, point=cost.point, damping=damping
+        )
 
-    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Factor:
-        cost = Cost(self._point(solution, mask), kappa, self._basis.free(mask))
-        return Rebased(Restricted(factorize(lambda: cost.hessian(exact)), cost.free), self._basis)
-
-    def _point(self, solution: Solution, mask: Bools) -> Point:
-        """`solution` in training coordinates, with its cached Hessian if nothing is cut from it."""
-        point = solution.point
-        if point is not None and point.sample is self._centred and not point.weights[~mask].any():
-            return point
-        return self._centred.at(np.where(mask, self._basis.from_weights(solution.weights), 0.0))
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
+        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
+        return Rebased(Restricted(factorize(lambda: cost.hessian(exact)), cost.free), self.basis)

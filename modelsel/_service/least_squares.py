@@ -1,6 +1,8 @@
 """Linear least squares with a quadratic penalty: one Cholesky factorization, and no pass over the rows."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,14 @@ def has_closed_form(task: Task) -> bool:
     return task.is_least_squares and regularizer.is_quadratic and uncoupled
 
 
+class Ridge(NamedTuple):
+    """Outputs that share their kept columns and their penalty P, which is a matrix or its diagonal."""
+
+    outputs: list[int]
+    kept: Bools
+    penalty: Floats
+
+
 class LeastSquares(Trainer):
     """Solves `(xx + P) w = xy` for each output, where the penalty is `w' P w`."""
 
@@ -30,48 +40,55 @@ class LeastSquares(Trainer):
         self._source = source
 
     @cached_property
-    def _moments(self) -> Moments:
+    def moments(self) -> Moments:
         return self._source.of(self.sample.rows)
 
     @cached_property
-    def _basis(self) -> Basis:
-        return Basis(self.task.biases, self._moments.x_centre if self.task.has_intercept else None)
+    def basis(self) -> Basis:
+        return Basis(self.task.biases, self.moments.x_centre if self.task.has_intercept else None)
 
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution:
         factor = self._factor(kappa, mask)
-        slopes = factor.solve_slopes(self._moments.xy).ravel()
-        coordinates = np.concatenate([slopes, self._moments.y_centre]) if self.task.has_intercept else slopes
-        return Solution(self._basis.to_weights(coordinates), True, Rebased(factor, self._basis))
+        slopes = factor.solve_slopes(self.moments.xy).ravel()
+        coordinates = np.concatenate([slopes, self.moments.y_centre]) if self.task.has_intercept else slopes
+        return Solution(self.basis.to_weights(coordinates), True, Rebased(factor, self.basis))
 
-    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Factor:
-        return solution.factor or Rebased(self._factor(kappa, mask), self._basis)
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
+        return solution.factor or Rebased(self._factor(kappa, mask), self.basis)
 
-    def _factor(self, kappa: Floats, mask: Bools) -> "PerOutput":
+    def ridges(self, kappa: Floats, mask: Bools) -> Iterator[Ridge]:
         shape = (self.task.X.shape[1], self.task.n_outputs)
         size = shape[0] * shape[1]
         penalty = Penalty(self.task, np.zeros(len(mask)), kappa)
         kept, decays = mask[:size].reshape(shape), penalty.diagonal()[:size].reshape(shape) / 2
-        coupled = None if self.task.regularizer.is_separable else penalty.dense()[:size, :size] / 2
+        if not self.task.regularizer.is_separable:
+            yield Ridge([0], mask[:size], submatrix(penalty.dense()[:size, :size] / 2, mask[:size]))
+            return
         alike: dict[bytes, list[int]] = {}
         for output in range(shape[1]):
             alike.setdefault(kept[:, output].tobytes() + decays[:, output].tobytes(), []).append(output)
-        blocks: list[tuple[list[int], Factor]] = []
         for outputs in alike.values():
             columns = kept[:, outputs[0]]
-            build = partial(self._system, columns, decays[:, outputs[0]] if coupled is None else coupled)
+            yield Ridge(outputs, columns, decays[columns, outputs[0]])
+
+    def system(self, ridge: Ridge) -> Floats:
+        """`xx + P` over the kept columns, as a new array."""
+        matrix = submatrix(self.moments.xx, ridge.kept)
+        if ridge.penalty.ndim == 1:
+            np.einsum("ii->i", matrix)[:] += ridge.penalty
+        else:
+            matrix += ridge.penalty
+        return matrix
+
+    def _factor(self, kappa: Floats, mask: Bools) -> "PerOutput":
+        blocks: list[tuple[list[int], Factor]] = []
+        for ridge in self.ridges(kappa, mask):
+            build = partial(self.system, ridge)
             factor = cholesky(build()) if (kappa < 0).any() else factorize(build)
             if factor is None:
                 raise InputError(f"kappa={kappa[0]:g} is so far below 0 that the cost has no minimum.")
-            blocks.append((outputs, factor if columns.all() else Restricted(factor, columns)))
-        return PerOutput(blocks, shape, len(self.task.biases))
-
-    def _system(self, kept: Bools, penalty: Floats) -> Floats:
-        matrix = submatrix(self._moments.xx, kept)
-        if penalty.ndim == 1:
-            np.einsum("ii->i", matrix)[:] += penalty[kept]
-        else:
-            matrix += submatrix(penalty, kept)
-        return matrix
+            blocks.append((ridge.outputs, factor if ridge.kept.all() else Restricted(factor, ridge.kept)))
+        return PerOutput(blocks, (self.task.X.shape[1], self.task.n_outputs), len(self.task.biases))
 
 
 class PerOutput:

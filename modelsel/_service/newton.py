@@ -11,7 +11,8 @@ from modelsel._service.trainer import Limits
 
 _TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
 _SLOW_GAIN = 1e-2  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
-_FIRST_DAMPING = 1e-1
+_FEWEST_GAUSS_NEWTON_STEPS = 4
+FIRST_DAMPING = 1e-1
 _LEAST_DAMPING = 1e-10
 
 
@@ -25,12 +26,16 @@ class _Step:
     agreement: float | None  # None where there was too little to gain to tell
 
 
-def minimize(here: Cost, limits: Limits, *, warm: bool, negligible: float) -> tuple[Cost, bool]:
-    """Go downhill to a minimum, and say whether it was reached. A cost of `negligible` counts as 0."""
-    exact = warm or here.task.model.is_linear
-    damping = 0.0 if exact else _FIRST_DAMPING
+def minimize(
+    here: Cost, limits: Limits, damping: float | None, negligible: float
+) -> tuple[Cost, bool, float | None]:
+    """Go downhill. Give the end, whether it is a minimum, and the damping to go on with if it is not.
+
+    With a `damping` the first steps are Gauss-Newton ones. A cost of `negligible` counts as 0.
+    """
+    exact, damping = damping is None, damping or 0.0
     metric = np.zeros(len(here.gradient))
-    for _ in range(limits.max_steps):
+    for taken in range(limits.max_steps):
         if limits.expired:
             break
         tolerance = _TOLERANCE * here.value + negligible
@@ -46,7 +51,7 @@ def minimize(here: Cost, limits: Limits, *, warm: bool, negligible: float) -> tu
             if exact:
                 lower = _leave_saddle(here, hessian, scales, tolerance) if step.damping else None
                 if lower is None:
-                    return (step.end if step.end.value <= here.value + 100 * tolerance else here), True
+                    return (step.end if step.end.value <= here.value + 100 * tolerance else here), True, None
                 here = lower
             exact = True
             continue
@@ -55,11 +60,11 @@ def minimize(here: Cost, limits: Limits, *, warm: bool, negligible: float) -> tu
             # Near a minimum the last factor is as good as a new one, and saves building a Hessian.
             finish = -step.factor.solve(here.gradient)
             if -finish @ here.gradient <= 1e-3 * tolerance:
-                return here.moved(finish), True
-        exact = exact or gain < _SLOW_GAIN * here.value
+                return here.moved(finish), True, None
+        exact = exact or (gain < _SLOW_GAIN * here.value and taken >= _FEWEST_GAUSS_NEWTON_STEPS)
         damping = step.damping * max(0.1, 1 - (2 * min(step.agreement, 1) - 1) ** 3)
         damping = damping if damping >= _LEAST_DAMPING else 0.0
-    return here, False
+    return here, False, damping
 
 
 def _damped_step(

@@ -45,7 +45,7 @@ class Origin:
         if empty.is_least_squares:
             return point
         cost = Cost(point, np.zeros(1), np.ones(task.n_outputs, dtype=bool))
-        return minimize(cost, Limits(200), warm=True, negligible=0.0)[0].point
+        return minimize(cost, Limits(200), damping=None, negligible=0.0)[0].point
 
     @cached_property
     def weights(self) -> Floats:

@@ -24,6 +24,16 @@ class Penalty:
     def mixed_product(self, tangent: Floats) -> Floats:
         return self._regularizer.mixed_product(*self._where, tangent)
 
+    def trace_derivative(self, matrix: Floats) -> Floats:
+        """The derivative in kappa of trace(Hessian @ matrix), for a quadratic R. A vector is a diagonal."""
+        weights, kappa, layout = self._where
+        if matrix.ndim == 1:
+            return self._regularizer.mixed_product(np.ones_like(weights), kappa, layout, matrix)
+        pairs = zip(np.eye(len(weights)), matrix, strict=True)
+        return np.asarray(
+            np.sum([self._regularizer.mixed_product(unit, kappa, layout, row) for unit, row in pairs], axis=0)
+        )
+
     def matvec(self, vectors: Floats) -> Floats:
         if self._regularizer.is_separable:
             return (self._diagonal * vectors.T).T

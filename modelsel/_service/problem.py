@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Literal, Protocol
 
 import attrs
@@ -23,6 +22,7 @@ from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
 from modelsel._service.iterative import Iterative
 from modelsel._service.least_squares import LeastSquares, has_closed_form
+from modelsel._service.left_out.evaluation import LeaveOneOutEvaluation
 from modelsel._service.moments import MomentSource
 from modelsel._service.names import as_part
 from modelsel._service.origin import Origin
@@ -51,8 +51,8 @@ class Problem:
         model: By default `Linear()`.
         regularizer: By default `WeightDecay("shared")`.
         loss: "squared", "logistic", "softmax", "poisson", a plugin's name or a `Loss`.
-        validation: A number of shuffled folds, `Holdout(ratio)`, a scikit-learn splitter, or
-            (training rows, validation rows) pairs.
+        validation: A number of shuffled folds, `Holdout(ratio)`, "loo", a scikit-learn splitter,
+            or (training rows, validation rows) pairs.
         sample_weight: Each row's weight in every mean. Only the ratios matter.
         groups: A label per row. Rows of one label stay on one side of each split.
         hessian: "gauss-newton" leaves the model's second derivatives out of what strategies see.
@@ -103,9 +103,12 @@ class Problem:
         self._groups = checks.group_codes(groups, len(inputs))
         self._input_groups = checks.input_codes(input_groups, inputs.shape[1])
         self._meter: Meter | None = None
-        self._splits = self._splits_by(validation, self._task.seed)
         self._scheme = validation if isinstance(validation, Scheme) else None
-        self._check_classes()
+        if self._scheme == "loo":
+            checks.can_leave_one_out(self._task, self._groups)
+        self._splits = [] if self._scheme == "loo" else self._splits_by(validation, self._task.seed)
+        if loss.is_categorical:
+            checks.every_class_trains(self._splits, *class_codes(self._y), self._task.rows)
         self._prepare()
 
     def __repr__(self) -> str:
@@ -156,10 +159,10 @@ class Problem:
         """The rows of X, less those of zero weight."""
         return len(self._task.rows)
 
-    @cached_property
+    @property
     def n_validation_rows(self) -> int:
         """The rows that are validated on in at least one fold."""
-        return len(np.unique(np.concatenate([held_out.rows for _, held_out in self._folds])))
+        return self._n_validation_rows
 
     @property
     def default_kappa(self) -> Floats:
@@ -184,6 +187,8 @@ class Problem:
         """
         train = self._begin(kappa, mask, start, max_steps)
         with blas_threads(self._task):
+            if not self._splits:
+                return LeaveOneOutEvaluation([train(self._whole, None, self._single(start))], self._shares)
             starts: list[Solution | None]
             if isinstance(start, Evaluation) and len(start.fits) == len(self._folds):
                 starts = [fit._solution for fit in start.fits]
@@ -255,11 +260,24 @@ class Problem:
         twin._prepare()
         return twin
 
+    def _within(self, rows: Ints, number: int) -> "Problem":
+        """The same problem with no weight on the other rows, and the `number`th set of starting weights."""
+        twin, task = copy.copy(self), self._task
+        weights = np.where(np.isin(np.arange(len(task.X)), rows), task.row_weights, 0.0)
+        twin._task = attrs.evolve(task, row_weights=weights, seed=task.seed + 1000 * number)
+        twin._splits = self._splits_within(rows)
+        twin._prepare()
+        return twin
+
+    def _splits_within(self, rows: Ints) -> list[Split]:
+        cut = [(train[np.isin(train, rows)], held[np.isin(held, rows)]) for train, held in self._splits]
+        return [(train, held) for train, held in cut if train.size and held.size]
+
     def _on_rows(self, rows: Ints, seed: int) -> "Problem":
         """The like problem on some of the rows. Folds that were listed keep the rows that remain."""
         task = self._task
         listed = [
-            [np.searchsorted(rows, side[np.isin(side, rows)]) for side in split] for split in self._splits
+            (rows.searchsorted(train), rows.searchsorted(held)) for train, held in self._splits_within(rows)
         ]
         return Problem(
             task.X[rows],
@@ -267,7 +285,7 @@ class Problem:
             task.model,
             task.regularizer,
             task.loss,
-            self._scheme or [(train, held) for train, held in listed if train.size and held.size],
+            self._scheme or listed,
             task.row_weights[rows],
             None if self._groups is None else self._groups[rows],
             "exact" if task.exact else "gauss-newton",
@@ -281,16 +299,14 @@ class Problem:
         splits = make_splits(validation, task.X, self._y, task.rows, codes, self._groups, seed)
         return checks.weighted_splits(splits, task.row_weights)
 
-    def _check_classes(self) -> None:
-        if self.loss.is_categorical:
-            checks.every_class_trains(self._splits, *class_codes(self._y))
-
     def _prepare(self) -> None:
         task = self._task
         self._origin, self._moments = Origin(task), MomentSource(task)
         self._whole = self._trainer(task.rows)
         self._folds = [(self._trainer(train), Sample(task, held_out)) for train, held_out in self._splits]
-        masses = np.array([held_out.mass for _, held_out in self._folds])
+        validated = [rows for _, rows in self._splits] or [task.rows]
+        self._n_validation_rows = int(np.count_nonzero(np.bincount(np.concatenate(validated))))
+        masses = np.array([held_out.mass for _, held_out in self._folds] or [1.0])
         self._shares = read_only(masses / masses.sum())
 
     def _trainer(self, rows: Ints) -> Trainer:

@@ -3,11 +3,13 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import attrs
+import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
-from modelsel._service.factors import Factor
+from modelsel._service.basis import Basis, Rebased
 from modelsel._service.sample import Point, Sample
 
 
@@ -29,8 +31,9 @@ class Solution:
 
     weights: Floats
     converged: bool
-    factor: Factor | None = None
+    factor: Rebased | None = None
     point: Point | None = None
+    damping: float | None = None  # of training that was cut short among its Gauss-Newton steps
 
     def bare(self) -> "Solution":
         return Solution(self.weights, self.converged)
@@ -43,8 +46,25 @@ class Trainer(ABC):
         self.sample = sample
         self.task = sample.task
 
+    @property
+    @abstractmethod
+    def basis(self) -> Basis: ...
+
+    @cached_property
+    def centred(self) -> Sample:
+        """The sample in the coordinates of `basis`."""
+        centre = self.basis.centre
+        return self.sample if centre is None else Sample(self.task, self.sample.rows, centre)
+
+    def centred_point(self, solution: Solution, mask: Bools) -> Point:
+        """`solution` in those coordinates, with its cached Hessian if nothing is cut from it."""
+        point = solution.point
+        if point is not None and point.sample is self.centred and not point.weights[~mask].any():
+            return point
+        return self.centred.at(np.where(mask, self.basis.from_weights(solution.weights), 0.0))
+
     @abstractmethod
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution: ...
 
     @abstractmethod
-    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Factor: ...
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased: ...

@@ -9,7 +9,7 @@ import numpy as np
 import modelsel as ms
 from modelsel_meanfield._gates import Bools, Gates
 from modelsel_meanfield._landscape import Landscape
-from modelsel_meanfield._surrogates import Surrogate
+from modelsel_meanfield._surrogates import LeftOut, Surrogate
 
 _TIE = 1e-9  # errors that differ by a smaller share are equal, and the smaller model wins
 _ROUNDING = 1e-20  # the same, as a share of the error with every gate shut: the lowest may be 0
@@ -63,7 +63,8 @@ class Search:
             subset = self._last(landscape.descend(rough))
             if trial := self._try(subset, centre):
                 matches.append(math.isclose(trial.error, landscape.error(subset), rel_tol=_EXACT))
-        return bool(matches) and all(matches)
+        # Under leave-one-out these errors were evaluated, which says nothing of the predicted flips.
+        return bool(matches) and all(matches) and not isinstance(centre, ms.LeaveOneOutEvaluation)
 
     def _refine(self) -> bool:
         """Expand at the best subset, and try ever shorter moves from it. Says whether one was better."""
@@ -93,7 +94,11 @@ class Search:
         return False
 
     def _landscape(self, centre: ms.Evaluation) -> Landscape:
-        surrogate = self._make_surrogate(self._problem, centre, self._gates)
+        surrogate: Surrogate
+        if isinstance(centre, ms.LeaveOneOutEvaluation):
+            surrogate = LeftOut(self._problem, centre, self._gates, self._run.rng)
+        else:
+            surrogate = self._make_surrogate(self._problem, centre, self._gates)
         return Landscape(surrogate, len(self._gates), centre.error)
 
     def _try(self, subset: Bools, start: ms.Evaluation) -> ms.Evaluation | None:

@@ -10,6 +10,7 @@ from modelsel_meanfield._expansion import expand
 from modelsel_meanfield._gates import Bools, Floats, Gates, Ints
 
 _PAIR_ENTRIES = 20_000  # in the blocks of all pairs that are tried: every pair of 100 single weights
+_PAIRS_PER_GATE = 8  # under leave-one-out, where each pair costs a pass over the rows
 
 
 class Surrogate(Protocol):
@@ -116,6 +117,41 @@ class Frozen:
             return np.asarray(np.vecdot(signs[moves], mean_slopes))
 
         return float(self._error + step @ (self._slopes + slopes) / 2), changes
+
+
+class LeftOut:
+    """Leave-one-out has no expansion in the weights. So the gates are drawn, and that subset is evaluated."""
+
+    def __init__(
+        self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates, rng: np.random.Generator
+    ) -> None:
+        self._problem, self._latest, self._gates, self._rng = problem, evaluation, gates, rng
+        self._weights = np.flatnonzero(gates.gated)
+        coupling = evaluation.fits[0].gauss_newton.dense()[np.ix_(gates.gated, gates.gated)]
+        self.pairs = _closest_pairs(gates.block_sums(coupling**2), gates.sizes.mean())[
+            : _PAIRS_PER_GATE * len(gates)
+        ]
+
+    def gaps(self, means: Floats) -> Floats:
+        subset = self._rng.random(len(means)) < means
+        changes = self.around(subset)[1](np.arange(len(means))[:, None])
+        return np.where(subset, -changes, changes)
+
+    def around(self, subset: Bools) -> tuple[float, Callable[[Ints], Floats]]:
+        mask = self._gates.largest.copy()
+        mask[self._weights] = subset[self._gates.owners]
+        if (mask != self._latest.mask).any():
+            self._latest = self._problem.evaluate(self._latest.kappa, mask, self._latest)
+        evaluation = self._latest
+        assert isinstance(evaluation, ms.LeaveOneOutEvaluation)
+
+        def changes(moves: Ints) -> Floats:
+            result = np.empty(len(moves))
+            for which, rows in self._gates.stacks(moves):
+                result[which] = evaluation.errors_after_flips(self._weights[rows]) - evaluation.error
+            return result
+
+        return evaluation.error, changes
 
 
 def _closest_pairs(coupling: Floats, size: float) -> Ints:

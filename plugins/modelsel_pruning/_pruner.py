@@ -94,7 +94,7 @@ class Pruner(ms.SelectionStrategy):
         kappa, mask = here.trained.kappa, here.trained.mask
         if not (count := _count(parts, mask)):
             return None
-        ranking = Ranking(parts, here.terms(), self.expansion)
+        ranking = Ranking(parts, here, self.expansion)
         if int(self.fraction * count) > 1:
             # The parts that go with a dead hidden unit count too.
             left = count - int(self.fraction * count)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 import modelsel as ms
-from modelsel_pruning._criteria import Term
-from modelsel_pruning._saliency import Bools, Surgery, Zeroing
+from modelsel_pruning._criteria import Akaike, Validated
+from modelsel_pruning._saliency import Bools, LeftOut, Surgery, Zeroing
 
 
 class Removal(NamedTuple):
@@ -21,11 +21,18 @@ class Removal(NamedTuple):
 class Ranking:
     """The saliencies of one trained model's parts, added up over its fits."""
 
-    def __init__(self, parts: ms.Parts, terms: Sequence[Term], expansion: type[Zeroing | Surgery]) -> None:
-        self.mask = terms[0].fit.mask
+    def __init__(
+        self, parts: ms.Parts, model: Validated | Akaike, expansion: type[Zeroing | Surgery]
+    ) -> None:
+        self.mask = model.trained.mask
         self._parts, self._position = parts, np.cumsum(self.mask) - 1
-        self._shares = np.array([term.share for term in terms])
-        self._expansions = [expansion(term.fit, term.gradient, term.hessian) for term in terms]
+        self._expansions: Sequence[Zeroing | Surgery | LeftOut]
+        if isinstance(model.trained, ms.LeaveOneOutEvaluation):
+            self._shares, self._expansions = np.ones(1), [LeftOut(model.trained)]
+        else:
+            terms = model.terms()
+            self._shares = np.array([term.share for term in terms])
+            self._expansions = [expansion(term.fit, term.gradient, term.hessian) for term in terms]
 
     def removals(self) -> Iterator[Removal]:
         """Those that are allowed, from the lowest saliency."""

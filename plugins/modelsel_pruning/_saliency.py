@@ -60,6 +60,19 @@ class Surgery:
         self._bent -= bent @ forces[:, 1:]
 
 
+class LeftOut:
+    """Each part's own leave-one-out error, with the other weights retrained. It is used as `Zeroing` is."""
+
+    def __init__(self, evaluation: ms.LeaveOneOutEvaluation) -> None:
+        self._evaluation, self._kept = evaluation, np.flatnonzero(evaluation.mask)
+
+    def saliencies(self, parts: Ints) -> Floats:
+        return self._evaluation.errors_after_flips(self._kept[parts]) - self._evaluation.error
+
+    def remove(self, part: Ints) -> None:
+        """The ranking stands until the next retraining."""
+
+
 def _softness(curvature: ms.Curvature, mask: Bools, inverse: Floats, blurred: bool) -> Floats:
     """What a singular J adds to the kept columns of its inverse, so that a twin takes over for free."""
     null = np.eye(len(mask))[:, mask]
