@@ -10,6 +10,7 @@ from sklearn.datasets import make_friedman1
 
 import modelsel as ms
 
+STARTS = 3  # a single start often ends in a poor minimum
 SPLIT = [(np.arange(100), np.arange(100, 200))]
 
 
@@ -30,10 +31,10 @@ def evaluations_to(error: float, result: ms.Result) -> float:
     return next((step.evaluations for step in result.history if step.validation_error <= error), math.inf)
 
 
-def one_draw(hessian: str, draw: int, starts: int) -> dict[str, float]:
+def one_draw(hessian: str, draw: int) -> dict[str, float]:
     X, y, X_test, y_test = data_set(draw)
     parts = ms.MLP(hidden=(5,), init="fan-in"), ms.WeightDecay("input")
-    problems = [ms.Problem(X, y, *parts, validation=SPLIT, hessian=hessian, seed=s) for s in range(starts)]
+    problems = [ms.Problem(X, y, *parts, validation=SPLIT, hessian=hessian, seed=s) for s in range(STARTS)]
     conjugate, steepest = best(problems, "conjugate-gradient"), best(problems, "steepest-descent")
     linear = ms.select(ms.Problem(X, y), "conjugate-gradient")
     return {
@@ -50,13 +51,11 @@ def one_draw(hessian: str, draw: int, starts: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one draw and start, not ten draws of three")
+    parser.add_argument("--quick", action="store_true", help="one draw, not ten")
     parser.add_argument("--hessian", choices=["gauss-newton", "exact"], default="gauss-newton")
     options = parser.parse_args()
-    draws, starts, n_jobs = (1, 1, 1) if options.quick else (10, 3, 2)
-    table = pd.DataFrame(
-        Parallel(n_jobs)(delayed(one_draw)(options.hessian, draw, starts) for draw in range(draws))
-    )
+    draws, n_jobs = (1, 1) if options.quick else (10, 2)
+    table = pd.DataFrame(Parallel(n_jobs)(delayed(one_draw)(options.hessian, draw) for draw in range(draws)))
     print(pd.concat([table, table.agg(["median"])]).to_string(float_format="{:.3g}".format))
     print(f"Noise inputs have the larger decays in {sum(table.noise_decay > table.true_decay)} of {draws}.")
     print(f"Conjugate gradient is sooner in {sum(table.cg_evaluations < table.sd_evaluations)} of {draws}.")

@@ -46,6 +46,7 @@ SETUPS = [
     *[("shared", ms.Holdout(r), {f"one decay, {r}": "conjugate-gradient"}) for r in (0.4, 0.5, 0.6, 0.7)],
     ("shared", ms.Holdout(0.5), {"one decay, early stop": [START, EARLY_STOP], "untuned": START}),
     ("weight", ms.Holdout(0.5), {f"per weight from {k}": [Fixed(k), EARLY_STOP] for k in (1e-10, 0.01)}),
+    ("weight", "loo", {"per weight, leave-one-out": ms.strategy("conjugate-gradient", shrink=0.5)}),
     ("shared", ms.Holdout(0.7), {label: [Fixed(0), pruner] for label, pruner in PRUNERS.items()}),
 ]
 

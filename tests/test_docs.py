@@ -7,6 +7,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = [
     "README.md",
+    "choosing.md",
     "comparing.md",
     "estimators.md",
     "mean-field.md",

@@ -1,8 +1,10 @@
 """Strategies that tune kappa."""
 
 import modelsel as ms
+from modelsel_tuning._auto import Auto
 from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
 from modelsel_tuning._descent import GradientDescent
+from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._lbfgs import LBFGS
 
 __all__ = ["modelsel_strategies"]
@@ -15,4 +17,6 @@ def modelsel_strategies() -> dict[str, type[ms.SelectionStrategy]]:
         "conjugate-gradient": ConjugateGradient,
         "steepest-descent": SteepestDescent,
         "lbfgs": LBFGS,
+        "evidence": Evidence,
+        "auto": Auto,
     }

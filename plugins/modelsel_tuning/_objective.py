@@ -12,11 +12,24 @@ _NEARLY_ZERO = 1e-6  # of the default kappa: where a start of 0 is put if the sp
 
 
 class Objective:
-    """The validation error as a function of a position in `space`, with the prior of `shrink` if given."""
+    """The validation error as a function of a position in `space`, with the prior of `shrink` if given.
 
-    def __init__(self, problem: ms.Problem, mask: np.ndarray, space: Space, shrink: float | None) -> None:
+    Attributes:
+        anchor: The kappa that the prior pulls toward, in place of their mean.
+        together: Whether all kappa move by one step. The prior then sets only the scale of the score.
+    """
+
+    def __init__(
+        self,
+        problem: ms.Problem,
+        mask: np.ndarray,
+        space: Space,
+        shrink: float | None,
+        anchor: Floats | None = None,
+        together: bool = False,
+    ) -> None:
         self.problem, self.space, self.shrink = problem, space, shrink
-        self._mask = mask
+        self._mask, self.anchor, self.together = mask, anchor, together
         self._has_zero = isinstance(space, Linear) and shrink is None
         least_squares = problem.model.is_linear and not problem.loss.is_likelihood
         # A single decay may go negative for as long as the cost keeps its minimum.
@@ -65,7 +78,9 @@ class Trial:
             weight = problem.n_validation_rows * problem.n_outputs / 2
             if problem.loss.is_likelihood:
                 weight, self.value, self._per_error = problem.n_validation_rows, error, 1.0
-            deviations = np.log(evaluation.kappa) - np.log(evaluation.kappa).mean()
+            logs = np.log(evaluation.kappa)
+            centre = logs.mean() if objective.anchor is None else np.log(objective.anchor)
+            deviations = (logs - centre) * (not objective.together)
             self._stiffness = 1 / (shrink**2 * weight)
             self.value += self._stiffness * (deviations @ deviations) / 2
             self._pull = self._stiffness * deviations / evaluation.kappa
@@ -85,6 +100,8 @@ class Trial:
         """d value / d position, with 0 where a bound is in the way."""
         in_kappa = self._per_error * self.evaluation.gradient + self._pull
         gradient = in_kappa * self._objective.space.slope(self.evaluation.kappa)
+        if self._objective.together:
+            return np.full_like(gradient, gradient.mean())
         return np.where((self.position <= self._objective.lowest) & (gradient > 0), 0.0, gradient)
 
     @cached_property

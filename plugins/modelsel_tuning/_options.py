@@ -27,6 +27,7 @@ def at_least(least: int) -> Validator:
 
 
 not_negative = _rule(lambda x: isinstance(x, Real) and 0 <= float(x) < math.inf, "a number of 0 or more")
+positive = _rule(lambda x: isinstance(x, Real) and 0 < float(x) < math.inf, "a number above 0")
 positive_or_none = _rule(
     lambda x: x is None or (isinstance(x, Real) and 0 < float(x) < math.inf), "a number above 0 or None"
 )

@@ -47,10 +47,17 @@ class Tuner(ms.SelectionStrategy):
             raise ms.InputError(f"max_factor must be above 1, not {self.max_factor!r}.")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)
         kappa, start = (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
+        objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)
+        return self.minimize(objective, run, kappa, start)[0]
+
+    def minimize(
+        self, objective: Objective, run: ms.Run, kappa: Floats, start: ms.Evaluation | ms.Fit | None
+    ) -> tuple[ms.Status, ms.Evaluation]:
+        """Why the search ended, and where."""
         course = Course(self, objective, run, objective.begin(kappa, start))
-        return ms.Status.CONVERGED if course.is_stationary else self.descend(course)
+        status = ms.Status.CONVERGED if course.is_stationary else self.descend(course)
+        return status, course.here.evaluation
 
     @abstractmethod
     def descend(self, course: "Course") -> ms.Status:

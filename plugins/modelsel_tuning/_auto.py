@@ -1,0 +1,54 @@
+"""The strategy that picks another."""
+
+import math
+
+import attrs
+
+import modelsel as ms
+from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
+from modelsel_tuning._evidence import Evidence
+from modelsel_tuning._objective import Objective
+from modelsel_tuning._spaces import Log
+
+_SPREAD = 0.5  # of log kappa where each has one weight; a larger group can tell more about its own
+_WIDEST_SPREAD = 3.0
+_NET_LEVELS = (1.0, 0.1)
+_MOST_WEIGHTS_FOR_EVIDENCE = 2000  # it inverts J
+
+
+@attrs.frozen(kw_only=True)
+class Auto(ms.SelectionStrategy):
+    """Pick the criterion and the search from the model, the loss and the size."""
+
+    def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        is_quadratic = problem.regularizer.is_quadratic
+        if is_quadratic and not problem.model.is_linear and problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE:
+            return _by_evidence(problem, run)
+        # Only decays are alike enough to be pulled together.
+        if is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
+            return _by_level_and_detail(problem, run)
+        run.note("auto: conjugate-gradient on the validation error")
+        return ConjugateGradient().search(problem, run)
+
+
+def _by_level_and_detail(problem: ms.Problem, run: ms.Run) -> ms.Status:
+    """Tune one factor on all decays, then each decay under a prior around that level."""
+    size = problem.layout.penalized.sum() / (problem.n_outputs * problem.n_kappa)
+    spread = min(_SPREAD * math.sqrt(max(size, 1)), _WIDEST_SPREAD)
+    run.note(
+        "auto: conjugate-gradient on the validation error, "
+        f"for the decays' level and then each within a spread of {spread:.2g}"
+    )
+    together = Objective(problem, run.mask, Log(), spread, together=True)
+    level = SteepestDescent(shrink=spread).minimize(together, run, run.kappa, run.start)[1]
+    apart = Objective(problem, run.mask, Log(), spread, anchor=level.kappa)
+    return ConjugateGradient(shrink=spread).minimize(apart, run, level.kappa, level)[0]
+
+
+def _by_evidence(problem: ms.Problem, run: ms.Run) -> ms.Status:
+    run.note(f"auto: evidence on all rows, the better of {len(_NET_LEVELS)} starting levels of kappa")
+    evidence = Evidence(shrink=2.5, overdispersed=not problem.loss.is_categorical)
+    ends = [evidence.climb(problem, run, level * run.kappa) for level in _NET_LEVELS]
+    step, status = min(ends, key=lambda end: end[0].score)
+    run.choose(step)
+    return status

@@ -1,0 +1,138 @@
+"""MacKay's evidence framework (1992), which needs no validation rows."""
+
+import math
+
+import attrs
+import numpy as np
+
+import modelsel as ms
+from modelsel_tuning import _options
+from modelsel_tuning._posterior import Posterior
+from modelsel_tuning._spaces import Floats
+
+_LONGEST_MOVE = math.log(10)
+_WIDEST_RANGE = 1e12  # times the default kappa, either way
+_FIRST_NET_STEPS = 10
+_NET_STEPS = 2  # between updates: a minimum for a kappa that is about to change is wasted work
+_NET_WINDOW = 5  # rounds over which a net's progress is judged
+_PERFECT_NET = 1e-6  # of a constant model's error
+_LOGIT_VARIANCE = 8.0  # stands in for y's variance where the outputs are log odds or log rates
+
+
+@attrs.frozen(kw_only=True)
+class Evidence(ms.SelectionStrategy):
+    """Tune on all rows by MacKay's fixed point for the Bayesian evidence.
+
+    Attributes:
+        tol: The search has converged when a round changes the log evidence by less than this, per row.
+            By default 1e-8, and 3e-4 for nets.
+        max_steps: A limit on the rounds.
+        shrink: The spread of a normal prior that pulls the inputs' log kappa toward their mean.
+        overdispersed: For a likelihood, whether y may vary more than it says, as most counts do.
+        output_variance: The widest prior of a net's last layer, in units of y's variance. A small one
+            spreads the work over many units.
+    """
+
+    tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
+    max_steps: int = attrs.field(default=300, validator=_options.at_least(0))
+    shrink: float | None = attrs.field(default=None, validator=_options.positive_or_none)
+    overdispersed: bool = False
+    output_variance: float = attrs.field(default=2.0, validator=_options.positive)
+
+    def check(self, problem: ms.Problem) -> None:
+        if not problem.regularizer.is_quadratic:
+            raise ms.InputError(f"evidence needs a quadratic regularizer, unlike {problem.regularizer}.")
+
+    def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        step, status = self.climb(problem, run, run.kappa)
+        run.choose(step)
+        return status
+
+    def climb(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
+        """Record the rounds from `kappa`, and give the one to choose."""
+        is_net = not problem.model.is_linear
+        first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, None, 1)
+        tol = (3e-4 if is_net else 1e-8) if self.tol is None else self.tol
+        fit = problem.fit(
+            np.where(kappa > 0, kappa, 1e-6 * problem.default_kappa), run.mask, run.start, max_steps=first
+        )
+        update, posterior = (
+            Update(problem, self.shrink, self.output_variance),
+            Posterior(problem, fit, self.overdispersed),
+        )
+        steps = [run.record(fit, posterior.score + update.prior(fit.kappa))]
+        constant = problem.fit(fit.kappa, ~problem.layout.penalized)
+        spread, status = constant.training_error, ms.Status.CONVERGED
+        # Where nothing is left to explain, the evidence would rise for ever.
+        perfect = _PERFECT_NET if is_net and self.tol is None else 1e-18
+        while fit.training_error > perfect * spread and spread > 1e-28 * (
+            constant.weights @ constant.weights
+        ):
+            recent = [step.score for step in steps[-window - 1 :]]
+            if len(recent) > window and np.ptp(recent) < tol * window * problem.n_rows:
+                break
+            if len(steps) > self.max_steps:
+                status = ms.Status.BUDGET
+                break
+            fit = problem.fit(update(posterior, spread), run.mask, fit, max_steps=later)
+            posterior = Posterior(problem, fit, self.overdispersed)
+            steps.append(run.record(fit, posterior.score + update.prior(fit.kappa)))
+        # The update leaves out how J follows the weights, so its fixed point is not quite the lowest score.
+        return (
+            steps[-1] if steps[-1].score <= steps[0].score else min(steps, key=lambda step: step.score)
+        ), status
+
+
+class Update:
+    """One round's change of kappa."""
+
+    def __init__(self, problem: ms.Problem, shrink: float | None, output_variance: float) -> None:
+        self._output_variance = output_variance
+        self._problem, self._stiffness = problem, shrink**-2 if shrink else 0.0
+        layout = problem.layout
+        on_inputs = self._touches(layout.input >= 0)
+        self._pooled = on_inputs if on_inputs.any() else ~on_inputs
+        self._last = ~self._touches(layout.layer < layout.layer.max()) & (not problem.model.is_linear)
+
+    def prior(self, kappa: Floats) -> float:
+        logs = self._logs(kappa)[self._pooled]
+        return float(self._stiffness * logs.var() * len(logs) / 2) if logs.size else 0.0
+
+    def __call__(self, posterior: Posterior, spread: float) -> Floats:
+        """The next kappa. `spread` is the error of a model that reads no input."""
+        problem, kappa, noise = self._problem, posterior.fit.kappa, posterior.noise
+        # At the fixed point, each kappa's penalty in units of the noise equals its gamma.
+        sizes, counts = posterior.penalties / noise + 1e-12, posterior.determined + 1e-12
+        moves = np.clip(np.log(counts / sizes), -_LONGEST_MOVE, _LONGEST_MOVE)
+        if self._stiffness and self._pooled.sum() > 1:
+            moves[self._pooled] = self._pulled(
+                *(each[self._pooled] for each in (self._logs(kappa), sizes, counts))
+            )
+        low, high = problem.default_kappa / _WIDEST_RANGE, problem.default_kappa * _WIDEST_RANGE
+        # A net's last layer would grow without end while its first shrinks, and the fits would stop converging.
+        unit = _LOGIT_VARIANCE if problem.loss.is_likelihood else spread / problem.n_outputs
+        widest = self._output_variance * unit
+        return np.asarray(np.clip(kappa * np.exp(moves), np.where(self._last, noise / widest, low), high))
+
+    def _logs(self, kappa: Floats) -> Floats:
+        """Against the defaults, which follow the columns' units."""
+        return np.log(kappa / self._problem.default_kappa)
+
+    def _pulled(self, logs: Floats, sizes: Floats, counts: Floats) -> Floats:
+        """The moves that balance each kappa's own pull against the prior's, by Newton's method."""
+        moves, stiffness = np.zeros_like(logs), 2 * self._stiffness
+        for _ in range(8):
+            bends, ends = sizes * np.exp(moves), logs + moves
+            slopes = bends - counts + stiffness * (ends - ends.mean())
+            # The Hessian is diagonal less a constant, since the mean moves too.
+            give = 1 / (bends + stiffness)
+            step = give * (slopes + stiffness * (give @ slopes) / (give @ bends))
+            moves = (moves - step.clip(-1, 1)).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+            if step @ step < 1e-3:  # what is left is of the order of this square
+                break
+        return moves
+
+    def _touches(self, weights: np.ndarray) -> np.ndarray:
+        """For each kappa, whether it penalizes any of these weights."""
+        problem, probe = self._problem, weights * np.sqrt(2 + np.arange(len(weights)))
+        return problem.regularizer.mixed_product(probe, problem.default_kappa, problem.layout, probe) > 0

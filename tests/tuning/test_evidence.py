@@ -1,0 +1,83 @@
+import attrs
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from sklearn.datasets import make_friedman1
+from sklearn.linear_model import BayesianRidge
+
+import modelsel as ms
+
+LABELS = ["strong"] * 4 + ["weak"] * 4
+
+
+@pytest.fixture
+def rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 8))
+    return X, X @ (rng.normal(size=8) * np.repeat([2, 0.3], 4)) + rng.normal(size=50)
+
+
+def test_one_decay_is_that_of_bayesian_ridge(rows):
+    peer = BayesianRidge(fit_intercept=False, tol=1e-12, alpha_1=0, alpha_2=0, lambda_1=0, lambda_2=0)
+    peer.fit(*rows)
+    result = ms.select(ms.Problem(*rows, ms.Linear(bias=False)), ms.strategy("evidence", tol=1e-13))
+    assert result.status is ms.Status.CONVERGED
+    assert result.kappa[0] == pytest.approx(peer.lambda_ / peer.alpha_ / 50, rel=1e-4)
+    assert_allclose(result.weights, peer.coef_, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shrink", [None, 0.5])
+@pytest.mark.parametrize(
+    "regularizer", [ms.WeightDecay(LABELS), ms.Quadratic([np.diag(row) for row in np.eye(2).repeat(4, 1)])]
+)
+def test_grouped_decays_maximize_the_marginal_likelihood(rows, regularizer, shrink):
+    X, y = rows
+    problem = ms.Problem(X, y, ms.Linear(bias=False), regularizer)
+
+    def negative_log_evidence(logs):
+        covariance = np.eye(50) + X / (50 * np.exp(logs).repeat(4)) @ X.T
+        prior = np.var(logs - np.log(problem.default_kappa)) / shrink**2 if shrink else 0
+        return 25 * np.log(y @ np.linalg.solve(covariance, y)) + np.linalg.slogdet(covariance)[1] / 2 + prior
+
+    result = ms.select(problem, ms.strategy("evidence", tol=1e-13, shrink=shrink))
+    assert_allclose(np.log(result.kappa), minimize(negative_log_evidence, [-3, -3]).x, atol=2e-3)
+
+
+def test_a_likelihood_ends_at_mackays_fixed_point(rows):
+    problem = ms.Problem(rows[0], rows[1] > 0, loss="logistic")
+    result = ms.select(problem, ms.strategy("evidence", tol=1e-13))
+    slopes = result.weights[:-1]
+    assert result.kappa[0] == pytest.approx((result.effective_parameters - 1) / (100 * slopes @ slopes), 1e-4)
+
+
+@pytest.mark.parametrize("name", ["evidence", "auto"])
+def test_a_net_learns_friedmans_function_and_damps_the_noise_inputs(name):
+    X, y = make_friedman1(1200, noise=1, random_state=0)
+    result = ms.select(ms.Problem(X[:200], y[:200], ms.MLP((8,)), ms.WeightDecay("input")), name)
+    assert np.mean((result.predict(X[200:]) - y[200:]) ** 2) < 2.26
+    assert result.kappa[:5].max() < result.kappa[5:10].min()
+
+
+def test_evidence_refuses_another_kind_of_regularizer_before_training(rows):
+    @attrs.frozen
+    class Unknown(ms.WeightDecay):
+        is_quadratic = False
+
+    steps = []
+    with pytest.raises(ms.InputError, match="needs a quadratic regularizer"):
+        ms.select(ms.Problem(*rows, regularizer=Unknown()), ["lbfgs", "evidence"], callback=steps.append)
+    assert not steps
+
+
+@pytest.mark.parametrize(
+    ("model", "by", "picked"),
+    [
+        (ms.Linear(), "shared", "auto: conjugate-gradient on the validation error\n"),
+        (ms.Linear(), "input", "within a spread of 0.5"),
+        (ms.Linear(), LABELS, "within a spread of 1"),
+        (ms.MLP((2,)), "input", "auto: evidence"),
+    ],
+)
+def test_auto_says_what_it_picked(rows, model, by, picked):
+    assert picked in ms.select(ms.Problem(*rows, model, ms.WeightDecay(by)), "auto").summary()
