@@ -87,6 +87,22 @@ class Encoding:
         means, scales = self.units
         return np.zeros_like(means) if self.centred else means / scales
 
+    def excess(self, X: Floats) -> Floats:
+        """How far each encoded row lies outside the training range of any column, in widths of that range."""
+        low, high = self._ranges
+        return np.asarray((np.maximum(low - X, X - high) / (high - low)).max(axis=1, initial=0))
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        """The least and the greatest value of each encoded column."""
+        ends = [
+            (column.low, column.high) if isinstance(column, Number) else (0, 1)
+            for column in self.columns
+            for _ in range(column.width)
+        ]
+        means, scales = self.units
+        return np.asarray((np.reshape(ends, (-1, 2)).T - means) / scales + self.means)
+
     def transform(self, frame: pd.DataFrame) -> tuple[Floats, list[str]]:
         """The matrix, and what a user should be warned of. `frame` has this encoding's columns in order."""
         limits.check_cells(len(frame), len(self.owners))

@@ -16,6 +16,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from modelsel._frontends import limits
+from modelsel._frontends.blending.blend import fit_blend
+from modelsel._frontends.blending.choice import fit_either
 from modelsel._frontends.columns import Category
 from modelsel._frontends.encoding import Encoding, listed
 from modelsel._frontends.predictor import Predictor
@@ -27,7 +29,6 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._parts.linear import Linear
 from modelsel._parts.losses import Logistic, Softmax, class_codes
-from modelsel._parts.mlp import MLP
 from modelsel._parts.validation import Validation
 from modelsel._running.budget import as_seconds
 from modelsel._running.select import Strategies
@@ -108,12 +109,19 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
             self.__dict__.pop(name, None)
         model = None if self.model is None else as_part(self.model, "model", Model)
         study = self._study(X, y, sample_weight, groups, show)
-        outcome = study.fit(model or MLP())
+        if model is not None:
+            outcome = study.fit(model)
+        else:
+            outcome = (
+                fit_blend(study)
+                if self.strategy == "auto" and self.regularizer is None
+                else fit_either(study)
+            )
         n_outputs = study.loss.targets(study.y).shape[1]
-        predictor = Predictor(study.encoding, study.loss, tuple(outcome.members), n_outputs)
+        predictor = Predictor(study.encoding, study.loss, tuple(outcome.members), n_outputs, outcome.outside)
         self.results_ = list(outcome.results)
-        statuses = (result.status for result in self.results_ if result.status is not Status.CONVERGED)
-        self.status_ = next(statuses, Status.CONVERGED)
+        statuses = [outcome.status, *(result.status for result in self.results_)]
+        self.status_ = next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED)
         self._notes = [*outcome.notes, *study.notes]
         self._flat = study.y.ndim == 1
         labels = X.columns if isinstance(X, pd.DataFrame) else None
@@ -143,8 +151,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
             groups=checks.group_codes(groups, len(frame)),
             loss=loss,
             regularizer=self.regularizer,
-            strategy="conjugate-gradient" if self.strategy == "auto" else self.strategy,
-            validation=self.validation,
+            strategy=self.strategy,
+            validation=list(self.validation) if isinstance(self.validation, Iterator) else self.validation,
             seed=self._seed(),
             deadline=deadline,
             n_jobs=as_jobs(self.n_jobs),

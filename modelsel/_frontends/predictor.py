@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from modelsel._frontends.encoding import Encoding
+from modelsel._frontends.features import Feature, transformed
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
@@ -14,6 +15,9 @@ from modelsel._parts.linear import Linear
 from modelsel._parts.losses import Poisson
 
 _ROWS_FOR_RELEVANCE = 20_000
+_CELLS_FOR_RELEVANCE = 50_000  # where each column costs a whole prediction
+_FEWEST_ROWS_FOR_RELEVANCE = 300
+_HANDOVER = (0.1, 0.5)  # where it begins and ends, in widths of the training range beyond that range
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -21,6 +25,8 @@ class Member:
     """One trained model of a blend.
 
     Attributes:
+        features: What it reads in place of the encoded columns, each made from the one before.
+        ceiling: The most that an output may be.
         scale: What its outputs are multiplied by, if it was trained on scaled targets.
         share: Its part of the blend.
     """
@@ -28,56 +34,52 @@ class Member:
     model: Model
     weights: Floats
     mask: Bools
+    features: tuple[Feature, ...] = ()
+    ceiling: float | None = None
     scale: float = 1.0
     share: float = 1.0
 
-    def outputs(self, X: Floats) -> Floats:
-        return self.scale * self.model.outputs(self.weights, X)
-
-    def outputs_at_means(self, X: Floats, encoding: Encoding) -> Iterator[Floats]:
-        """The outputs with each of the table's columns in turn set to its mean."""
-        means = encoding.means
-        if type(self.model) is Linear:
-            outputs = self.outputs(X)
-            slopes = self.scale * self.weights.reshape(-1, outputs.shape[1])
-            yield from (outputs - (X[:, block] - means[block]) @ slopes[block] for block in encoding.blocks)
-            return
-        changed = X.copy()
-        for block in encoding.blocks:
-            changed[:, block] = means[block]
-            yield self.outputs(changed)
-            changed[:, block] = X[:, block]
+    def outputs(self, inputs: Floats) -> Floats:
+        """`inputs` are its features."""
+        outputs = self.scale * self.model.outputs(self.weights, inputs)
+        return outputs if self.ceiling is None else np.minimum(outputs, self.ceiling)
 
 
 @attrs.frozen(eq=False)
 class Predictor:
-    """The weighted mean of its members' predictions."""
+    """The weighted mean of its members' predictions.
+
+    Attributes:
+        outside: A linear model that takes over as a row leaves the training range, where nets and curves
+            go flat.
+    """
 
     encoding: Encoding
     loss: Loss
     members: tuple[Member, ...]
     n_outputs: int
+    outside: Member | None = None
 
     def predict(self, X: Floats) -> Floats:
         """The mean of y for encoded rows, with one column per output."""
-        return self._blend([member.outputs(X) for member in self.members])
+        return self._blend(self._outputs(X))
 
     def losses(self, X: Floats, targets: Floats) -> Floats:
         """The loss of each encoded row."""
         shares = np.array([member.share for member in self.members])
-        return blended_losses(
-            self.loss, np.array([member.outputs(X) for member in self.members]), shares, targets
-        )
+        return blended_losses(self.loss, np.array(self._outputs(X)), shares, targets)
 
     def relevance(self, X: Floats, weights: Floats) -> Floats:
         """Each column's share of the mean squared change in prediction when it is set to its mean."""
         rows = np.flatnonzero(weights)
-        rows = rows[:: 1 + (len(rows) - 1) // _ROWS_FOR_RELEVANCE]
+        affordable = max(
+            _CELLS_FOR_RELEVANCE // max(len(self.encoding.columns), 1), _FEWEST_ROWS_FOR_RELEVANCE
+        )
+        rows = rows[:: 1 + (len(rows) - 1) // (_ROWS_FOR_RELEVANCE if self._is_plain else affordable)]
         X, weights = X[rows], weights[rows]
         usual = self.predict(X)
-        without = zip(*(member.outputs_at_means(X, self.encoding) for member in self.members), strict=True)
         changes = np.array(
-            [weights @ np.square(self._blend(list(each)) - usual).sum(axis=1) for each in without]
+            [weights @ np.square(self._blend(each) - usual).sum(axis=1) for each in self._outputs_at_means(X)]
         )
         rounding = 1e-28 * weights @ np.square(usual).sum(axis=1)
         return changes / changes.sum() if changes.sum() > rounding else np.zeros_like(changes)
@@ -86,6 +88,9 @@ class Predictor:
         """For each of the table's columns, whether any member reads it."""
         kept = np.zeros(len(self.encoding.columns), dtype=bool)
         for member in self.members:
+            if member.features:  # such a member is never pruned
+                kept[self.encoding.owners] = True
+                continue
             inputs = member.model.layout(len(self.encoding.owners), self.n_outputs).input
             kept[self.encoding.owners[inputs[member.mask & (inputs >= 0)]]] = True
         return kept
@@ -97,6 +102,36 @@ class Predictor:
         matrix = member.scale * member.weights.reshape(-1, self.n_outputs)
         slopes = matrix[: len(scales)] / scales[:, None]
         return slopes, (matrix[-1] - means @ slopes if self.encoding.centred else np.zeros(self.n_outputs))
+
+    @property
+    def _is_plain(self) -> bool:
+        return (
+            len(self.members) == 1 and type(self.members[0].model) is Linear and not self.members[0].features
+        )
+
+    def _outputs(self, X: Floats) -> list[Floats]:
+        inputs = {
+            features: transformed(X, features) for features in {member.features for member in self.members}
+        }
+        outputs = [member.outputs(inputs[member.features]) for member in self.members]
+        if self.outside is None:
+            return outputs
+        gate, line = np.interp(self.encoding.excess(X), _HANDOVER, (0, 1))[:, None], self.outside.outputs(X)
+        return [each + gate * (line - each) for each in outputs]
+
+    def _outputs_at_means(self, X: Floats) -> Iterator[list[Floats]]:
+        """The members' outputs with each of the table's columns in turn set to its mean."""
+        means, blocks = self.encoding.means, self.encoding.blocks
+        if self._is_plain:
+            (outputs,), (member,) = self._outputs(X), self.members
+            slopes = member.scale * member.weights.reshape(-1, self.n_outputs)
+            yield from ([outputs - (X[:, block] - means[block]) @ slopes[block]] for block in blocks)
+            return
+        changed = X.copy()
+        for block in blocks:
+            changed[:, block] = means[block]
+            yield self._outputs(changed)
+            changed[:, block] = X[:, block]
 
     def _blend(self, outputs: list[Floats]) -> Floats:
         pairs = zip(self.members, outputs, strict=True)

@@ -1,7 +1,9 @@
 """An estimator's settings and encoded rows, and the way from them to one selected model."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._frontends.encoding import Encoding
+from modelsel._frontends.features import Feature, transformed
 from modelsel._frontends.predictor import Member
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError, suggestion
@@ -22,10 +25,15 @@ from modelsel._parts.validation import Validation
 from modelsel._running.budget import Budget
 from modelsel._running.result import Result
 from modelsel._running.select import Search, Strategies, as_chain, describe
-from modelsel._running.step import Step
+from modelsel._running.step import Status, Step
 from modelsel._running.strategy import SelectionStrategy
 from modelsel._service.names import as_part
 from modelsel._service.problem import Problem
+
+_SHARE_TO_SEARCH = 0.8  # of the time that is left: retraining takes the rest
+_LEAST_NET_SECONDS = 0.2  # an untrained net would be no model at all
+_MOST_LOO_CELLS = 1e7
+_MOST_LOO_WORK = 2e9
 
 
 @attrs.frozen(eq=False)
@@ -35,6 +43,9 @@ class Outcome:
     members: Sequence[Member]
     results: Sequence[Result]
     notes: Sequence[str] = ()
+    status: Status = Status.CONVERGED  # apart from the results' own
+    standard_error: float = 0.0  # of a single result's validation error
+    outside: Member | None = None  # as for `Predictor`
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -59,30 +70,54 @@ class Study:
     def fit(self, model: Model) -> Outcome:
         """Select kappa and weights for one model."""
         problem, scale = self.problem(model)
-        search = Search(problem, None, None, Budget(max(self.deadline - time.time(), 0)))
+        seconds = max(self.deadline - time.time(), 0)
+        deadline = math.inf if model.is_linear else time.perf_counter() + max(seconds, _LEAST_NET_SECONDS)
+        search = Search(problem, None, None, Budget(_SHARE_TO_SEARCH * seconds))
         search.run(self.chain(model), lambda step: self._report(_restored(step, scale)))
-        result = _in_units(search.result(), scale)
-        return Outcome([Member(model=model, weights=result.weights, mask=result.mask, scale=scale)], [result])
+        result = in_units(search.result(deadline), scale)
+        member = Member(model=model, weights=result.weights, mask=result.mask, scale=scale)
+        spread = search.evaluation.standard_error * scale**2
+        return Outcome([member], [result], result._notes, standard_error=spread)
 
-    def problem(self, model: Model) -> tuple[Problem, float]:
+    def problem(
+        self, model: Model, features: tuple[Feature, ...] = (), leave_one_out: bool = True
+    ) -> tuple[Problem, float]:
         """The problem of one model, and what its y was divided by."""
         # A penalty that spans a net's layers depends on the units of y.
         scaled = type(self.loss) is Squared and not model.is_linear
         scale = _spread(self.y, self.weights) if scaled else 1.0
-        separable = len(self.y) if self.groups is None else max(2, self.groups.max() + 1)
+        regularizer = self._regularizer(features)
+        validation = self.validation
+        if (
+            validation is None
+            and model.is_linear
+            and regularizer.is_quadratic
+            and self._loo_is_cheap(features)
+        ):
+            validation = "loo"
+        if validation is None or (isinstance(validation, str) and validation == "loo" and not leave_one_out):
+            separable = np.count_nonzero(self.weights) if self.groups is None else self.groups.max() + 1
+            validation = int(np.clip(separable, 2, 5))
         problem = Problem(
-            self.X,
+            transformed(self.X, features),
             self.y / scale if scaled else self.y,
             model=model,
-            regularizer=self._regularizer(),
+            regularizer=regularizer,
             loss=self.loss,
-            validation=min(5, separable) if self.validation is None else self.validation,
+            validation=validation,
             sample_weight=self.weights,
             groups=self.groups,
             seed=self.seed,
-            input_groups=self.encoding.owners,
+            input_groups=None if features else self.encoding.owners,
         )
         return problem, scale
+
+    def _loo_is_cheap(self, features: tuple[Feature, ...]) -> bool:
+        n_rows, n_columns = len(self.X), transformed(self.X[:1], features).shape[1]
+        coupled = 1 if type(self.loss) is Squared else self.loss.targets(self.y).shape[1]
+        cells = n_rows * n_columns * coupled**2
+        work = cells * coupled * min(n_rows, n_columns)
+        return self.groups is None and cells <= _MOST_LOO_CELLS and work <= _MOST_LOO_WORK
 
     def chain(self, model: Model) -> list[SelectionStrategy]:
         """The strategies, with their options `unit` and `keep` put in terms of the table's columns."""
@@ -109,7 +144,10 @@ class Study:
                 raise InputError(f"keep names no column of X: {column!r}. {suggestion(str(column), names)}")
         return tuple(np.flatnonzero(np.isin(self.encoding.owners, positions)).tolist())
 
-    def _regularizer(self) -> Regularizer:
+    def _regularizer(self, features: tuple[Feature, ...]) -> Regularizer:
+        if features:
+            names = [self.encoding.names[owner] for owner in self.encoding.owners]
+            return WeightDecay(reduce(lambda labels, feature: feature.labels(labels), features, names))
         given = WeightDecay("input") if self.regularizer is None else self.regularizer
         regularizer = as_part(given, "regularizer", Regularizer)
         if type(regularizer) is not WeightDecay or regularizer.by in ("shared", "layer", "weight"):
@@ -142,6 +180,6 @@ def _restored(step: Step, scale: float) -> Step:
     return attrs.evolve(step, validation_error=error, score=score)
 
 
-def _in_units(result: Result, scale: float) -> Result:
+def in_units(result: Result, scale: float) -> Result:
     history = tuple(_restored(step, scale) for step in result.history)
     return attrs.evolve(result, validation_error=result.validation_error * scale**2, history=history)

@@ -64,7 +64,7 @@ def make_splits(
         pairs = [(rows[training], rows[held_out]) for training, held_out in own]
     elif isinstance(validation, str) or not isinstance(validation, Splitter | Iterable):
         raise InputError(
-            "validation must be a number of folds, Holdout(ratio), a scikit-learn splitter or "
+            "validation must be a number of folds, Holdout(ratio), 'loo', a scikit-learn splitter or "
             f"(training rows, validation rows) pairs, not {validation!r}."
         )
     elif isinstance(validation, Splitter):

@@ -52,7 +52,7 @@ def cases(draw):
 def test_surgery_predicts_the_retrained_error(case, criterion):
     problem, parts, kappa, mask, _ = case
     here = criterion(problem, kappa, mask, None)
-    ranking = Ranking(parts, here.terms(), Surgery)
+    ranking = Ranking(parts, here, Surgery)
     error = here.error
     while removals := list(ranking.removals()):  # later rounds rest on downdates alone
         errors = [criterion(problem, kappa, removal.mask, None).error for removal in removals]
@@ -73,7 +73,7 @@ def test_zeroing_predicts_the_error_without_retraining(case):
         ]
         return np.average(np.concatenate(losses), weights=np.concatenate([weights[v] for _, (_, v) in pairs]))
 
-    ranking = Ranking(parts, here.terms(), Zeroing)
+    ranking = Ranking(parts, here, Zeroing)
     while removals := list(ranking.removals()):
         predicted = [error_with(ranking.mask) + removal.saliency for removal in removals]
         assert predicted == pytest.approx([error_with(removal.mask) for removal in removals], rel=1e-7)
@@ -108,7 +108,7 @@ def test_a_twin_column_goes_for_nothing():
     X, y, _ = table(0, 3)
     problem = ms.Problem(X[:, [0, 1, 2, 0]], y + 5 * X[:, :1], validation=FOLDS)
     here = Validated(problem, np.zeros(1), np.ones(5, dtype=bool), None)
-    saliencies = {r.number: r.saliency for r in Ranking(ms.Parts(problem), here.terms(), Surgery).removals()}
+    saliencies = {r.number: r.saliency for r in Ranking(ms.Parts(problem), here, Surgery).removals()}
     real = [problem.evaluate(0, np.arange(5) != gone).error - here.error for gone in range(4)]
     assert [saliencies[number] for number in range(4)] == pytest.approx(real, abs=1e-5)
     assert real[0] == pytest.approx(0, abs=1e-9)
@@ -121,7 +121,7 @@ def test_a_unit_that_nothing_reads_has_finite_saliencies(expansion, unit):
     problem = ms.Problem(X, y, ms.MLP((2,)), validation=FOLDS[:1])
     here = Validated(problem, np.zeros(1), problem.layout.source != 1, None)
     saliencies = [
-        removal.saliency for removal in Ranking(ms.Parts(problem, unit), here.terms(), expansion).removals()
+        removal.saliency for removal in Ranking(ms.Parts(problem, unit), here, expansion).removals()
     ]
     assert saliencies
     assert np.isfinite(saliencies).all()
