@@ -29,6 +29,7 @@ from modelsel._service.problem import Problem
 
 if _TYPE_CHECKING:
     from modelsel._frontends.estimators import AdaptiveClassifier, AdaptiveRegressor
+    from modelsel._frontends.saving.document import load, save
     from modelsel._running.comparing.compare import compare
     from modelsel._running.comparing.comparison import Comparison
 
@@ -38,6 +39,8 @@ _LAZY = {
     "AdaptiveRegressor": "_frontends.estimators",
     "Comparison": "_running.comparing.comparison",
     "compare": "_running.comparing.compare",
+    "load": "_frontends.saving.document",
+    "save": "_frontends.saving.document",
 }
 
 __all__ = [
@@ -69,8 +72,10 @@ __all__ = [
     "WeightDecay",
     "compare",
     "hookimpl",
+    "load",
     "register",
     "resample",
+    "save",
     "select",
     "strategies",
     "strategy",

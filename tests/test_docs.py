@@ -13,6 +13,7 @@ RUNNABLE = [
     "mean-field.md",
     "plugins.md",
     "pruning.md",
+    "saved-models.md",
     "selecting.md",
     "testing.md",
     "tuning.md",

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from modelsel._frontends import limits
 from modelsel._frontends.blending.blend import fit_blend
 from modelsel._frontends.blending.choice import fit_either
-from modelsel._frontends.columns import Category
+from modelsel._frontends.describing import by_column, notes_on
 from modelsel._frontends.encoding import Encoding, listed
 from modelsel._frontends.predictor import Predictor
 from modelsel._frontends.study import Study
@@ -124,6 +124,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         self.status_ = next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED)
         self._notes = [*outcome.notes, *study.notes]
         self._flat = study.y.ndim == 1
+        self._assessment: dict[str, Any] | None = None  # the command line's test of this model
         labels = X.columns if isinstance(X, pd.DataFrame) else None
         self._adopt(predictor, predictor.relevance(study.X, study.weights), labels, type(model) is Linear)
         return self
@@ -156,7 +157,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
             seed=self._seed(),
             deadline=deadline,
             n_jobs=as_jobs(self.n_jobs),
-            notes=tuple(_notes_on(frame, encoding)),
+            notes=tuple(notes_on(frame, encoding)),
             show=show,
         )
 
@@ -169,7 +170,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         self.kept_ = pd.Series(predictor.kept(), index=labels, name="kept")
         if is_linear:
             slopes, intercepts = predictor.coefficients()
-            table = _by_column(slopes, predictor.encoding, labels)
+            table = by_column(slopes, predictor.encoding, labels)
             single = self._flat and not predictor.loss.is_categorical
             coefficients = table[0].rename("coef") if single else table.T
             self.coef_ = coefficients.to_numpy() if labels is None else coefficients
@@ -281,13 +282,16 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each class in `classes_`, for each row."""
-        means = self._means(X)
-        return np.hstack([1 - means, means]) if means.shape[1] == 1 else means
+        return self._probabilities(self._means(X))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The most probable class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
+
+    @staticmethod
+    def _probabilities(means: Floats) -> Floats:
+        return np.hstack([1 - means, means]) if means.shape[1] == 1 else means
 
     def _targets(self, y: NDArray[Any]) -> tuple[NDArray[Any], Loss]:
         with _as_input_error():
@@ -308,27 +312,3 @@ def _as_input_error() -> Iterator[None]:
         raise
     except ValueError as error:
         raise InputError(str(error)) from error
-
-
-def _by_column(slopes: Floats, encoding: Encoding, labels: pd.Index | None) -> pd.DataFrame:
-    """A row per number column and per level, with 0 for the columns that the encoding dropped."""
-    names: list[object] = []
-    used: list[bool] = []
-    for label, column in zip(encoding.names if labels is None else labels, encoding.columns, strict=True):
-        own = [label]
-        if isinstance(column, Category):
-            own = [f"{label}={'(missing)' if level is None else level}" for level in column.levels]
-        names += own
-        used += [column.width > 0] * len(own)
-    table = np.zeros((len(names), slopes.shape[1]))
-    table[used] = slopes
-    return pd.DataFrame(table, index=names)
-
-
-def _notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
-    empty = frame.isna().sum()
-    if empty.any():
-        counts = listed([f"{name} ({count})" for name, count in empty[empty > 0].items()])
-        yield f"missing values were imputed, numbers by their mean and categories by a level of their own: {counts}"
-    if constant := [column.name for column in encoding.columns if not column.width]:
-        yield f"constant columns were left out: {listed(constant)}"

@@ -1,4 +1,7 @@
-"""Functions of the encoded columns that a model reads in their place. None of them is learnt from y."""
+"""Functions of the encoded columns that a model reads in their place. None of them is learnt from y.
+
+Saved models rely on what each of these computes from its fields. For another formula, add another kind.
+"""
 
 import attrs
 import numpy as np
@@ -86,7 +89,7 @@ class Components:
         # The sign of an axis is arbitrary, and must not follow the rounding errors.
         signs = np.sign(axes @ np.sqrt(2 + np.arange(X.shape[1])))
         scales = sizes**_WHITENING * np.sqrt(np.mean(sizes ** (2 - 2 * _WHITENING)))
-        return cls(X.mean(axis=0), axes.T * signs / scales)
+        return cls(X.mean(axis=0), np.ascontiguousarray(axes.T * signs / scales))  # as a loaded model has it
 
     def __call__(self, X: Floats) -> Floats:
         return (X - self.centre) @ self.axes

@@ -21,6 +21,13 @@ def check_file(n_bytes: int) -> None:
         )
 
 
+def check_saved(n_bytes: int) -> None:
+    if n_bytes > MOST_BYTES:
+        raise InputError(
+            f"A saved model may have {MOST_BYTES / 1e6:,.0f} MB, and this has {n_bytes / 1e6:,.0f} MB."
+        )
+
+
 def check_encoding(n_rows: int, columns: Sequence[Column]) -> None:
     for column in columns:
         if isinstance(column, Category) and len(column.levels) > MOST_LEVELS:

@@ -17,7 +17,7 @@ from modelsel._parts.losses import Poisson
 _ROWS_FOR_RELEVANCE = 20_000
 _CELLS_FOR_RELEVANCE = 50_000  # where each column costs a whole prediction
 _FEWEST_ROWS_FOR_RELEVANCE = 300
-_HANDOVER = (0.1, 0.5)  # where it begins and ends, in widths of the training range beyond that range
+_HANDOVER = (0.1, 0.5)  # in widths of the training range beyond that range; part of the saved format
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -29,6 +29,7 @@ class Member:
         ceiling: The most that an output may be.
         scale: What its outputs are multiplied by, if it was trained on scaled targets.
         share: Its part of the blend.
+        name: Its kind among those of the blend.
     """
 
     model: Model
@@ -38,6 +39,7 @@ class Member:
     ceiling: float | None = None
     scale: float = 1.0
     share: float = 1.0
+    name: str = ""
 
     def outputs(self, inputs: Floats) -> Floats:
         """`inputs` are its features."""

@@ -119,8 +119,8 @@ class Blend:
     def _second_starts(self, jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
         """Nets that ended in a bad minimum start again, from new weights and the best one's level."""
         scores = [_score(result) / len(job.rows) for job, result in zip(jobs, results, strict=True)]
-        level, best = jobs[np.argmin(scores)].level, list(results)
-        bad = np.flatnonzero(np.array(scores) > min(scores) + _WORTH_A_SECOND_START)
+        level, best = jobs[scores.index(min(scores))].level, list(results)
+        bad = [fold for fold, score in enumerate(scores) if score > min(scores) + _WORTH_A_SECOND_START]
         again = [attrs.evolve(jobs[fold], number=len(jobs) + fold, level=level) for fold in bad]
         for fold, result in zip(bad, self._run(again, "starting again") if again else [], strict=True):
             best[fold] = min(best[fold], result or best[fold], key=_score)
@@ -147,7 +147,9 @@ class Blend:
         """Each fold's net trains on, on all rows. Where time has run out, a fold's model stays as it is."""
         candidate = judged.candidate
         if candidate is LINEAR:
-            return attrs.evolve(self._linear, members=[attrs.evolve(self._linear.members[0], share=share)])
+            return attrs.evolve(
+                self._linear, members=[attrs.evolve(self._linear.members[0], share=share, name=LINEAR.name)]
+            )
         starts = judged.results[-1:] if candidate.model.is_linear else judged.results
         rows = np.sort(self._order[: None if candidate.model.is_linear else _MOST_ROWS_FOR_NETS])
         job = Job(candidate=candidate, problem=judged.problem, rows=rows, deadline=self._study.deadline)
@@ -188,6 +190,7 @@ class Blend:
             features=candidate.features,
             scale=scale,
             share=share,
+            name=candidate.name,
             ceiling=float(np.log(self._targets.max())) if is_capped else None,
         )
 

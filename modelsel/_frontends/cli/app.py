@@ -3,6 +3,7 @@
 import re
 import sys
 import warnings
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -50,7 +51,15 @@ SkipRows = Annotated[int, Option(metavar="N", min=0, max=10_000, help="Lines to 
 
 @app.callback()
 def modelsel() -> None:
-    """Fit linear models and small nets to a table, tuned by the gradient of the validation error."""
+    """Fit linear models and small nets to a table, tuned by the gradient of the validation error.
+
+    \b
+    Examples:
+      modelsel fit houses.csv --target price --out model.json --report report.html
+      modelsel predict model.json new-houses.csv > prices.csv
+      modelsel compare houses.csv --target price --strategy auto --strategy lbfgs
+      modelsel plugins
+    """
 
 
 @app.command()
@@ -61,6 +70,8 @@ def fit(
     strategy: Annotated[
         list[str] | None, Option(metavar="NAME", help="NAME or NAME:option=value. Several run in turn.")
     ] = None,
+    out: Annotated[Path | None, Option(metavar="MODEL.json", help="Save the model.")] = None,
+    report: Annotated[Path | None, Option(metavar="REPORT.html", help="Write a report.")] = None,
     regularizer: RegularizerName = None,
     loss: LossName = None,
     as_json: AsJson = False,
@@ -82,13 +93,14 @@ def fit(
 
     \b
     Example:
-      modelsel fit houses.csv --target price --ignore id
+      modelsel fit houses.csv --target price --ignore id --out model.json --report report.html
     """
     from modelsel._frontends.cli.assessment import Settings
     from modelsel._frontends.cli.dataset import Roles, prepare
-    from modelsel._frontends.cli.fit import run
+    from modelsel._frontends.cli.fit import check_outputs, run
     from modelsel._frontends.cli.tables import Dialect, read_table
 
+    check_outputs(table, out, report)
     settings = Settings(
         model=None if model == "auto" else make_part("model", model),
         regularizer=None if regularizer is None else make_part("regularizer", regularizer),
@@ -107,7 +119,33 @@ def fit(
         group=group,
         time_order=time_order,
     )
-    run(prepare(read_table(table, dialect), roles), settings, as_json)
+    run(prepare(read_table(table, dialect), roles), settings, as_json, out, report)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
+    table: TableFile,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
+    ] = None,
+    sep: Sep = None,
+    decimal: Decimal = ".",
+    thousands: Thousands = None,
+    encoding: FileEncoding = "utf-8",
+    skip_rows: SkipRows = 0,
+) -> None:
+    """Print a saved model's prediction for each row, as CSV.
+
+    \b
+    Example:
+      modelsel predict model.json new-houses.csv --keep id > prices.csv
+    """
+    from modelsel._frontends.cli.predict import run
+    from modelsel._frontends.cli.tables import Dialect
+
+    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    run(model, table, dialect, keep or ())
 
 
 @app.command()

@@ -3,10 +3,12 @@
 import time
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -65,16 +67,21 @@ class Mean:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Assessment:
-    """The model that was fitted to all rows, and how its like did on rows that it had not seen."""
+    """The model that was fitted to all rows, and how its like did on rows that it had not seen.
+
+    Attributes:
+        predictions: Values or classes, for the test rows.
+        misses: The model's and the baseline's mean squared error, or their share of wrong classes.
+    """
 
     data: Dataset
     estimator: Adaptive
     test: Dataset
-    predictions: Floats
+    predictions: NDArray[Any]
     error: Mean
     baseline_error: Mean
     gain: Mean
-    misclassified: Mean | None
+    misses: tuple[Mean, Mean]
     warnings: tuple[str, ...]
 
 
@@ -95,9 +102,8 @@ def assess(data: Dataset, settings: Settings, show: Callable[[str], None]) -> As
     baseline = fitted("baseline", plain, training, 0.2)
     tested = fitted("with test rows aside", settings, training, 0.45)
     targets = data.loss.targets(data.y.to_numpy())[test_rows]
-    predictions, losses = _losses(tested, test, targets)
-    baseline_losses = _losses(baseline, test, targets)[1]
-    wrong = data.loss.is_categorical and _quietly(tested.predict, test.X) != test.y.to_numpy()
+    predictions, losses, misses = _test(tested, test, targets)
+    _, baseline_losses, baseline_misses = _test(baseline, test, targets)
     return Assessment(
         data=data,
         estimator=fitted("on all rows", settings, data, 1.0),
@@ -106,7 +112,7 @@ def assess(data: Dataset, settings: Settings, show: Callable[[str], None]) -> As
         error=_mean(losses, test, floor=0.0),
         baseline_error=_mean(baseline_losses, test, floor=0.0),
         gain=_mean(baseline_losses - losses, test),
-        misclassified=_mean(np.asarray(wrong, dtype=float), test, 0.0) if data.loss.is_categorical else None,
+        misses=(misses, baseline_misses),
         warnings=_straddling(data, training_rows, test_rows),
     )
 
@@ -129,16 +135,17 @@ def _split(data: Dataset, seed: int) -> tuple[Ints, Ints]:
     return training, test
 
 
-def _losses(estimator: Adaptive, test: Dataset, targets: Floats) -> tuple[Floats, Floats]:
-    means = _quietly(estimator._means, test.X)
-    predictor = estimator._predictor
-    return means, predictor.losses(predictor.encoding.transform(test.X)[0], targets)
-
-
-def _quietly(predict: Callable[[pd.DataFrame], Floats], X: pd.DataFrame) -> Floats:
-    """A level or a range that only the test rows have is no news to the user."""
+def _test(estimator: Adaptive, test: Dataset, targets: Floats) -> tuple[NDArray[Any], Floats, Mean]:
+    """The predictions, each row's loss, and the misses of `Assessment`."""
+    # A level or a range that only the test rows have is no news to the user.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return predict(X)
+        predictions = estimator.predict(test.X)
+    observed, predictor = test.y.to_numpy(), estimator._predictor
+    misses = (
+        1.0 * (predictions != observed) if test.loss.is_categorical else np.square(predictions - observed)
+    )
+    losses = predictor.losses(predictor.encoding.transform(test.X)[0], targets)
+    return predictions, losses, _mean(misses, test, floor=0.0)
 
 
 def _mean(values: Floats, test: Dataset, floor: float = -np.inf) -> Mean:
@@ -158,7 +165,7 @@ def _straddling(data: Dataset, training: Ints, test: Ints) -> tuple[str, ...]:
     hashes = pd.util.hash_pandas_object(pd.concat([data.X, data.y], axis=1), index=False).to_numpy()
     count = np.isin(hashes[test], hashes[training]).sum()
     warning = (
-        f"{count:,} of the {len(test):,} test rows have a duplicate among the training rows, which can make the "
+        f"The training rows hold a duplicate of {count:,} of the {len(test):,} test rows, which can make the "
         "test error too low. If they are copies, delete them, or name a column that ties them with --group."
     )
     return (warning,) if count else ()

@@ -1,15 +1,25 @@
 """Deciding whether a column holds numbers or categories, and refusing one that would be misread as either."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from modelsel._frontends.cli.tables import Dialect, is_empty
+from modelsel._frontends.cli.tables import Dialect, is_empty, trimmed
 from modelsel._interfaces.errors import InputError
 
 # Among numbers these mean "missing". Among text they are categories like any other.
 MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "?", "."})
+_READ_AS_EMPTY = (
+    "NA",
+    "N/A",
+    "NaN",
+    "nan",
+    "None",
+    "NULL",
+    "null",
+)  # by pandas, for a model fitted in Python
 
 _FEWEST_ROWS_FOR_AN_IDENTIFIER = 10
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -55,6 +65,29 @@ def as_numbers(cells: pd.Series, dialect: Dialect) -> pd.Series:
 
 def as_category(cells: pd.Series) -> pd.Series:
     return cells.mask(is_empty(cells)).astype("category")
+
+
+def as_levels(cells: pd.Series, levels: Sequence[str | None], dialect: Dialect) -> pd.Series:
+    """Categories in a model's spelling. Its table may have had 1.0 for 1, True for TRUE or NaN for NA."""
+
+    def keys(texts: pd.Series) -> pd.Series:
+        plain = texts.map(trimmed).replace(
+            {"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"}
+        )
+        return _parse(plain.astype(object), dialect)[0].astype(object).fillna(plain)
+
+    column = as_category(cells)
+    known = pd.Series([level for level in levels if level is not None], dtype=object)
+    spelling = {
+        **dict.fromkeys(_READ_AS_EMPTY if None in levels else ()),
+        **dict(zip(keys(known), known, strict=True)),
+    }
+    texts, exact = pd.Series(column.cat.categories.map(str), dtype=object), set(known)
+    names = [
+        text if text in exact else spelling.get(key, text)
+        for text, key in zip(texts, keys(texts), strict=True)
+    ]
+    return pd.Series(np.array([*names, None], dtype=object)[column.cat.codes], index=cells.index)
 
 
 def _parse(cells: pd.Series, dialect: Dialect) -> tuple[pd.Series, pd.Series]:

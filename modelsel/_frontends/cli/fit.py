@@ -1,33 +1,55 @@
 """`modelsel fit`."""
 
 import json
+import os
+from pathlib import Path
 
 from modelsel._frontends.cli import verdict
 from modelsel._frontends.cli.assessment import Assessment, Settings, assess
 from modelsel._frontends.cli.dataset import Dataset
+from modelsel._frontends.cli.report.page import page
 from modelsel._frontends.cli.terminal import remark, say, say_table
+from modelsel._frontends.files import check_destination, write_whole
+from modelsel._frontends.saving.document import save
+from modelsel._interfaces.errors import InputError
 from modelsel._running.progress import progress_line
 
 _MOST_RANKED = 30
 _BAR_LENGTH = 30
 
 
-def run(data: Dataset, settings: Settings, as_json: bool) -> None:
+def run(data: Dataset, settings: Settings, as_json: bool, out: Path | None, report: Path | None) -> None:
     remark(data.task, *data.notes)
     with progress_line(True) as show:
         assessment = assess(data, settings, show)
     remark(*(f"Warning: {warning}" for warning in assessment.warnings))
+    assessment.estimator._assessment = answer = verdict.as_json(assessment)
+    if out:
+        save(assessment.estimator, out)
+        remark(f"Saved the model as {out}.")
+    if report:
+        write_whole(report, page(assessment))
+        remark(f"Wrote the report to {report}.")
     if as_json:
-        print(json.dumps(verdict.as_json(assessment)))
+        print(json.dumps(answer))
     else:
         _print(assessment)
+
+
+def check_outputs(table: str, out: Path | None, report: Path | None) -> None:
+    taken = {os.path.realpath(table): "the table"}
+    for option, path in (("--out", out), ("--report", report)):
+        if path:
+            check_destination(path)
+            if (owner := taken.setdefault(os.path.realpath(path), option)) != option:
+                raise InputError(f"{option} names the same file as {owner}, and would overwrite it.")
 
 
 def _print(assessment: Assessment) -> None:
     data, estimator = assessment.data, assessment.estimator
     say(f"{data.task} Used {len(data.y):,} rows.", "")
-    say(f"Test error on {len(assessment.test.y):,} rows kept aside, with 95% intervals")
-    say_table([("", "model", "baseline (linear, one decay)"), *verdict.error_rows(assessment)])
+    say(verdict.caption(assessment))
+    say_table([verdict.HEADER, *verdict.error_rows(assessment)])
     say(verdict.comparison(assessment), "", f"Status: {estimator.status_.value}", *estimator._notes, "")
     ranked = estimator.relevance_.sort_values(ascending=False, kind="stable")
     say("Inputs by relevance")

@@ -1,10 +1,11 @@
 """Reading a file into named columns of cells. What the cells mean is decided later."""
 
 import sys
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import attrs
 import numpy as np
@@ -50,17 +51,17 @@ class Table:
 
     def find(self, name: str, role: str) -> str:
         """The column that the user means by `name`, whatever its letter case."""
+        if (name := trimmed(name)) in self.cells.columns:
+            return name
         names = list(self.cells.columns)
-        if name.strip() in names:
-            return name.strip()
-        alike = [known for known in names if known.casefold() == name.strip().casefold()]
+        alike = [known for known in names if known.casefold() == name.casefold()]
         if len(alike) == 1:
             return str(alike[0])
         raise InputError(f"The table has no column {name!r} ({role}). {self._why_missing(name, names)}")
 
     def _why_missing(self, name: str, names: list[str]) -> str:
         top = self.cells.head(30).astype(str).map(str.casefold)
-        below = top.index[(top == name.strip().casefold()).any(axis=1)]
+        below = top.index[(top == name.casefold()).any(axis=1)]
         if len(below):
             return (
                 f"Its header seems to be in row {below[0]}, under a title: pass --skip-rows {below[0] - 1}."
@@ -83,7 +84,7 @@ def read_table(source: str, dialect: Dialect) -> Table:
             grid = _sheet(path, dialect) if path.suffix.lower() == ".xlsx" else _text(source, dialect)
             limits.check_cells(len(grid) - 1, grid.shape[1])
             grid.index += 1 + dialect.skip_rows
-            header, cells = _split_header(grid.map(str.strip).astype(object))
+            header, cells = _split_header(grid.map(trimmed).astype(object))
     except ImportError as error:
         extra = path.suffix.lower().lstrip(".")
         raise InputError(
@@ -120,6 +121,8 @@ def _sheet(path: Path, dialect: Dialect) -> pd.DataFrame:
             return "#ERROR" if np.isnan(cell) else repr(cell).replace(".", dialect.decimal)
         return str(cell)
 
+    with ZipFile(path) as archive:  # a small file may unpack to a huge one
+        limits.check_file(sum(member.file_size for member in archive.infolist()))
     with warnings.catch_warnings(action="ignore"):  # about styles and other things that are not cells
         grid = pd.read_excel(
             path, engine="openpyxl", header=None, dtype=object, na_filter=False, skiprows=dialect.skip_rows
@@ -136,11 +139,11 @@ def _parquet(path: Path) -> tuple[list[str], pd.DataFrame]:
     columns = [
         column.astype(np.float64)
         if column.dtype.kind in "iuf"
-        else column.astype(object).map(str).str.strip().astype(object).where(column.notna(), "")
+        else column.astype(object).map(str).map(trimmed).astype(object).where(column.notna(), "")
         for _, column in frame.items()
     ]
     cells = pd.concat(columns, axis=1) if columns else frame
-    return [str(name).strip() for name in frame.columns], cells.set_axis(range(1, len(cells) + 1))
+    return [trimmed(str(name)) for name in frame.columns], cells.set_axis(range(1, len(cells) + 1))
 
 
 def _split_header(grid: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
@@ -186,6 +189,11 @@ def _tidy(header: Sequence[str], cells: pd.DataFrame, dialect: Dialect) -> Table
     if cells.empty:
         raise InputError("The table has a header, but no rows under it.")
     return Table(cells, dialect, tuple(names[~has_name].intersection(cells.columns)), tuple(notes))
+
+
+def trimmed(text: str) -> str:
+    """An accent may be stored with its letter or after it, and both must be one level."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def is_empty(cells: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:

@@ -26,3 +26,9 @@ def say_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     say(*("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def number(value: float, digits: int) -> str:
+    """As people write it: 125,000 and not 1.25e+05."""
+    rounded = float(f"{value:.{digits}g}") + 0.0
+    return f"{rounded:,.15g}" if 1e-4 <= abs(rounded) < 1e9 else f"{rounded:.{digits}g}"

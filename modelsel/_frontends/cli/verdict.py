@@ -3,14 +3,22 @@
 import math
 from typing import Any
 
+import attrs
+
 from modelsel._frontends.cli.assessment import Assessment, Mean
+from modelsel._frontends.cli.terminal import number
 from modelsel._parts.losses import Poisson, Squared
+
+HEADER = ("", "model", "baseline (linear, one decay)")
+_LEAST_DIFFERENCE = 0.01
 
 
 def comparison(assessment: Assessment) -> str:
     """One sentence on the model against the baseline."""
     gain, baseline = assessment.gain, assessment.baseline_error.value
     share = abs(gain.value) / baseline if baseline else 0.0
+    if share < _LEAST_DIFFERENCE:
+        return f"The model is as good as the baseline: their {_measure(assessment)} is within 1%."
     if gain.low > 0:
         return f"The model beats the baseline: its {_measure(assessment)} is {share:.0%} lower."
     if gain.high < 0:
@@ -18,16 +26,22 @@ def comparison(assessment: Assessment) -> str:
     return "The test rows cannot tell the model from the baseline."
 
 
-def error_rows(assessment: Assessment) -> list[tuple[str, str, str]]:
+def caption(assessment: Assessment) -> str:
+    return f"Test error on {len(assessment.test.y):,} rows kept aside, with 95% intervals"
+
+
+def error_rows(assessment: Assessment) -> list[list[str]]:
     """What was measured, then the model's figure and the baseline's."""
-    model, baseline = assessment.error, assessment.baseline_error
-    rows = [(_measure(assessment), _with_interval(model), _with_interval(baseline))]
-    if isinstance(assessment.data.loss, Squared):
-        roots = [Mean(*map(math.sqrt, (mean.value, mean.low, mean.high))) for mean in (model, baseline)]
-        rows.append((f"its root, in units of {assessment.data.y.name}", *map(_with_interval, roots)))  # type: ignore[arg-type]
-    elif wrong := assessment.misclassified:
-        rows.append(("misclassified", f"{wrong.value:.1%} ({wrong.low:.1%} to {min(wrong.high, 1):.1%})", ""))
-    return rows
+    errors = map(_with_interval, (assessment.error, assessment.baseline_error))
+    if assessment.data.loss.is_categorical:
+        label = "misclassified"
+        misses = [
+            f"{each.value:.1%} ({each.low:.1%} to {min(each.high, 1):.1%})" for each in assessment.misses
+        ]
+    else:
+        label = f"root mean squared error, in units of {assessment.data.y.name}"
+        misses = [_with_interval(Mean(*map(math.sqrt, attrs.astuple(each)))) for each in assessment.misses]
+    return [[_measure(assessment), *errors], [label, *misses]]
 
 
 def as_json(assessment: Assessment) -> dict[str, Any]:
@@ -56,4 +70,4 @@ def _measure(assessment: Assessment) -> str:
 
 
 def _with_interval(mean: Mean) -> str:
-    return f"{mean.value:.4g} ({mean.low:.3g} to {mean.high:.3g})"
+    return f"{number(mean.value, 4)} ({number(mean.low, 3)} to {number(mean.high, 3)})"

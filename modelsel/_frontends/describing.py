@@ -1,0 +1,34 @@
+"""An encoding's effects, told in the user's column names."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from modelsel._frontends.columns import Category
+from modelsel._frontends.encoding import Encoding, listed
+from modelsel._interfaces.arrays import Floats
+
+
+def by_column(slopes: Floats, encoding: Encoding, labels: pd.Index | None) -> pd.DataFrame:
+    """A row per number column and per level, with 0 for the columns that the encoding dropped."""
+    names: list[object] = []
+    used: list[bool] = []
+    for label, column in zip(encoding.names if labels is None else labels, encoding.columns, strict=True):
+        own = [label]
+        if isinstance(column, Category):
+            own = [f"{label}={'(missing)' if level is None else level}" for level in column.levels]
+        names += own
+        used += [column.width > 0] * len(own)
+    table = np.zeros((len(names), slopes.shape[1]))
+    table[used] = slopes
+    return pd.DataFrame(table, index=names)
+
+
+def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
+    empty = frame.isna().sum()
+    if empty.any():
+        counts = listed([f"{name} ({count})" for name, count in empty[empty > 0].items()])
+        yield f"missing values were imputed, numbers by their mean and categories by a level of their own: {counts}"
+    if constant := [column.name for column in encoding.columns if not column.width]:
+        yield f"constant columns were left out: {listed(constant)}"

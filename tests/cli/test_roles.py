@@ -1,0 +1,78 @@
+"""What `fit` makes of the target and of the columns that options name."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "said"),
+    [
+        (lambda price: price, [], "Regression: "),
+        (lambda price: np.where(price > 25_000, "dear", "cheap"), [], "with 2 classes"),
+        (lambda price: pd.qcut(price, 3, labels=False), [], "with 3 classes. If its numbers are amounts"),
+        (lambda price: pd.qcut(price, 3, labels=False), ["--loss", "squared"], "Regression: "),
+        (lambda price: price // 5000, ["--loss", "poisson"], "Regression on counts"),
+    ],
+)
+def test_it_says_which_task_it_took(fit, houses, target, options, said):
+    assert said in fit(houses.assign(price=target(houses["price"])), *options).err
+
+
+def test_it_says_which_rows_it_dropped_and_why(fit, houses):
+    ran = fit(
+        houses.assign(price=houses["price"].mask(houses.index < 3), w=houses.index % 59), "--weight", "w"
+    )
+    assert ran.answer["rows"] == 56
+    assert "3 rows without a value of 'price', the first in row 2" in ran.err
+    assert "1 row of weight 0, the first in row 61" in ran.err
+    assert "w" not in ran.answer["relevance"]
+
+
+def test_a_light_row_hardly_counts(fit, houses):
+    wild = houses.assign(price=houses["price"].mask(houses.index % 6 == 0, 1e6))
+    weighted = fit(wild.assign(w=np.where(houses.index % 6, 1, 1e-9)), "--weight", "w")
+    assert weighted.answer["test_error"] < 1e6 < fit(wild).answer["test_error"]
+
+
+def test_duplicates_give_a_warning_unless_a_group_ties_them(fit, houses):
+    thrice = pd.concat([houses.assign(house=houses.index)] * 3)
+    assert "duplicate" in fit(thrice, "--ignore", "house").err
+    tied = fit(thrice, "--group", "house")
+    assert "duplicate" not in tied.err
+    assert tied.answer["test_rows"] % 3 == 0
+
+
+def test_time_order_tests_on_the_last_rows(fit, houses):
+    jumped = houses.assign(price=houses["price"] + 1e5 * (houses.index >= 48))
+    assert fit(jumped, "--time-order").answer["test_error"] == pytest.approx(1e10, rel=0.02)
+
+
+def test_a_failed_fit_leaves_the_old_model_whole(fit, houses):
+    fit(houses, "--out", "m.json")
+    before = Path("m.json").read_bytes()
+    assert fit(houses[:3], "--out", "m.json").refusal
+    assert Path("m.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--out table.csv", "same file as the table"),
+        ("--out a --report a", "same file as --out"),
+        ("--report nowhere/r.html", "no folder nowhere"),
+        ("--out .", "not a regular file"),
+    ],
+)
+def test_a_bad_destination_is_refused_before_the_fit(fit, houses, options, cause):
+    ran = fit(houses, *options.split())
+    assert cause in ran.refusal
+    assert len(ran.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "compare", "plugins"])
+def test_help_has_an_example_of_each_command(modelsel, command):
+    assert f"  modelsel {command}" in modelsel("--help").out
+    assert f"Example:\n    modelsel {command}" in modelsel(command, "--help").out

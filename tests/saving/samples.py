@@ -1,0 +1,72 @@
+"""One small estimator of each kind. Run this file to write the samples of a new format version.
+
+The files of a released version are never written again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import modelsel as ms
+from modelsel._frontends.saving.document import VERSION
+
+
+def rows(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.uniform(-1, 1, n_rows), "b": rng.exponential(size=n_rows), "constant": 1.0})
+    X = X.assign(town=rng.choice(["Ayr", "None", "Zürich", None], n_rows), noise=rng.normal(size=n_rows))
+    y = np.sin(3 * X["a"]) + X["a"] * np.log(X["b"]) + (X["town"] == "Ayr") + rng.normal(0, 0.2, n_rows)
+    X.loc[3, "b"] = np.nan
+    return X, y.to_numpy()
+
+
+def spectra(X):
+    """Sixty columns that are mixtures of two."""
+    mixing = np.cos(np.outer([1, 2], np.arange(60)))
+    return X[["a", "b"]].fillna(1).to_numpy() @ mixing
+
+
+def fitted(kind):
+    X, y = rows(60, 0)
+    short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
+    estimator, target = {
+        "linear": (ms.AdaptiveRegressor(linear), y),
+        "outputs": (ms.AdaptiveRegressor(ms.Linear(bias=False)), np.column_stack([y, y**2])),
+        "binary": (ms.AdaptiveClassifier(linear, validation=ms.Holdout(0.5)), y > 0),
+        "pruned-net": (ms.AdaptiveRegressor(ms.MLP((2, 2)), strategy=[short, "vobs"], validation=2), y),
+        "blend": (ms.AdaptiveRegressor(), y),
+        "blend-counts": (ms.AdaptiveRegressor(loss="poisson"), np.exp(y + 1).round()),
+        "blend-classes": (
+            ms.AdaptiveClassifier(),
+            np.array(["low", "mid", "=top"], object)[pd.qcut(y, 3, False)],
+        ),
+        "blend-wide": (ms.AdaptiveRegressor(), y),
+    }[kind]
+    return estimator.set_params(random_state=0).fit(spectra(X) if kind == "blend-wide" else X, target)
+
+
+KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
+
+
+def answers(estimator, X):
+    return estimator.predict_proba(X) if hasattr(estimator, "classes_") else estimator.predict(X)
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"version-{VERSION}"
+    folder.mkdir()
+    new = rows(8, 1)[0]
+    new.loc[0, "a"] = 1.6  # where a blend hands over to its linear model
+    new.to_csv(folder / "rows.csv", index=False)
+    expected = {}
+    for kind in KINDS:
+        estimator = fitted(kind)
+        ms.save(estimator, folder / f"{kind}.json")
+        expected[kind] = {
+            "answers": answers(estimator, spectra(new) if kind == "blend-wide" else new).tolist(),
+            "summary": estimator.summary(),
+            "steps": [len(result.history) for result in estimator.results_],
+        }
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,44 @@
+"""What any release saved must load, whole, in this one."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from saving.samples import answers, spectra
+
+import modelsel as ms
+from modelsel._frontends.saving.document import VERSION
+
+HERE = Path(__file__).parent
+SAMPLES = [
+    pytest.param(folder, kind, expected, id=f"{folder.name}-{kind}")
+    for folder in (HERE / f"version-{number}" for number in range(1, VERSION + 1))
+    for kind, expected in json.loads((folder / "expected.json").read_text()).items()
+]
+
+
+@pytest.mark.parametrize(("folder", "kind", "expected"), SAMPLES)
+def test_a_sample_predicts_what_it_did_when_it_was_saved(folder, kind, expected):
+    estimator = ms.load(folder / f"{kind}.json")
+    X = pd.read_csv(folder / "rows.csv", keep_default_na=False, na_values=[""])
+    assert_allclose(answers(estimator, spectra(X) if kind == "blend-wide" else X), expected["answers"], 1e-9)
+    assert estimator.summary() == expected["summary"]
+    assert [len(result.history) for result in estimator.results_] == expected["steps"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "kind", "expected"), [each for each in SAMPLES if f"-{VERSION}-" in each.id]
+)
+def test_saving_again_loses_nothing(folder, kind, expected, tmp_path):
+    ms.save(ms.load(folder / f"{kind}.json"), tmp_path / "again.json")
+    before, after = (
+        json.loads(path.read_text()) for path in (folder / f"{kind}.json", tmp_path / "again.json")
+    )
+    assert after["model"] == before["model"]
+
+
+def test_the_samples_hold_every_kind_of_feature():
+    text = "".join(path.read_text() for path in (HERE / f"version-{VERSION}").glob("*.json"))
+    assert [kind for kind in ("waves", "tamed", "components") if f'"kind": "{kind}"' not in text] == []
