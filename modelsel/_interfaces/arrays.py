@@ -4,13 +4,17 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse
 
 from modelsel._interfaces.errors import InputError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+Matrix = Any  # a dense array, which may be memory-mapped and of any real type, or a sparse one in CSR format
+
+_MOST_CELLS_TO_COPY = 2**23
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -18,7 +22,7 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 def as_array(values: object, name: str) -> NDArray[Any]:
     """`values` as a regular array of any type."""
     if hasattr(values, "toarray"):
-        raise InputError(f"{name} is sparse, which is not supported; pass {name}.toarray().")
+        raise InputError(f"{name} is sparse, which only the X of a Problem may be; pass {name}.toarray().")
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries; fill them or drop their rows.")
     try:
@@ -41,15 +45,42 @@ def as_floats(values: object, name: str) -> Floats:
     return floats
 
 
-def as_matrix(values: ArrayLike, name: str) -> Floats:
-    """A finite float64 table with one row per observation."""
-    matrix = as_floats(values, name)
-    if matrix.ndim and not len(matrix):
+def as_matrix(values: Any, name: str) -> Matrix:
+    """A finite table with one row per observation. A large or memory-mapped one is not copied."""
+    if issparse(values):
+        matrix = csr_array(values, copy=True)
+        if matrix.dtype.kind == "c" or not np.isfinite(matrix.data).all():
+            refuse_entry(matrix, ~np.isfinite(matrix.data), f"{name} must be finite, without NaN or infinity")
+            raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")
+        matrix = matrix.astype(np.float64, copy=False)
+    elif _stays_in_place(values):
+        matrix = np.asarray(values)
+        if not np.isfinite([matrix.min(), matrix.max()]).all():
+            refuse_where(~np.isfinite(matrix), matrix, f"{name} must be finite, without NaN or infinity")
+    else:
+        matrix = as_floats(values, name)
+    if matrix.ndim and not matrix.shape[0]:
         raise InputError(f"{name} has no rows.")
     if matrix.ndim != 2:
         hint = f" For a single column, pass {name}.reshape(-1, 1)." if matrix.ndim == 1 else ""
         raise InputError(f"{name} must have rows and columns, but its shape is {matrix.shape}.{hint}")
     return matrix
+
+
+def _stays_in_place(values: object) -> bool:
+    if isinstance(values, np.memmap):
+        return values.dtype.kind in "biuf" and values.size > 0
+    return type(values) is np.ndarray and values.dtype == np.float64 and values.size > _MOST_CELLS_TO_COPY
+
+
+def refuse_entry(sparse: Matrix, bad: Bools, rule: str) -> None:
+    """As `refuse_where`, with a flag for each stored entry."""
+    if bad.any():
+        entry = bad.argmax()
+        row = sparse.indptr.searchsorted(entry, "right") - 1
+        raise InputError(
+            f"{rule}, but row {row}, column {sparse.indices[entry]} is {sparse.data.item(entry)!r}."
+        )
 
 
 def as_count(value: object, name: str, minimum: int) -> int:

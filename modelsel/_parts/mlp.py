@@ -6,6 +6,7 @@ from typing import Literal
 
 import attrs
 import numpy as np
+from scipy.sparse import issparse
 
 from modelsel._interfaces.arrays import Floats, as_count
 from modelsel._interfaces.errors import InputError
@@ -51,8 +52,15 @@ class MLP(Model):
             for fan_in, fan_out in pairwise((X.shape[1], *self.hidden, n_outputs))
         ]
         if self.init == "scaled":
-            layers[0][:-1] /= np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)[:, None]
-            layers[0][-1] -= X.mean(axis=0) @ layers[0][:-1]
+            means = X.mean(axis=0, dtype=np.float64)
+            spreads = (
+                np.sqrt(np.abs((X * X).mean(axis=0) - means**2))
+                if issparse(X)
+                else X.std(axis=0, dtype=np.float64)
+            )
+            varies = spreads > 1e-7 * np.abs(means) if issparse(X) else X.max(axis=0) > X.min(axis=0)
+            layers[0][:-1] /= np.where(varies, spreads, np.inf)[:, None]
+            layers[0][-1] -= means @ layers[0][:-1]
         return np.concatenate([layer.ravel() for layer in layers])
 
     def outputs(self, weights: Floats, X: Floats) -> Floats:

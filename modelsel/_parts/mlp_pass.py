@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.model import curved
 
 
 def split_layers(weights: Floats, n_inputs: int, hidden: tuple[int, ...]) -> list[Floats]:
@@ -44,9 +45,16 @@ class NetPass:
         return np.concatenate([_layer_gradient(*pair) for pair in pairs])
 
     def second_order(self, cotangent: Floats, tangent: Floats) -> Floats:
+        return self.hessian_product(np.zeros_like(cotangent), cotangent, tangent)
+
+    def hessian_product(self, curvature: Floats, cotangent: Floats | None, tangent: Floats) -> Floats:
+        """`hessian` times `tangent`, in one pass forward and one back."""
         layers, activations, moves = self._layers, self._activations, split_layers(tangent, *self._sizes)
-        changes, deltas = self._sum_changes(moves), self._deltas(cotangent.T)
-        blocks, delta_change = [], np.zeros_like(deltas[-1])
+        changes = self._sum_changes(moves)
+        delta_change = curved(curvature, changes[-1].T[:, :, None])[:, :, 0].T
+        if cotangent is None:
+            return self.vjp(delta_change.T)
+        blocks, deltas = [], self._deltas(cotangent.T)
         for k in range(len(layers) - 1, 0, -1):
             slope = self._slopes[k - 1]
             blocks.append(_layer_gradient(activations[k], delta_change))

@@ -124,7 +124,7 @@ class Search:
     def resume_from(self, weights: Floats) -> None:
         """Have the first strategy train on from weights that were trained on other rows."""
         solution = Solution(weights.copy(), converged=False, damping=FIRST_DAMPING)
-        self._choice = Fit(self._problem._whole, None, self._kappa, self._mask, solution)
+        self._choice = Fit(self._problem._folds.whole, None, self._kappa, self._mask, solution)
 
     def result(self, deadline: float = math.inf) -> Result:
         """Retrain on all rows, and stop short at a `deadline` on the clock of `time.perf_counter`."""

@@ -17,11 +17,13 @@ class Basis:
             cancel in the Hessian otherwise.
         redundant: Whether the loss ignores a shift of all outputs, as softmax does. The last bias is
             then held still in training, and the biases of w sum to 0.
+        independent: Whether J couples no two outputs.
     """
 
     biases: Ints
     centre: Floats | None = None
     redundant: bool = False
+    independent: bool = False
 
     def free(self, mask: Bools) -> Bools:
         """The coordinates that training moves."""
@@ -65,14 +67,18 @@ class Rebased:
 
     def __init__(self, inner: Factor, basis: Basis) -> None:
         self.inner, self._basis = inner, basis
-        self.rank = inner.rank
+
+    @property
+    def rank(self) -> int:
+        return self.inner.rank
 
     def solve(self, right: Floats) -> Floats:
         return self._basis.to_weights(self.inner.solve(self._basis.transpose(right)))
 
     def inverse_diagonal(self) -> Floats:
         diagonal = self.inner.inverse_diagonal()
-        for bias in self._basis.biases:
+        biases = self._basis.biases
+        for bias in [biases] if self._basis.independent else biases:
             unit = np.zeros_like(diagonal)
             unit[bias] = 1
             diagonal[bias] = self.solve(unit)[bias]

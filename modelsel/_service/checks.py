@@ -1,16 +1,28 @@
 """Checks of the arguments of `Problem` and its methods."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 
-from modelsel._interfaces.arrays import Bools, Floats, Ints, as_array, as_floats, read_only, refuse_where
+from modelsel._interfaces.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Matrix,
+    as_array,
+    as_floats,
+    read_only,
+    refuse_entry,
+    refuse_where,
+)
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._parts.validation import Split
-from modelsel._service.least_squares import has_closed_form
+from modelsel._service import plan
 from modelsel._service.task import Task
 
 _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is still finite
@@ -27,11 +39,19 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
     return array
 
 
-def moderate(table: Floats, name: str) -> Floats:
-    if table.size and max(table.max(), -table.min()) > _LARGEST_VALUE:
+def moderate(table: Matrix, name: str) -> Matrix:
+    if table.size and max(float(table.max()), -float(table.min())) > _LARGEST_VALUE:
         rule = f"{name} must stay within {_LARGEST_VALUE:g} in size, or its powers overflow"
+        if issparse(table):
+            refuse_entry(table, np.abs(table.data) > _LARGEST_VALUE, rule)
         refuse_where(np.abs(table) > _LARGEST_VALUE, table, rule)
     return table
+
+
+def memory(max_memory: object) -> float:
+    if isinstance(max_memory, bool) or not isinstance(max_memory, Real) or not 0 < float(max_memory) < np.inf:
+        raise InputError(f"max_memory must be a number of bytes above 0, not {max_memory!r}.")
+    return float(max_memory)
 
 
 def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
@@ -100,6 +120,10 @@ def can_leave_one_out(task: Task, groups: Ints | None) -> None:
         reason = f"needs a model that is linear in its weights, unlike {task.model}"
     elif not task.regularizer.is_quadratic:
         reason = f"needs a quadratic regularizer, unlike {task.regularizer}"
+    elif task.is_sparse:
+        reason = "needs a dense X"
+    elif plan.form_of(task) is plan.Form.MATRIX_FREE and not plan.fits(task, len(task.layout.layer)):
+        reason = "needs a factor of the Hessian, which would not fit in max_memory"
     elif len(task.rows) < 2:
         raise InputError("validation='loo' needs at least two rows.")
     else:
@@ -113,7 +137,7 @@ def as_kappa(values: ArrayLike, names: Sequence[str], task: Task) -> Floats:
         kappa = np.full(len(names), kappa)
     if kappa.shape != (len(names),):
         raise InputError(f"kappa must be one number or {len(names)}, but its shape is {kappa.shape}.")
-    if len(names) > 1 or not has_closed_form(task):
+    if len(names) > 1 or not plan.has_closed_form(task):
         rule = "kappa must be 0 or more (except a single kappa in linear least squares)"
         refuse_where(kappa < 0, kappa, rule, axis="entry")
     return read_only(kappa)

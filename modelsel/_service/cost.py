@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
-from modelsel._service.factors import submatrix
+from modelsel._service.factors import Factor, Restricted, factorize, submatrix
 from modelsel._service.penalty import Penalty
 from modelsel._service.sample import Point
 
@@ -34,6 +34,20 @@ class Cost:
         matrix = self.point.hessian(exact).copy()
         self.penalty.add_to(matrix)
         return matrix if self.free.all() else submatrix(matrix, self.free)
+
+    def hessian_product(self, vector: Floats, exact: bool) -> Floats:
+        tangent = self.padded(vector)
+        return (self.point.hessian_product(tangent, exact) + self.penalty.matvec(tangent))[self.free]
+
+    def dense_factor(self, exact: bool) -> Factor:
+        """Over all weights."""
+        return Restricted(factorize(lambda: self.hessian(exact)), self.free)
+
+    def padded(self, vector: Floats) -> Floats:
+        """With 0 for the weights that are not free."""
+        whole = np.zeros(len(self.free))
+        whole[self.free] = vector
+        return whole
 
     def moved(self, step: Floats) -> "Cost":
         weights = self.point.weights.copy()

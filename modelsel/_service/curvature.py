@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
+from modelsel._service import plan
 from modelsel._service.factors import Factor, Restricted, factorize, submatrix
 from modelsel._service.penalty import Penalty
 from modelsel._service.sample import Point
@@ -38,13 +39,15 @@ class Curvature:
         vectors = self._checked(vector)
         if vectors.ndim == 1:
             product = self._point.hessian_product(vectors, self._exact)
-        else:
+        elif plan.fits(self._point.sample.task, len(vectors)):
             product = self._point.hessian(self._exact) @ vectors
+        else:
+            product = np.apply_along_axis(self._point.hessian_product, 0, vectors, self._exact)
         return product + self._penalty.matvec(vectors) if self._penalty else product
 
     def diagonal(self) -> Floats:
         """The diagonal entries."""
-        diagonal = self._point.hessian(self._exact).diagonal()
+        diagonal = self._point.hessian_diagonal(self._exact)
         return diagonal + self._penalty.diagonal() if self._penalty else diagonal.copy()
 
     def dense(self) -> Floats:

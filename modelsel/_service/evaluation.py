@@ -7,6 +7,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._service.fit import Fit
+from modelsel._service.threads import blas_threads, over_folds
 
 
 class Evaluation:
@@ -61,7 +62,10 @@ class Evaluation:
         return float(self.shares @ [fit.validation_error for fit in self.fits])
 
     def _gradient(self) -> Floats:
-        return np.asarray(self.shares @ [fit._kappa_gradient(fit.validation_gradient) for fit in self.fits])
+        task = self.fits[0]._task
+        with blas_threads(task):
+            gradients = over_folds(task, lambda fit: fit._kappa_gradient(fit.validation_gradient), self.fits)
+        return np.asarray(self.shares @ gradients)
 
     def _bare(self) -> "Evaluation":
         """The same evaluation without its caches, cheap to keep."""

@@ -97,6 +97,26 @@ class Restricted:
         return self._inner.log_determinant()
 
 
+class Leading:
+    """The part of an inverse without its last `cut` rows and columns."""
+
+    def __init__(self, inner: Factor, cut: int) -> None:
+        self._inner, self._cut = inner, cut
+        self.rank = inner.rank - cut
+
+    def solve(self, right: Floats) -> Floats:
+        return self._inner.solve(np.concatenate([right, np.zeros((self._cut, *right.shape[1:]))]))[
+            : len(right)
+        ]
+
+    def inverse_diagonal(self) -> Floats:
+        return self._inner.inverse_diagonal()[: -self._cut or None]
+
+    def log_determinant(self) -> float:
+        """That of the whole, which is right where the block that was cut is an identity."""
+        return self._inner.log_determinant()
+
+
 def cholesky(matrix: Floats) -> Cholesky | None:
     """Factor `matrix` in place, or give None unless it is safely positive definite."""
     if not matrix.size:

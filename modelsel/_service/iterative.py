@@ -7,13 +7,12 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._service.basis import Basis, Rebased
+from modelsel._service.columns import column_means
 from modelsel._service.cost import Cost
-from modelsel._service.factors import Restricted, factorize
 from modelsel._service.newton import FIRST_DAMPING, minimize
 from modelsel._service.origin import Origin
 from modelsel._service.sample import Sample
-from modelsel._service.task import column_means
-from modelsel._service.trainer import Limits, Solution, Trainer
+from modelsel._service.trainer import Guess, Limits, Solution, Trainer
 
 _NEGLIGIBLE = 1e-20  # of a constant model's error: separable or noise-free data would go on for ever
 
@@ -43,14 +42,16 @@ class Iterative(Trainer):
                 "The training cost is not finite at its start; check the sizes of X, y and kappa."
             )
         negligible = _NEGLIGIBLE * (self._origin.constant.error or 1)
+        cost, converged, damping = self.minimize(cost, start, negligible, limits)
+        weights, guess = self.basis.to_weights(cost.point.weights), Guess(start.guess.own if start else None)
+        return Solution(weights, converged, point=cost.point, damping=damping, guess=guess)
+
+    def minimize(
+        self, here: Cost, start: Solution | None, negligible: float, limits: Limits
+    ) -> tuple[Cost, bool, float | None]:
         far = FIRST_DAMPING if start is None else start.damping
-        cost, converged, damping = minimize(
-            cost, limits, None if self.task.model.is_linear else far, negligible
-        )
-        return Solution(
-            self.basis.to_weights(cost.point.weights), converged, point=cost.point, damping=damping
-        )
+        return minimize(here, limits, None if self.task.model.is_linear else far, negligible)
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
         cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
-        return Rebased(Restricted(factorize(lambda: cost.hessian(exact)), cost.free), self.basis)
+        return Rebased(cost.dense_factor(exact), self.basis)

@@ -1,5 +1,6 @@
-"""Linear least squares with a quadratic penalty: one Cholesky factorization, and no pass over the rows."""
+"""Linear least squares with a quadratic penalty: one factorization for all outputs that are alike."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -13,15 +14,8 @@ from modelsel._service.factors import Factor, Restricted, cholesky, factorize, s
 from modelsel._service.moments import Moments, MomentSource
 from modelsel._service.penalty import Penalty
 from modelsel._service.sample import Sample
-from modelsel._service.task import Task
+from modelsel._service.tall import TallSample
 from modelsel._service.trainer import Limits, Solution, Trainer
-
-
-def has_closed_form(task: Task) -> bool:
-    """Whether each output is a ridge regression of its own."""
-    regularizer = task.regularizer
-    uncoupled = regularizer.is_separable or task.n_outputs == 1
-    return task.is_least_squares and regularizer.is_quadratic and uncoupled
 
 
 class Ridge(NamedTuple):
@@ -35,26 +29,36 @@ class Ridge(NamedTuple):
 class LeastSquares(Trainer):
     """Solves `(xx + P) w = xy` for each output, where the penalty is `w' P w`."""
 
-    def __init__(self, sample: Sample, source: MomentSource) -> None:
-        super().__init__(sample)
-        self._source = source
+    @property
+    @abstractmethod
+    def centres(self) -> tuple[Floats, Floats]:
+        """Of X and of y. They are 0 without an intercept."""
 
-    @cached_property
-    def moments(self) -> Moments:
-        return self._source.of(self.sample.rows)
+    @abstractmethod
+    def gram(self, kept: Bools) -> Floats:
+        """`xx` over the kept columns, as a new array."""
+
+    @abstractmethod
+    def solve(self, ridge: Ridge, kappa: Floats) -> tuple[Factor, Floats]:
+        """A factor of `xx + P`, and the slopes with a column per output."""
 
     @cached_property
     def basis(self) -> Basis:
-        return Basis(self.task.biases, self.moments.x_centre if self.task.has_intercept else None)
+        return Basis(self.task.biases, self.centres[0] if self.task.has_intercept else None, independent=True)
 
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution:
-        factor = self._factor(kappa, mask)
-        slopes = factor.solve_slopes(self.moments.xy).ravel()
-        coordinates = np.concatenate([slopes, self.moments.y_centre]) if self.task.has_intercept else slopes
-        return Solution(self.basis.to_weights(coordinates), True, Rebased(factor, self.basis))
+        slopes, blocks = np.zeros((self.task.X.shape[1], self.task.n_outputs)), []
+        for ridge in self.ridges(kappa, mask):
+            factor, slopes[:, ridge.outputs] = self.solve(ridge, kappa)
+            blocks.append((ridge.outputs, factor))
+        coordinates = np.concatenate([slopes.ravel(), self.centres[1][: len(self.task.biases)]])
+        whole = Rebased(PerOutput(blocks, slopes.shape, len(self.task.biases)), self.basis)
+        return Solution(self.basis.to_weights(coordinates), True, whole)
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
-        return solution.factor or Rebased(self._factor(kappa, mask), self.basis)
+        factor = solution.factor or self.train(kappa, mask, None, Limits(0)).factor
+        assert factor is not None
+        return factor
 
     def ridges(self, kappa: Floats, mask: Bools) -> Iterator[Ridge]:
         shape = (self.task.X.shape[1], self.task.n_outputs)
@@ -73,22 +77,44 @@ class LeastSquares(Trainer):
 
     def system(self, ridge: Ridge) -> Floats:
         """`xx + P` over the kept columns, as a new array."""
-        matrix = submatrix(self.moments.xx, ridge.kept)
+        matrix = self.gram(ridge.kept)
         if ridge.penalty.ndim == 1:
             np.einsum("ii->i", matrix)[:] += ridge.penalty
         else:
             matrix += ridge.penalty
         return matrix
 
-    def _factor(self, kappa: Floats, mask: Bools) -> "PerOutput":
-        blocks: list[tuple[list[int], Factor]] = []
-        for ridge in self.ridges(kappa, mask):
-            build = partial(self.system, ridge)
-            factor = cholesky(build()) if (kappa < 0).any() else factorize(build)
-            if factor is None:
-                raise InputError(f"kappa={kappa[0]:g} is so far below 0 that the cost has no minimum.")
-            blocks.append((ridge.outputs, factor if ridge.kept.all() else Restricted(factor, ridge.kept)))
-        return PerOutput(blocks, (self.task.X.shape[1], self.task.n_outputs), len(self.task.biases))
+    def dense_factor(self, ridge: Ridge, kappa: Floats) -> Factor:
+        build = partial(self.system, ridge)
+        factor = cholesky(build()) if (kappa < 0).any() else factorize(build)
+        if factor is None:
+            raise InputError(f"kappa={kappa[0]:g} is so far below 0 that the cost has no minimum.")
+        return factor if ridge.kept.all() else Restricted(factor, ridge.kept)
+
+
+class FromMoments(LeastSquares):
+    """Needs no pass over the rows after the first."""
+
+    def __init__(self, sample: Sample, source: MomentSource) -> None:
+        super().__init__(sample)
+        self._source = source
+
+    @cached_property
+    def moments(self) -> Moments:
+        return (
+            self.sample.moments if isinstance(self.sample, TallSample) else self._source.of(self.sample.rows)
+        )
+
+    @property
+    def centres(self) -> tuple[Floats, Floats]:
+        return self.moments.x_centre, self.moments.y_centre
+
+    def gram(self, kept: Bools) -> Floats:
+        return submatrix(self.moments.xx, kept)
+
+    def solve(self, ridge: Ridge, kappa: Floats) -> tuple[Factor, Floats]:
+        factor = self.dense_factor(ridge, kappa)
+        return factor, factor.solve(self.moments.xy[:, ridge.outputs])
 
 
 class PerOutput:
@@ -101,7 +127,7 @@ class PerOutput:
         self._blocks, self._shape, self._n_biases = blocks, shape, n_biases
         self.rank = n_biases + sum(len(outputs) * factor.rank for outputs, factor in blocks)
 
-    def solve_slopes(self, right: Floats) -> Floats:
+    def _solve_slopes(self, right: Floats) -> Floats:
         """`(xx + P)^-1 right`, for an array shaped (columns, outputs, ...)."""
         solution = np.zeros_like(right)
         if right.size:
@@ -113,7 +139,7 @@ class PerOutput:
     def solve(self, right: Floats) -> Floats:
         solution = right / 2
         slopes = solution[: len(right) - self._n_biases]
-        slopes[:] = self.solve_slopes(slopes.reshape(*self._shape, *right.shape[1:])).reshape(slopes.shape)
+        slopes[:] = self._solve_slopes(slopes.reshape(*self._shape, *right.shape[1:])).reshape(slopes.shape)
         return solution
 
     def inverse_diagonal(self) -> Floats:

@@ -1,12 +1,15 @@
 """Gram matrices: one pass over all rows, and each fold's by subtraction."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, reduce
 
 import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._service.task import Task, column_means, row_blocks
+from modelsel._service.columns import gathered, row_blocks
+from modelsel._service.task import Task
+from modelsel._service.threads import over_blocks
 
 _LEAST_REMAINDER = 1e-5  # of a column's variance: a smaller difference has lost too many digits
 
@@ -28,65 +31,88 @@ class Moments:
 
 
 class MomentSource:
-    """Gives the moments of any rows of a task."""
+    """Gives the moments of any rows of a task. Those of `parts`, the validation rows, are measured once."""
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, parts: Sequence[Ints]) -> None:
+        self._task, self._parts = task, parts
 
     def of(self, rows: Ints) -> Moments:
         everything = self._task.rows
+        if 2 * len(rows) <= len(everything):
+            return self._measured(rows)
         # The rows left out are not always the validation rows, and a row may be listed twice.
-        left_out = np.setdiff1d(everything, rows, assume_unique=True)
-        if len(left_out) + len(rows) != len(everything) or len(left_out) >= len(rows):
-            return self._measure(rows)
+        left_out = everything[self._counts(rows)[everything] == 0]
+        if len(left_out) + len(rows) != len(everything):
+            return self._measured(rows)
         if not left_out.size:
             return self._total
-        remainder = _without(self._total, self._measure(left_out))
-        if remainder is None or (remainder.variances < _LEAST_REMAINDER * self._total.variances).any():
-            return self._measure(rows)
-        return remainder
+        part = self._measured(left_out)
+        if part.mass < 0.99 * self._total.mass:
+            remainder = _joined(self._total, part, sign=-1)
+            if (remainder.variances >= _LEAST_REMAINDER * self._total.variances).all():
+                return remainder
+        return self._measured(rows)
 
     @cached_property
     def _total(self) -> Moments:
-        return self._measure(self._task.rows)
+        rows = self._task.rows
+        if self._parts and np.array_equal(self._counts(np.concatenate(self._parts)), self._counts(rows)):
+            return reduce(_joined, self._of_parts)
+        return self._pass_over(rows)
 
-    def _measure(self, rows: Ints) -> Moments:
+    @cached_property
+    def _of_parts(self) -> list[Moments]:
+        return [self._pass_over(rows) for rows in self._parts]
+
+    def _counts(self, rows: Ints) -> Ints:
+        return np.bincount(rows, minlength=len(self._task.row_weights))
+
+    def _measured(self, rows: Ints) -> Moments:
+        for number, part in enumerate(self._parts):
+            if np.array_equal(part, rows):
+                return self._of_parts[number]
+        return self._pass_over(rows)
+
+    def _pass_over(self, rows: Ints) -> Moments:
         task = self._task
-        mass = float(task.row_weights[rows].sum())
-        x_centre, y_centre = (
-            column_means(table, task.row_weights, rows) if task.has_intercept else np.zeros(table.shape[1])
-            for table in (task.X, task.targets)
+        blocks = row_blocks(rows, task.X.shape[1], fewest=task.X.shape[1] + 1)
+        each = (
+            (gathered(task.X, b), task.targets[b], task.row_weights[b], task.has_intercept) for b in blocks
         )
-        xx, xy = np.zeros((len(x_centre),) * 2), np.zeros((len(x_centre), len(y_centre)))
-        yy = np.zeros_like(y_centre)
-        for block in row_blocks(rows, len(x_centre)):
-            roots = np.sqrt(task.row_weights[block] / mass)[:, None]
-            x, y = task.X[block], (task.targets[block] - y_centre) * roots
-            x -= x_centre
-            x *= roots
-            xx += x.T @ x
-            xy += x.T @ y
-            yy += np.square(y).sum(axis=0)
-        return Moments(mass, x_centre, y_centre, xx, xy, yy)
+        return reduce(_joined, over_blocks(_of_block, each, len(blocks)))
 
 
-def _without(total: Moments, part: Moments) -> Moments | None:
-    """The moments of the other rows, or None if they weigh too little to be had by subtraction."""
-    mass = total.mass - part.mass
-    if mass < 0.01 * total.mass:
-        return None
-    whole, taken = total.mass / mass, part.mass / mass
-    dx, dy = part.x_centre - total.x_centre, part.y_centre - total.y_centre
-    xx = np.outer(whole * dx, dx)
-    xx += part.xx
-    xx *= -taken / whole
-    xx += total.xx
-    xx *= whole
+def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
+    shares = weights / weights.sum()
+    (x_centre, x), (y_centre, y) = (_scaled(table, shares, centred) for table in (x, y))
+    return Moments(float(weights.sum()), x_centre, y_centre, x.T @ x, x.T @ y, np.square(y).sum(axis=0))
+
+
+def _scaled(table: Floats, shares: Floats, centred: bool) -> tuple[Floats, Floats]:
+    """The mean, taken about a row so that a constant column's is exact, and the deviations times root shares."""
+    origin = table[0] * centred
+    deviations = table - origin
+    shift = shares @ deviations * centred
+    deviations -= shift
+    deviations *= np.sqrt(shares)[:, None]
+    return origin + shift, deviations
+
+
+def _joined(first: Moments, second: Moments, sign: int = 1) -> Moments:
+    """The moments of both sets of rows, or with a negative sign those of the first without the second."""
+    mass = first.mass + sign * second.mass
+    kept, added = first.mass / mass, sign * second.mass / mass
+    dx, dy = second.x_centre - first.x_centre, second.y_centre - first.y_centre
+    xx = np.outer(kept * dx, dx)
+    xx += second.xx
+    xx *= added / kept
+    xx += first.xx
+    xx *= kept
     return Moments(
         mass,
-        total.x_centre - taken * dx,
-        total.y_centre - taken * dy,
+        first.x_centre + added * dx,
+        first.y_centre + added * dy,
         xx,
-        whole * total.xy - taken * (part.xy + whole * np.outer(dx, dy)),
-        whole * total.yy - taken * (part.yy + whole * dy**2),
+        kept * first.xy + added * (second.xy + kept * np.outer(dx, dy)),
+        kept * first.yy + added * (second.yy + kept * dy**2),
     )

@@ -9,7 +9,7 @@ from modelsel._service.cost import Cost
 from modelsel._service.factors import Cholesky, cholesky
 from modelsel._service.trainer import Limits
 
-_TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
+TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
 _SLOW_GAIN = 1e-2  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
 _FEWEST_GAUSS_NEWTON_STEPS = 4
 FIRST_DAMPING = 1e-1
@@ -38,7 +38,7 @@ def minimize(
     for taken in range(limits.max_steps):
         if limits.expired:
             break
-        tolerance = _TOLERANCE * here.value + negligible
+        tolerance = TOLERANCE * here.value + negligible
         hessian = here.hessian(exact)
         metric = np.maximum(metric, _metric(here, exact))
         scales = np.where(metric > 0, metric, 1.0)
@@ -101,8 +101,12 @@ def _leave_saddle(here: Cost, hessian: Floats, scales: Floats, tolerance: float)
     """A lower point along the most negative curvature. A switched-off hidden unit sits on a saddle."""
     roots = np.sqrt(scales)
     (bend,), vectors = eigh(hessian / roots / roots[:, None], subset_by_index=(0, 0), check_finite=False)
-    direction = vectors[:, 0] / roots
-    direction *= -1 if direction @ here.gradient > 0 else 1
+    return slide(here, vectors[:, 0] / roots, bend, tolerance)
+
+
+def slide(here: Cost, direction: Floats, bend: float, tolerance: float) -> Cost | None:
+    """A clearly lower point along a direction of unit length in which the cost's curvature is `bend`."""
+    direction = -direction if direction @ here.gradient > 0 else direction
     length = np.sqrt(here.value)
     while -bend * length**2 > 1e3 * tolerance:
         end = here.moved(length * direction)

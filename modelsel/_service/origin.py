@@ -8,10 +8,11 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._parts.linear import Linear
 from modelsel._parts.regularizers import WeightDecay
+from modelsel._service.columns import column_means
 from modelsel._service.cost import Cost
 from modelsel._service.newton import minimize
 from modelsel._service.sample import Point, Sample
-from modelsel._service.task import Task, column_means
+from modelsel._service.task import Task
 from modelsel._service.trainer import Limits
 
 # The share of the error that a net is first assumed to leave. A net that starts too stiff stays linear.
@@ -39,7 +40,9 @@ class Origin:
         """The best model that reads no input."""
         task, model = self._task, Linear()
         layout = model.layout(0, task.n_outputs)
-        empty = attrs.evolve(task, X=task.X[:, :0], model=model, regularizer=WeightDecay(), layout=layout)
+        empty = attrs.evolve(
+            task, X=np.empty((len(task.targets), 0)), model=model, regularizer=WeightDecay(), layout=layout
+        )
         guess = column_means(task.targets, task.row_weights, task.rows) * (not task.loss.is_likelihood)
         point = Sample(empty, task.rows).at(guess)
         if empty.is_least_squares:

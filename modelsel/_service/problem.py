@@ -9,26 +9,25 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count, as_matrix, read_only
+from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count, as_matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._parts.linear import Linear
 from modelsel._parts.losses import class_codes
+from modelsel._parts.mlp import MLP
 from modelsel._parts.validation import Scheme, Split, Validation, make_splits
-from modelsel._service import checks
+from modelsel._service import checks, plan
 from modelsel._service.evaluation import Evaluation
 from modelsel._service.fit import Fit
-from modelsel._service.iterative import Iterative
-from modelsel._service.least_squares import LeastSquares, has_closed_form
+from modelsel._service.folds import Folds
 from modelsel._service.left_out.evaluation import LeaveOneOutEvaluation
-from modelsel._service.moments import MomentSource
 from modelsel._service.names import as_part
-from modelsel._service.origin import Origin
 from modelsel._service.sample import Sample
 from modelsel._service.task import Task
-from modelsel._service.threads import blas_threads
+from modelsel._service.threads import blas_threads, over_folds
 from modelsel._service.trainer import Limits, Solution, Trainer
 
 _TRAINING_STEPS = 500
@@ -46,7 +45,8 @@ class Problem:
     """Data, a model, a regularizer and a way to validate: all that a strategy needs to try a kappa and mask.
 
     Args:
-        X: One row per observation. It is used as given, with no scaling or encoding.
+        X: One row per observation. It is used as given, with no scaling or encoding. It may be sparse or
+            memory-mapped. A large X is not copied, and must not change while the problem is in use.
         y: One target per row, or several for the squared loss.
         model: By default `Linear()`.
         regularizer: By default `WeightDecay("shared")`.
@@ -59,6 +59,7 @@ class Problem:
         seed: Fixes the folds, the starting weights and the strategies' random numbers.
         input_groups: A label per column of X. Columns of one label, such as the levels of a category, are
             pruned as one input.
+        max_memory: Roughly the bytes for Hessians, kernels and copies of X. It decides how they are held.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class Problem:
         seed: int = 0,
         *,
         input_groups: ArrayLike | None = None,
+        max_memory: float = 4e9,
     ) -> None:
         if hessian not in ("exact", "gauss-newton"):
             raise InputError(f"hessian must be 'exact' or 'gauss-newton', not {hessian!r}.")
@@ -84,23 +86,26 @@ class Problem:
         )
         loss = as_part(loss, "loss", Loss)
         inputs = checks.moderate(as_matrix(X, "X"), "X")
-        self._y = checks.per_row(y, "y", len(inputs), max_dimensions=2).copy()
+        self._y = checks.per_row(y, "y", inputs.shape[0], max_dimensions=2).copy()
         targets = checks.moderate(loss.targets(self._y), "y")
         self._task = Task(
             X=inputs,
             targets=targets,
-            row_weights=checks.row_weights(sample_weight, len(inputs)),
+            row_weights=checks.row_weights(sample_weight, inputs.shape[0]),
             model=model,
             loss=loss,
             regularizer=regularizer,
             layout=model.layout(inputs.shape[1], targets.shape[1]),
             exact=hessian == "exact",
             seed=as_count(seed, "seed", 0),
+            max_memory=checks.memory(max_memory),
         )
+        if self._task.is_sparse and type(model) not in (Linear, MLP):
+            raise InputError(f"X is sparse, which only Linear and MLP can read, and not {model}.")
         if not self.n_weights:
             raise InputError("X has no columns and the model has no bias, so there is nothing to fit.")
         self._kappa_names = tuple(regularizer.kappa_names(self.layout))
-        self._groups = checks.group_codes(groups, len(inputs))
+        self._groups = checks.group_codes(groups, inputs.shape[0])
         self._input_groups = checks.input_codes(input_groups, inputs.shape[1])
         self._meter: Meter | None = None
         self._scheme = validation if isinstance(validation, Scheme) else None
@@ -162,12 +167,12 @@ class Problem:
     @property
     def n_validation_rows(self) -> int:
         """The rows that are validated on in at least one fold."""
-        return self._n_validation_rows
+        return self._folds.n_validation_rows
 
     @property
     def default_kappa(self) -> Floats:
         """Where a search starts unless told otherwise: a moderate penalty in the units of the data."""
-        return self._origin.kappa
+        return self._folds.origin.kappa
 
     def evaluate(
         self,
@@ -188,19 +193,24 @@ class Problem:
         train = self._begin(kappa, mask, start, max_steps)
         with blas_threads(self._task):
             if not self._splits:
-                return LeaveOneOutEvaluation([train(self._whole, None, self._single(start))], self._shares)
+                return LeaveOneOutEvaluation(
+                    [train(self._folds.whole, None, self._single(start))], self._folds.shares
+                )
             starts: list[Solution | None]
-            if isinstance(start, Evaluation) and len(start.fits) == len(self._folds):
+            if isinstance(start, Evaluation) and len(start.fits) == len(self._folds.pairs):
                 starts = [fit._solution for fit in start.fits]
-            elif start is None and len(self._folds) > 1 and not self.model.is_linear:
+            elif start is None and len(self._folds.pairs) > 1 and not self.model.is_linear:
                 # From one common fit, a weight means the same in every fold.
-                starts = [train(self._whole, None, None)._solution] * len(self._folds)
+                starts = [train(self._folds.whole, None, None)._solution] * len(self._folds.pairs)
             else:
-                starts = [self._single(start)] * len(self._folds)
-            fits = [train(*fold, begin) for fold, begin in zip(self._folds, starts, strict=True)]
+                starts = [self._single(start)] * len(self._folds.pairs)
+            jobs = [(*fold, begin) for fold, begin in zip(self._folds.pairs, starts, strict=True)]
+            fits = over_folds(self._task, lambda job: train(*job), jobs)
             if (fits[0].kappa < 0).any():
-                train(self._whole, None, None)  # raises now if the final retraining would find no minimum
-        return Evaluation(fits, self._shares)
+                train(
+                    self._folds.whole, None, None
+                )  # raises now if the final retraining would find no minimum
+        return Evaluation(fits, self._folds.shares)
 
     def fit(
         self,
@@ -213,7 +223,21 @@ class Problem:
         """Train on all rows. The arguments are those of `evaluate`."""
         train = self._begin(kappa, mask, start, max_steps)
         with blas_threads(self._task):
-            return train(self._whole, None, self._single(start))
+            return train(self._folds.whole, None, self._single(start))
+
+    def require(self, method: Literal["dense", "inverse_diagonal", "log_determinant"], by: str) -> None:
+        """Raise `InputError` unless a fit's `curvature` has the memory for that method. `by` names who needs it."""
+        if method not in ("dense", "inverse_diagonal", "log_determinant"):
+            raise InputError(
+                f"method must be 'dense', 'inverse_diagonal' or 'log_determinant', not {method!r}."
+            )
+        if method == "dense" or plan.form_of(self._task) is plan.Form.MATRIX_FREE:
+            plan.require_dense(
+                self._task,
+                by,
+                "Tune a decay per input or per group with conjugate-gradient instead, and drop the inputs whose "
+                "decays grow large. Or use a smaller model.",
+            )
 
     def _metered(self, meter: Meter) -> "Problem":
         """The same problem, caches shared, with every evaluation charged to `meter`."""
@@ -249,7 +273,7 @@ class Problem:
             return start._solution if start else None
         if self.model.is_linear or len(start.fits) == 1:
             return start.fits[0]._solution
-        costs = [self._whole.sample.at(fit.weights).error + fit._penalty.value() for fit in start.fits]
+        costs = [self._folds.whole.sample.at(fit.weights).error + fit._penalty.value() for fit in start.fits]
         return start.fits[np.argmin(costs)]._solution
 
     def _afresh(self, regularizer: Regularizer | None = None) -> "Problem":
@@ -263,7 +287,7 @@ class Problem:
     def _within(self, rows: Ints, number: int) -> "Problem":
         """The same problem with no weight on the other rows, and the `number`th set of starting weights."""
         twin, task = copy.copy(self), self._task
-        weights = np.where(np.isin(np.arange(len(task.X)), rows), task.row_weights, 0.0)
+        weights = np.where(np.isin(np.arange(len(task.targets)), rows), task.row_weights, 0.0)
         twin._task = attrs.evolve(task, row_weights=weights, seed=task.seed + 1000 * number)
         twin._splits = self._splits_within(rows)
         twin._prepare()
@@ -291,6 +315,7 @@ class Problem:
             "exact" if task.exact else "gauss-newton",
             seed,
             input_groups=self._input_groups,
+            max_memory=task.max_memory,
         )
 
     def _splits_by(self, validation: Validation, seed: int) -> list[Split]:
@@ -300,19 +325,5 @@ class Problem:
         return checks.weighted_splits(splits, task.row_weights)
 
     def _prepare(self) -> None:
-        task = self._task
-        self._origin, self._moments = Origin(task), MomentSource(task)
-        self._whole = self._trainer(task.rows)
-        self._folds = [(self._trainer(train), Sample(task, held_out)) for train, held_out in self._splits]
-        validated = [rows for _, rows in self._splits] or [task.rows]
-        self._n_validation_rows = int(np.count_nonzero(np.bincount(np.concatenate(validated))))
-        masses = np.array([held_out.mass for _, held_out in self._folds] or [1.0])
-        self._shares = read_only(masses / masses.sum())
-
-    def _trainer(self, rows: Ints) -> Trainer:
-        sample = Sample(self._task, rows)
-        return (
-            LeastSquares(sample, self._moments)
-            if has_closed_form(self._task)
-            else Iterative(sample, self._origin)
-        )
+        self._task = attrs.evolve(self._task, n_fits=len(self._splits) + 1)
+        self._folds = Folds(self._task, self._splits)

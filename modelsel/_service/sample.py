@@ -1,14 +1,18 @@
 """The mean loss over some rows, and its derivatives in the weights."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Ints, read_only
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, read_only
 from modelsel._interfaces.model import curved
+from modelsel._parts.linear import Linear
 from modelsel._parts.mlp_pass import NetPass
-from modelsel._service.passes import Pass, make_pass
-from modelsel._service.task import Task, row_blocks
+from modelsel._service import plan
+from modelsel._service.columns import gathered, row_blocks, square_sums
+from modelsel._service.passes import Design, LinearPass, Pass, make_pass
+from modelsel._service.task import Task
 
 
 class Sample:
@@ -19,13 +23,16 @@ class Sample:
         self.rows = rows
         self.centre = centre
         self.constant_hessian: Floats | None = None
+        self.shares_X = type(task.model) is Linear and (task.is_sparse or not plan.can_copy(task, len(rows)))
 
     @cached_property
-    def X(self) -> Floats:
-        gathered = self.task.X[self.rows]
-        if self.centre is not None:
-            gathered -= self.centre
-        return np.asfortranarray(gathered)  # the built-in models work along the rows
+    def X(self) -> Matrix:
+        """A copy of the rows."""
+        if self.task.is_sparse:
+            return self.task.X[self.rows]
+        return np.asfortranarray(
+            gathered(self.task.X, self.rows, self.centre)
+        )  # the built-in models work along the rows
 
     @cached_property
     def targets(self) -> Floats:
@@ -54,8 +61,11 @@ class Point:
         self._hessians: dict[bool, Floats] = {}
 
     @cached_property
-    def forward(self) -> Pass | NetPass:
-        return make_pass(self._model, self.weights, self.sample.X)
+    def forward(self) -> Pass | NetPass | LinearPass:
+        sample, task = self.sample, self.sample.task
+        if sample.shares_X:
+            return LinearPass(Design(task.X, sample.rows, sample.centre), task.has_intercept, self.weights)
+        return make_pass(self._model, self.weights, sample.X)
 
     @cached_property
     def outputs(self) -> Floats:
@@ -85,14 +95,27 @@ class Point:
         return read_only(self.forward.vjp(self.cotangent))
 
     def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
-        changes = self.forward.jvp(tangent)
-        product = self.forward.vjp(curved(self.bend, changes[:, :, None])[:, :, 0])
-        if exact and not self._model.is_linear:
-            return product + self.forward.second_order(self.cotangent, tangent)
+        forward = self.forward
+        if isinstance(forward, NetPass):
+            return forward.hessian_product(self.bend, self.cotangent if exact else None, tangent)
+        product = forward.vjp(curved(self.bend, forward.jvp(tangent)[:, :, None])[:, :, 0])
+        if exact and isinstance(forward, Pass) and not self._model.is_linear:
+            return product + forward.second_order(self.cotangent, tangent)
         return product
+
+    def hessian_diagonal(self, exact: bool) -> Floats:
+        task = self.sample.task
+        if type(self._model) is Linear and self.sample.constant_hessian is None:
+            own = self.bend if self.bend.ndim == 2 else self.bend.diagonal(axis1=1, axis2=2)
+            slopes = square_sums(task.X, self.sample.rows, own, self.sample.centre).ravel()
+            return np.concatenate([slopes, own.sum(axis=0)[: len(task.biases)]])
+        if plan.fits(task, len(self.weights)):
+            return self.hessian(exact).diagonal()
+        return np.array([column[i] for i, column in enumerate(self._columns(exact))])
 
     def hessian(self, exact: bool) -> Floats:
         """The dense Hessian or its Gauss-Newton form, shared and so read-only."""
+        plan.require_dense(self.sample.task, "This", "Use matvec and solve, or raise max_memory.")
         if self.sample.task.is_least_squares:
             if self.sample.constant_hessian is None:
                 self.sample.constant_hessian = self._build_hessian(exact=False)
@@ -103,12 +126,24 @@ class Point:
         return self._hessians[exact]
 
     def _build_hessian(self, exact: bool) -> Floats:
+        sample, forward = self.sample, self.forward
+        if sample.task.is_sparse:
+            return read_only(np.array(list(self._columns(exact))))
         blocks = row_blocks(np.arange(len(self.outputs)), len(self.weights) * self.outputs.shape[1])
-        if len(blocks) == 1:
-            return read_only(self.forward.hessian(self.bend, self.cotangent if exact else None))
+        if len(blocks) == 1 and not isinstance(forward, LinearPass):
+            return read_only(forward.hessian(self.bend, self.cotangent if exact else None))
         matrix = np.zeros((len(self.weights),) * 2)
         for block in blocks:
             rows = slice(block[0], block[-1] + 1)
             cotangent = self.cotangent[rows] if exact else None
-            matrix += self._model.hessian(self.weights, self.sample.X[rows], self.bend[rows], cotangent)
+            X = (
+                gathered(sample.task.X, sample.rows[rows], sample.centre)
+                if sample.shares_X
+                else sample.X[rows]
+            )
+            matrix += self._model.hessian(self.weights, X, self.bend[rows], cotangent)
         return read_only(matrix)
+
+    def _columns(self, exact: bool) -> Iterator[Floats]:
+        positions = np.arange(len(self.weights))
+        return (self.hessian_product(1.0 * (positions == i), exact) for i in positions)

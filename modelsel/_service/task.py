@@ -4,21 +4,23 @@ from functools import cached_property
 
 import attrs
 import numpy as np
+from scipy.sparse import issparse
 
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._parts.linear import Linear
 from modelsel._parts.losses import Squared
+from modelsel._service.columns import column_means, square_sums
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Task:
     """What to fit, and to which rows."""
 
-    X: Floats
+    X: Matrix
     targets: Floats
     row_weights: Floats
     model: Model
@@ -27,6 +29,12 @@ class Task:
     layout: Layout
     exact: bool
     seed: int
+    max_memory: float
+    n_fits: int = 1  # the folds, and the fit on all rows
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return bool(issparse(self.X))
 
     @property
     def n_outputs(self) -> int:
@@ -55,10 +63,12 @@ class Task:
     @cached_property
     def column_variances(self) -> Floats:
         """The squared unit of each column: about its mean where a bias can take that up, and never 0."""
-        variances = np.zeros(self.X.shape[1])
-        centre = column_means(self.X, self.row_weights, self.rows) if self.biases.size else 0.0
-        for block in row_blocks(self.rows, self.X.shape[1]):
-            variances += self.row_weights[block] @ np.square(self.X[block] - centre)
+        centre = (
+            column_means(self.X, self.row_weights, self.rows)
+            if self.biases.size
+            else np.zeros(self.X.shape[1])
+        )
+        variances = square_sums(self.X, self.rows, self.row_weights[self.rows], centre)
         # To a net, a constant column is a second bias, in the unit of its value.
         constant = 1.0 if self.model.is_linear else np.where(centre, np.square(centre), 1.0)
         return np.where(variances > 0, variances / self.row_weights.sum(), constant)
@@ -80,16 +90,3 @@ class Task:
     def rounding_error(self) -> float:
         """An error this small is a perfect fit: outputs and targets differ in their last digits."""
         return float(1e-30 * np.square(self.targets[self.rows]).sum(axis=1).mean())
-
-
-def row_blocks(rows: Ints, width: int) -> list[Ints]:
-    """Cut `rows` so that a temporary of `width` numbers per row stays near 16 MB."""
-    size = max(1, 2**21 // max(width, 1))
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-def column_means(table: Floats, row_weights: Floats, rows: Ints) -> Floats:
-    """Weighted means, taken about one of the rows so that a constant column's is exact."""
-    origin = table[rows[0]]
-    sums = sum(row_weights[block] @ (table[block] - origin) for block in row_blocks(rows, table.shape[1]))
-    return np.asarray(origin + sums / row_weights[rows].sum())

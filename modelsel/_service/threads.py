@@ -1,12 +1,22 @@
-"""How many threads BLAS may use."""
+"""Sharing the cores between folds and BLAS. There are as many as BLAS may use when a call begins."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+from modelsel._service import plan
 from modelsel._service.task import Task
 
-_FEWEST_WEIGHTS_FOR_THREADS = 1500
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+_FEWEST_WEIGHTS_FOR_BLAS_THREADS = 1500
+_LEAST_WORK_FOR_FOLD_THREADS = 3e5  # rows times weights: with less, the threads only wait for Python's lock
+
+_cores: ContextVar[int] = ContextVar("cores", default=0)
 
 
 @cache
@@ -16,15 +26,54 @@ def _controller() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def blas_threads(task: Task) -> AbstractContextManager[object]:
-    """One thread for all but large problems.
+def cores() -> int:
+    return _cores.get() or min((each.num_threads for each in _controller().lib_controllers), default=1)
+
+
+@contextmanager
+def _limited(n_cores: int, n_threads: int) -> Iterator[None]:
+    token = _cores.set(n_cores)
+    try:
+        with _controller().limit(limits=n_threads):
+            yield
+    finally:
+        _cores.reset(token)
+
+
+def blas_threads(task: Task) -> AbstractContextManager[None]:
+    """One BLAS thread for all but large problems.
 
     NumPy and SciPy each bring a BLAS whose idle threads spin, so work that alternates between the two
     in short calls is several times slower with threads than without.
     """
-    return nullcontext() if len(task.layout.layer) >= _FEWEST_WEIGHTS_FOR_THREADS else one_blas_thread()
+    return _limited(cores(), cores() if len(task.layout.layer) >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS else 1)
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    limit: AbstractContextManager[object] = _controller().limit(limits=1)
-    return limit
+def one_core() -> AbstractContextManager[None]:
+    return _limited(1, 1)
+
+
+def over_folds(task: Task, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
+    workers = min(cores(), len(folds))
+    # SciPy's Cholesky factorization holds Python's lock, and is all that these folds do.
+    only_factors = plan.is_ridge(task) and plan.form_of(task) is plan.Form.DENSE
+    if workers == 1 or only_factors or len(task.rows) * len(task.layout.layer) < _LEAST_WORK_FOR_FOLD_THREADS:
+        return [work(fold) for fold in folds]
+    with _limited(cores(), 1), ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, folds))
+
+
+def over_blocks(
+    work: Callable[..., _Answer], blocks: Iterable[tuple[Any, ...]], count: int
+) -> Iterator[_Answer]:
+    """In order, on threads or on the workers that `joblib.parallel_config` names."""
+    if count == 1:
+        yield from (work(*block) for block in blocks)
+        return
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    n_jobs = None if effective_n_jobs(None) > 1 else cores()
+    with _limited(cores(), 1):
+        yield from Parallel(n_jobs, prefer="threads", return_as="generator")(
+            delayed(work)(*each) for each in blocks
+        )

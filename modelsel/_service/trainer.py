@@ -25,6 +25,17 @@ class Limits:
         return time.perf_counter() >= self.deadline
 
 
+@attrs.define(eq=False)
+class Guess:
+    """Hands the first iterative solve of one fit, that of the gradient, on to the fit that starts from it."""
+
+    earlier: Floats | None = None
+    own: Floats | None = None
+
+    def offer(self, solution: Floats) -> None:
+        self.own = solution if self.own is None else self.own
+
+
 @attrs.frozen(eq=False)
 class Solution:
     """Trained weights, with whatever training computed that later work can use again."""
@@ -34,9 +45,10 @@ class Solution:
     factor: Rebased | None = None
     point: Point | None = None
     damping: float | None = None  # of training that was cut short among its Gauss-Newton steps
+    guess: Guess = attrs.Factory(Guess)
 
     def bare(self) -> "Solution":
-        return Solution(self.weights, self.converged)
+        return Solution(self.weights, self.converged, guess=Guess(own=self.guess.own))
 
 
 class Trainer(ABC):

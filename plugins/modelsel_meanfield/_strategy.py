@@ -52,6 +52,7 @@ class MeanField(ms.SelectionStrategy):
             raise ms.InputError(f"restarts must be a whole number of 0 or more, not {restarts!r}.")
 
     def check(self, problem: ms.Problem) -> None:
+        problem.require("dense", by="mean-field")
         ms.Parts(problem, self.unit, self.keep)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:

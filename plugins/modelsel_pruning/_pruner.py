@@ -60,6 +60,7 @@ class Pruner(ms.SelectionStrategy):
             raise ms.InputError(f"fraction must be at least 0 and below 1, not {fraction!r}.")
 
     def check(self, problem: ms.Problem) -> None:
+        problem.require("dense", by="Pruning")
         ms.Parts(problem, self.unit, self.keep)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:

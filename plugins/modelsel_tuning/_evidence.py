@@ -42,6 +42,7 @@ class Evidence(ms.SelectionStrategy):
     def check(self, problem: ms.Problem) -> None:
         if not problem.regularizer.is_quadratic:
             raise ms.InputError(f"evidence needs a quadratic regularizer, unlike {problem.regularizer}.")
+        problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         step, status = self.climb(problem, run, run.kappa)

@@ -46,6 +46,10 @@ class Tuner(ms.SelectionStrategy):
         if self.max_factor is not None and self.max_factor <= 1:
             raise ms.InputError(f"max_factor must be above 1, not {self.max_factor!r}.")
 
+    def check(self, problem: ms.Problem) -> None:
+        if self.start == "eigenvalue":
+            problem.require("dense", by="start='eigenvalue'")
+
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         kappa, start = (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
         objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)

@@ -136,7 +136,7 @@ class Blend:
         """Ever wider nets, for as long as that cuts the error by much."""
         if max(each.effective_parameters / len(each.weights) for each in nets.results) < _LEAST_USE_TO_WIDEN:
             return []
-        constant = nets.problem._origin.constant.error * nets.scale**2
+        constant = nets.problem._folds.origin.constant.error * nets.scale**2
         wide = candidates.wider(nets.candidate, X, self._targets.shape[1], nets.error / constant)
         judged = self._judge([wide] if wide else [])
         if judged and judged[0].error < _ERROR_TO_WIDEN_AGAIN * nets.error:

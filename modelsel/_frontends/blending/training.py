@@ -14,7 +14,7 @@ from modelsel._running.select import Search
 from modelsel._running.shipping import Parcel
 from modelsel._running.strategy import SelectionStrategy
 from modelsel._service.problem import Problem
-from modelsel._service.threads import one_blas_thread
+from modelsel._service.threads import one_core
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -36,7 +36,7 @@ def train(parcel: Parcel[Job]) -> Result | None:
     if time.time() >= job.deadline:
         return None
     problem = job.problem._within(job.rows, job.number)
-    with one_blas_thread():  # in the calling process too, so that `n_jobs` changes no digit
+    with one_core():  # in the calling process too, so that `n_jobs` changes no digit
         kappa = job.level * problem.default_kappa if job.start is None else job.start.kappa
         search = Search(problem, kappa, None, Budget(max(job.deadline - time.time(), 0)))
         if job.start is not None:

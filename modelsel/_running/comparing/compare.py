@@ -25,7 +25,7 @@ from modelsel._running.shipping import Parcel
 from modelsel._running.step import Status
 from modelsel._running.strategy import SelectionStrategy
 from modelsel._service.problem import Problem
-from modelsel._service.threads import one_blas_thread
+from modelsel._service.threads import one_core
 
 Test = Callable[[Result], float]
 GivenTest = Test | TestRows | tuple[ArrayLike, ArrayLike]
@@ -83,7 +83,7 @@ def _run(parcel: Parcel[tuple[Problem, Test, list[SelectionStrategy]]]) -> dict[
     problem, test, chain = parcel.contents
     began = time.perf_counter()
     try:
-        with one_blas_thread():  # in the calling process too: threads change the last digits
+        with one_core():  # in the calling process too: threads change the last digits
             result = select(problem._afresh(), chain)
             error = float(test(result))
         if math.isnan(error):

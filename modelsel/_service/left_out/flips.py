@@ -3,12 +3,13 @@
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._service.blocks import as_blocks, times
+from modelsel._service.columns import row_blocks
 from modelsel._service.cost import Cost
 from modelsel._service.factors import cholesky, factorize, submatrix
-from modelsel._service.left_out.newton import as_blocks, released, times
+from modelsel._service.left_out.newton import released
 from modelsel._service.left_out.rows import Jacobian
 from modelsel._service.sample import Point
-from modelsel._service.task import row_blocks
 
 _RIDGE = 1e-10  # of J's diagonal, where it is singular: a twin column then comes and goes for free
 

@@ -7,6 +7,7 @@ H = F J^-1 F', leaving it out moves its outputs by H u, where u = (I - B H)^-1 g
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
+from modelsel._service.blocks import as_blocks, times
 from modelsel._service.factors import Factor
 from modelsel._service.left_out.rows import Jacobian
 from modelsel._service.penalty import Penalty
@@ -69,11 +70,3 @@ def released(bend: Floats, leverages: Floats, forces: Floats) -> Floats:
     return np.asarray(
         np.linalg.solve((1 + 1e-13) * np.eye(size) - bend @ leverages, forces[..., None])[..., 0]
     )
-
-
-def times(blocks: Floats, vectors: Floats) -> Floats:
-    return np.asarray(np.einsum("...ab,...b->...a", blocks, vectors))
-
-
-def as_blocks(hessians: Floats) -> Floats:
-    return hessians if hessians.ndim == 3 else hessians[:, :, None] * np.eye(hessians.shape[1])

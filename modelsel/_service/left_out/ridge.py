@@ -30,7 +30,7 @@ class RidgeLeftOut:
         self._trainer, self._penalty, self._n_weights = trainer, penalty, len(mask)
         sample = trainer.centred
         self._roots = np.sqrt(sample.shares)[:, None]
-        self._y = (sample.targets - trainer.moments.y_centre) * self._roots
+        self._y = (sample.targets - trainer.centres[1]) * self._roots
         self._ridges = [(ridge, self._solve(ridge)) for ridge in trainer.ridges(kappa, mask)]
         self.outputs = sample.targets.copy()
         for ridge, solved in self._ridges:

@@ -17,7 +17,7 @@ class Jacobian:
         if type(model) is Linear:
             self._design = np.column_stack([X, np.ones(len(X))]) if model.bias else X
         else:
-            self._dense = np.ascontiguousarray(point.forward.jacobian())
+            self._dense = np.ascontiguousarray(model.jacobian(point.weights, X))
 
     def dense(self) -> Floats:
         if self._design is None:

@@ -1,0 +1,99 @@
+"""Truncated Newton steps in a trust region."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._parts.linear import Linear
+from modelsel._service.basis import Rebased
+from modelsel._service.blocks import as_blocks
+from modelsel._service.cost import Cost
+from modelsel._service.iterative import Iterative
+from modelsel._service.matrix_free.conjugate import Operator, descend
+from modelsel._service.matrix_free.factor import ByProducts
+from modelsel._service.newton import TOLERANCE, slide
+from modelsel._service.trainer import Limits, Solution
+
+_MOST_PRODUCTS = 1000  # in one step
+_PRODUCTS_FOR_A_SADDLE = 50
+_LOOSEST = 0.1  # a step's residual, as a share of the gradient
+_PROBES = 4
+
+
+class MatrixFree(Iterative):
+    def minimize(
+        self, here: Cost, start: Solution | None, negligible: float, limits: Limits
+    ) -> tuple[Cost, bool, None]:
+        radius = math.sqrt(here.value) * (1e3 if self.task.model.is_linear else 1)
+        precondition = None
+        for _ in range(limits.max_steps):
+            if limits.expired:
+                break
+            tolerance = TOLERANCE * here.value + negligible
+            precondition = precondition or self.preconditioner(here)
+            product, target = (
+                partial(here.hessian_product, exact=True),
+                partial(self._target, here, tolerance),
+            )
+            within = Limits(_MOST_PRODUCTS, limits.deadline)
+            descent = descend(product, precondition, -here.gradient, target, radius, within)
+            end = here.moved(descent.step)
+            if descent.gain <= tolerance:
+                if lower := self._leave_saddle(here, precondition, tolerance):
+                    here, precondition, radius = lower, None, math.sqrt(lower.value)
+                    continue
+                return (end if end.value <= here.value + 100 * tolerance else here), descent.is_solution, None
+            agreement = (here.value - end.value) / descent.gain
+            if agreement < 0.25:
+                radius = descent.length / 3
+            elif agreement > 0.75:
+                radius = max(radius, 2 * descent.length)
+            if agreement > 0:
+                here, precondition = end, None
+        return here, False, None
+
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
+        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
+        return Rebased(ByProducts(cost, exact, self.preconditioner(cost), solution.guess), self.basis)
+
+    def preconditioner(self, cost: Cost) -> Operator:
+        """Division by about J's Gauss-Newton diagonal."""
+        of_loss = (
+            cost.point.hessian_diagonal(False)
+            if type(self.task.model) is Linear
+            else self._probed_diagonal(cost)
+        )
+        diagonal = (np.abs(of_loss) + np.abs(cost.penalty.diagonal()))[cost.free]
+        scales = 1 / np.where(diagonal > 0, diagonal, 1)
+        return lambda vector: scales * vector
+
+    def _leave_saddle(self, here: Cost, precondition: Operator, tolerance: float) -> Cost | None:
+        """The gradient has no part along a switched-off unit, but a random vector has."""
+        if self.task.model.is_linear:
+            return None
+        product, rng = partial(here.hessian_product, exact=True), np.random.default_rng([self.task.seed, 7])
+        right = rng.normal(size=len(here.gradient)) / np.sqrt(precondition(np.ones_like(here.gradient)))
+        way = descend(product, precondition, right, lambda size: 1e-8 * size, math.inf, Limits(_PRODUCTS_FOR_A_SADDLE)).downward
+        return None if way is None else slide(here, way, float(way @ product(way)), tolerance)
+
+    def _target(self, here: Cost, tolerance: float, size: float) -> float:
+        """Far from the minimum, an exact step would be wasted, unless the cost is quadratic."""
+        is_quadratic = self.task.is_least_squares and self.task.regularizer.is_quadratic
+        share = 0.0 if is_quadratic else min(_LOOSEST**2, math.sqrt(size / (here.value or 1)))
+        return max(share * size, 1e-6 * tolerance, 1e-24 * size)
+
+    def _probed_diagonal(self, cost: Cost) -> Floats:
+        """From random signs on the rows, averaged over the weights that read one value."""
+        point, layout = cost.point, self.task.layout
+        roots = np.sqrt(np.abs(as_blocks(point.bend).diagonal(axis1=1, axis2=2)))
+        signs = np.random.default_rng([self.task.seed, 5]).choice([-1.0, 1.0], (_PROBES, *roots.shape))
+        squares = np.mean([point.forward.vjp(roots * each) ** 2 for each in signs], axis=0)
+        units = self.task.input_variances
+        return np.asarray(
+            units
+            * (np.bincount(layout.layer, squares / units) / np.maximum(np.bincount(layout.layer), 1))[
+                layout.layer
+            ]
+        )
