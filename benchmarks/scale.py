@@ -35,7 +35,9 @@ CASES = {
     "wide 500 x 10,000": lambda rng: linear(rng.normal(size=(500, 10_000)), rng),
     "wide 500 x 100,000": lambda rng: linear(rng.normal(size=(500, 100_000)), rng),
     "wide 500 x 100,000, logistic": lambda rng: linear(rng.normal(size=(500, 100_000)), rng, "logistic"),
-    "sparse 100,000 x 100,000": lambda rng: linear(sparse.random_array((100_000,) * 2, density=2e-4, rng=rng), rng),
+    "sparse 100,000 x 100,000": lambda rng: linear(
+        sparse.random_array((100_000,) * 2, density=2e-4, rng=rng), rng
+    ),
     "net of 30,201 weights": net,
 }
 

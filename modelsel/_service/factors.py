@@ -43,8 +43,8 @@ class Cholesky:
     def inverse_diagonal(self) -> Floats:
         if not self.rank:
             return np.zeros(0)
-        inverse = lapack.dtrtri(self._lower, lower=1)[0]
-        return np.asarray(np.einsum("ij,ij->j", inverse, inverse))
+        transposed = np.triu(lapack.dtrtri(self._lower, lower=1)[0].T)
+        return np.asarray(np.einsum("ij,ij->i", transposed, transposed))
 
     def log_determinant(self) -> float:
         return float(2 * np.log(self._lower.diagonal()).sum())
@@ -123,7 +123,7 @@ def cholesky(matrix: Floats) -> Cholesky | None:
         return Cholesky(matrix)
     diagonal = matrix.diagonal().copy()
     columns = matrix if matrix.flags.f_contiguous else matrix.T
-    lower, failed = lapack.dpotrf(columns, lower=1, overwrite_a=1)
+    lower, failed = lapack.dpotrf(columns, lower=1, clean=0, overwrite_a=1)
     # LAPACK often succeeds on a singular matrix, with a pivot made of rounding errors.
     if failed or not (lower.diagonal() ** 2 > _SMALLEST_PIVOT * diagonal).all():
         return None

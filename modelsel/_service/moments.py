@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._service.columns import gathered, row_blocks
+from modelsel._service.columns import centred_and_scaled, gathered, row_blocks
 from modelsel._service.task import Task
 from modelsel._service.threads import over_blocks
 
@@ -84,18 +84,8 @@ class MomentSource:
 
 def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
     shares = weights / weights.sum()
-    (x_centre, x), (y_centre, y) = (_scaled(table, shares, centred) for table in (x, y))
+    (x_centre, x), (y_centre, y) = (centred_and_scaled(table, shares, centred) for table in (x, y))
     return Moments(float(weights.sum()), x_centre, y_centre, x.T @ x, x.T @ y, np.square(y).sum(axis=0))
-
-
-def _scaled(table: Floats, shares: Floats, centred: bool) -> tuple[Floats, Floats]:
-    """The mean, taken about a row so that a constant column's is exact, and the deviations times root shares."""
-    origin = table[0] * centred
-    deviations = table - origin
-    shift = shares @ deviations * centred
-    deviations -= shift
-    deviations *= np.sqrt(shares)[:, None]
-    return origin + shift, deviations
 
 
 def _joined(first: Moments, second: Moments, sign: int = 1) -> Moments:

@@ -10,7 +10,7 @@ from modelsel._service.factors import Cholesky, cholesky
 from modelsel._service.trainer import Limits
 
 TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
-_SLOW_GAIN = 1e-2  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
+SLOW_GAIN = 1e-2  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
 _FEWEST_GAUSS_NEWTON_STEPS = 4
 FIRST_DAMPING = 1e-1
 _LEAST_DAMPING = 1e-10
@@ -61,7 +61,7 @@ def minimize(
             finish = -step.factor.solve(here.gradient)
             if -finish @ here.gradient <= 1e-3 * tolerance:
                 return here.moved(finish), True, None
-        exact = exact or (gain < _SLOW_GAIN * here.value and taken >= _FEWEST_GAUSS_NEWTON_STEPS)
+        exact = exact or (gain < SLOW_GAIN * here.value and taken >= _FEWEST_GAUSS_NEWTON_STEPS)
         damping = step.damping * max(0.1, 1 - (2 * min(step.agreement, 1) - 1) ** 3)
         damping = damping if damping >= _LEAST_DAMPING else 0.0
     return here, False, damping

@@ -9,7 +9,7 @@ from modelsel._interfaces.errors import InputError
 from modelsel._service import plan
 from modelsel._service.basis import Basis, Rebased
 from modelsel._service.blocks import as_blocks, square_roots
-from modelsel._service.columns import column_means
+from modelsel._service.columns import centred_and_scaled, column_means
 from modelsel._service.cost import Cost
 from modelsel._service.dual.kernels import Kernels
 from modelsel._service.dual.woodbury import Woodbury
@@ -31,13 +31,16 @@ class DualRidge(LeastSquares):
         self._kernels = kernels
 
     @cached_property
+    def _design(self) -> Design:
+        return Design(self.task.X, self.sample.rows, self._kernels.centre)
+
+    @cached_property
     def centres(self) -> tuple[Floats, Floats]:
-        task, sample = self.task, self.sample
-        if not task.has_intercept:
+        task, sample, centre = self.task, self.sample, self._kernels.centre
+        if centre is None:
             return np.zeros(task.X.shape[1]), np.zeros(task.n_outputs)
-        return column_means(task.X, task.row_weights, sample.rows), column_means(
-            task.targets, task.row_weights, sample.rows
-        )
+        shift = self._design.transposed_times(sample.shares[:, None])[:, 0]
+        return centre + shift, column_means(task.targets, task.row_weights, sample.rows)
 
     def gram(self, kept: Bools) -> Floats:
         scaled = self._scaled_columns(kept)
@@ -60,14 +63,14 @@ class DualRidge(LeastSquares):
                 f"kappa={kappa[0]:g} is below 0, so with this many columns the cost has no minimum."
             )
         gives[ridge.kept] = 1 / np.maximum(ridge.penalty, least)
-        design, n_biases = Design(task.X, sample.rows, self._kernels.centre), int(task.has_intercept)
-        whole = Woodbury(design, self._kernels, roots[:, :, None], gives[:, None], n_biases)
+        n_biases = int(task.has_intercept)
+        whole = Woodbury(self._design, self._kernels, roots[:, :, None], gives[:, None], n_biases)
         # Eliminating the bias leaves the centred `xx + P`. Its own entry is the sum of the shares, 1.
         return Leading(whole, n_biases), whole.regress(targets)
 
     def _scaled_columns(self, kept: Bools) -> Floats:
-        columns = self.task.X[np.ix_(self.sample.rows, kept)] - self.centres[0][kept]
-        return np.asarray(columns * np.sqrt(self.sample.shares)[:, None])
+        columns = np.asarray(self.task.X[np.ix_(self.sample.rows, kept)], dtype=np.float64)
+        return centred_and_scaled(columns, self.sample.shares, self.task.has_intercept)[1]
 
 
 class DualNewton(MatrixFree):

@@ -50,7 +50,9 @@ def descend(
         to_edge = (math.sqrt(room) - step_direction) / direction_direction
         if stride >= to_edge:
             if to_edge == math.inf:
-                return Descent(step, gain, math.sqrt(step_step), False, direction / math.sqrt(direction_direction))
+                return Descent(
+                    step, gain, math.sqrt(step_step), False, direction / math.sqrt(direction_direction)
+                )
             gain += to_edge * size - to_edge**2 * curvature / 2
             return Descent(step + to_edge * direction, gain, radius, False)
         step += stride * direction

@@ -13,7 +13,7 @@ from modelsel._service.cost import Cost
 from modelsel._service.iterative import Iterative
 from modelsel._service.matrix_free.conjugate import Operator, descend
 from modelsel._service.matrix_free.factor import ByProducts
-from modelsel._service.newton import TOLERANCE, slide
+from modelsel._service.newton import SLOW_GAIN, TOLERANCE, slide
 from modelsel._service.trainer import Limits, Solution
 
 _MOST_PRODUCTS = 1000  # in one step
@@ -27,24 +27,27 @@ class MatrixFree(Iterative):
         self, here: Cost, start: Solution | None, negligible: float, limits: Limits
     ) -> tuple[Cost, bool, None]:
         radius = math.sqrt(here.value) * (1e3 if self.task.model.is_linear else 1)
-        precondition = None
+        precondition, exact = None, self.task.model.is_linear or start is not None
         for _ in range(limits.max_steps):
             if limits.expired:
                 break
             tolerance = TOLERANCE * here.value + negligible
             precondition = precondition or self.preconditioner(here)
-            product, target = (
-                partial(here.hessian_product, exact=True),
-                partial(self._target, here, tolerance),
-            )
+            product = partial(here.hessian_product, exact=exact)
+            target = partial(self._target, here, tolerance)
             within = Limits(_MOST_PRODUCTS, limits.deadline)
             descent = descend(product, precondition, -here.gradient, target, radius, within)
             end = here.moved(descent.step)
-            if descent.gain <= tolerance:
+            if descent.gain <= tolerance and exact:
                 if lower := self._leave_saddle(here, precondition, tolerance):
                     here, precondition, radius = lower, None, math.sqrt(lower.value)
                     continue
                 return (end if end.value <= here.value + 100 * tolerance else here), descent.is_solution, None
+            if descent.gain <= tolerance:
+                exact = True
+                continue
+            # As on the dense path, Gauss-Newton steps lead while they gain much.
+            exact = exact or (descent.gain < SLOW_GAIN * here.value and descent.is_solution)
             agreement = (here.value - end.value) / descent.gain
             if agreement < 0.25:
                 radius = descent.length / 3
@@ -75,7 +78,9 @@ class MatrixFree(Iterative):
             return None
         product, rng = partial(here.hessian_product, exact=True), np.random.default_rng([self.task.seed, 7])
         right = rng.normal(size=len(here.gradient)) / np.sqrt(precondition(np.ones_like(here.gradient)))
-        way = descend(product, precondition, right, lambda size: 1e-8 * size, math.inf, Limits(_PRODUCTS_FOR_A_SADDLE)).downward
+        way = descend(
+            product, precondition, right, lambda size: 1e-8 * size, math.inf, Limits(_PRODUCTS_FOR_A_SADDLE)
+        ).downward
         return None if way is None else slide(here, way, float(way @ product(way)), tolerance)
 
     def _target(self, here: Cost, tolerance: float, size: float) -> float:
@@ -85,15 +90,11 @@ class MatrixFree(Iterative):
         return max(share * size, 1e-6 * tolerance, 1e-24 * size)
 
     def _probed_diagonal(self, cost: Cost) -> Floats:
-        """From random signs on the rows, averaged over the weights that read one value."""
-        point, layout = cost.point, self.task.layout
+        """From random signs on the rows, averaged over each layer in the units of its inputs."""
+        point, layer, units = cost.point, self.task.layout.layer, self.task.input_variances
         roots = np.sqrt(np.abs(as_blocks(point.bend).diagonal(axis1=1, axis2=2)))
         signs = np.random.default_rng([self.task.seed, 5]).choice([-1.0, 1.0], (_PROBES, *roots.shape))
         squares = np.mean([point.forward.vjp(roots * each) ** 2 for each in signs], axis=0)
-        units = self.task.input_variances
-        return np.asarray(
-            units
-            * (np.bincount(layout.layer, squares / units) / np.maximum(np.bincount(layout.layer), 1))[
-                layout.layer
-            ]
-        )
+        means = np.bincount(layer, squares / units)[layer] / np.bincount(layer)[layer]
+        # With more weights than outputs to fit, most directions feel the regularizer alone.
+        return np.asarray(units * means * min(roots.size / len(layer), 1))
