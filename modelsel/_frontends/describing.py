@@ -32,3 +32,15 @@ def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
         yield f"missing values were imputed, numbers by their mean and categories by a level of their own: {counts}"
     if constant := [column.name for column in encoding.columns if not column.width]:
         yield f"constant columns were left out: {listed(constant)}"
+
+
+def doubts_on(encoding: Encoding) -> Iterator[str]:
+    for column in encoding.columns:
+        if isinstance(column, Category):
+            levels = pd.Series(column.levels, dtype=object).dropna()
+            texts = levels[pd.to_numeric(levels, errors="coerce").isna()]
+            if len(texts) and len(levels) > max(10, 5 * len(texts)):
+                yield (
+                    f"Column {column.name!r} is read as {len(levels):,} categories, because it has text such as "
+                    f"{texts.iloc[0]!r} among its numbers. If they are amounts, replace that text by NaN."
+                )

@@ -87,13 +87,8 @@ class Encoding:
         means, scales = self.units
         return np.zeros_like(means) if self.centred else means / scales
 
-    def excess(self, X: Floats) -> Floats:
-        """How far each encoded row lies outside the training range of any column, in widths of that range."""
-        low, high = self._ranges
-        return np.asarray((np.maximum(low - X, X - high) / (high - low)).max(axis=1, initial=0))
-
     @cached_property
-    def _ranges(self) -> Floats:
+    def ranges(self) -> Floats:
         """The least and the greatest value of each encoded column."""
         ends = [
             (column.low, column.high) if isinstance(column, Number) else (0, 1)
@@ -151,6 +146,8 @@ class Encoding:
             block[rows] -= column.shares
             block[rows, positions[rows]] += 1
         unseen = [repr(level) for level in levels if level is not None and level not in known]
+        if column.width and None not in known and values.hasnans:
+            unseen.append("empty cells")
         return f"column {column.name!r} has {listed(unseen)}" if unseen else ""
 
 

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from modelsel._frontends import limits
 from modelsel._frontends.blending.blend import fit_blend
 from modelsel._frontends.blending.choice import fit_either
-from modelsel._frontends.describing import by_column, notes_on
+from modelsel._frontends.describing import by_column, doubts_on, notes_on
 from modelsel._frontends.encoding import Encoding, listed
 from modelsel._frontends.predictor import Predictor
 from modelsel._frontends.study import Study
@@ -114,7 +114,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         else:
             outcome = (
                 fit_blend(study)
-                if self.strategy == "auto" and self.regularizer is None
+                if self.strategy in ("auto", ["auto"]) and self.regularizer is None
                 else fit_either(study)
             )
         n_outputs = study.loss.targets(study.y).shape[1]
@@ -144,6 +144,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
             )
         targets, loss = self._targets(checks.per_row(y, "y", len(frame), max_dimensions=2))
         encoding = Encoding.learn(frame, weights, centred=self.model != Linear(bias=False))
+        for doubt in doubts_on(encoding):
+            warnings.warn(doubt, stacklevel=4)
         return Study(
             encoding=encoding,
             X=encoding.transform(frame)[0],

@@ -17,7 +17,6 @@ from modelsel._parts.losses import Poisson
 _ROWS_FOR_RELEVANCE = 20_000
 _CELLS_FOR_RELEVANCE = 50_000  # where each column costs a whole prediction
 _FEWEST_ROWS_FOR_RELEVANCE = 300
-_HANDOVER = (0.1, 0.5)  # in widths of the training range beyond that range; part of the saved format
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -48,19 +47,25 @@ class Member:
 
 
 @attrs.frozen(eq=False)
-class Predictor:
-    """The weighted mean of its members' predictions.
+class Outside:
+    """A linear model for rows beyond the training range, where nets and curves go flat.
 
-    Attributes:
-        outside: A linear model that takes over as a row leaves the training range, where nets and curves
-            go flat.
+    It takes over as the trend that they miss there outgrows its own mean squared `error`.
     """
+
+    member: Member
+    error: float
+
+
+@attrs.frozen(eq=False)
+class Predictor:
+    """The weighted mean of its members' predictions."""
 
     encoding: Encoding
     loss: Loss
     members: tuple[Member, ...]
     n_outputs: int
-    outside: Member | None = None
+    outside: Outside | None = None
 
     def predict(self, X: Floats) -> Floats:
         """The mean of y for encoded rows, with one column per output."""
@@ -118,7 +123,9 @@ class Predictor:
         outputs = [member.outputs(inputs[member.features]) for member in self.members]
         if self.outside is None:
             return outputs
-        gate, line = np.interp(self.encoding.excess(X), _HANDOVER, (0, 1))[:, None], self.outside.outputs(X)
+        line = self.outside.member.outputs(X)
+        trend = np.square(line - self.outside.member.outputs(np.clip(X, *self.encoding.ranges)))
+        gate = trend / (trend + self.outside.error)
         return [each + gate * (line - each) for each in outputs]
 
     def _outputs_at_means(self, X: Floats) -> Iterator[list[Floats]]:

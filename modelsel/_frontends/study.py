@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from modelsel._frontends.encoding import Encoding
 from modelsel._frontends.features import Feature, transformed
-from modelsel._frontends.predictor import Member
+from modelsel._frontends.predictor import Member, Outside
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError, suggestion
 from modelsel._interfaces.loss import Loss
@@ -45,7 +45,7 @@ class Outcome:
     notes: Sequence[str] = ()
     status: Status = Status.CONVERGED  # apart from the results' own
     standard_error: float = 0.0  # of a single result's validation error
-    outside: Member | None = None  # as for `Predictor`
+    outside: Outside | None = None
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -42,6 +42,11 @@ def test_a_missing_column_and_a_bad_cell_are_named(fit, predict, houses):
     assert "'area' holds numbers, but row 2 has '12 kg'" in predict(houses.assign(area="12 kg")).refusal
 
 
+def test_one_column_does_not_serve_two_inputs(fit, predict, houses):
+    fit(houses.rename(columns={"slope": "AREA"}), "--out", "m.json")
+    assert "two inputs that are spelt like 'area'" in predict(houses).refusal
+
+
 def test_a_pruned_column_is_not_needed(fit, predict, houses):
     assert "slope" not in fit(houses, "--out", "m.json", "--strategy", "vobs:choose=one-se").answer["kept"]
     assert predict(houses.drop(columns="slope")).out == predict(houses).out

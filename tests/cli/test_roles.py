@@ -76,3 +76,31 @@ def test_a_bad_destination_is_refused_before_the_fit(fit, houses, options, cause
 def test_help_has_an_example_of_each_command(modelsel, command):
     assert f"  modelsel {command}" in modelsel("--help").out
     assert f"Example:\n    modelsel {command}" in modelsel(command, "--help").out
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        ({"g": np.arange(60) % 2}, "--group g", "at least 3 groups"),
+        (
+            {"g": np.arange(60) // 10, "price": ["a", "b"] * 25 + ["c"] * 10},
+            "--group g",
+            "class c are in one group",
+        ),
+        ({"price": ["a", "b"] * 15 + ["c"] * 30}, "--time-order", "class c does not"),
+        ({"price": [0] * 58 + [1] * 2}, "", "only 2 rows"),
+        (
+            {"area": [*range(59), 1e4], "price": np.arange(60) ** 2},
+            "--time-order --loss poisson",
+            "Row 61 lies so far",
+        ),
+    ],
+)
+def test_a_split_that_cannot_work_names_its_cause(fit, houses, change, options, cause):
+    assert cause in fit(houses.assign(**change), *options.split()).refusal
+
+
+def test_no_mistake_in_twelve_rows_is_no_certainty(fit, modelsel, houses):
+    fit(houses.assign(price=houses["town"] == "NA"))
+    ran = modelsel("fit", "table.csv", "--target", "price", "--model", "linear")
+    assert f"0.0% (0.0% to {1 - 0.025 ** (1 / 12):.1%})" in ran.out

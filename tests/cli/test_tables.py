@@ -63,6 +63,14 @@ def test_the_same_result_as_the_clean_file(fit, houses, write, options):
         (lambda t: with_line(t, 0, "Houses sold,,,"), "--skip-rows 1"),
         (lambda t: with_line(t, 1, ",m2,%,EUR"), "row 2 has 'EUR'.*units"),
         (lambda t: with_line(t, 61, f",,,{t['price'].sum()}"), "Row 62 looks like the totals"),
+        (lambda t: with_line(t, 1, f"Mean,1,1,{t['price'].mean()}"), "Row 2 looks like the totals or means"),
+        (lambda t: csv(with_cell(t, "area", "x")).replace("\n", "\n\n", 2), "row 8 has 'x'"),
+        (lambda t: "\n" + csv(t), "--skip-rows"),
+        (lambda t: t.assign(area=t["area"].astype(object).where(t.index < 12, "-")), "'area' holds numbers"),
+        (
+            lambda t: t.assign(area=[f"{i // 2} {'kg' if i % 4 < 2 else 'lb'}" for i in t.index]),
+            "without units",
+        ),
         (lambda t: csv(t, sep=";"), "--sep ';'"),
         (lambda t: csv(t, sep="\t"), "--sep tab"),
         (lambda t: csv(t, decimal=","), "--decimal ','"),
@@ -102,6 +110,17 @@ def test_other_kinds_of_file(fit, houses, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(csv(houses).encode())))
     for name in ("t.parquet", "t.xlsx", "t.tsv", "-"):
         assert figures(fit(None, name=name)) == clean
+
+
+def test_parquet_keeps_its_index_its_categories_and_long_codes(fit, modelsel, houses):
+    clean, codes = fit(houses).answer["test_error"], houses["town"].map({"NA": 10, "None": 20, "Zürich": 35})
+    houses.assign(town=codes.astype(str).astype("category"), id=2**60 + houses.index).set_index(
+        "area"
+    ).to_parquet("t.parquet")
+    assert fit(None, "--ignore", "id", "--out", "m.json", name="t.parquet").answer[
+        "test_error"
+    ] == pytest.approx(clean)
+    assert modelsel("predict", "m.json", "t.parquet", "--keep", "id").out.endswith(f",{2**60 + 59}\n")
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])

@@ -55,6 +55,11 @@ def test_a_trend_goes_on_outside_the_training_range():
     assert_allclose(fitted.predict([[-0.8], [1.8]]), [-8, 18], atol=1)
 
 
+def test_an_irrelevant_column_out_of_range_does_not_hand_over(blend):
+    X, y = saddle(200, 1)
+    assert np.mean((blend.predict(X.assign(noise=2.5)) - y) ** 2) < 0.1
+
+
 def test_two_processes_give_the_same_digits(blend):
     X, y = saddle(80, 0)
     assert_array_equal(fit(X, y, n_jobs=2).predict(X), blend.predict(X))

@@ -74,6 +74,11 @@ def test_constant_columns_alone_give_the_mean(table, regressor, either_model):
     assert_allclose(regressor(**either_model).fit(X, y).predict(X), y.mean(), rtol=1e-6)
 
 
+def test_constant_columns_alone_give_the_mean_by_default_too(table):
+    X, y = np.ones((90, 2)), table[1]
+    assert_allclose(ms.AdaptiveRegressor().fit(X, y).predict(X), y.mean())
+
+
 def test_an_unseen_level_has_no_effect_and_gives_one_warning(table, regressor):
     X, y = table
     fitted = regressor().fit(X, y)
@@ -106,3 +111,9 @@ def test_predictions_do_not_depend_on_the_other_rows_or_the_index(table, regress
     X, y = table
     fitted = regressor().fit(X.set_axis(["twin"] * 90), pd.Series(y))
     assert_allclose(fitted.predict(X.iloc[[7, 3]]), fitted.predict(X)[[7, 3]])
+
+
+def test_numbers_with_stray_text_give_a_warning(table, regressor):
+    X, y = table
+    with pytest.warns(UserWarning, match=r"'age' is read as \d+ categories.*'\?'"):
+        regressor().fit(X.assign(age=["?", *X["age"][1:].round()]), y)

@@ -12,10 +12,10 @@ from joblib import Parallel, delayed
 from modelsel._frontends.blending import candidates, stacking
 from modelsel._frontends.blending.candidates import LINEAR, Candidate
 from modelsel._frontends.blending.training import Job, train
-from modelsel._frontends.predictor import Member
+from modelsel._frontends.predictor import Member, Outside
 from modelsel._frontends.study import Outcome, Study, in_units
 from modelsel._interfaces.arrays import Floats
-from modelsel._parts.losses import Poisson
+from modelsel._parts.losses import Poisson, Squared
 from modelsel._running.result import Result
 from modelsel._running.shipping import Parcel
 from modelsel._running.step import Status
@@ -48,8 +48,10 @@ class Judged:
 def fit_blend(study: Study) -> Outcome:
     linear = study.fit(LINEAR.model)  # first, so that there is a model however little time is left
     (result,) = linear.results
-    if np.count_nonzero(study.weights) < _FEWEST_ROWS or not study.X.size or not result.validation_error:
+    if not study.X.size or not result.validation_error:
         reason = "there is nothing more to learn from these rows"
+    elif np.count_nonzero(study.weights) < _FEWEST_ROWS:
+        reason = f"nets need at least {_FEWEST_ROWS} rows"
     elif len(result.weights) > _MOST_LINEAR_WEIGHTS:
         reason = "the table is too wide for nets"
     else:
@@ -83,13 +85,14 @@ class Blend:
             (judged[index], shares[index]) for index in np.argsort(-shares, kind="stable") if shares[index]
         ]
         parts = [self._finish(*pair) for pair in chosen]
+        error = self._linear.results[0].validation_error / n_outputs
         return Outcome(
             [member for part in parts for member in part.members],
             [result for part in parts for result in part.results],
             ["model: " + ", ".join(f"{share:.0%} {each.candidate.name}" for each, share in chosen)],
             self._status,
             # Log odds and log rates that grow without end would do more harm than flat ones.
-            outside=None if self._study.loss.is_likelihood else self._linear.members[0],
+            outside=Outside(self._linear.members[0], error) if type(self._study.loss) is Squared else None,
         )
 
     def _judge(self, tried: Sequence[Candidate]) -> list[Judged]:

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
+import io
 import re
 import sys
 import warnings
@@ -104,7 +105,7 @@ def fit(
     settings = Settings(
         model=None if model == "auto" else make_part("model", model),
         regularizer=None if regularizer is None else make_part("regularizer", regularizer),
-        strategy=[_strategy(text) for text in strategy] if strategy else "auto",
+        strategy=[_strategy(text) for text in strategy] if strategy and strategy != ["auto"] else "auto",
         max_seconds=max_seconds,
         n_jobs=jobs,
         seed=seed,
@@ -223,10 +224,12 @@ def _strategy(text: str) -> SelectionStrategy:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: remark(f"Warning: {message}")
         try:
             app()
-        except ModelselError as error:
+        except (ModelselError, OSError) as error:
             remark(f"Error: {' '.join(str(error).splitlines())}")
             sys.exit(2)

@@ -8,8 +8,10 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from numpy.typing import NDArray
 from scipy.special import stdtrit
+from scipy.stats import binomtest
 from sklearn.model_selection import TimeSeriesSplit
 
 from modelsel._frontends.cli.dataset import Dataset
@@ -26,6 +28,10 @@ from modelsel._running.budget import as_seconds
 from modelsel._running.select import Strategies
 
 _TEST_SHARE = 0.2
+_LARGEST_PREDICTION = 1e72  # an interval takes its fourth power
+_TIME_FOLDS = 4
+_ROWS_FOR_PROCESSES = 500  # with fewer, starting them takes longer than it saves
+_MOST_PROCESSES = 5  # the default model trains so many nets at a time
 
 
 @attrs.frozen(kw_only=True)
@@ -44,13 +50,14 @@ class Settings:
 
     def estimator(self, data: Dataset) -> Adaptive:
         estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
+        is_quick = len(data.y) < _ROWS_FOR_PROCESSES or self.max_seconds is not None
         estimator.set_params(
             model=self.model,
             regularizer=self.regularizer,
             strategy=self.strategy,
-            validation=TimeSeriesSplit(4) if data.time_order else None,
+            validation=TimeSeriesSplit(_TIME_FOLDS) if data.time_order else None,
             max_seconds=self.max_seconds,
-            n_jobs=self.n_jobs,
+            n_jobs=self.n_jobs if self.n_jobs is not None or is_quick else min(cpu_count(), _MOST_PROCESSES),
             random_state=self.seed,
         )
         return estimator
@@ -104,24 +111,40 @@ def assess(data: Dataset, settings: Settings, show: Callable[[str], None]) -> As
     targets = data.loss.targets(data.y.to_numpy())[test_rows]
     predictions, losses, misses = _test(tested, test, targets)
     _, baseline_losses, baseline_misses = _test(baseline, test, targets)
+    final = fitted("on all rows", settings, data, 1.0)
+    concerns = list(_straddling(data, training_rows, test_rows))
+    if len(tested._predictor.members) == 1 < len(final._predictor.members):
+        concerns.append(
+            "The test error is a linear model's: only the fit to all rows had the rows or time for more."
+        )
+    if test.groups is not None and len(set(test.groups)) == 1:
+        concerns.append("The test rows are all of one group, so the intervals leave out how groups differ.")
     return Assessment(
         data=data,
-        estimator=fitted("on all rows", settings, data, 1.0),
+        estimator=final,
         test=test,
         predictions=predictions,
         error=_mean(losses, test, floor=0.0),
         baseline_error=_mean(baseline_losses, test, floor=0.0),
         gain=_mean(baseline_losses - losses, test),
         misses=(misses, baseline_misses),
-        warnings=_straddling(data, training_rows, test_rows),
+        warnings=tuple(concerns),
     )
 
 
 def _split(data: Dataset, seed: int) -> tuple[Ints, Ints]:
     rows, y = np.arange(len(data.y)), data.y.to_numpy()
     classes, codes = class_codes(y) if data.loss.is_categorical else (None, None)
+    if data.groups is not None:
+        _check_groups(data)
     if data.time_order:
         cut = int(len(rows) * (1 - _TEST_SHARE))
+        first = next(TimeSeriesSplit(_TIME_FOLDS).split(rows[:cut]))[0]
+        if classes is not None and (late := set(classes) - set(y[first])):
+            raise InputError(
+                f"With --time-order, every class must occur in the first {len(first):,} rows, and class {min(late)} "
+                "does not. Merge it with another class, or leave the option out."
+            )
         training, test = rows[:cut], rows[cut:]
     else:
         ((training, test),) = make_splits(
@@ -135,17 +158,36 @@ def _split(data: Dataset, seed: int) -> tuple[Ints, Ints]:
     return training, test
 
 
+def _check_groups(data: Dataset) -> None:
+    """Testing, validating and training each take a group."""
+    groups = pd.Series(data.groups)
+    if groups.nunique() < 3:
+        raise InputError(f"--group needs at least 3 groups, and its column has {groups.nunique()}.")
+    if data.loss.is_categorical and (counts := groups.groupby(data.y.to_numpy()).nunique()).min() < 2:
+        raise InputError(
+            f"All rows of class {counts.idxmin()} are in one group, so with --group it cannot be both learnt and "
+            "validated. Merge it with another class, or delete its rows."
+        )
+
+
 def _test(estimator: Adaptive, test: Dataset, targets: Floats) -> tuple[NDArray[Any], Floats, Mean]:
     """The predictions, each row's loss, and the misses of `Assessment`."""
     # A level or a range that only the test rows have is no news to the user.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         predictions = estimator.predict(test.X)
     observed, predictor = test.y.to_numpy(), estimator._predictor
-    misses = (
-        1.0 * (predictions != observed) if test.loss.is_categorical else np.square(predictions - observed)
-    )
     losses = predictor.losses(predictor.encoding.transform(test.X)[0], targets)
-    return predictions, losses, _mean(misses, test, floor=0.0)
+    if test.loss.is_categorical:
+        wrong = predictions != observed
+        usual, exact = _mean(1.0 * wrong, test, 0.0), binomtest(int(wrong.sum()), len(wrong)).proportion_ci()
+        # With few mistakes, the usual interval is far too narrow.
+        return predictions, losses, Mean(usual.value, min(usual.low, exact.low), max(usual.high, exact.high))
+    if np.abs(predictions).max() > _LARGEST_PREDICTION:
+        raise InputError(
+            f"Row {test.y.index[np.abs(predictions).argmax()]} lies so far from the others that its prediction "
+            "overflows. Correct its values, or delete it."
+        )
+    return predictions, losses, _mean(np.square(predictions - observed), test, floor=0.0)
 
 
 def _mean(values: Floats, test: Dataset, floor: float = -np.inf) -> Mean:

@@ -119,7 +119,10 @@ def _doubt(cells: pd.Series, unread: pd.Series, n_numbers: int, dialect: Dialect
     units = pd.Series([match["unit"].strip() for text in sample if (match := _DRESSED.fullmatch(text))])
     n_dressed = units.value_counts().max() * len(unread) / len(sample) if len(units) else 0
     n_dressed *= bool(n_numbers) or n_dressed > 0.9 * len(unread)
-    many_numbers = cells.nunique() - unread.nunique() > 20
+    distinct_numbers = cells.nunique() - unread.nunique()
+    many_numbers = distinct_numbers > min(20, max(5, unread.nunique())) or (
+        sample.nunique() > 15 and len(units) > 0.9 * len(sample)
+    )
     if n_numbers + n_dressed >= (n_numbers + len(unread)) / 2 or many_numbers:
         return _not_a_number(unread, dialect)
     if len(unread) >= _FEWEST_ROWS_FOR_AN_IDENTIFIER and unread.nunique() > 0.9 * len(unread):

@@ -18,7 +18,7 @@ from modelsel._parts.losses import Logistic, Poisson, Softmax, Squared
 FEWEST_ROWS = 10
 _FEWEST_OF_A_CLASS = 3  # one to test on, one to validate on and one to train on
 _MOST_CLASS_CODES = 10
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|average|mean)\s?:?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand |sub-?)?((?P<total>totals?|sum)|average|mean)\s?:?", re.IGNORECASE)
 
 
 @attrs.frozen(kw_only=True)
@@ -60,7 +60,7 @@ def prepare(table: Table, roles: Roles) -> Dataset:
     target = table.find(roles.target, "--target")
     weight = table.find(roles.weight, "--weight") if roles.weight else None
     group = table.find(roles.group, "--group") if roles.group else None
-    categories = {table.find(name, "--category") for name in roles.category}
+    categories = {table.find(name, "--category") for name in roles.category} | table.categories
     ignored = {table.find(name, "--ignore") for name in roles.ignore}
     if target in (weight, group, *ignored):
         raise InputError(
@@ -138,14 +138,20 @@ def _groups(column: pd.Series) -> Ints:
 
 
 def _refuse_totals(rows: pd.DataFrame, y: pd.Series) -> None:
-    """A spreadsheet's last row often sums the others."""
-    last, above = rows.iloc[-1], rows.iloc[:-1]
-    labelled = any(
-        _TOTAL.fullmatch(str(cell)) and not (above[name] == cell).any() for name, cell in last.items()
-    )
-    sums = y.dtype == float and y.iloc[:-1].abs().max() * 2 < abs(y.iloc[-1])
-    if labelled or (sums and np.isclose(y.iloc[:-1].sum(), y.iloc[-1], rtol=1e-3)):
-        raise InputError(f"Row {rows.index[-1]} looks like the totals of the rows above it. Delete it.")
+    """A spreadsheet's first or last row often sums or averages the others."""
+    for row in rows.index[[-1, 0]]:
+        labels = [
+            match
+            for name, cell in rows.loc[row].items()
+            if (match := _SUMMARY.fullmatch(str(cell))) and (rows[name] == cell).sum() == 1
+        ]
+        is_summary = any(match["total"] for match in labels)
+        if y.dtype == float:
+            others = y.drop(row)
+            is_summary |= others.abs().max() * 2 < abs(y[row]) and np.isclose(others.sum(), y[row], rtol=1e-3)
+            is_summary |= bool(labels) and np.isclose(others.mean(), y[row], rtol=1e-2)
+        if is_summary:
+            raise InputError(f"Row {row} looks like the totals or means of the other rows. Delete it.")
 
 
 def _refuse_unless_row_numbers(column: pd.Series) -> None:
@@ -161,7 +167,7 @@ def _task(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
     whole = y.dtype == float and bool((y % 1 == 0).all())
     # A few whole numbers, none of them rare, are class codes. Counts have a thin tail.
     codes = whole and 1 < len(counts) <= _MOST_CLASS_CODES and counts.min() >= max(5, 0.02 * len(y))
-    two = len(counts) == 2 and counts.min() >= _FEWEST_OF_A_CLASS
+    two = len(counts) == 2
     if y.dtype == float and (loss is not None or not (codes or two)):
         if isinstance(loss, Poisson) and y.min() < 0:
             raise InputError(f"Counts must be 0 or more, but row {y.idxmin()} of {y.name!r} has {y.min():g}.")

@@ -2,18 +2,19 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from modelsel._frontends.cli import cells
-from modelsel._frontends.cli.tables import Dialect, Table, read_table
+from modelsel._frontends.cli.tables import Dialect, read_table
 from modelsel._frontends.cli.terminal import printable, remark
 from modelsel._frontends.columns import Category, Column
 from modelsel._frontends.encoding import listed
 from modelsel._frontends.estimators import AdaptiveClassifier
 from modelsel._frontends.saving.document import load
+from modelsel._interfaces.errors import InputError
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TRUTH = {"true": "1", "false": "0"}
@@ -23,9 +24,15 @@ def run(model: Path, source: str, dialect: Dialect, keep: Sequence[str]) -> None
     estimator = load(model)
     predictor, table = estimator._predictor, read_table(source, dialect)
     copied = table.cells[[table.find(name, "--keep") for name in keep]]
-    inputs = {
-        column.name: _values(column, table) if is_read else np.nan
-        for column, is_read in zip(predictor.encoding.columns, predictor.kept(), strict=True)
+    read = list(compress(predictor.encoding.columns, predictor.kept()))
+    found = pd.Index([table.find(column.name, "an input of the model") for column in read])
+    for name in found[found.duplicated()]:
+        raise InputError(
+            f"The model has two inputs that are spelt like {name!r}, and the table has only that one."
+        )
+    inputs = {column.name: _usual(column) for column in predictor.encoding.columns} | {
+        column.name: _values(column, table.cells[name], table.dialect)
+        for column, name in zip(read, found, strict=True)
     }
     X, concerns = predictor.encoding.transform(pd.DataFrame(inputs, index=table.cells.index))
     if gaps := [name for name, values in inputs.items() if _has_empty_numbers(values)]:
@@ -42,17 +49,21 @@ def run(model: Path, source: str, dialect: Dialect, keep: Sequence[str]) -> None
     _write(pd.concat([answers, copied.reset_index(drop=True)], axis=1))
 
 
-def _values(column: Column, table: Table) -> pd.Series:
+def _usual(column: Column) -> str | float | None:
+    """Stands in for a column that the model does not read."""
+    return column.levels[0] if isinstance(column, Category) else column.mean
+
+
+def _values(column: Column, found: pd.Series, dialect: Dialect) -> pd.Series:
     """A column as the model was trained on it, whatever this table's cells look like."""
-    found = table.cells[table.find(column.name, "an input of the model")]
     if isinstance(column, Category):
-        return cells.as_levels(found, column.levels, table.dialect)
+        return cells.as_levels(found, column.levels, dialect)
     if found.dtype == object and (column.low, column.high) == (0, 1):  # it may have held booleans
         found = found.map(lambda text: _TRUTH.get(text.casefold(), text)).astype(object)
-    return cells.as_numbers(found, table.dialect)
+    return cells.as_numbers(found, dialect)
 
 
-def _has_empty_numbers(values: pd.Series | float) -> bool:
+def _has_empty_numbers(values: object) -> bool:
     return isinstance(values, pd.Series) and values.dtype == float and bool(values.hasnans)
 
 

@@ -48,6 +48,7 @@ class Table:
     dialect: Dialect
     unnamed: tuple[str, ...]
     notes: tuple[str, ...]
+    categories: frozenset[str] = frozenset()  # the columns that the file itself marks as such
 
     def find(self, name: str, role: str) -> str:
         """The column that the user means by `name`, whatever its letter case."""
@@ -74,12 +75,14 @@ class Table:
 
 def read_table(source: str, dialect: Dialect) -> Table:
     """Read CSV, TSV, Parquet or xlsx, by the file's suffix. "-" is standard input."""
-    path = Path(source)
+    path, categories = Path(source), frozenset[str]()
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise InputError(f"Cannot read {source}: save it as xlsx or CSV.")
     try:
         if source != "-":
             limits.check_file(path.stat().st_size)
         if path.suffix.lower() == ".parquet":
-            header, cells = _parquet(path)
+            header, cells, categories = _parquet(path)
         else:
             grid = _sheet(path, dialect) if path.suffix.lower() == ".xlsx" else _text(source, dialect)
             limits.check_cells(len(grid) - 1, grid.shape[1])
@@ -94,9 +97,9 @@ def read_table(source: str, dialect: Dialect) -> Table:
         raise InputError(f"Cannot read {source}: {error.strerror or error}.") from error
     except InputError:
         raise
-    except (ValueError, LookupError, EOFError, BadZipFile) as error:
+    except (ValueError, LookupError, EOFError, SyntaxError, BadZipFile) as error:
         raise InputError(f"Cannot read {source}: {_explained(error, dialect)}") from error
-    return _tidy(header, cells, dialect)
+    return attrs.evolve(_tidy(header, cells, dialect), categories=categories)
 
 
 def _text(source: str, dialect: Dialect) -> pd.DataFrame:
@@ -109,6 +112,7 @@ def _text(source: str, dialect: Dialect) -> pd.DataFrame:
         skiprows=dialect.skip_rows,
         nrows=limits.MOST_ROWS + 2,
         skipinitialspace=True,
+        skip_blank_lines=False,  # so that rows keep their numbers
         header=None,
         dtype=object,
         na_filter=False,
@@ -130,20 +134,25 @@ def _sheet(path: Path, dialect: Dialect) -> pd.DataFrame:
     return grid.map(as_text)
 
 
-def _parquet(path: Path) -> tuple[list[str], pd.DataFrame]:
+def _parquet(path: Path) -> tuple[list[str], pd.DataFrame, frozenset[str]]:
     from pyarrow.parquet import read_metadata
 
     size = read_metadata(path)
     limits.check_cells(size.num_rows, size.num_columns)
-    frame = pd.read_parquet(path)
+    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
     columns = [
         column.astype(np.float64)
-        if column.dtype.kind in "iuf"
+        if column.dtype.kind == "f"  # whole numbers go as text: a long code has more digits than a float
         else column.astype(object).map(str).map(trimmed).astype(object).where(column.notna(), "")
         for _, column in frame.items()
     ]
     cells = pd.concat(columns, axis=1) if columns else frame
-    return [trimmed(str(name)) for name in frame.columns], cells.set_axis(range(1, len(cells) + 1))
+    names = [trimmed(str(name)) for name in frame.columns]
+    categories = frozenset(
+        name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype == "category"
+    )
+    return names, cells.set_axis(range(1, len(cells) + 1)), categories
 
 
 def _split_header(grid: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
@@ -160,7 +169,7 @@ def _explained(error: Exception, dialect: Dialect) -> str:
             "(from Excel on Windows) or --encoding utf-16."
         )
     if isinstance(error, pd.errors.EmptyDataError):
-        return "it is empty."
+        return "it is empty, or begins with empty lines. For those, pass --skip-rows."
     reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
     if isinstance(error, pd.errors.ParserError) and reason.startswith("Expected"):
         return (

@@ -20,7 +20,8 @@ def comparison(assessment: Assessment) -> str:
     if share < _LEAST_DIFFERENCE:
         return f"The model is as good as the baseline: their {_measure(assessment)} is within 1%."
     if gain.low > 0:
-        return f"The model beats the baseline: its {_measure(assessment)} is {share:.0%} lower."
+        amount = "over 99%" if share > 0.99 else f"{share:.0%}"
+        return f"The model beats the baseline: its {_measure(assessment)} is {amount} lower."
     if gain.high < 0:
         return f"The model is worse than the baseline: its {_measure(assessment)} is {share:.0%} higher."
     return "The test rows cannot tell the model from the baseline."

@@ -82,8 +82,8 @@ def _write(estimator: Adaptive) -> Json:
     if is_classifier and estimator.classes_.dtype.kind not in "biufUO":
         raise InputError(f"Cannot save classes of type {estimator.classes_.dtype}; use text or numbers.")
     return {
-        "classes": write_value(estimator.classes_) if is_classifier else None,
-        "classes_are_objects": is_classifier and estimator.classes_.dtype.kind == "O",
+        "classes": write_value(estimator.classes_.tolist()) if is_classifier else None,
+        "classes_type": estimator.classes_.dtype.str if is_classifier else None,
         "labels": None if labels is None else [_write_label(label) for label in labels],
         "labels_are_names": hasattr(estimator, "feature_names_in_"),
         "flat": estimator._flat,
@@ -110,8 +110,7 @@ def _read(model: Json, predictor: Predictor) -> AdaptiveRegressor | AdaptiveClas
     settings = {name: read_setting(value) for name, value in model["settings"].items()}
     estimator = (AdaptiveRegressor if model["classes"] is None else AdaptiveClassifier)(**settings)
     if model["classes"] is not None:
-        classes = read_value(model["classes"])
-        estimator.classes_ = classes.astype(object) if model["classes_are_objects"] else classes
+        estimator.classes_ = np.array(read_value(model["classes"]), dtype=model["classes_type"])
     labels = None if model["labels"] is None else pd.Index(read_value(model["labels"]))
     estimator.n_features_in_ = len(predictor.encoding.columns)
     if model["labels_are_names"]:

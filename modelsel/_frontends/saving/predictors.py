@@ -7,7 +7,7 @@ import numpy as np
 from modelsel._frontends.columns import Category, Column, Number
 from modelsel._frontends.encoding import Encoding
 from modelsel._frontends.features import Components, Feature, Ranks, Tamed, Waves
-from modelsel._frontends.predictor import Member, Predictor
+from modelsel._frontends.predictor import Member, Outside, Predictor
 from modelsel._frontends.saving.values import read_value, write_value
 from modelsel._interfaces.arrays import Floats
 
@@ -24,18 +24,19 @@ def write_predictor(predictor: Predictor) -> Json:
         "outputs": predictor.n_outputs,
         "features": [[_write_feature(feature) for feature in chain] for chain in features],
         "members": [_write_member(member, features) for member in predictor.members],
-        "outside": outside and _write_member(outside, features),
+        "outside": outside and {**_write_member(outside.member, features), "error": outside.error},
     }
 
 
 def read_predictor(written: Json) -> Predictor:
     features = [tuple(map(_read_feature, chain)) for chain in written["features"]]
+    outside = written["outside"]
     return Predictor(
         Encoding(tuple(map(_read_column, written["columns"])), written["centred"]),
         read_value(written["loss"]),
         tuple(_read_member(member, features) for member in written["members"]),
         written["outputs"],
-        written["outside"] and _read_member(written["outside"], features),
+        outside and Outside(_read_member(outside, features), outside["error"]),
     )
 
 
