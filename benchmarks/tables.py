@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn import metrics
 from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 import modelsel as ms
 
@@ -69,7 +69,8 @@ def measure(argument):
 
 
 if __name__ == "__main__":
-    table = pd.DataFrame(Parallel(2)(delayed(measure)(argument) for argument in sys.argv[1:] or [CONCRETE]))
+    with threadpool_limits(1):
+        table = pd.DataFrame([measure(argument) for argument in sys.argv[1:] or [CONCRETE]])
     print(table.to_string(float_format="{:.4g}".format))
     print(f"time: {table['modelsel seconds'].sum() / table['grid seconds'].sum():.2f} of the grid search's")
     print(f"error: {np.exp(np.log(table['modelsel error'] / table['grid error']).mean()):.2f} of its")

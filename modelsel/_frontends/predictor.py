@@ -50,11 +50,13 @@ class Member:
 class Outside:
     """A linear model for rows beyond the training range, where nets and curves go flat.
 
-    It takes over as the trend that they miss there outgrows its own mean squared `error`.
+    It takes over as the trend that they miss there outgrows its own mean squared `error`. The trend
+    counts from a `margin` beyond each range: among collinear columns, one that is a little out tells nothing.
     """
 
     member: Member
     error: float
+    margin: float = 0.2
 
 
 @attrs.frozen(eq=False)
@@ -124,7 +126,9 @@ class Predictor:
         if self.outside is None:
             return outputs
         line = self.outside.member.outputs(X)
-        trend = np.square(line - self.outside.member.outputs(np.clip(X, *self.encoding.ranges)))
+        low, high = self.encoding.ranges
+        room = self.outside.margin * (high - low)
+        trend = np.square(line - self.outside.member.outputs(np.clip(X, low - room, high + room)))
         gate = trend / (trend + self.outside.error)
         return [each + gate * (line - each) for each in outputs]
 

@@ -5,7 +5,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats
 
 
-def times(blocks: Floats, vectors: Floats) -> Floats:
+def by_row(blocks: Floats, vectors: Floats) -> Floats:
     return np.asarray(np.einsum("...ab,...b->...a", blocks, vectors))
 
 

@@ -122,7 +122,7 @@ def can_leave_one_out(task: Task, groups: Ints | None) -> None:
         reason = f"needs a quadratic regularizer, unlike {task.regularizer}"
     elif task.is_sparse:
         reason = "needs a dense X"
-    elif plan.form_of(task) is plan.Form.MATRIX_FREE and not plan.fits(task, len(task.layout.layer)):
+    elif plan.form_of(task) is plan.Form.MATRIX_FREE and not plan.has_room(task, len(task.layout.layer)):
         reason = "needs a factor of the Hessian, which would not fit in max_memory"
     elif len(task.rows) < 2:
         raise InputError("validation='loo' needs at least two rows.")

@@ -39,7 +39,7 @@ class Curvature:
         vectors = self._checked(vector)
         if vectors.ndim == 1:
             product = self._point.hessian_product(vectors, self._exact)
-        elif plan.fits(self._point.sample.task, len(vectors)):
+        elif plan.has_room(self._point.sample.task, len(vectors)):
             product = self._point.hessian(self._exact) @ vectors
         else:
             product = np.apply_along_axis(self._point.hessian_product, 0, vectors, self._exact)

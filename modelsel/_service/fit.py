@@ -6,15 +6,10 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._interfaces.errors import InputError
-from modelsel._service import plan
-from modelsel._service.blocks import square_roots, times
 from modelsel._service.curvature import Curvature
 from modelsel._service.penalty import Penalty
 from modelsel._service.sample import Point, Sample
 from modelsel._service.trainer import Solution, Trainer
-
-_MOST_WEIGHTS_TO_FACTOR = 1000
-_PROBES = 4
 
 
 class Fit:
@@ -82,23 +77,16 @@ class Fit:
 
         Where J is too large to factor, this is an estimate from random probes.
         """
-        is_small = len(self.mask) <= _MOST_WEIGHTS_TO_FACTOR and plan.fits(self._task, len(self.mask))
-        if plan.form_of(self._task) is plan.Form.MATRIX_FREE and not is_small:
-            return self._probed_parameters()
+        if (
+            estimate := self._trainer.estimated_parameters(self._solution, self.kappa, self.mask)
+        ) is not None:
+            return estimate
         if self._task.regularizer.is_separable:
-            by_penalty = self.gauss_newton.inverse_diagonal() @ self._penalty.diagonal()
+            stiffness = self._trainer.as_factored(self._training, self._penalty.diagonal())
+            by_penalty = self.gauss_newton.inverse_diagonal() @ stiffness
         else:
             by_penalty = np.trace(self.gauss_newton.solve(self._penalty.dense()))
         return max(0.0, float(self.gauss_newton.rank - by_penalty))
-
-    def _probed_parameters(self) -> float:
-        """Hutchinson's estimate, with signs on the rows: its variance is at most twice the trace, over the probes."""
-        point, rng = self._training, np.random.default_rng([self._task.seed, 6])
-        roots = square_roots(point.bend)
-        pulls = (
-            point.forward.vjp(times(roots, rng.choice([-1.0, 1.0], roots.shape[:2]))) for _ in range(_PROBES)
-        )
-        return float(np.mean([pull @ self.gauss_newton.solve(pull) for pull in pulls]))
 
     def _kappa_gradient(self, weight_gradient: Floats) -> Floats:
         """Turn a function's gradient in the trained weights into its gradient in kappa."""

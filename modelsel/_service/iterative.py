@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-20  # of a constant model's error: separable or noise-free data
 
 
 class Iterative(Trainer):
-    """Newton's method on dense Hessians."""
+    """Newton's method: here on dense Hessians, and in subclasses without them."""
 
     def __init__(self, sample: Sample, origin: Origin) -> None:
         super().__init__(sample)
@@ -44,7 +44,9 @@ class Iterative(Trainer):
         negligible = _NEGLIGIBLE * (self._origin.constant.error or 1)
         cost, converged, damping = self.minimize(cost, start, negligible, limits)
         weights, guess = self.basis.to_weights(cost.point.weights), Guess(start.guess.own if start else None)
-        return Solution(weights, converged, point=cost.point, damping=damping, guess=guess)
+        return Solution(
+            weights, converged, point=cost.point, damping=damping, guess=guess, deadline=limits.deadline
+        )
 
     def minimize(
         self, here: Cost, start: Solution | None, negligible: float, limits: Limits

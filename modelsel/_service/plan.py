@@ -28,10 +28,10 @@ def form_of(task: Task) -> Form:
     size = n_columns if is_ridge(task) else len(task.layout.layer)
     has_dual = type(task.model) is Linear and regularizer.is_quadratic and regularizer.is_separable
     is_wide = n_columns > max(1.2 * n_rows, _FEWEST_COLUMNS_FOR_THE_DUAL)
-    if has_dual and (is_wide or not fits(task, size)) and fits(task, n_rows * coupled):
+    if has_dual and (is_wide or not has_room(task, size)) and has_room(task, n_rows * coupled):
         return Form.DUAL
     is_quick = is_ridge(task) or size <= _MOST_WEIGHTS_FOR_NEWTON
-    return Form.DENSE if is_quick and fits(task, size) else Form.MATRIX_FREE
+    return Form.DENSE if is_quick and has_room(task, size) else Form.MATRIX_FREE
 
 
 def is_ridge(task: Task) -> bool:
@@ -56,14 +56,14 @@ def can_copy(task: Task, n_rows: int) -> bool:
     return bool(8 * n_rows * task.X.shape[1] * task.n_fits <= task.max_memory / 5)
 
 
-def fits(task: Task, size: int) -> bool:
+def has_room(task: Task, size: int) -> bool:
     """Whether every fit can work with square matrices of this size."""
     return _bytes(task, size) <= task.max_memory
 
 
 def require_dense(task: Task, by: str, instead: str) -> None:
     size = len(task.layout.layer)
-    if not fits(task, size):
+    if not has_room(task, size):
         raise InputError(
             f"{by} needs dense matrices over all {size:,} weights, which would take {_bytes(task, size) / 1e9:,.3g} "
             f"GB, and max_memory is {task.max_memory / 1e9:,.3g} GB. {instead}"

@@ -45,8 +45,8 @@ class Problem:
     """Data, a model, a regularizer and a way to validate: all that a strategy needs to try a kappa and mask.
 
     Args:
-        X: One row per observation. It is used as given, with no scaling or encoding. It may be sparse or
-            memory-mapped. A large X is not copied, and must not change while the problem is in use.
+        X: One row per observation. It is used as given, with no scaling or encoding. It may be sparse.
+            A memory-mapped or large float64 array is not copied, and must not change while the problem is in use.
         y: One target per row, or several for the squared loss.
         model: By default `Linear()`.
         regularizer: By default `WeightDecay("shared")`.

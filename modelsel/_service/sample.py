@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import hstack
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, read_only
 from modelsel._interfaces.model import curved
 from modelsel._parts.linear import Linear
 from modelsel._parts.mlp_pass import NetPass
 from modelsel._service import plan
+from modelsel._service.basis import Basis
+from modelsel._service.blocks import as_blocks
 from modelsel._service.columns import gathered, row_blocks, square_sums
 from modelsel._service.passes import Design, LinearPass, Pass, make_pass
 from modelsel._service.task import Task
@@ -109,7 +112,7 @@ class Point:
             own = self.bend if self.bend.ndim == 2 else self.bend.diagonal(axis1=1, axis2=2)
             slopes = square_sums(task.X, self.sample.rows, own, self.sample.centre).ravel()
             return np.concatenate([slopes, own.sum(axis=0)[: len(task.biases)]])
-        if plan.fits(task, len(self.weights)):
+        if plan.has_room(task, len(self.weights)):
             return self.hessian(exact).diagonal()
         return np.array([column[i] for i, column in enumerate(self._columns(exact))])
 
@@ -128,7 +131,7 @@ class Point:
     def _build_hessian(self, exact: bool) -> Floats:
         sample, forward = self.sample, self.forward
         if sample.task.is_sparse:
-            return read_only(np.array(list(self._columns(exact))))
+            return read_only(self._sparse_gram() if sample.shares_X else np.array(list(self._columns(exact))))
         blocks = row_blocks(np.arange(len(self.outputs)), len(self.weights) * self.outputs.shape[1])
         if len(blocks) == 1 and not isinstance(forward, LinearPass):
             return read_only(forward.hessian(self.bend, self.cotangent if exact else None))
@@ -143,6 +146,17 @@ class Point:
             )
             matrix += self._model.hessian(self.weights, X, self.bend[rows], cotangent)
         return read_only(matrix)
+
+    def _sparse_gram(self) -> Floats:
+        """A linear model's Hessian. The columns are centred afterwards, which keeps them sparse."""
+        sample, bend = self.sample, as_blocks(self.bend)
+        design = hstack([sample.X, np.ones((len(bend), int(sample.task.has_intercept)))], format="csr")
+        size, n_outputs = design.shape[1], bend.shape[1]
+        blocks = np.zeros((size, n_outputs, size, n_outputs))
+        for j, k in np.argwhere(bend.any(axis=0)):
+            blocks[:, j, :, k] = (design.T @ design.multiply(bend[:, j, k, None])).toarray()
+        matrix, basis = blocks.reshape(len(self.weights), -1), Basis(sample.task.biases, sample.centre)
+        return basis.transpose(basis.transpose(matrix).T)
 
     def _columns(self, exact: bool) -> Iterator[Floats]:
         positions = np.arange(len(self.weights))

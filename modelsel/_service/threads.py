@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice
+from threading import Lock
 from typing import Any, TypeVar
 
 from modelsel._service import plan
@@ -14,9 +16,13 @@ _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 _FEWEST_WEIGHTS_FOR_BLAS_THREADS = 1500
+_LEAST_WORK_FOR_BLAS_THREADS = 2e7  # rows times weights, where BLAS only multiplies
+_BLOCKS_PER_WORKER = 4
 _LEAST_WORK_FOR_FOLD_THREADS = 3e5  # rows times weights: with less, the threads only wait for Python's lock
 
 _cores: ContextVar[int] = ContextVar("cores", default=0)
+_limits: list[Any] = []
+_lock = Lock()
 
 
 @cache
@@ -33,11 +39,15 @@ def cores() -> int:
 @contextmanager
 def _limited(n_cores: int, n_threads: int) -> Iterator[None]:
     token = _cores.set(n_cores)
+    with _lock:
+        _limits.append(_controller().limit(limits=n_threads))
     try:
-        with _controller().limit(limits=n_threads):
-            yield
+        yield
     finally:
         _cores.reset(token)
+        # The limit is the whole process's, and threads leave in any order: always undo the latest.
+        with _lock:
+            _limits.pop().restore_original_limits()
 
 
 def blas_threads(task: Task) -> AbstractContextManager[None]:
@@ -46,7 +56,11 @@ def blas_threads(task: Task) -> AbstractContextManager[None]:
     NumPy and SciPy each bring a BLAS whose idle threads spin, so work that alternates between the two
     in short calls is several times slower with threads than without.
     """
-    return _limited(cores(), cores() if len(task.layout.layer) >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS else 1)
+    n_weights = len(task.layout.layer)
+    is_large = n_weights >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS and (
+        plan.form_of(task) is plan.Form.DENSE or n_weights * len(task.rows) >= _LEAST_WORK_FOR_BLAS_THREADS
+    )
+    return _limited(cores(), cores() if is_large else 1)
 
 
 def one_core() -> AbstractContextManager[None]:
@@ -73,7 +87,7 @@ def over_blocks(
     from joblib import Parallel, delayed, effective_n_jobs
 
     n_jobs = None if effective_n_jobs(None) > 1 else cores()
-    with _limited(cores(), 1):
-        yield from Parallel(n_jobs, prefer="threads", return_as="generator")(
-            delayed(work)(*each) for each in blocks
-        )
+    calls, batch = (delayed(work)(*each) for each in blocks), _BLOCKS_PER_WORKER * effective_n_jobs(n_jobs)
+    with _limited(cores(), 1), Parallel(n_jobs, prefer="threads") as parallel:
+        for _ in range(0, count, batch):  # so that few answers wait to be merged
+            yield from parallel(islice(calls, batch))

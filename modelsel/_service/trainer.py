@@ -46,6 +46,7 @@ class Solution:
     point: Point | None = None
     damping: float | None = None  # of training that was cut short among its Gauss-Newton steps
     guess: Guess = attrs.Factory(Guess)
+    deadline: float = math.inf  # that of training, which holds for iterative solves too
 
     def bare(self) -> "Solution":
         return Solution(self.weights, self.converged, guess=Guess(own=self.guess.own))
@@ -74,6 +75,14 @@ class Trainer(ABC):
         if point is not None and point.sample is self.centred and not point.weights[~mask].any():
             return point
         return self.centred.at(np.where(mask, self.basis.from_weights(solution.weights), 0.0))
+
+    def as_factored(self, point: Point, stiffness: Floats) -> Floats:
+        """The regularizer's diagonal as `factor` has it."""
+        return stiffness
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
+        """The effective parameters, where `factor` cannot count them."""
+        return None
 
     @abstractmethod
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution: ...

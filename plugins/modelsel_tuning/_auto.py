@@ -21,14 +21,21 @@ class Auto(ms.SelectionStrategy):
     """Pick the criterion and the search from the model, the loss and the size."""
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        is_quadratic = problem.regularizer.is_quadratic
-        if is_quadratic and not problem.model.is_linear and problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE:
+        if not problem.model.is_linear and _suits_evidence(problem):
             return _by_evidence(problem, run)
         # Only decays are alike enough to be pulled together.
-        if is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
+        if problem.regularizer.is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
             return _by_level_and_detail(problem, run)
         run.note("auto: conjugate-gradient on the validation error")
         return ConjugateGradient().search(problem, run)
+
+
+def _suits_evidence(problem: ms.Problem) -> bool:
+    try:
+        Evidence().check(problem)
+    except ms.InputError:
+        return False
+    return problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE
 
 
 def _by_level_and_detail(problem: ms.Problem, run: ms.Run) -> ms.Status:

@@ -1,5 +1,6 @@
 """Problems that are really too large for their budget."""
 
+import contextvars
 import threading
 import tracemalloc
 from contextlib import contextmanager
@@ -162,3 +163,43 @@ def test_what_needs_a_dense_inverse_is_refused_before_any_training(rng, strategy
 def test_bad_sparse_input_is_named(options, entry, message):
     with pytest.raises(ms.InputError, match=message):
         ms.Problem(sparse.csc_array(([1, entry], ([0, 2], [0, 1])), shape=(9, 3)), np.arange(9), **options)
+
+
+@pytest.mark.parametrize("kappa", [1e-8, 0])
+def test_wide_columns_of_low_rank_need_no_decay(rng, kappa):
+    factors = rng.normal(size=(40, 5))
+    y = factors[:, 0] + rng.normal(size=40)
+    wide = ms.Problem(np.asfortranarray(factors @ rng.normal(size=(5, 6000))), y)
+    assert wide.evaluate(kappa).error == pytest.approx(ms.Problem(factors, y).evaluate(0).error, rel=1e-3)
+    assert wide.fit(kappa).effective_parameters == pytest.approx(6, abs=0.01)
+
+
+def test_the_gradient_of_a_wide_table_stays_near_its_limit_at_no_decay(rng):
+    problem = ms.Problem(rng.normal(size=(40, 8000)), rng.normal(size=40))
+    assert problem.evaluate(0).gradient == pytest.approx(problem.evaluate(1e-3).gradient, rel=0.02)
+    assert problem.fit(0).effective_parameters == pytest.approx(40, abs=0.01)
+
+
+def test_a_few_columns_without_decay_among_many(rng):
+    X, y, decay = rng.normal(size=(40, 400)), rng.normal(size=40), ms.WeightDecay(np.arange(400) >= 3)
+    problem = ms.Problem(X, y, regularizer=decay)
+    step = (problem.evaluate([1e-5, 1]).error - problem.evaluate([1e-6, 1]).error) / 9e-6
+    assert problem.evaluate([0, 1]).gradient[0] == pytest.approx(step, rel=1e-3)
+
+
+def test_auto_tunes_by_gradient_where_evidence_has_no_room(rng):
+    problem = ms.Problem(
+        rng.normal(size=(30, 3)), rng.normal(size=30), ms.MLP((2,)), validation=2, max_memory=1e3
+    )
+    assert "auto: conjugate-gradient" in ms.select(problem, "auto").summary()
+
+
+def test_overlapping_limits_leave_blas_as_it_was():
+    with threadpool_limits(2):
+        before, first, second = threadpool_info(), threads.one_core(), threads.one_core()
+        contexts = [contextvars.Context(), contextvars.Context()]
+        for context, limit in zip(contexts, (first, second), strict=True):
+            context.run(limit.__enter__)
+        for context, limit in zip(contexts, (first, second), strict=True):
+            context.run(limit.__exit__, None, None, None)
+        assert threadpool_info() == before

@@ -24,7 +24,8 @@ def write_predictor(predictor: Predictor) -> Json:
         "outputs": predictor.n_outputs,
         "features": [[_write_feature(feature) for feature in chain] for chain in features],
         "members": [_write_member(member, features) for member in predictor.members],
-        "outside": outside and {**_write_member(outside.member, features), "error": outside.error},
+        "outside": outside
+        and {**_write_member(outside.member, features), "error": outside.error, "margin": outside.margin},
     }
 
 
@@ -36,7 +37,7 @@ def read_predictor(written: Json) -> Predictor:
         read_value(written["loss"]),
         tuple(_read_member(member, features) for member in written["members"]),
         written["outputs"],
-        outside and Outside(_read_member(outside, features), outside["error"]),
+        outside and Outside(_read_member(outside, features), outside["error"], outside["margin"]),
     )
 
 

@@ -9,7 +9,7 @@ from modelsel._service.columns import column_means, row_blocks
 from modelsel._service.penalty import Penalty
 from modelsel._service.task import Task
 
-_FEWEST_COLUMNS_TO_CACHE = 8  # the kernel of fewer is as quickly made as read
+_FEWEST_COLUMNS_TO_CACHE = 32  # the kernel of fewer is as quickly made as read
 _SOFTEST = (
     1e-11  # of the columns' total variance, in their units: a smaller decay drowns the kernel's other terms
 )
@@ -30,8 +30,10 @@ class Kernels:
 
     @cached_property
     def least_decays(self) -> Floats:
-        """By column."""
-        return _SOFTEST * self._task.column_variances
+        """By column, and alike within a group unless its columns' units differ: then it is just another kappa."""
+        variances, labels = self._task.column_variances, self._labels
+        typical = np.exp(np.bincount(labels, np.log(variances)) / np.bincount(labels))[labels]
+        return np.asarray(_SOFTEST * len(variances) * np.maximum(typical, variances / 10))
 
     def of(self, gives: Floats) -> Floats:
         """`gives` is each column's 1 / decay, or 0 if it is pruned."""
@@ -44,7 +46,8 @@ class Kernels:
 
     def columns(self, chosen: Ints) -> Floats:
         """A centred copy."""
-        block = np.asarray(self._task.X.take(chosen, axis=1), dtype=np.float64)
+        X = self._task.X  # `take` is the faster, but would first copy all of a column-major X
+        block = np.asarray(X.take(chosen, axis=1) if X.flags.c_contiguous else X[:, chosen], dtype=np.float64)
         if self.centre is not None:
             block -= self.centre[chosen]
         return block
@@ -68,13 +71,17 @@ class Kernels:
         return kernel
 
     @cached_property
-    def _cached(self) -> tuple[list[Ints], Floats]:
-        """The largest groups, and their kernels."""
-        task, (n_rows, n_columns) = self._task, self._task.X.shape
-        # Decays are linear in kappa, so those that are equal at an arbitrary kappa always are.
+    def _labels(self) -> Ints:
+        """Each column's group. Decays are linear in kappa, so those that are equal at an arbitrary one always are."""
+        task = self._task
         kappa = np.sqrt(2 + np.arange(len(task.regularizer.kappa_names(task.layout))))
         decays = Penalty(task, np.zeros(len(task.layout.layer)), kappa).diagonal()
-        labels = np.unique(decays[: n_columns * task.n_outputs : task.n_outputs], return_inverse=True)[1]
+        return np.unique(decays[: task.X.shape[1] * task.n_outputs : task.n_outputs], return_inverse=True)[1]
+
+    @cached_property
+    def _cached(self) -> tuple[list[Ints], Floats]:
+        """The largest groups, and their kernels."""
+        task, (n_rows, n_columns), labels = self._task, self._task.X.shape, self._labels
         sizes, room = np.bincount(labels), int(task.max_memory / 2 // (8 * n_rows**2))
         largest = np.argsort(-sizes, kind="stable")[: min(room, (sizes >= _FEWEST_COLUMNS_TO_CACHE).sum())]
         groups = [np.flatnonzero(labels == label) for label in largest]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, Ints
-from modelsel._service.blocks import as_blocks, times
+from modelsel._service.blocks import as_blocks, by_row
 from modelsel._service.columns import row_blocks
 from modelsel._service.cost import Cost
 from modelsel._service.factors import cholesky, factorize, submatrix
@@ -47,9 +47,9 @@ class Flips:
         scale = units[:, :, None] * units[:, None, :]
         moves = np.moveaxis(self._moves[:, :, sets], 2, 0)
         scaled = moves @ (np.linalg.pinv(pivots / scale, hermitian=True) / scale)[:, None]
-        change = times(scaled, self._distances[sets][:, None])
+        change = by_row(scaled, self._distances[sets][:, None])
         leverages = self._leverages + scaled @ moves.mT
-        forces = released(self._bend, leverages, point.cotangent + times(self._bend, change))
-        outputs = point.outputs + change + times(leverages, forces)
+        forces = released(self._bend, leverages, point.cotangent + by_row(self._bend, change))
+        outputs = point.outputs + change + by_row(leverages, forces)
         losses = sample.task.loss.value(np.concatenate(outputs), np.tile(sample.targets, (len(sets), 1)))
         return np.asarray(losses.reshape(len(sets), -1) @ sample.shares)

@@ -7,7 +7,7 @@ H = F J^-1 F', leaving it out moves its outputs by H u, where u = (I - B H)^-1 g
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._service.blocks import as_blocks, times
+from modelsel._service.blocks import as_blocks, by_row
 from modelsel._service.factors import Factor
 from modelsel._service.left_out.rows import Jacobian
 from modelsel._service.penalty import Penalty
@@ -31,14 +31,14 @@ class NewtonLeftOut:
             self._reach = factor.solve(flat.T).T.reshape(*point.outputs.shape, n_weights)
         self._leverages = self._jacobian.paired(self._reach)
         self._force = released(self._bend, self._leverages, point.cotangent)
-        self.outputs = point.outputs + times(self._leverages, self._force)
+        self.outputs = point.outputs + by_row(self._leverages, self._force)
 
     def gradient(self) -> Floats:
         """For a model that is linear in its weights."""
         point, task = self._point, self._point.sample.task
         slope = point.sample.shares[:, None] * task.loss.gradient(self.outputs, point.sample.targets)
         pull = released(self._bend, self._leverages, slope)
-        shift = times(self._leverages, pull)
+        shift = by_row(self._leverages, pull)
         # A change dJ changes the error by -trace(dJ left' right), through every H.
         left, right = (np.einsum("ia,iaw->iw", each, self._reach) for each in (pull, self._force))
         if self._is_tall:
@@ -46,7 +46,7 @@ class NewtonLeftOut:
         else:
             spread = self._jacobian.times(left.T) @ self._jacobian.times(right.T).mT
         by_bend = shift[:, :, None] * (self.outputs - point.outputs)[:, None, :] - spread
-        by_outputs = slope + times(self._bend, shift) + self._through_bend(by_bend)
+        by_outputs = slope + by_row(self._bend, shift) + self._through_bend(by_bend)
         by_penalty = np.einsum("iw,iw->w", left, right) if task.regularizer.is_separable else left.T @ right
         through_weights = self._penalty.mixed_product(self._factor.solve(point.forward.vjp(by_outputs)))
         return -through_weights - self._penalty.trace_derivative(by_penalty)

@@ -1,6 +1,7 @@
 """Solves with a J that is known only by its products."""
 
 import math
+import warnings
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,19 +12,22 @@ from modelsel._service import plan
 from modelsel._service.cost import Cost
 from modelsel._service.factors import Factor
 from modelsel._service.matrix_free.conjugate import Operator, descend
-from modelsel._service.trainer import Guess, Limits
+from modelsel._service.trainer import Limits, Solution
 
 _RESIDUAL = 1e-9
 _MOST_PRODUCTS = 5000
+_ROUGH_RESIDUAL = 1e-3
+_MOST_ROUGH_PRODUCTS = 200
 
 
 class ByProducts:
     """What products cannot give comes from a dense factor, if that fits in memory."""
 
-    def __init__(self, cost: Cost, exact: bool, precondition: Operator, guess: Guess) -> None:
-        self._cost, self._exact, self._precondition, self._guess = cost, exact, precondition, guess
+    def __init__(self, cost: Cost, exact: bool, precondition: Operator, solution: Solution) -> None:
+        self._cost, self._exact, self._precondition = cost, exact, precondition
+        self._guess, self._converged, self._deadline = solution.guess, solution.converged, solution.deadline
         self._product = partial(cost.hessian_product, exact=exact)
-        self._can_be_dense = plan.fits(cost.task, len(cost.free))
+        self._can_be_dense = plan.has_room(cost.task, len(cost.free))
 
     @property
     def rank(self) -> int:
@@ -46,19 +50,32 @@ class ByProducts:
 
     def _solve(self, right: Floats) -> Floats:
         start, residual = self._start(right)
-        enough = _RESIDUAL**2 * float(right @ self._precondition(right))
-        descent = descend(
-            self._product, self._precondition, residual, lambda _: enough, math.inf, Limits(_MOST_PRODUCTS)
+        # Short of a minimum, no derivative in kappa is more than rough.
+        share, most = (
+            (_RESIDUAL, _MOST_PRODUCTS) if self._converged else (_ROUGH_RESIDUAL, _MOST_ROUGH_PRODUCTS)
         )
+        enough, limits = share**2 * float(right @ self._precondition(right)), Limits(most, self._deadline)
+        descent = descend(self._product, self._precondition, residual, lambda _: enough, math.inf, limits)
         solution = start + descent.step
-        if not descent.is_solution:  # short of a minimum J may be indefinite, which MINRES can take
-            matrix, inverse = (
-                LinearOperator((len(right),) * 2, each, dtype=float)
-                for each in (self._product, self._precondition)
-            )
-            solution = minres(matrix, right, M=inverse, rtol=_RESIDUAL, maxiter=_MOST_PRODUCTS)[0]
-        self._guess.offer(self._cost.padded(solution))
+        if descent.is_solution:
+            self._guess.offer(self._cost.padded(solution))
+        elif self._converged and not limits.expired:
+            return self._solve_singular(right)
         return solution
+
+    def _solve_singular(self, right: Floats) -> Floats:
+        if self._can_be_dense:
+            return self._dense.solve(self._cost.padded(right))[self._cost.free]
+        warnings.warn(
+            "J is singular or nearly so, and a solve with it is only rough. Use a larger kappa.", stacklevel=1
+        )
+        matrix, inverse = (
+            LinearOperator((len(right),) * 2, each, dtype=float)
+            for each in (self._product, self._precondition)
+        )
+        return np.asarray(
+            minres(matrix, right, M=inverse, rtol=_ROUGH_RESIDUAL, maxiter=_MOST_ROUGH_PRODUCTS)[0]
+        )
 
     def _start(self, right: Floats) -> tuple[Floats, Floats]:
         """The best multiple of the solution at the fit before, and its residual."""

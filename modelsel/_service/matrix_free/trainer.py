@@ -7,8 +7,9 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._parts.linear import Linear
+from modelsel._service import plan
 from modelsel._service.basis import Rebased
-from modelsel._service.blocks import as_blocks
+from modelsel._service.blocks import by_row, square_roots
 from modelsel._service.cost import Cost
 from modelsel._service.iterative import Iterative
 from modelsel._service.matrix_free.conjugate import Operator, descend
@@ -20,6 +21,8 @@ _MOST_PRODUCTS = 1000  # in one step
 _PRODUCTS_FOR_A_SADDLE = 50
 _LOOSEST = 0.1  # a step's residual, as a share of the gradient
 _PROBES = 4
+_PRODUCTS_FOR_A_PROBE = 200
+_MOST_WEIGHTS_TO_COUNT = 1000
 
 
 class MatrixFree(Iterative):
@@ -59,7 +62,19 @@ class MatrixFree(Iterative):
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
         cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
-        return Rebased(ByProducts(cost, exact, self.preconditioner(cost), solution.guess), self.basis)
+        return Rebased(ByProducts(cost, exact, self.preconditioner(cost), solution), self.basis)
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
+        """Hutchinson's estimate, with signs on the rows: its variance is at most twice the count, over the probes."""
+        if len(mask) <= _MOST_WEIGHTS_TO_COUNT and plan.has_room(self.task, len(mask)):
+            return None
+        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
+        product, precondition = partial(cost.hessian_product, exact=False), self.preconditioner(cost)
+        pulls, limits = (pull[cost.free] for pull in self._probes(cost)), Limits(_PRODUCTS_FOR_A_PROBE)
+        descents = (
+            descend(product, precondition, pull, lambda size: 1e-6 * size, math.inf, limits) for pull in pulls
+        )
+        return 2 * float(np.mean([descent.gain for descent in descents]))
 
     def preconditioner(self, cost: Cost) -> Operator:
         """Division by about J's Gauss-Newton diagonal."""
@@ -70,7 +85,7 @@ class MatrixFree(Iterative):
         )
         diagonal = (np.abs(of_loss) + np.abs(cost.penalty.diagonal()))[cost.free]
         scales = 1 / np.where(diagonal > 0, diagonal, 1)
-        return lambda vector: scales * vector
+        return partial(np.multiply, scales)
 
     def _leave_saddle(self, here: Cost, precondition: Operator, tolerance: float) -> Cost | None:
         """The gradient has no part along a switched-off unit, but a random vector has."""
@@ -89,12 +104,16 @@ class MatrixFree(Iterative):
         share = 0.0 if is_quadratic else min(_LOOSEST**2, math.sqrt(size / (here.value or 1)))
         return max(share * size, 1e-6 * tolerance, 1e-24 * size)
 
+    def _probes(self, cost: Cost) -> Floats:
+        """Random vectors whose covariance is the error's Gauss-Newton Hessian."""
+        roots, rng = square_roots(cost.point.bend), np.random.default_rng([self.task.seed, 5])
+        signs = rng.choice([-1.0, 1.0], (_PROBES, *roots.shape[:2]))
+        return np.array([cost.point.forward.vjp(each) for each in by_row(roots, signs)])
+
     def _probed_diagonal(self, cost: Cost) -> Floats:
-        """From random signs on the rows, averaged over each layer in the units of its inputs."""
-        point, layer, units = cost.point, self.task.layout.layer, self.task.input_variances
-        roots = np.sqrt(np.abs(as_blocks(point.bend).diagonal(axis1=1, axis2=2)))
-        signs = np.random.default_rng([self.task.seed, 5]).choice([-1.0, 1.0], (_PROBES, *roots.shape))
-        squares = np.mean([point.forward.vjp(roots * each) ** 2 for each in signs], axis=0)
+        """Averaged over each layer in the units of its inputs."""
+        layer, units = self.task.layout.layer, self.task.input_variances
+        squares = np.square(self._probes(cost)).mean(axis=0)
         means = np.bincount(layer, squares / units)[layer] / np.bincount(layer)[layer]
         # With more weights than outputs to fit, most directions feel the regularizer alone.
-        return np.asarray(units * means * min(roots.size / len(layer), 1))
+        return np.asarray(units * means * min(cost.point.outputs.size / len(layer), 1))
