@@ -43,11 +43,11 @@ def hyper_gradient(data):
         return np.array([(X[:, block] @ data.X[:, block].T).astype(np.float32) for block in blocks])
 
     options = {
-        "max_iter": 30 if len(data.X) < 1000 else 10,
+        "max_iter": 20 if len(data.X) < 1000 else 8,
         "tol": 1e-3,
         "initial_deltas": "ridgecv",
-        "kernel_ridge_method": "conjugate_gradient",
-        "max_iter_inner_dual": 10,
+        "hyper_gradient_method": "direct",
+        "max_iter_inner_hyper": 10,
         "progress_bar": False,
     }
     peer = MultipleKernelRidgeCV(
