@@ -14,6 +14,7 @@ RUNNABLE = [
     "plugins.md",
     "pruning.md",
     "saved-models.md",
+    "scale.md",
     "selecting.md",
     "testing.md",
     "tuning.md",
