@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import attrs
 import numpy as np
-from scipy.special import logsumexp
 
 from modelsel._frontends.encoding import Encoding
 from modelsel._frontends.features import Feature, transformed
@@ -15,7 +14,7 @@ from modelsel._parts.linear import Linear
 from modelsel._parts.losses import Poisson
 
 _ROWS_FOR_RELEVANCE = 20_000
-_CELLS_FOR_RELEVANCE = 50_000  # where each column costs a whole prediction
+_CELLS_FOR_RELEVANCE = 30_000  # where each column costs a whole prediction
 _FEWEST_ROWS_FOR_RELEVANCE = 300
 
 
@@ -154,9 +153,13 @@ class Predictor:
 def blended_losses(loss: Loss, outputs: Floats, shares: Floats, targets: Floats) -> Floats:
     """Each row's loss under the weighted mean of several predictions: `outputs` is (members, rows, outputs)."""
     if loss.is_categorical:  # the loss is -log p, and the probabilities are averaged
-        return -np.asarray(
-            logsumexp([-loss.value(each, targets) for each in outputs], axis=0, b=shares[:, None])
-        )
+        return -_log_mean(-np.array([loss.value(each, targets) for each in outputs]), shares)
     if isinstance(loss, Poisson):
-        return loss.value(logsumexp(outputs, axis=0, b=shares[:, None, None]), targets)
+        return loss.value(_log_mean(outputs, shares), targets)
     return loss.value(np.tensordot(shares, outputs, axes=1), targets)
+
+
+def _log_mean(logs: Floats, shares: Floats) -> Floats:
+    """SciPy's `logsumexp` would take most of the time of choosing the shares."""
+    top = logs.max(axis=0)
+    return np.asarray(top + np.log(np.tensordot(shares, np.exp(logs - top), axes=1)))

@@ -38,6 +38,10 @@ class Cholesky:
         if right.size == self.rank:  # LAPACK's routine for many columns is far slower on one
             half = blas.dtrsv(self._lower, right.ravel(), lower=1)
             return np.reshape(blas.dtrsv(self._lower, half, lower=1, trans=1, overwrite_x=1), right.shape)
+        if right.size > 2 * self.rank**2:  # on so many, triangular products are thrice as fast as solves
+            inverse = lapack.dtrtri(self._lower, lower=1)[0]
+            half = blas.dtrmm(1.0, inverse, right.T, side=1, lower=1, trans_a=1)
+            return np.asarray(blas.dtrmm(1.0, inverse, half, side=1, lower=1, overwrite_b=1).T)
         return np.asarray(lapack.dpotrs(self._lower, right, lower=1)[0])
 
     def inverse_diagonal(self) -> Floats:
@@ -139,5 +143,7 @@ def submatrix(matrix: Floats, kept: Bools) -> Floats:
     """A copy of the kept rows and columns of a symmetric matrix."""
     if kept.all():
         return matrix.copy(order="K")
+    if kept[: (count := kept.sum())].all():  # as when softmax holds its last bias still
+        return matrix[:count, :count].copy(order="K")
     by_rows = matrix if matrix.flags.c_contiguous else matrix.T
     return by_rows.compress(kept, axis=0).compress(kept, axis=1)

@@ -5,6 +5,7 @@ import math
 import attrs
 
 import modelsel as ms
+from modelsel_tuning import _options
 from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
 from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._objective import Objective
@@ -18,16 +19,22 @@ _MOST_WEIGHTS_FOR_EVIDENCE = 2000  # it inverts J
 
 @attrs.frozen(kw_only=True)
 class Auto(ms.SelectionStrategy):
-    """Pick the criterion and the search from the model, the loss and the size."""
+    """Pick the criterion and the search from the model, the loss and the size.
+
+    Attributes:
+        tol: As for the strategy that it picks.
+    """
+
+    tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if not problem.model.is_linear and _suits_evidence(problem):
-            return _by_evidence(problem, run)
+            return _by_evidence(problem, run, self.tol)
         # Only decays are alike enough to be pulled together.
         if problem.regularizer.is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
-            return _by_level_and_detail(problem, run)
+            return _by_level_and_detail(problem, run, self.tol)
         run.note("auto: conjugate-gradient on the validation error")
-        return ConjugateGradient().search(problem, run)
+        return ConjugateGradient(tol=self.tol).search(problem, run)
 
 
 def _suits_evidence(problem: ms.Problem) -> bool:
@@ -38,7 +45,7 @@ def _suits_evidence(problem: ms.Problem) -> bool:
     return problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE
 
 
-def _by_level_and_detail(problem: ms.Problem, run: ms.Run) -> ms.Status:
+def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
     """Tune one factor on all decays, then each decay under a prior around that level."""
     size = problem.layout.penalized.sum() / (problem.n_outputs * problem.n_kappa)
     spread = min(_SPREAD * math.sqrt(max(size, 1)), _WIDEST_SPREAD)
@@ -47,14 +54,14 @@ def _by_level_and_detail(problem: ms.Problem, run: ms.Run) -> ms.Status:
         f"for the decays' level and then each within a spread of {spread:.2g}"
     )
     together = Objective(problem, run.mask, Log(), spread, together=True)
-    level = SteepestDescent(shrink=spread).minimize(together, run, run.kappa, run.start)[1]
+    level = SteepestDescent(shrink=spread, tol=tol).minimize(together, run, run.kappa, run.start)[1]
     apart = Objective(problem, run.mask, Log(), spread, anchor=level.kappa)
-    return ConjugateGradient(shrink=spread).minimize(apart, run, level.kappa, level)[0]
+    return ConjugateGradient(shrink=spread, tol=tol).minimize(apart, run, level.kappa, level)[0]
 
 
-def _by_evidence(problem: ms.Problem, run: ms.Run) -> ms.Status:
+def _by_evidence(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
     run.note(f"auto: evidence on all rows, the better of {len(_NET_LEVELS)} starting levels of kappa")
-    evidence = Evidence(shrink=2.5, overdispersed=not problem.loss.is_categorical)
+    evidence = Evidence(shrink=2.5, tol=tol, overdispersed=not problem.loss.is_categorical)
     ends = [evidence.climb(problem, run, level * run.kappa) for level in _NET_LEVELS]
     step, status = min(ends, key=lambda end: end[0].score)
     run.choose(step)

@@ -52,7 +52,7 @@ class Evidence(ms.SelectionStrategy):
     def climb(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
         """Record the rounds from `kappa`, and give the one to choose."""
         is_net = not problem.model.is_linear
-        first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, None, 1)
+        first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, 1, 1)
         tol = (3e-4 if is_net else 1e-8) if self.tol is None else self.tol
         fit = problem.fit(
             np.where(kappa > 0, kappa, 1e-6 * problem.default_kappa), run.mask, run.start, max_steps=first

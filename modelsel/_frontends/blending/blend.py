@@ -1,5 +1,6 @@
 """Judging the candidates on folds, and training those that earn a share on all rows."""
 
+import math
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -25,6 +26,7 @@ _FEWEST_ROWS = 25
 _MOST_LINEAR_WEIGHTS = 2000
 _MOST_ROWS_TO_JUDGE = 10_000
 _MOST_ROWS_FOR_NETS = 40_000
+_SHARE_PER_NET = 0.1  # averaging more nets does little for a small part of the blend
 _NEAR_TIE = 1.1  # times the lowest error
 _ERROR_TO_WIDEN_AGAIN = 0.6
 _LEAST_USE_TO_WIDEN = 0.7  # the share of a net's weights that the data determine
@@ -147,13 +149,14 @@ class Blend:
         return judged
 
     def _finish(self, judged: Judged, share: float) -> Outcome:
-        """Each fold's net trains on, on all rows. Where time has run out, a fold's model stays as it is."""
+        """The best folds' models train on, on all rows. Where time has run out, a fold's model stays as it is."""
         candidate = judged.candidate
         if candidate is LINEAR:
             return attrs.evolve(
                 self._linear, members=[attrs.evolve(self._linear.members[0], share=share, name=LINEAR.name)]
             )
-        starts = judged.results[-1:] if candidate.model.is_linear else judged.results
+        count = 1 if candidate.model.is_linear else max(2, math.ceil(share / _SHARE_PER_NET))
+        starts = sorted(judged.results, key=_score)[:count]
         rows = np.sort(self._order[: None if candidate.model.is_linear else _MOST_ROWS_FOR_NETS])
         job = Job(candidate=candidate, problem=judged.problem, rows=rows, deadline=self._study.deadline)
         finished = self._run(
