@@ -82,7 +82,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     def summary(self) -> str:
         """A few lines of text on the fitted model and how it was chosen."""
         check_is_fitted(self)
-        ranked = self.relevance_.sort_values(ascending=False, kind="stable")
+        ranked = self._ranked()
         shares = listed([f"{name} {share:.1%}" for name, share in ranked.items()])
         lines = [f"status: {self.status_.value}", *self._notes, f"relevance: {shares}"]
         if not self.kept_.all():
@@ -102,6 +102,9 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         """`relevance_` as an array, where scikit-learn's selectors look for it."""
         return np.asarray(self.relevance_)
 
+    def _ranked(self) -> pd.Series:
+        return self.relevance_.sort_values(ascending=False, kind="stable")
+
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, show: Callable[[str], None] | None
     ) -> Self:
@@ -111,12 +114,10 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         study = self._study(X, y, sample_weight, groups, show)
         if model is not None:
             outcome = study.fit(model)
+        elif self.strategy in ("auto", ["auto"]) and self.regularizer is None:
+            outcome = fit_blend(study)
         else:
-            outcome = (
-                fit_blend(study)
-                if self.strategy in ("auto", ["auto"]) and self.regularizer is None
-                else fit_either(study)
-            )
+            outcome = fit_either(study)
         n_outputs = study.loss.targets(study.y).shape[1]
         predictor = Predictor(study.encoding, study.loss, tuple(outcome.members), n_outputs, outcome.outside)
         self.results_ = list(outcome.results)

@@ -9,7 +9,6 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, Ints
 
 _KNOTS = 17
-_WAVE_SIZE = 1.0  # of the slowest wave, beside a standardized column
 _UNTAMED_SHARE = 0.3
 _WHITENING = 0.25  # a component's size becomes its old one to the power of 1 less this
 
@@ -51,7 +50,7 @@ class Waves:
 
     def __call__(self, X: Floats) -> Floats:
         frequencies = np.arange(1, self.count + 1)
-        waves = np.cos(np.pi * self.ranks(X)[:, :, None] * frequencies) * (_WAVE_SIZE / frequencies)
+        waves = np.cos(np.pi * self.ranks(X)[:, :, None] * frequencies) * (1 / frequencies)
         return np.hstack([X, waves.reshape(len(X), -1)])
 
     def labels(self, labels: list[str]) -> list[str]:

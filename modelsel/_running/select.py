@@ -144,11 +144,11 @@ class Search:
             self.evaluation = evaluation
             return self._result(fit, evaluation.error)
 
-    def result_as_trained(self, validation_error: float) -> Result:
+    def result_as_trained(self) -> Result:
         """For a caller that validates by itself, and can do with a net that is near its minimum."""
         choice = self._choice
         fit = choice if isinstance(choice, Fit) else self._problem.fit(self._kappa, self._mask, choice)
-        return self._result(fit, validation_error)
+        return self._result(fit, math.nan)
 
     def _result(self, fit: Fit, validation_error: float) -> Result:
         problem, task = self._problem, self._problem._task

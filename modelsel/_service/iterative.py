@@ -31,10 +31,9 @@ class Iterative(Trainer):
         return Basis(task.biases, centre, self._origin.has_redundant_bias)
 
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, limits: Limits) -> Solution:
-        free = self.basis.free(mask)
-        cost = Cost(self.centred_point(Solution(self._origin.weights, False), mask), kappa, free)
+        cost = self._cost(Solution(self._origin.weights, False), kappa, mask)
         if start is not None:
-            warm = Cost(self.centred_point(start, mask), kappa, free)
+            warm = self._cost(start, kappa, mask)
             # A convex cost has one minimum, and a start that has lost weights can be very far from it.
             cost = cost if self.task.model.is_linear and cost.value < warm.value else warm
         if not np.isfinite(cost.value):
@@ -55,5 +54,7 @@ class Iterative(Trainer):
         return minimize(here, limits, None if self.task.model.is_linear else far, negligible)
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
-        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
-        return Rebased(cost.dense_factor(exact), self.basis)
+        return Rebased(self._cost(solution, kappa, mask).dense_factor(exact), self.basis)
+
+    def _cost(self, solution: Solution, kappa: Floats, mask: Bools) -> Cost:
+        return Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))

@@ -207,9 +207,8 @@ class Problem:
             jobs = [(*fold, begin) for fold, begin in zip(self._folds.pairs, starts, strict=True)]
             fits = over_folds(self._task, lambda job: train(*job), jobs)
             if (fits[0].kappa < 0).any():
-                train(
-                    self._folds.whole, None, None
-                )  # raises now if the final retraining would find no minimum
+                # Raises now if the final retraining would find no minimum.
+                train(self._folds.whole, None, None)
         return Evaluation(fits, self._folds.shares)
 
     def fit(

@@ -33,9 +33,8 @@ class Sample:
         """A copy of the rows."""
         if self.task.is_sparse:
             return self.task.X[self.rows]
-        return np.asfortranarray(
-            gathered(self.task.X, self.rows, self.centre)
-        )  # the built-in models work along the rows
+        # The built-in models work along the rows.
+        return np.asfortranarray(gathered(self.task.X, self.rows, self.centre))
 
     @cached_property
     def targets(self) -> Floats:

@@ -75,7 +75,7 @@ class Blend:
     def fit(self) -> Outcome:
         X, n_outputs = self._study.X[self._sample], self._targets.shape[1]
         judged = self._judge([LINEAR, *candidates.first_round(X, n_outputs)])
-        if not judged or judged[0].candidate is not LINEAR:
+        if not judged:
             notes = ["model: a linear model, since there was no time for more", *self._linear.notes]
             return attrs.evolve(self._linear, notes=notes, status=Status.BUDGET)
         # Plain nets come first and win a near tie: the kinks of tamed columns spoil a very close fit.

@@ -1,6 +1,5 @@
 """Tuning and training one candidate on some of the rows. It may run in another process."""
 
-import math
 import time
 
 import attrs
@@ -42,14 +41,13 @@ def train(parcel: Parcel[Job]) -> Result | None:
         if job.start is not None:
             search.resume_from(job.start.weights)
         search.run([_strategy(job)], lambda step: False)
-        return search.result_as_trained(math.nan)
+        return search.result_as_trained()
 
 
 def _strategy(job: Job) -> SelectionStrategy:
     if job.candidate.evidence is None:
-        return strategy(
-            "auto", tol=1e-3
-        )  # only to judge it: the blend takes the one that was tuned on all rows
+        # Only to judge it: the blend takes the one that was tuned on all rows.
+        return strategy("auto", tol=1e-3)
     options = {**job.candidate.evidence, "overdispersed": not job.problem.loss.is_categorical}
     if job.problem.model.is_linear:
         options["tol"] = 1e-4 if job.start is None else 1e-5

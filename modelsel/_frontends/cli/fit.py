@@ -51,7 +51,7 @@ def _print(assessment: Assessment) -> None:
     say(verdict.caption(assessment))
     say_table([verdict.HEADER, *verdict.error_rows(assessment)])
     say(verdict.comparison(assessment), "", f"Status: {estimator.status_.value}", *estimator._notes, "")
-    ranked = estimator.relevance_.sort_values(ascending=False, kind="stable")
+    ranked = estimator._ranked()
     say("Inputs by relevance")
     say_table(
         (name, f"{share:6.1%}", "#" * round(_BAR_LENGTH * share))

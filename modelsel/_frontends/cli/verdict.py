@@ -57,7 +57,7 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "test_error_interval": [assessment.error.low, assessment.error.high],
         "baseline_test_error": assessment.baseline_error.value,
         "status": estimator.status_.value,
-        "relevance": estimator.relevance_.sort_values(ascending=False, kind="stable").to_dict(),
+        "relevance": estimator._ranked().to_dict(),
         "kept": list(estimator.kept_.index[estimator.kept_]),
         "notes": [*data.notes, *assessment.warnings, *estimator._notes],
     }

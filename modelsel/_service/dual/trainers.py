@@ -85,7 +85,7 @@ class DualNewton(MatrixFree):
         return Basis(self.task.biases, self._kernels.centre, self._origin.has_redundant_bias)
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
-        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
+        cost = self._cost(solution, kappa, mask)
         bend, roots = as_blocks(cost.point.bend), square_roots(cost.point.bend)
         if np.abs(roots @ roots.mT - bend).max() > 1e-12 * bend.max():  # a loss that is not convex
             return super().factor(solution, kappa, mask, exact)

@@ -61,14 +61,14 @@ class MatrixFree(Iterative):
         return here, False, None
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> Rebased:
-        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
+        cost = self._cost(solution, kappa, mask)
         return Rebased(ByProducts(cost, exact, self.preconditioner(cost), solution), self.basis)
 
     def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
         """Hutchinson's estimate, with signs on the rows: its variance is at most twice the count, over the probes."""
         if len(mask) <= _MOST_WEIGHTS_TO_COUNT and plan.has_room(self.task, len(mask)):
             return None
-        cost = Cost(self.centred_point(solution, mask), kappa, self.basis.free(mask))
+        cost = self._cost(solution, kappa, mask)
         product, precondition = partial(cost.hessian_product, exact=False), self.preconditioner(cost)
         pulls, limits = (pull[cost.free] for pull in self._probes(cost)), Limits(_PRODUCTS_FOR_A_PROBE)
         descents = (

@@ -50,7 +50,7 @@ def page(assessment: Assessment) -> str:
     body = tag(
         "body",
         tag("h1", title),
-        tag("p", f"Fitted to {len(data.y):,} rows and {data.X.shape[1]:,} inputs.", class_="aside"),
+        _aside(f"Fitted to {len(data.y):,} rows and {data.X.shape[1]:,} inputs."),
         tag("p", verdict.comparison(assessment), class_="verdict"),
         *(tag("p", warning, class_="warning") for warning in assessment.warnings),
         table(verdict.HEADER, verdict.error_rows(assessment)),
@@ -72,7 +72,7 @@ def _aside(text: str) -> Element:
 
 
 def _relevance(assessment: Assessment) -> Element:
-    ranked = assessment.estimator.relevance_.sort_values(ascending=False, kind="stable")
+    ranked = assessment.estimator._ranked()
     rows = [
         (name, f"{share:.1%}", bar(share / (ranked.max() or 1)))
         for name, share in ranked[:_MOST_RANKED].items()
