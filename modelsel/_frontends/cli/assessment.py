@@ -113,7 +113,8 @@ def assess(data: Dataset, settings: Settings, show: Callable[[str], None]) -> As
     _, baseline_losses, baseline_misses = _test(baseline, test, targets)
     final = fitted("on all rows", settings, data, 1.0)
     concerns = list(_straddling(data, training_rows, test_rows))
-    if len(tested._predictor.members) == 1 < len(final._predictor.members):
+    # Only the members of a blend have names.
+    if final._predictor.members[0].name and not tested._predictor.members[0].name:
         concerns.append(
             "The test error is a linear model's: only the fit to all rows had the rows or time for more."
         )
