@@ -3,44 +3,49 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from modelsel._compare.resampling import resample
+from modelsel._data.splits import Holdout
 from modelsel._interfaces.errors import InputError, ModelselError, PluginError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
-from modelsel._interfaces.model import Model
+from modelsel._interfaces.model import ForwardPass, Model
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._parts.linear import Linear
-from modelsel._parts.mlp import MLP
-from modelsel._parts.regularizers import Quadratic, WeightDecay
-from modelsel._parts.validation import Holdout
-from modelsel._running.comparing.resampling import resample
-from modelsel._running.hooks import hookimpl
-from modelsel._running.registry import register, strategies, strategy
-from modelsel._running.result import Result
-from modelsel._running.run import Run
-from modelsel._running.select import select
-from modelsel._running.step import Status, Step
-from modelsel._running.strategy import SelectionStrategy
-from modelsel._service.curvature import Curvature
-from modelsel._service.evaluation import Evaluation
-from modelsel._service.fit import Fit
-from modelsel._service.left_out.evaluation import LeaveOneOutEvaluation
-from modelsel._service.parts import Parts
-from modelsel._service.problem import Problem
+from modelsel._linalg.sweep import Sweep
+from modelsel._models.linear import Linear
+from modelsel._models.mlp import MLP
+from modelsel._penalties.quadratic import Quadratic
+from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._problem.curvature import Curvature
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit
+from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation
+from modelsel._problem.parts import Parts
+from modelsel._problem.problem import Problem
+from modelsel._registry.hooks import hookimpl
+from modelsel._registry.registry import register
+from modelsel._search.result import Result
+from modelsel._search.run import Run
+from modelsel._search.select import select
+from modelsel._search.step import Status, Step
+from modelsel._search.strategy import SelectionStrategy, strategies, strategy
+from modelsel._search.subset_strategy import SubsetStrategy
 
 if _TYPE_CHECKING:
-    from modelsel._frontends.estimators import AdaptiveClassifier, AdaptiveRegressor
-    from modelsel._frontends.saving.document import load, save
-    from modelsel._running.comparing.compare import compare
-    from modelsel._running.comparing.comparison import Comparison
+    from modelsel._compare.compare import compare
+    from modelsel._compare.comparison import Comparison
+    from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
+    from modelsel._saving.document import load, save
+
+    __version__: str
 
 # These need pandas and scikit-learn, which are slow to import.
 _LAZY = {
-    "AdaptiveClassifier": "_frontends.estimators",
-    "AdaptiveRegressor": "_frontends.estimators",
-    "Comparison": "_running.comparing.comparison",
-    "compare": "_running.comparing.compare",
-    "load": "_frontends.saving.document",
-    "save": "_frontends.saving.document",
+    "AdaptiveClassifier": "_estimators.estimators",
+    "AdaptiveRegressor": "_estimators.estimators",
+    "Comparison": "_compare.comparison",
+    "compare": "_compare.compare",
+    "load": "_saving.document",
+    "save": "_saving.document",
 }
 
 __all__ = [
@@ -51,6 +56,7 @@ __all__ = [
     "Curvature",
     "Evaluation",
     "Fit",
+    "ForwardPass",
     "Holdout",
     "InputError",
     "Layout",
@@ -69,6 +75,8 @@ __all__ = [
     "SelectionStrategy",
     "Status",
     "Step",
+    "SubsetStrategy",
+    "Sweep",
     "WeightDecay",
     "compare",
     "hookimpl",
@@ -84,9 +92,11 @@ __all__ = [
 if not _TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return _import_module("importlib.metadata").version("modelsel")
         if name not in _LAZY:
             raise AttributeError(f"module 'modelsel' has no attribute {name!r}")
         return getattr(_import_module(f"modelsel.{_LAZY[name]}"), name)
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, "__version__"]

@@ -12,8 +12,8 @@ import typer
 
 import modelsel as ms
 from modelsel import testing
-from modelsel._frontends.cli.app import app
-from modelsel._running.registry import built_in, registry
+from modelsel._cli.app import app
+from modelsel._registry.registry import built_in, registry
 
 HERE = Path(__file__).parent
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class ModelselError(Exception):
-    """The base of every error that modelsel raises on purpose."""
+    """The base class of every error that modelsel raises on purpose."""
 
 
 class InputError(ModelselError, ValueError):

@@ -1,5 +1,7 @@
 """Where each weight sits in its model."""
 
+from __future__ import annotations
+
 from functools import cached_property
 
 import attrs
@@ -20,15 +22,33 @@ def _flags(values: ArrayLike) -> Bools:
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Layout:
-    """One entry per weight in each array, with -1 where nothing applies.
+    """Where each weight sits in its model. Pruning and `WeightDecay` know nothing else of a model.
 
-    Attributes:
-        layer: The weight's layer, from 0 at the inputs.
-        input: The column of X that it reads.
-        unit: The hidden unit that it feeds or, in the output layer, reads. Units are numbered
-            from 0 through all hidden layers.
-        source: The hidden unit that it reads.
-        is_bias: Whether it reads a constant. A bias of no hidden unit is an output bias.
+    Each array has one entry per weight, with -1 where nothing applies.
+
+    Parameters
+    ----------
+    layer : array-like of int
+        The weight's layer, counted from 0 at the inputs.
+    input : array-like of int
+        The column of X that it reads.
+    unit : array-like of int
+        The hidden unit that it feeds or, in the output layer, reads. Units are numbered from 0 through
+        all hidden layers.
+    source : array-like of int
+        The hidden unit that it reads.
+    is_bias : array-like of bool
+        Whether it reads a constant. A bias of no hidden unit is an output bias.
+
+    Examples
+    --------
+    The three parameters of a curve, which belong to no column or unit:
+
+    >>> import modelsel as ms
+    >>> none = [-1, -1, -1]
+    >>> layout = ms.Layout(layer=[0, 0, 0], input=none, unit=none, source=none, is_bias=[False] * 3)
+    >>> layout.has_hidden_units
+    False
     """
 
     layer: Ints = attrs.field(converter=_indices)
@@ -46,3 +66,8 @@ class Layout:
     def penalized(self) -> Bools:
         """True for all but the output biases, which are never penalized or pruned."""
         return read_only(~self.is_bias | (self.unit >= 0))
+
+    @cached_property
+    def has_hidden_units(self) -> bool:
+        """Whether the model is a net. The defaults that suit nets apply to such models alone."""
+        return bool((self.unit >= 0).any())

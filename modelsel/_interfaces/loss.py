@@ -1,42 +1,137 @@
 """The interface of losses."""
 
-from abc import ABC, abstractmethod
+from __future__ import annotations
+
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
 from modelsel._interfaces.arrays import Floats, as_floats
+from modelsel._interfaces.extension import Extension
+from modelsel._interfaces.inversion import invert_rows
 
 
-class Loss(ABC):
+class Loss(Extension, kind="loss"):
     """The cost of one row, given the model's outputs for it.
 
-    `outputs` and `targets` both have the shape (rows, outputs). A loss holds settings and changes
-    none of its arguments.
+    A loss holds settings and changes none of its arguments.
+
+    Attributes
+    ----------
+    is_likelihood : bool, default False
+        Whether the loss is a negative log likelihood as it stands, with no noise level left to estimate.
+    is_categorical : bool, default False
+        Whether y holds class labels. Folds then keep the proportions of the classes.
+    is_squared_error : bool, default False
+        Whether `value` is exactly `sum((outputs - targets)**2)` and `mean` changes nothing. A linear model
+        is then solved in closed form. A subclass that overrides the formulas must set it again.
     """
 
     is_likelihood: ClassVar[bool] = False
-    """Whether this is a negative log likelihood as it stands, with no noise level left to estimate."""
-
     is_categorical: ClassVar[bool] = False
-    """Whether y holds class labels, by which folds are then stratified."""
+    is_squared_error: ClassVar[bool] = False
 
     def targets(self, y: NDArray[Any]) -> Floats:
-        """Check all of `y`, and encode it with one column per output. Raise `InputError` if it is unfit."""
+        """Check all of `y`, and encode it with one column per output.
+
+        Parameters
+        ----------
+        y : ndarray of shape (rows,) or (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+
+        Raises
+        ------
+        InputError
+            If the loss cannot take these values.
+        """
         return as_floats(y, "y").reshape(len(y), -1)
 
     @abstractmethod
     def value(self, outputs: Floats, targets: Floats) -> Floats:
-        """The loss of each row, 0 or more."""
+        """Give the loss of each row, which must be 0 or more.
+
+        Parameters
+        ----------
+        outputs, targets : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
 
     @abstractmethod
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
-        """The derivative of each row's loss in its outputs."""
+        """Give the derivative of each row's loss in its outputs.
+
+        Parameters
+        ----------
+        outputs, targets : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+        """
 
     @abstractmethod
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
-        """The second derivative: (rows, outputs, outputs), or (rows, outputs) if it is diagonal."""
+        """Give the second derivative of each row's loss in its outputs.
+
+        Parameters
+        ----------
+        outputs, targets : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs, outputs), or (rows, outputs) if it is diagonal
+        """
 
     def mean(self, outputs: Floats) -> Floats:
-        """The mean of the targets that these outputs predict."""
+        """Give the mean of the targets that these outputs predict. The default returns the outputs.
+
+        Parameters
+        ----------
+        outputs : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+        """
         return outputs
+
+    def link(self, mean: Floats) -> Floats:
+        """Give the outputs that predict this mean: the inverse of `mean`.
+
+        The default inverts `mean` numerically. For a value that `mean` never takes, it gives the outputs
+        that came nearest.
+
+        Parameters
+        ----------
+        mean : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+        """
+        return invert_rows(self.mean, mean)
+
+    def estimate_dispersion(self, error: float, n_outputs: int) -> float:
+        """Estimate what the loss must be divided by to be a negative log likelihood.
+
+        Parameters
+        ----------
+        error : float
+            The mean loss of a fitted model.
+        n_outputs : int
+            The number of outputs for each row.
+
+        Returns
+        -------
+        float
+            By default 1 if `is_likelihood`, and otherwise twice the error per output. For the squared
+            loss, that is twice the variance of the noise.
+        """
+        return 1.0 if self.is_likelihood else 2 * error / n_outputs

@@ -1,65 +1,279 @@
 """The interface of models."""
 
-from abc import ABC, abstractmethod
+from __future__ import annotations
+
+from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.layout import Layout
 
 
-class Model(ABC):
-    """A smooth function f(X; w), described by its products with vectors.
+class Model(Extension, kind="model"):
+    """A function f(X; w) of the rows and the weights, described by its products with vectors.
 
-    A model holds settings, never weights or data, and changes none of its arguments. `weights` and
-    `tangent` have one entry per weight. Outputs and `cotangent` have the shape (rows, outputs).
+    A model holds settings, never weights or data, and changes none of its arguments. The weights are
+    one flat vector. The six abstract methods are enough for every strategy, and the others add speed.
+
+    Attributes
+    ----------
+    is_linear : bool, default False
+        Whether the outputs are linear in the weights.
+    is_smooth : bool, default True
+        Whether the outputs have continuous derivatives in the weights. Set it to False for a model with
+        kinks, such as a ReLU net. The gradient of its validation error is then known to be unreliable.
+    accepts_sparse : bool, default False
+        Whether `initial_weights`, `design_matrix`, `outputs` and the products take X as a SciPy CSR array.
+
+    Notes
+    -----
+    `design_matrix`, `forward_pass` and `accepts_sparse` describe the methods of the class that declares
+    them. If a subclass overrides one of those methods, modelsel uses them only if it declares them again.
     """
 
     is_linear: ClassVar[bool] = False
-    """Whether the outputs are linear in the weights."""
+    is_smooth: ClassVar[bool] = True
+    accepts_sparse: ClassVar[bool] = False
 
     @abstractmethod
     def layout(self, n_inputs: int, n_outputs: int) -> Layout:
-        """Describe the weights of a model of this size."""
+        """Describe the weights of a model of this size.
+
+        Parameters
+        ----------
+        n_inputs, n_outputs : int
+            The number of columns of X, and of outputs for each row.
+
+        Returns
+        -------
+        Layout
+            Each weight's layer, input and hidden unit.
+
+        Raises
+        ------
+        InputError
+            If the model cannot have this size, such as a curve that is asked for two outputs. The checks
+            in `modelsel.testing` skip the sizes that are refused in this way.
+        """
 
     @abstractmethod
     def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:
-        """Draw weights to train from, for outputs of about unit size. The core sets the output biases."""
+        """Give the weights that training starts from, unless the caller passes a start.
+
+        If scaling the last layer scales the outputs, as in a net, aim at outputs of about unit size:
+        modelsel scales that layer to the targets and sets the output biases. Other weights are used as
+        given, and their output biases are replaced only if that lowers the error.
+
+        Parameters
+        ----------
+        X : ndarray of shape (rows, inputs)
+            All rows of the problem.
+        n_outputs : int
+            The number of outputs for each row.
+        rng : numpy.random.Generator
+            The only source of random numbers to use.
+
+        Returns
+        -------
+        ndarray of shape (weights,)
+        """
 
     @abstractmethod
     def outputs(self, weights: Floats, X: Floats) -> Floats:
-        """f(X; w), before the loss's link function."""
+        """Compute f(X; w), on the scale of the loss's link.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+        """
 
     @abstractmethod
     def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
-        """The derivative of the outputs as the weights move along `tangent`."""
+        """Multiply the Jacobian by a vector: the derivative of the outputs along `tangent`.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+        tangent : ndarray of shape (weights,)
+            The direction in which the weights move.
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs)
+        """
 
     @abstractmethod
     def vjp(self, weights: Floats, X: Floats, cotangent: Floats) -> Floats:
-        """The gradient of `sum(cotangent * outputs)` in the weights."""
+        """Multiply a vector by the Jacobian: the gradient of `sum(cotangent * outputs)` in the weights.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+        cotangent : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (weights,)
+        """
 
     @abstractmethod
     def second_order(self, weights: Floats, X: Floats, cotangent: Floats, tangent: Floats) -> Floats:
-        """The derivative of `vjp` as the weights move along `tangent`, with `cotangent` held fixed."""
+        """Differentiate `vjp` along `tangent`, with `cotangent` held fixed.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+        cotangent : ndarray of shape (rows, outputs)
+        tangent : ndarray of shape (weights,)
+
+        Returns
+        -------
+        ndarray of shape (weights,)
+            All zeros for a linear model.
+        """
 
     def jacobian(self, weights: Floats, X: Floats) -> Floats:
-        """d outputs / d weights, shaped (rows, outputs, weights). Override it for speed."""
+        """Give the derivative of every output in every weight. The default calls `jvp` once per weight.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs, weights)
+        """
         return np.stack([self.jvp(weights, X, unit) for unit in np.eye(len(weights))], axis=-1)
 
     def hessian(self, weights: Floats, X: Floats, curvature: Floats, cotangent: Floats | None) -> Floats:
-        """The Hessian in the weights of a sum of losses, one per row. Override it for speed.
+        """Give the Hessian in the weights of a sum of losses, one for each row.
 
-        `cotangent` and `curvature` are that sum's first and second derivatives in the outputs, the
-        second in either shape of `Loss.hessian`. With `cotangent=None`, give the Gauss-Newton form.
+        The default calls the products once per weight. Because that is slow, a large model that does
+        not override this method is trained by products alone.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+        curvature : ndarray of shape (rows, outputs) or (rows, outputs, outputs)
+            The sum's second derivative in the outputs, in either shape of `Loss.hessian`.
+        cotangent : ndarray of shape (rows, outputs), or None
+            The sum's first derivative in the outputs. None asks for the Gauss-Newton form.
+
+        Returns
+        -------
+        ndarray of shape (weights, weights)
         """
         jacobian = self.jacobian(weights, X)
-        matrix: Floats = np.tensordot(jacobian, curved(curvature, jacobian), axes=([0, 1], [0, 1]))
+        matrix: Floats = np.tensordot(jacobian, times_curvature(curvature, jacobian), axes=([0, 1], [0, 1]))
         if cotangent is not None and not self.is_linear:
             matrix += [self.second_order(weights, X, cotangent, unit) for unit in np.eye(len(weights))]
         return matrix
 
+    def design_matrix(self, X: Matrix) -> Matrix | None:
+        """Give the features whose weighted sum the model is, so that it is solved as `Linear` is.
 
-def curved(curvature: Floats, changes: Floats) -> Floats:
+        A model that returns them promises that `weights.reshape(-1, n_outputs)` has a row for each
+        feature, followed by a row of biases if its layout has output biases. It must set `is_linear`.
+        It then gets closed forms, Gram matrices, the dual form and centred columns.
+
+        Parameters
+        ----------
+        X : ndarray or CSR array of shape (rows, inputs)
+
+        Returns
+        -------
+        ndarray or CSR array of shape (rows, features), or None
+            Without a column of ones. `Linear` returns X itself, and the default is None.
+        """
+        return None
+
+    def forward_pass(self, weights: Floats, X: Matrix) -> ForwardPass:
+        """Fix the weights and the rows, so that many derivatives can share one forward pass.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+
+        Returns
+        -------
+        ForwardPass
+            The default shares nothing. Return a subclass that keeps the activations.
+        """
+        return ForwardPass(self, weights, X)
+
+
+class ForwardPass:
+    """A model at one set of weights and rows. `Model.forward_pass` makes it.
+
+    Each method calls the model's method of the same name. A subclass computes what they share once, such
+    as a net's activations, and overrides the methods that can use it.
+
+    Parameters
+    ----------
+    model : Model
+    weights : ndarray of shape (weights,)
+    X : ndarray of shape (rows, inputs)
+
+    Attributes
+    ----------
+    model, weights, X
+        As given.
+    """
+
+    def __init__(self, model: Model, weights: Floats, X: Matrix) -> None:
+        self.model, self.weights, self.X = model, weights, X
+
+    def outputs(self) -> Floats:
+        """Compute `Model.outputs` at these weights and rows."""
+        return self.model.outputs(self.weights, self.X)
+
+    def jvp(self, tangent: Floats) -> Floats:
+        """Compute `Model.jvp` at these weights and rows."""
+        return self.model.jvp(self.weights, self.X, tangent)
+
+    def vjp(self, cotangent: Floats) -> Floats:
+        """Compute `Model.vjp` at these weights and rows."""
+        return self.model.vjp(self.weights, self.X, cotangent)
+
+    def second_order(self, cotangent: Floats, tangent: Floats) -> Floats:
+        """Compute `Model.second_order` at these weights and rows."""
+        return self.model.second_order(self.weights, self.X, cotangent, tangent)
+
+    def hessian(self, curvature: Floats, cotangent: Floats | None) -> Floats:
+        """Compute `Model.hessian` at these weights and rows."""
+        return self.model.hessian(self.weights, self.X, curvature, cotangent)
+
+    def hessian_product(self, curvature: Floats, cotangent: Floats | None, tangent: Floats) -> Floats:
+        """Multiply `hessian` by a vector. The default calls `jvp`, `vjp` and `second_order`.
+
+        Parameters
+        ----------
+        curvature, cotangent
+            As for `Model.hessian`.
+        tangent : ndarray of shape (weights,)
+
+        Returns
+        -------
+        ndarray of shape (weights,)
+        """
+        product = self.vjp(times_curvature(curvature, self.jvp(tangent)[:, :, None])[:, :, 0])
+        return product if cotangent is None else product + self.second_order(cotangent, tangent)
+
+
+def times_curvature(curvature: Floats, changes: Floats) -> Floats:
     """Multiply `changes`, shaped (rows, outputs, any), by each row's loss Hessian."""
     return curvature[:, :, None] * changes if curvature.ndim == 2 else curvature @ changes

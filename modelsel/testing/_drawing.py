@@ -7,15 +7,15 @@ import sklearn.model_selection  # noqa: F401  # its import uses `random`, which 
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 
+from modelsel._data.splits import Holdout
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
-from modelsel._parts.linear import Linear
-from modelsel._parts.mlp import MLP
-from modelsel._parts.regularizers import WeightDecay
-from modelsel._parts.validation import Holdout
-from modelsel._service.names import as_part
-from modelsel._service.problem import Problem
+from modelsel._models.linear import Linear
+from modelsel._models.mlp import MLP
+from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._problem.problem import Problem
+from modelsel._registry.registry import as_part
 from modelsel.testing._targets import kinds
 
 _SEEDS = st.integers(0, 2**32 - 1)
@@ -44,7 +44,7 @@ def datasets(
     """
     n_rows = draw(st.integers(20, 40)) if n_rows is None else n_rows
     n_inputs = draw(st.integers(2, 4)) if n_inputs is None else n_inputs
-    kind = draw(st.sampled_from(kinds(as_part(loss, "loss", Loss))))
+    kind = draw(st.sampled_from(kinds(as_part(loss, Loss))))
     rng = np.random.default_rng(draw(_SEEDS))
     X = rng.normal(size=(n_rows, n_inputs))
     y = kind(1.5 * np.tanh(X @ rng.normal(size=(n_inputs, 2))) + 0.5 * rng.normal(size=(n_rows, 2)))

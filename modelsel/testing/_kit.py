@@ -12,9 +12,9 @@ from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._running.strategy import SelectionStrategy
-from modelsel._service.names import as_part
-from modelsel._service.problem import Problem
+from modelsel._problem.problem import Problem
+from modelsel._registry.registry import as_part
+from modelsel._search.strategy import SelectionStrategy
 from modelsel.testing import _loss, _model, _regularizer, _strategy
 
 _SUITES: dict[type[Any], Any] = {
@@ -32,7 +32,7 @@ def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
         model: A model or its name.
         X: A few rows, for a model that cannot take standard normal ones.
     """
-    _run(_model.CHECKS, _model.examples, as_part(model, "model", Model), X=X)
+    _run(_model.CHECKS, _model.examples, as_part(model, Model), X=X)
 
 
 def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
@@ -42,7 +42,7 @@ def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
         loss: A loss or its name.
         y: A few targets, for a loss that takes neither values, counts, shares nor class labels.
     """
-    _run(_loss.CHECKS, _loss.examples, as_part(loss, "loss", Loss), y=y)
+    _run(_loss.CHECKS, _loss.examples, as_part(loss, Loss), y=y)
 
 
 def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None = None) -> None:
@@ -52,7 +52,7 @@ def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None =
         regularizer: A regularizer or its name.
         layout: The weights to penalize, for a regularizer that fits no small `Linear` or `MLP`.
     """
-    part = as_part(regularizer, "regularizer", Regularizer)
+    part = as_part(regularizer, Regularizer)
     _run(_regularizer.CHECKS, _regularizer.examples, part, layout=layout)
 
 
@@ -63,7 +63,7 @@ def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Prob
         strategy: A strategy or its name.
         problems: Small problems, for a strategy whose `check` refuses all of the kit's own.
     """
-    part = as_part(strategy, "strategy", SelectionStrategy)
+    part = as_part(strategy, SelectionStrategy)
     _run(_strategy.CHECKS, _strategy.examples, part, problems=problems)
 
 

@@ -8,8 +8,8 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._parts.linear import Linear
-from modelsel._parts.mlp import MLP
+from modelsel._models.linear import Linear
+from modelsel._models.mlp import MLP
 from modelsel.testing._probe import Methods, Probe, show
 
 _MODELS = ((Linear(), 1), (Linear(bias=False), 1), (Linear(), 2), (MLP((2,)), 1), (MLP((2, 2)), 2))

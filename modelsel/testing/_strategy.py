@@ -8,17 +8,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from modelsel._data.splits import Holdout
 from modelsel._interfaces.errors import InputError
-from modelsel._parts.linear import Linear
-from modelsel._parts.mlp import MLP
-from modelsel._parts.regularizers import WeightDecay
-from modelsel._parts.validation import Holdout
-from modelsel._running.result import Result
-from modelsel._running.select import select
-from modelsel._running.step import Step
-from modelsel._running.strategy import SelectionStrategy
-from modelsel._service.evaluation import Evaluation
-from modelsel._service.problem import Problem
+from modelsel._models.linear import Linear
+from modelsel._models.mlp import MLP
+from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.problem import Problem
+from modelsel._search.result import Result
+from modelsel._search.select import select
+from modelsel._search.step import Step
+from modelsel._search.strategy import SelectionStrategy
 from modelsel.testing._probe import show
 from modelsel.testing._watch import Opening, Watch
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from modelsel._running.run import Run
-from modelsel._running.step import Status
-from modelsel._running.strategy import SelectionStrategy
-from modelsel._service.evaluation import Evaluation
-from modelsel._service.fit import Fit
-from modelsel._service.problem import Problem
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit
+from modelsel._problem.problem import Problem
+from modelsel._search.run import Run
+from modelsel._search.step import Status
+from modelsel._search.strategy import SelectionStrategy
 
 
 class Watch(SelectionStrategy):

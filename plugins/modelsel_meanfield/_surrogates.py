@@ -35,59 +35,59 @@ class Retrained:
     def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
         gated = gates.gated[gates.largest & problem.layout.penalized]
         folds = [expand(problem, fit, gates.largest).over(gated) for fit in evaluation.fits]
-        self._weights, self._c, self._J, self._errors, self._g, self._V = map(
-            np.array, zip(*folds, strict=True)
-        )
+        (
+            self._weights,
+            self._cost_gradient,
+            self._hessian,
+            self._errors,
+            self._error_gradient,
+            self._error_hessian,
+        ) = map(np.array, zip(*folds, strict=True))
         self._gates, self._shares = gates, evaluation.shares
-        self._own = self._J * (gates.owners[:, None] == gates.owners)
+        self._own = self._hessian * (gates.owners[:, None] == gates.owners)
         self._singles = list(gates.stacks(np.arange(len(gates))[:, None]))
-        self.pairs = _closest_pairs(gates.block_sums(self._J[0] ** 2), gates.sizes.mean())
+        self.pairs = _closest_pairs(gates.block_sums(self._hessian[0] ** 2), gates.sizes.mean())
 
     def gaps(self, means: Floats) -> Floats:
-        # In expectation, a gate of mean m is a spring that pulls its weights to 0, of stiffness J (1 - m) / m.
-        springs = self._own * (1 / means - 1)[self._gates.owners]
-        inverse = np.linalg.inv(self._J + springs)
-        step = -_times(inverse, self._c + _times(springs, self._weights))
-        change = self._change_along(inverse, step)
-        gaps = np.empty(len(means))
+        # In expectation, a gate of mean m is a decay on its weights: their Hessian times (1 - m) / m.
+        decays = self._own * (1 / means - 1)[self._gates.owners]
+        inverse = np.linalg.inv(self._hessian + decays)
+        step = -_times(inverse, self._cost_gradient + _times(decays, self._weights))
+        weights, change = self._weights + step, self._change_along(inverse, step)
+        sweep, gaps = ms.Sweep(inverse, weights), np.empty(len(means))
         for which, rows in self._singles:
-            weights = (self._weights + step)[:, rows]
-            give, spring = _blocks(inverse, rows), _blocks(springs, rows)
-            released = _solve(np.eye(rows.shape[1]) - spring @ give, _times(spring, weights))
-            gaps[which] = change(rows, released) - change(rows, _solve(give, -weights))
+            decay = _blocks(decays, rows)
+            without_decay = np.eye(rows.shape[1]) - decay @ _blocks(inverse, rows)
+            opening = _solve(without_decay, _times(decay, weights[:, rows]))
+            gaps[which] = change(rows, opening) - change(rows, sweep.lengths(rows))
         return gaps
 
     def around(self, subset: Bools) -> tuple[float, Callable[[Ints], Floats]]:
-        kept = subset[self._gates.owners]
-        inverse = np.zeros_like(self._J)
-        where = np.flatnonzero(kept)
-        inverse[:, where[:, None], where] = np.linalg.inv(self._J[:, where[:, None], where])
+        kept, hessian = subset[self._gates.owners], self._hessian
+        inverse, where = np.zeros_like(hessian), np.flatnonzero(kept)
+        inverse[:, where[:, None], where] = np.linalg.inv(hessian[:, where[:, None], where])
         step = -self._weights * ~kept
-        step -= _times(inverse, self._c + _times(self._J, step))
-        errors = self._errors + np.vecdot(step, self._g + _times(self._V, step) / 2)
-
-        # Column i moves weight i while the other kept weights stay trained. A flip goes along such columns
-        # until a kept weight is 0, or until the cost's slope in a pruned one is.
-        directions = np.where(kept, inverse, np.eye(len(kept)) - inverse @ self._J)
-        distances = np.where(kept, self._weights + step, self._c + _times(self._J, step))
-        rates = np.where(kept[:, None], directions, self._J @ directions)
-        change = self._change_along(directions, step)
+        step -= _times(inverse, self._cost_gradient + _times(hessian, step))
+        errors = self._errors + np.vecdot(step, self._error_gradient + _times(self._error_hessian, step) / 2)
+        gradient = self._cost_gradient + _times(hessian, step)
+        sweep = ms.Sweep(inverse, self._weights + step, kept=kept, hessian=hessian, gradient=gradient)
+        change = self._change_along(sweep.directions, step)
 
         def changes(moves: Ints) -> Floats:
             result = np.empty(len(moves))
             for which, rows in self._gates.stacks(moves):
-                result[which] = change(rows, _solve(_blocks(rates, rows), -distances[:, rows]))
+                result[which] = change(rows, sweep.lengths(rows))
             return result
 
         return float(self._shares @ errors), changes
 
     def _change_along(self, directions: Floats, step: Floats) -> Callable[[Ints, Floats], Floats]:
         """How the error changes from `step`, given rows of columns of `directions` and how far to go on each."""
-        slopes = _times(directions.mT, self._g + _times(self._V, step))
-        bends = directions.mT @ self._V @ directions
+        slopes = _times(directions.mT, self._error_gradient + _times(self._error_hessian, step))
+        curvatures = directions.mT @ self._error_hessian @ directions
 
         def change(rows: Ints, lengths: Floats) -> Floats:
-            mean_slopes = slopes[:, rows] + _times(_blocks(bends, rows), lengths) / 2
+            mean_slopes = slopes[:, rows] + _times(_blocks(curvatures, rows), lengths) / 2
             return np.asarray(self._shares @ np.vecdot(lengths, mean_slopes))
 
         return change
@@ -98,22 +98,26 @@ class Frozen:
 
     def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
         self._error = evaluation.error
-        self._slopes, self._bends = np.zeros(len(gates)), np.zeros((len(gates), len(gates)))
+        self._slopes, self._curvatures = np.zeros(len(gates)), np.zeros((len(gates), len(gates)))
         for share, fit in zip(evaluation.shares, evaluation.fits, strict=True):
             fold = expand(problem, fit, gates.gated)
-            self._slopes += share * np.bincount(gates.owners, fold.g * fold.weights)
-            self._bends += share * gates.block_sums(fold.V * np.outer(fold.weights, fold.weights))
-        self.pairs = _closest_pairs(np.abs(self._bends), 1)
+            self._slopes += share * np.bincount(gates.owners, fold.error_gradient * fold.weights)
+            self._curvatures += share * gates.block_sums(
+                fold.error_hessian * np.outer(fold.weights, fold.weights)
+            )
+        self.pairs = _closest_pairs(np.abs(self._curvatures), 1)
 
     def gaps(self, means: Floats) -> Floats:
-        return np.asarray(self._slopes + self._bends @ (means - 1) + self._bends.diagonal() * (0.5 - means))
+        return np.asarray(
+            self._slopes + self._curvatures @ (means - 1) + self._curvatures.diagonal() * (0.5 - means)
+        )
 
     def around(self, subset: Bools) -> tuple[float, Callable[[Ints], Floats]]:
         step, signs = subset - 1.0, np.where(subset, -1.0, 1.0)
-        slopes = self._slopes + self._bends @ step
+        slopes = self._slopes + self._curvatures @ step
 
         def changes(moves: Ints) -> Floats:
-            mean_slopes = slopes[moves] + _times(_blocks(self._bends, moves), signs[moves]) / 2
+            mean_slopes = slopes[moves] + _times(_blocks(self._curvatures, moves), signs[moves]) / 2
             return np.asarray(np.vecdot(signs[moves], mean_slopes))
 
         return float(self._error + step @ (self._slopes + slopes) / 2), changes

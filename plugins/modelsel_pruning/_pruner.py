@@ -1,6 +1,5 @@
 """Backward elimination: rank the parts, remove the least salient, retrain, and repeat."""
 
-from collections.abc import Iterable
 from itertools import islice
 from numbers import Real
 from typing import ClassVar, Literal
@@ -19,13 +18,7 @@ _SURPRISE = 0.01  # of the error: a smaller gain from another part is not worth 
 _MOST_TRIES = 5
 _OUT_OF_THE_RUNNING = 1.5  # times the best score: the path goes on only to be seen
 
-Judged = Validated | Akaike
-
-
-def _as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
-    if keep is None:
-        return ()
-    return tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
+Scored = Validated | Akaike
 
 
 def _count(parts: ms.Parts, mask: Bools) -> int:
@@ -33,26 +26,17 @@ def _count(parts: ms.Parts, mask: Bools) -> int:
 
 
 @attrs.frozen(kw_only=True)
-class Pruner(ms.SelectionStrategy):
+class Pruner(ms.SubsetStrategy):
     """Records the whole path down to the smallest model, and chooses one point of it.
 
     Attributes:
-        unit: What is removed: a "weight", an "input" or a "hidden" unit.
-        keep: Columns of X that are never removed.
         fraction: The share of the remaining parts to remove between retrainings, and at least one.
     """
 
-    unit: Literal["weight", "input", "hidden"] = attrs.field(default="weight")
-    keep: tuple[int, ...] = attrs.field(default=(), converter=_as_tuple)
     fraction: float = attrs.field(default=0.0)
 
     expansion: ClassVar[type[Zeroing | Surgery]]
-    criterion: ClassVar[type[Judged]]
-
-    @unit.validator
-    def _check_unit(self, _: object, unit: object) -> None:
-        if unit not in ("weight", "input", "hidden"):
-            raise ms.InputError(f"unit must be 'weight', 'input' or 'hidden', not {unit!r}.")
+    criterion: ClassVar[type[Scored]]
 
     @fraction.validator
     def _check_fraction(self, _: object, fraction: object) -> None:
@@ -61,12 +45,12 @@ class Pruner(ms.SelectionStrategy):
 
     def check(self, problem: ms.Problem) -> None:
         problem.require("dense", by="Pruning")
-        ms.Parts(problem, self.unit, self.keep)
+        super().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        parts = ms.Parts(problem, self.unit, self.keep)
+        parts = self.parts(problem)
         best = self.criterion(problem, run.kappa, run.mask, run.start)
-        here: Judged | None = best
+        here: Scored | None = best
         since_best: list[tuple[ms.Step, float]] = []  # each step, and the slack that it is allowed
         try:
             while here is not None:
@@ -86,11 +70,11 @@ class Pruner(ms.SelectionStrategy):
                     run.choose(step)
         return ms.Status.CONVERGED
 
-    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged, removed: int) -> float:
+    def _slack(self, problem: ms.Problem, run: ms.Run, best: Scored, removed: int) -> float:
         """How much higher than the best the score may be with so many parts fewer."""
         return 0.0
 
-    def _next(self, problem: ms.Problem, parts: ms.Parts, here: Judged, tries: int) -> Judged | None:
+    def _next(self, problem: ms.Problem, parts: ms.Parts, here: Scored, tries: int) -> Scored | None:
         """The next model of the path, or None at its end."""
         kappa, mask = here.trained.kappa, here.trained.mask
         if not (count := _count(parts, mask)):
@@ -132,11 +116,15 @@ class ValidatedPruner(Pruner):
         if choose not in ("best", "one-se", None):
             raise ms.InputError(f"choose must be 'best' or 'one-se', not {choose!r}.")
 
-    def _slack(self, problem: ms.Problem, run: ms.Run, best: Judged, removed: int) -> float:
+    def check(self, problem: ms.Problem) -> None:
+        problem.require("evaluate", by="Pruning by the validation error")
+        super().check(problem)
+
+    def _slack(self, problem: ms.Problem, run: ms.Run, best: Scored, removed: int) -> float:
         assert isinstance(best, Validated)
-        if self.choose is None and self.unit == "input" and run.start and not problem.model.is_linear:
+        if self.choose is None and self.unit == "input" and run.start and problem.layout.has_hidden_units:
             # Each removed input takes a fitted decay with it, and so Akaike's allowance for one parameter.
-            allowance = 1 if problem.loss.is_likelihood else 2 * best.error / problem.n_outputs
+            allowance = problem.loss.estimate_dispersion(best.error, problem.n_outputs)
             return best.trained.standard_error + removed * allowance / problem.n_validation_rows
         return best.trained.standard_error if self.choose == "one-se" else 0.0
 

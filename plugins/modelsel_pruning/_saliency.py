@@ -9,8 +9,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
-_SOFTNESS = 1e8  # how much more easily than the others a direction moves that J does not determine
-_BLURRED = 1e8  # a variance inflation above which the dense Hessian has too few digits
+_NULL_SPACE_WEIGHT = (
+    1e8  # how much more easily than the others a direction moves that the Hessian does not determine
+)
+_MOST_INFLATION = 1e8  # a variance inflation above which the dense Hessian has too few digits
 
 
 class Zeroing:
@@ -23,8 +25,8 @@ class Zeroing:
     def saliencies(self, parts: Ints) -> Floats:
         """For each row of `parts`, the change in the error."""
         weights = self._weights[parts]
-        bend = np.einsum("pi,pij,pj->p", weights, _blocks(self._hessian, parts), weights)
-        return np.asarray(bend / 2 - np.einsum("pi,pi->p", weights, self._gradient[parts]))
+        curvature = np.einsum("pi,pij,pj->p", weights, _blocks(self._hessian, parts), weights)
+        return np.asarray(curvature / 2 - np.einsum("pi,pi->p", weights, self._gradient[parts]))
 
     def remove(self, part: Ints) -> None:
         """Move the expansion to where `part` is 0."""
@@ -38,26 +40,32 @@ class Surgery:
     def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
         self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
         inverse = fit.gauss_newton.solve(np.eye(len(fit.mask))[:, fit.mask])
-        blurred = bool((inverse[fit.mask].diagonal() * hessian.diagonal()[fit.mask] > _BLURRED).any())
+        is_ill_conditioned = bool(
+            (inverse[fit.mask].diagonal() * hessian.diagonal()[fit.mask] > _MOST_INFLATION).any()
+        )
         if fit.gauss_newton.rank < fit.mask.sum():
-            inverse += _softness(fit.gauss_newton, fit.mask, inverse, blurred)
-        bent = _by_rows(hessian, inverse) if blurred else hessian.matvec(inverse)
-        self._inverse, self._bent = inverse[fit.mask], bent[fit.mask]
+            inverse += _null_space_term(fit.gauss_newton, fit.mask, inverse, is_ill_conditioned)
+        products = _by_rows(hessian, inverse) if is_ill_conditioned else hessian.matvec(inverse)
+        self._inverse, self._products = inverse[fit.mask], products[fit.mask]
 
     def saliencies(self, parts: Ints) -> Floats:
-        forces = _solve(_blocks(self._inverse, parts), self._weights[parts][..., None])[..., 0]
-        moves, bent = (
-            np.einsum("wpi,pi->wp", each[:, parts], forces) for each in (self._inverse, self._bent)
+        lengths = ms.Sweep(self._inverse, self._weights).lengths(parts)
+        moves, products = (
+            np.einsum("wpi,pi->wp", each[:, parts], lengths) for each in (self._inverse, self._products)
         )
-        return np.asarray(np.einsum("wp,wp->p", moves, bent) / 2 - self._gradient @ moves)
+        return np.asarray(self._gradient @ moves + np.einsum("wp,wp->p", moves, products) / 2)
 
     def remove(self, part: Ints) -> None:
-        columns, bent = self._inverse[:, part], self._bent[:, part]
-        forces = _solve(columns[part], np.column_stack([self._weights[part], columns.T]))
-        self._weights -= columns @ forces[:, 0]
-        self._gradient -= bent @ forces[:, 0]
-        self._inverse -= columns @ forces[:, 1:]
-        self._bent -= bent @ forces[:, 1:]
+        sweep, columns, products = (
+            ms.Sweep(self._inverse, self._weights),
+            self._inverse[:, part],
+            self._products[:, part],
+        )
+        (lengths,), (pivot,) = sweep.lengths(part[None]), sweep.inverse_pivots(part[None])
+        self._weights += columns @ lengths
+        self._gradient += products @ lengths
+        self._inverse += columns @ (pivot @ columns.T)
+        self._products += products @ (pivot @ columns.T)
 
 
 class LeftOut:
@@ -73,34 +81,27 @@ class LeftOut:
         """The ranking stands until the next retraining."""
 
 
-def _softness(curvature: ms.Curvature, mask: Bools, inverse: Floats, blurred: bool) -> Floats:
-    """What a singular J adds to the kept columns of its inverse, so that a twin takes over for free."""
+def _null_space_term(
+    curvature: ms.Curvature, mask: Bools, inverse: Floats, is_ill_conditioned: bool
+) -> Floats:
+    """What a singular Hessian adds to the kept columns of its inverse, so that a twin takes over for free."""
     null = np.eye(len(mask))[:, mask]
-    if blurred:
+    if is_ill_conditioned:
         for _ in range(3):  # each pass removes the rounding errors of the one before
             null -= curvature.solve(_by_rows(curvature, null))
-        # J's diagonal holds the squared offsets, so the inverse's gives the units.
-        give = inverse[mask].diagonal() * (np.abs(null[mask].diagonal()) > 1 / _SOFTNESS)
+        # The Hessian's diagonal holds the squared offsets, so the inverse's gives the units.
+        variances = inverse[mask].diagonal() * (np.abs(null[mask].diagonal()) > 1 / _NULL_SPACE_WEIGHT)
     else:
         matrix = curvature.dense()[:, mask]
         null -= curvature.solve(matrix)
-        stiffness = np.abs(matrix[mask].diagonal())
-        give = 1 / np.where(stiffness > 0, stiffness, 1)
-    return np.asarray(_SOFTNESS * (null * give) @ null[mask].T)
+        diagonal = np.abs(matrix[mask].diagonal())
+        variances = 1 / np.where(diagonal > 0, diagonal, 1)
+    return np.asarray(_NULL_SPACE_WEIGHT * (null * variances) @ null[mask].T)
 
 
 def _by_rows(hessian: ms.Curvature, vectors: Floats) -> Floats:
     """A product with one vector passes over the rows, where a column's offset cancels before it is squared."""
     return np.column_stack([hessian.matvec(vector) for vector in vectors.T])
-
-
-def _solve(blocks: Floats, right: Floats) -> Floats:
-    if blocks.shape[-1] == 1:
-        return np.divide(right, blocks, out=np.zeros_like(right), where=blocks != 0)
-    try:
-        return np.asarray(np.linalg.solve(blocks, right))
-    except np.linalg.LinAlgError:  # downdates have used up the digits of a soft direction
-        return np.asarray(np.linalg.pinv(blocks, hermitian=True) @ right)
 
 
 def _blocks(matrix: Floats, parts: Ints) -> Floats:

@@ -14,7 +14,7 @@ from modelsel_tuning._spaces import Log
 _SPREAD = 0.5  # of log kappa where each has one weight; a larger group can tell more about its own
 _WIDEST_SPREAD = 3.0
 _NET_LEVELS = (1.0, 0.1)
-_MOST_WEIGHTS_FOR_EVIDENCE = 2000  # it inverts J
+_MOST_WEIGHTS_FOR_EVIDENCE = 2000  # it inverts the Hessian
 
 
 @attrs.frozen(kw_only=True)
@@ -27,9 +27,16 @@ class Auto(ms.SelectionStrategy):
 
     tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
 
+    def check(self, problem: ms.Problem) -> None:
+        if not problem.n_validation_rows:
+            Evidence().check(problem)
+
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        if not problem.model.is_linear and _suits_evidence(problem):
+        if problem.layout.has_hidden_units and _suits_evidence(problem):
             return _by_evidence(problem, run, self.tol)
+        if not problem.n_validation_rows:
+            run.note("auto: evidence, since there are no validation rows")
+            return Evidence(tol=self.tol).search(problem, run)
         # Only decays are alike enough to be pulled together.
         if problem.regularizer.is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
             return _by_level_and_detail(problem, run, self.tol)
@@ -62,7 +69,7 @@ def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) ->
 def _by_evidence(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
     run.note(f"auto: evidence on all rows, the better of {len(_NET_LEVELS)} starting levels of kappa")
     evidence = Evidence(shrink=2.5, tol=tol, overdispersed=not problem.loss.is_categorical)
-    ends = [evidence.climb(problem, run, level * run.kappa) for level in _NET_LEVELS]
+    ends = [evidence.iterate(problem, run, level * run.kappa) for level in _NET_LEVELS]
     step, status = min(ends, key=lambda end: end[0].score)
     run.choose(step)
     return status

@@ -8,39 +8,39 @@ import modelsel as ms
 from modelsel_tuning._line_search import line_search
 from modelsel_tuning._objective import Trial
 from modelsel_tuning._spaces import Floats
-from modelsel_tuning._tuner import Course, Tuner
+from modelsel_tuning._tuner import Descent, Tuner
 
 
 @attrs.frozen(kw_only=True)
 class SteepestDescent(Tuner):
     """Search along the gradient, line by line (1998)."""
 
-    def descend(self, course: Course) -> ms.Status:
-        direction, memory = self._downhill(course.here), 0.0
-        guess = course.reach(direction, math.e)
+    def descend(self, descent: Descent) -> ms.Status:
+        direction, beta = self._steepest(descent.here), 0.0
+        guess = descent.max_step(direction, math.e)
         while True:
-            before = course.here
-            low, high = line_search(course, direction, guess)
+            before = descent.here
+            low, high = line_search(descent, direction, guess)
             if low.trial is None or not low.length:
-                if not memory:
-                    return course.dead_end(high.trial if high else None)
-                direction, memory = self._downhill(before), 0.0
+                if not beta:
+                    return descent.final_status(high.trial if high else None)
+                direction, beta = self._steepest(before), 0.0
                 continue
-            if status := course.advance(low.trial):
+            if status := descent.advance(low.trial):
                 return status
             gain = low.length * before.slope(direction)
-            memory = self._memory(before, course.here)
-            direction = memory * direction + self._downhill(course.here)
-            if course.here.slope(direction) >= 0:
-                direction, memory = self._downhill(course.here), 0.0
+            beta = self._beta(before, descent.here)
+            direction = beta * direction + self._steepest(descent.here)
+            if descent.here.slope(direction) >= 0:
+                direction, beta = self._steepest(descent.here), 0.0
             # Expect the next line to promise as much as the last one did.
-            guess = gain / min(course.here.slope(direction), -1e-300)
+            guess = gain / min(descent.here.slope(direction), -1e-300)
 
-    def _downhill(self, trial: Trial) -> Floats:
+    def _steepest(self, trial: Trial) -> Floats:
         return -trial.gradient
 
-    def _memory(self, before: Trial, now: Trial) -> float:
-        """The share of the last direction in the next."""
+    def _beta(self, before: Trial, now: Trial) -> float:
+        """The multiple of the last direction that goes into the next."""
         return 0.0
 
 
@@ -55,9 +55,9 @@ class ConjugateGradient(SteepestDescent):
 
     precondition: bool = True
 
-    def _downhill(self, trial: Trial) -> Floats:
+    def _steepest(self, trial: Trial) -> Floats:
         return -trial.gradient / (trial.curvature if self.precondition and self.space == "log" else 1)
 
-    def _memory(self, before: Trial, now: Trial) -> float:
-        change = self._downhill(now) @ (now.gradient - before.gradient)
-        return max(0.0, float(change) / min(before.slope(self._downhill(before)), -1e-300))
+    def _beta(self, before: Trial, now: Trial) -> float:
+        change = self._steepest(now) @ (now.gradient - before.gradient)
+        return max(0.0, float(change) / min(before.slope(self._steepest(before)), -1e-300))

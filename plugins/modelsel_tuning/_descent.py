@@ -6,7 +6,7 @@ import attrs
 
 import modelsel as ms
 from modelsel_tuning import _options
-from modelsel_tuning._tuner import Course, Tuner
+from modelsel_tuning._tuner import Descent, Tuner
 
 _GROWTH = 1.2
 
@@ -22,20 +22,20 @@ class GradientDescent(Tuner):
 
     step_size: float | None = attrs.field(default=None, validator=_options.positive_or_none)
 
-    def descend(self, course: Course) -> ms.Status:
+    def descend(self, descent: Descent) -> ms.Status:
         size = self.step_size
         # The objective is the error's log. The paper follows the error's own slope, which fades with the error.
         as_in_paper = self.shrink is None and (self.space != "log" or size is not None)
         while True:
-            here = course.here
+            here = descent.here
             direction = -here.gradient * (here.evaluation.error if as_in_paper else 1)
-            size = min(size or course.reach(direction, math.e), course.reach(direction))
-            trial = course.objective.at(here.position + size * direction, here)
+            size = min(size or descent.max_step(direction, math.e), descent.max_step(direction))
+            trial = descent.objective.at(here.position + size * direction, here)
             while trial is None or trial.value >= here.value:
                 size /= 2
-                if -size * here.slope(direction) < course.negligible:
-                    return course.dead_end(trial)
-                trial = course.objective.at(here.position + size * direction, here)
-            if status := course.advance(trial):
+                if -size * here.slope(direction) < descent.negligible:
+                    return descent.final_status(trial)
+                trial = descent.objective.at(here.position + size * direction, here)
+            if status := descent.advance(trial):
                 return status
             size *= _GROWTH

@@ -45,13 +45,13 @@ class Evidence(ms.SelectionStrategy):
         problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        step, status = self.climb(problem, run, run.kappa)
+        step, status = self.iterate(problem, run, run.kappa)
         run.choose(step)
         return status
 
-    def climb(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
-        """Record the rounds from `kappa`, and give the one to choose."""
-        is_net = not problem.model.is_linear
+    def iterate(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
+        """Record the rounds from `kappa`, and inverse the one to choose."""
+        is_net = problem.layout.has_hidden_units
         first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, 1, 1)
         tol = (3e-4 if is_net else 1e-8) if self.tol is None else self.tol
         fit = problem.fit(
@@ -78,7 +78,7 @@ class Evidence(ms.SelectionStrategy):
             fit = problem.fit(update(posterior, spread), run.mask, fit, max_steps=later)
             posterior = Posterior(problem, fit, self.overdispersed)
             steps.append(run.record(fit, posterior.score + update.prior(fit.kappa)))
-        # The update leaves out how J follows the weights, so its fixed point is not quite the lowest score.
+        # The update leaves out how the Hessian follows the weights, so its fixed point is not quite the lowest score.
         return (
             steps[-1] if steps[-1].score <= steps[0].score else min(steps, key=lambda step: step.score)
         ), status
@@ -89,15 +89,15 @@ class Update:
 
     def __init__(self, problem: ms.Problem, shrink: float | None, output_variance: float) -> None:
         self._output_variance = output_variance
-        self._problem, self._stiffness = problem, shrink**-2 if shrink else 0.0
+        self._problem, self._prior_precision = problem, shrink**-2 if shrink else 0.0
         layout = problem.layout
         on_inputs = self._touches(layout.input >= 0)
         self._pooled = on_inputs if on_inputs.any() else ~on_inputs
-        self._last = ~self._touches(layout.layer < layout.layer.max()) & (not problem.model.is_linear)
+        self._last = ~self._touches(layout.layer < layout.layer.max()) & layout.has_hidden_units
 
     def prior(self, kappa: Floats) -> float:
         logs = self._logs(kappa)[self._pooled]
-        return float(self._stiffness * logs.var() * len(logs) / 2) if logs.size else 0.0
+        return float(self._prior_precision * logs.var() * len(logs) / 2) if logs.size else 0.0
 
     def __call__(self, posterior: Posterior, spread: float) -> Floats:
         """The next kappa. `spread` is the error of a model that reads no input."""
@@ -105,8 +105,8 @@ class Update:
         # At the fixed point, each kappa's penalty in units of the noise equals its gamma.
         sizes, counts = posterior.penalties / noise + 1e-12, posterior.determined + 1e-12
         moves = np.clip(np.log(counts / sizes), -_LONGEST_MOVE, _LONGEST_MOVE)
-        if self._stiffness and self._pooled.sum() > 1:
-            moves[self._pooled] = self._pulled(
+        if self._prior_precision and self._pooled.sum() > 1:
+            moves[self._pooled] = self._shrunk(
                 *(each[self._pooled] for each in (self._logs(kappa), sizes, counts))
             )
         low, high = problem.default_kappa / _WIDEST_RANGE, problem.default_kappa * _WIDEST_RANGE
@@ -119,15 +119,15 @@ class Update:
         """Against the defaults, which follow the columns' units."""
         return np.log(kappa / self._problem.default_kappa)
 
-    def _pulled(self, logs: Floats, sizes: Floats, counts: Floats) -> Floats:
+    def _shrunk(self, logs: Floats, sizes: Floats, counts: Floats) -> Floats:
         """The moves that balance each kappa's own pull against the prior's, by Newton's method."""
-        moves, stiffness = np.zeros_like(logs), 2 * self._stiffness
+        moves, precision = np.zeros_like(logs), 2 * self._prior_precision
         for _ in range(8):
-            bends, ends = sizes * np.exp(moves), logs + moves
-            slopes = bends - counts + stiffness * (ends - ends.mean())
+            curvatures, ends = sizes * np.exp(moves), logs + moves
+            slopes = curvatures - counts + precision * (ends - ends.mean())
             # The Hessian is diagonal less a constant, since the mean moves too.
-            give = 1 / (bends + stiffness)
-            step = give * (slopes + stiffness * (give @ slopes) / (give @ bends))
+            inverse = 1 / (curvatures + precision)
+            step = inverse * (slopes + precision * (inverse @ slopes) / (inverse @ curvatures))
             moves = (moves - step.clip(-1, 1)).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
             if step @ step < 1e-3:  # what is left is of the order of this square
                 break

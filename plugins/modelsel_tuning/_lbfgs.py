@@ -1,4 +1,4 @@
-"""Limited-memory BFGS, on SciPy's optimizer."""
+"""Limited-beta BFGS, on SciPy's optimizer."""
 
 import math
 
@@ -9,36 +9,36 @@ from scipy.optimize import Bounds, minimize
 import modelsel as ms
 from modelsel_tuning._objective import Trial
 from modelsel_tuning._spaces import Floats
-from modelsel_tuning._tuner import Course, Tuner
+from modelsel_tuning._tuner import Descent, Tuner
 
 
 @attrs.frozen(kw_only=True)
 class LBFGS(Tuner):
     """Search with SciPy's quasi-Newton optimizer L-BFGS-B."""
 
-    def descend(self, course: Course) -> ms.Status:
+    def descend(self, descent: Descent) -> ms.Status:
         # SciPy cannot bound a step, only the search. So it is restarted whenever it has used up its box.
         while True:
-            leg = _Leg(course)
-            if status := leg.run():
+            restart = _Restart(descent)
+            if status := restart.run():
                 return status
-            if course.here is leg.origin:
-                return course.dead_end(leg.latest)
+            if descent.here is restart.origin:
+                return descent.final_status(restart.latest)
 
 
-class _Leg:
+class _Restart:
     """One run of L-BFGS-B, in coordinates where its first step changes one kappa by a factor of e."""
 
-    def __init__(self, course: Course) -> None:
-        self.origin = course.here
-        self.latest: Trial | None = course.here
-        self._course = course
+    def __init__(self, descent: Descent) -> None:
+        self.origin = descent.here
+        self.latest: Trial | None = descent.here
+        self._course = descent
         self._status: ms.Status | None = None
         gradient = self.origin.gradient
-        steepest, length = float(np.abs(gradient).max()), course.reach(-gradient, math.e)
+        steepest, length = float(np.abs(gradient).max()), descent.max_step(-gradient, math.e)
         self._unit = length * steepest
         self._value_unit = self._unit * steepest
-        low, high = course.box()
+        low, high = descent.box()
         self._edges = [(edge - self.origin.position) / (self._unit or 1) for edge in (low, high)]
 
     def run(self) -> ms.Status | None:

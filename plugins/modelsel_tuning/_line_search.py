@@ -6,7 +6,7 @@ import attrs
 
 from modelsel_tuning._objective import Trial
 from modelsel_tuning._spaces import Floats
-from modelsel_tuning._tuner import Course
+from modelsel_tuning._tuner import Descent
 
 _ENOUGH_GAIN = 1e-4  # of the gain that the first slope promises
 _FLAT_ENOUGH = 0.8  # of the first slope
@@ -24,14 +24,14 @@ class Probe:
     trial: Trial | None
 
 
-def line_search(course: Course, direction: Floats, guess: float) -> tuple[Probe, Probe | None]:
+def line_search(descent: Descent, direction: Floats, guess: float) -> tuple[Probe, Probe | None]:
     """The lowest probe, of length 0 if none was lower than the start, and the nearest one that overshot."""
-    here, longest = course.here, course.reach(direction)
+    here, longest = descent.here, descent.max_step(direction)
     start = low = Probe(0.0, here.value, here.slope(direction), here)
     high: Probe | None = None
     length = min(guess, longest)
     for _ in range(_MOST_TRIALS):
-        trial = course.objective.at(here.position + length * direction, here)
+        trial = descent.objective.at(here.position + length * direction, here)
         probe = Probe(
             length, *((trial.value, trial.slope(direction)) if trial else (math.inf, math.nan)), trial
         )
@@ -51,7 +51,7 @@ def line_search(course: Course, direction: Floats, guess: float) -> tuple[Probe,
                 length = min(max(ahead, 1.5 * length) if ahead > length else math.inf, 6 * length, longest)
                 continue
         width = high.length - low.length
-        if abs(low.slope * width) < course.negligible:
+        if abs(low.slope * width) < descent.negligible:
             break
         share = (_cubic_minimum(low, high) - low.length) / width
         length = low.length + width * (0.5 if math.isnan(share) else min(max(share, 0.1), 0.9))
@@ -62,10 +62,10 @@ def _cubic_minimum(a: Probe, b: Probe) -> float:
     """Where the cubic through two values and slopes has its minimum; NaN if it has none."""
     width = b.length - a.length
     first, last = a.slope * width, b.slope * width
-    bend = first + last - 3 * (b.value - a.value)
-    radicand = bend * bend - first * last
+    theta = first + last - 3 * (b.value - a.value)
+    radicand = theta * theta - first * last
     if not 0 <= radicand < math.inf:
         return math.nan
     root = math.sqrt(radicand)
     denominator = last - first + 2 * root
-    return b.length - width * (last + root - bend) / denominator if denominator else math.nan
+    return b.length - width * (last + root - theta) / denominator if denominator else math.nan

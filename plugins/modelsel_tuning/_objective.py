@@ -72,7 +72,7 @@ class Trial:
         self._objective = objective
         problem, error, shrink = objective.problem, evaluation.error, objective.shrink
         self.value, self._per_error = math.log(error + objective.floor), 1 / (error + objective.floor)
-        self.score, self._stiffness, self._pull = error, 0.0, np.zeros_like(position)
+        self.score, self._prior_precision, self._prior_gradient = error, 0.0, np.zeros_like(position)
         if shrink is not None:
             # A likelihood is a mean over rows. Other losses have their noise level fitted: (N / 2) log error.
             weight = problem.n_validation_rows * problem.n_outputs / 2
@@ -81,9 +81,9 @@ class Trial:
             logs = np.log(evaluation.kappa)
             centre = logs.mean() if objective.anchor is None else np.log(objective.anchor)
             deviations = (logs - centre) * (not objective.together)
-            self._stiffness = 1 / (shrink**2 * weight)
-            self.value += self._stiffness * (deviations @ deviations) / 2
-            self._pull = self._stiffness * deviations / evaluation.kappa
+            self._prior_precision = 1 / (shrink**2 * weight)
+            self.value += self._prior_precision * (deviations @ deviations) / 2
+            self._prior_gradient = self._prior_precision * deviations / evaluation.kappa
             self.score = weight * self.value
 
     @property
@@ -98,7 +98,7 @@ class Trial:
     @cached_property
     def gradient(self) -> Floats:
         """d value / d position, with 0 where a bound is in the way."""
-        in_kappa = self._per_error * self.evaluation.gradient + self._pull
+        in_kappa = self._per_error * self.evaluation.gradient + self._prior_gradient
         gradient = in_kappa * self._objective.space.slope(self.evaluation.kappa)
         if self._objective.together:
             return np.full_like(gradient, gradient.mean())
@@ -118,11 +118,13 @@ class Trial:
         ]
         penalties = np.abs(evaluation.kappa * (evaluation.shares @ products)) / 2
         # The gradient's own size keeps a weight that is near 0 by chance from taking over the direction.
-        estimate: Floats = self._per_error * penalties + self._stiffness + 2 * np.abs(self.gradient)
-        # A net's fit bends on the way, so gains below the error's own noise are not worth a long step.
-        return np.maximum(estimate, 1e-300 if problem.model.is_linear else 1 / problem.n_validation_rows)
+        estimate: Floats = self._per_error * penalties + self._prior_precision + 2 * np.abs(self.gradient)
+        # A net's fit changes on the way, so gains below the error's own noise are not worth a long step.
+        return np.maximum(
+            estimate, 1 / problem.n_validation_rows if problem.layout.has_hidden_units else 1e-300
+        )
 
     def slope(self, direction: Floats) -> float:
-        """The derivative of `value` on a line that bends at the bounds."""
+        """The derivative of `value` on a line that turns at the bounds."""
         blocked = (self.position <= self._objective.lowest) & (direction < 0)
         return float(self.gradient @ np.where(blocked, 0.0, direction))

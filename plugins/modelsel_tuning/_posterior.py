@@ -10,7 +10,7 @@ from modelsel_tuning._spaces import Floats
 
 
 class Posterior:
-    """Laplace's approximation at one fit, with the Gauss-Newton J.
+    """Laplace's approximation at one fit, with the Gauss-Newton Hessian.
 
     Attributes:
         determined: By kappa, how many of its weights the data determine: MacKay's gamma.
@@ -39,8 +39,8 @@ class Posterior:
         fit, regularizer = self.fit, self._problem.regularizer
         where, ones = (fit.weights, fit.kappa, self._problem.layout), np.ones_like(fit.weights)
         if regularizer.is_separable:
-            stiffness = regularizer.hessian_product(*where, ones) * fit.mask
-            prior = np.divide(1, stiffness, out=np.zeros_like(ones), where=stiffness > 0)
+            precisions = regularizer.hessian_product(*where, ones) * fit.mask
+            prior = np.divide(1, precisions, out=np.zeros_like(ones), where=precisions > 0)
             determined = self._by_kappa(ones, prior - fit.gauss_newton.inverse_diagonal())
         else:
             hessian, identity = regularizer.hessian(*where) * np.outer(fit.mask, fit.mask), np.eye(len(ones))
@@ -48,9 +48,9 @@ class Posterior:
             determined = np.sum(
                 [self._by_kappa(*pair) for pair in zip(identity, shrinkage, strict=True)], axis=0
             )
-            stiffness = eigvalsh(hessian)
-            stiffness[stiffness < len(ones) * np.finfo(float).eps * stiffness.max()] = 0
-        return np.maximum(determined, 0), float(np.log(stiffness[stiffness > 0]).sum())
+            precisions = eigvalsh(hessian)
+            precisions[precisions < len(ones) * np.finfo(float).eps * precisions.max()] = 0
+        return np.maximum(determined, 0), float(np.log(precisions[precisions > 0]).sum())
 
     def _by_kappa(self, left: Floats, right: Floats) -> Floats:
         """Each kappa's part of `left' R'' right`."""

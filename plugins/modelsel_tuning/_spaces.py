@@ -67,8 +67,8 @@ class Linear(Space):
         return np.ones_like(kappa)
 
     def box(self, kappa: Floats, typical: Floats, factor: float) -> tuple[Floats, Floats]:
-        reach = (factor - 1) * np.maximum(np.abs(kappa), typical)  # no factor would get kappa off 0
-        return kappa - reach, kappa + reach
+        width = (factor - 1) * np.maximum(np.abs(kappa), typical)  # no factor would get kappa off 0
+        return kappa - width, kappa + width
 
 
 SPACES = {"log": Log(), "linear": Linear(), "exp-linear": ExpLinear()}

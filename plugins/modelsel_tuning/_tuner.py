@@ -13,6 +13,11 @@ from modelsel_tuning import _options
 from modelsel_tuning._objective import Objective, Trial
 from modelsel_tuning._spaces import SPACES, Floats
 
+_NOT_SMOOTH = (
+    "The model is not smooth, so the gradient of the validation error is unreliable. Use a smooth activation, "
+    "or a strategy that needs no such gradient, such as evidence."
+)
+
 
 @attrs.frozen(kw_only=True)
 class Tuner(ms.SelectionStrategy):
@@ -47,10 +52,13 @@ class Tuner(ms.SelectionStrategy):
             raise ms.InputError(f"max_factor must be above 1, not {self.max_factor!r}.")
 
     def check(self, problem: ms.Problem) -> None:
+        problem.require("evaluate", by="Tuning by the gradient")
         if self.start == "eigenvalue":
             problem.require("dense", by="start='eigenvalue'")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if not problem.model.is_smooth:
+            run.note(_NOT_SMOOTH)
         kappa, start = (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
         objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)
         return self.minimize(objective, run, kappa, start)[0]
@@ -59,23 +67,23 @@ class Tuner(ms.SelectionStrategy):
         self, objective: Objective, run: ms.Run, kappa: Floats, start: ms.Evaluation | ms.Fit | None
     ) -> tuple[ms.Status, ms.Evaluation]:
         """Why the search ended, and where."""
-        course = Course(self, objective, run, objective.begin(kappa, start))
-        status = ms.Status.CONVERGED if course.is_stationary else self.descend(course)
-        return status, course.here.evaluation
+        descent = Descent(self, objective, run, objective.begin(kappa, start))
+        status = ms.Status.CONVERGED if descent.is_stationary else self.descend(descent)
+        return status, descent.here.evaluation
 
     @abstractmethod
-    def descend(self, course: "Course") -> ms.Status:
-        """Hand `course` one lower trial after another, until it says to stop or there is none."""
+    def descend(self, descent: "Descent") -> ms.Status:
+        """Hand `descent` one lower trial after another, until it says to stop or there is none."""
 
 
-class Course:
+class Descent:
     """The state of one search: where it stands, and whether it should go on."""
 
     def __init__(self, options: Tuner, objective: Objective, run: ms.Run, first: Trial) -> None:
         self.objective, self.here = objective, first
         self._options, self._run = options, run
         self._steps = self._small_steps = 0
-        usual = 1e-5 if objective.problem.model.is_linear else 3e-4
+        usual = 3e-4 if objective.problem.layout.has_hidden_units else 1e-5
         self._tol = usual if options.tol is None else options.tol
         run.record(first.evaluation, first.score)
 
@@ -96,7 +104,7 @@ class Course:
         # The prior is on log kappa, so with it no space may reach 0.
         return low if self._options.shrink is None else space.position(kappa / factor), high
 
-    def reach(self, direction: Floats, factor: float | None = None) -> float:
+    def max_step(self, direction: Floats, factor: float | None = None) -> float:
         """The multiple of `direction` that takes the search to the edge of `box`."""
         moving = np.abs(direction) > 1e-200
         room = np.where(direction < 0, *self.box(factor)) - self.here.position
@@ -118,16 +126,16 @@ class Course:
         self._small_steps = self._small_steps + 1 if small else 0
         return ms.Status.CONVERGED if self._small_steps >= self._options.patience else None
 
-    def dead_end(self, nearest: Trial | None) -> ms.Status:
+    def final_status(self, nearest: Trial | None) -> ms.Status:
         """Judge a search that found nothing lower, by the `nearest` trial that it made."""
         downhill = -self.here.gradient
-        flat = -self.here.slope(downhill) * self.reach(downhill, math.e) < math.sqrt(self.negligible)
+        flat = -self.here.slope(downhill) * self.max_step(downhill, math.e) < math.sqrt(self.negligible)
         bracketed = nearest is not None and nearest.slope(nearest.position - self.here.position) >= 0
         return ms.Status.CONVERGED if flat or bracketed else ms.Status.STALLED
 
 
 def _eigenvalue_start(problem: ms.Problem, run: ms.Run) -> tuple[Floats, ms.Evaluation]:
-    """Ten training steps at kappa = 1e-6, then every kappa at J's largest eigenvalue over 1e4."""
+    """Ten training steps at kappa = 1e-6, then every kappa at the Hessian's largest eigenvalue over 1e4."""
     rough = problem.evaluate(1e-6, run.mask, run.start, max_steps=10)
     largest = [
         eigvalsh(fit.curvature.dense()[np.ix_(run.mask, run.mask)]).max(initial=0) for fit in rough.fits

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modelsel._frontends.cli.app import main
+from modelsel._cli.app import main
 
 
 class Ran(NamedTuple):

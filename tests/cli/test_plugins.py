@@ -51,7 +51,7 @@ def run(tmp_path_factory):
         (info / "entry_points.txt").write_text(f"[modelsel]\n{name} = {name}\n")
     rows = np.random.default_rng(0).normal(size=(40, 2))
     np.savetxt(folder / "t.csv", rows, delimiter=",", header="x,y", comments="")
-    program = [sys.executable, "-c", "from modelsel._frontends.cli.app import main; main()"]
+    program = [sys.executable, "-c", "from modelsel._cli.app import main; main()"]
     environment = os.environ | {"PYTHONPATH": str(folder)}
     return lambda *words: subprocess.run(
         [*program, *words], cwd=folder, env=environment, capture_output=True, text=True

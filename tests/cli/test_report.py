@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 import modelsel as ms
-from modelsel._frontends.cli.report.chart import Axis
-from modelsel._frontends.cli.report.effects import mean_predictions
+from modelsel._estimators.base import fitted_of
+from modelsel._report.chart import Axis
+from modelsel._report.effects import mean_predictions
 
 
 class Page(HTMLParser):
@@ -75,7 +76,7 @@ def test_names_stay_text_on_the_page_and_in_the_terminal(fit, modelsel, houses):
 def test_an_effect_is_the_mean_prediction_with_that_value(houses, position, values):
     X = houses.drop(columns="price")
     estimator = ms.AdaptiveClassifier(ms.Linear()).fit(X, houses["price"] > 25_000)
-    predictor = estimator._predictor
+    predictor = fitted_of(estimator).predictor
     means = mean_predictions(predictor, predictor.encoding.transform(X)[0], np.ones(60), position, values)
     changed = [X.assign(**{X.columns[position]: value}) for value in values]
     assert means[:, 0] == pytest.approx([estimator.predict_proba(each)[:, 1].mean() for each in changed])

@@ -8,7 +8,7 @@ import unicodedata
 import pandas as pd
 import pytest
 
-from modelsel._frontends import limits
+from modelsel._tables import limits
 
 
 def csv(table, **options):

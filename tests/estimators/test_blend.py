@@ -8,8 +8,9 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
 import modelsel as ms
-from modelsel._frontends.blending import stacking
-from modelsel._parts.losses import Squared
+from modelsel._estimators.base import fitted_of
+from modelsel._estimators.blend import stacking
+from modelsel._losses.regression import Squared
 
 
 def saddle(n_rows, seed):
@@ -95,7 +96,7 @@ def test_no_time_at_all_still_gives_a_model(table):
 
 @pytest.mark.parametrize("calls", [3, 12, 30, 48, 60])
 def test_time_may_run_out_at_any_stage(monkeypatch, calls):
-    from modelsel._frontends.blending import blend
+    from modelsel._estimators.blend import blend
 
     count, train = iter(range(1000)), blend.train
 
@@ -106,7 +107,7 @@ def test_time_may_run_out_at_any_stage(monkeypatch, calls):
     monkeypatch.setattr(blend, "train", until_late)
     X, y = saddle(40, 0)
     fitted = fit(X, y + X["a"] + 5)
-    assert sum(member.share for member in fitted._predictor.members) == pytest.approx(1)
+    assert sum(member.share for member in fitted_of(fitted).predictor.members) == pytest.approx(1)
     assert fitted.predict(X).mean() == pytest.approx((y + X["a"]).mean() + 5, abs=0.2)
 
 

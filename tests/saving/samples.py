@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import modelsel as ms
-from modelsel._frontends.saving.document import VERSION
+from modelsel._saving.document import VERSION
 
 
 def rows(n_rows, seed):

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import modelsel as ms
-from modelsel._running.registry import registry
+from modelsel._registry.registry import registry
 
 
 @pytest.fixture

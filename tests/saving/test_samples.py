@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from saving.samples import answers, spectra
 
 import modelsel as ms
-from modelsel._frontends.saving.document import VERSION
+from modelsel._saving.document import VERSION
 
 HERE = Path(__file__).parent
 SAMPLES = [

@@ -1,0 +1,251 @@
+"""The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
+
+import io
+import re
+import sys
+import warnings
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from modelsel._cli.options import make_part, split_options
+from modelsel._cli.terminal import remark
+from modelsel._interfaces.errors import ModelselError
+from modelsel._search.strategy import SelectionStrategy
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+
+TableFile = Annotated[
+    str, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")
+]
+Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+LossName = Annotated[
+    str | None,
+    Option(metavar="NAME", help="squared, poisson, softmax or a plugin's. By default from the target."),
+]
+RegularizerName = Annotated[
+    str | None, Option(metavar="NAME", help="By default one weight decay per column.")
+]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]
+Categories = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Read this column as categories. Repeatable.")
+]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="Keep rows of one label on one side of every split.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[
+    int, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes the splits and starting weights.")
+]
+Jobs = Annotated[int | None, Option(metavar="N", help="Processes to use; -1 for one per core.")]
+Sep = Annotated[str | None, Option(metavar="CHAR", help="Between cells: ',' by default, or 'tab'.")]
+Decimal = Annotated[str, Option(metavar="CHAR", help="The decimal mark.")]
+Thousands = Annotated[str | None, Option(metavar="CHAR", help="The thousands separator.")]
+FileEncoding = Annotated[str, Option(metavar="NAME", help="The file's text encoding.")]
+SkipRows = Annotated[int, Option(metavar="N", min=0, max=10_000, help="Lines to skip above the header.")]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"modelsel {metadata.version('modelsel')}")
+        raise typer.Exit
+
+
+@app.callback()
+def modelsel(
+    version: Annotated[
+        bool, Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Fit linear models and small nets to a table, tuned by the gradient of the validation error.
+
+    \b
+    Examples:
+      modelsel fit houses.csv --target price --out model.json --report report.html
+      modelsel predict model.json new-houses.csv > prices.csv
+      modelsel compare houses.csv --target price --strategy auto --strategy lbfgs
+      modelsel plugins
+    """
+
+
+@app.command()
+def fit(
+    table: TableFile,
+    target: Target,
+    model: Annotated[str, Option(metavar="NAME", help="auto, linear, mlp or a plugin's.")] = "auto",
+    strategy: Annotated[
+        list[str] | None, Option(metavar="NAME", help="NAME or NAME:option=value. Several run in turn.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="MODEL.json", help="Save the model.")] = None,
+    report: Annotated[Path | None, Option(metavar="REPORT.html", help="Write a report.")] = None,
+    regularizer: RegularizerName = None,
+    loss: LossName = None,
+    as_json: AsJson = False,
+    ignore: Ignore = None,
+    category: Categories = None,
+    weight: Weight = None,
+    group: Group = None,
+    time_order: Annotated[bool, Option("--time-order", help="Validate and test only on later rows.")] = False,
+    seed: Seed = 0,
+    max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="A limit on all fitting.")] = None,
+    jobs: Jobs = None,
+    sep: Sep = None,
+    decimal: Decimal = ".",
+    thousands: Thousands = None,
+    encoding: FileEncoding = "utf-8",
+    skip_rows: SkipRows = 0,
+) -> None:
+    """Fit a model, and state its test error and the relevance of each input.
+
+    \b
+    Example:
+      modelsel fit houses.csv --target price --ignore id --out model.json --report report.html
+    """
+    from modelsel._cli.fit import check_outputs, run
+    from modelsel._report.assessment import Settings
+    from modelsel._tables.reading import Dialect, read_table
+    from modelsel._tables.roles import Roles, prepare
+
+    check_outputs(table, out, report)
+    settings = Settings(
+        model=None if model == "auto" else make_part("model", model),
+        regularizer=None if regularizer is None else make_part("regularizer", regularizer),
+        strategy=[_strategy(text) for text in strategy] if strategy and strategy != ["auto"] else "auto",
+        max_seconds=max_seconds,
+        n_jobs=jobs,
+        seed=seed,
+    )
+    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    roles = Roles(
+        target=target,
+        loss=None if loss is None else make_part("loss", loss),
+        ignore=ignore or (),
+        category=category or (),
+        weight=weight,
+        group=group,
+        time_order=time_order,
+    )
+    run(prepare(read_table(table, dialect), roles), settings, as_json, out, report)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
+    table: TableFile,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
+    ] = None,
+    sep: Sep = None,
+    decimal: Decimal = ".",
+    thousands: Thousands = None,
+    encoding: FileEncoding = "utf-8",
+    skip_rows: SkipRows = 0,
+) -> None:
+    """Print a saved model's prediction for each row, as CSV.
+
+    \b
+    Example:
+      modelsel predict model.json new-houses.csv --keep id > prices.csv
+    """
+    from modelsel._cli.predict import run
+    from modelsel._tables.reading import Dialect
+
+    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    run(model, table, dialect, keep or ())
+
+
+@app.command()
+def compare(
+    table: TableFile,
+    target: Target,
+    strategy: Annotated[
+        list[str], Option(metavar="NAME", help="NAME or NAME:option=value; A+B runs two in turn. Repeatable.")
+    ],
+    model: Annotated[str, Option(metavar="NAME", help="linear, mlp or a plugin's.")] = "linear",
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="One of the strategies. By default the unregularized fit.")
+    ] = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Random splits to test on.")] = 20,
+    regularizer: RegularizerName = None,
+    loss: LossName = None,
+    as_json: AsJson = False,
+    ignore: Ignore = None,
+    category: Categories = None,
+    weight: Weight = None,
+    group: Group = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    sep: Sep = None,
+    decimal: Decimal = ".",
+    thousands: Thousands = None,
+    encoding: FileEncoding = "utf-8",
+    skip_rows: SkipRows = 0,
+) -> None:
+    """Compare strategies on the same random splits of a table.
+
+    \b
+    Example:
+      modelsel compare houses.csv --target price --strategy lbfgs --strategy lbfgs+vobs
+    """
+    from modelsel._cli.compare import run
+    from modelsel._report.assessment import Settings
+    from modelsel._tables.reading import Dialect, read_table
+    from modelsel._tables.roles import Roles, prepare
+
+    settings = Settings(
+        model=make_part("model", model),
+        regularizer=None if regularizer is None else make_part("regularizer", regularizer),
+        n_jobs=jobs,
+        seed=seed,
+    )
+    chains = {text: [_strategy(link) for link in re.split(r"\+(?=[A-Za-z])", text)] for text in strategy}
+    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    roles = Roles(
+        target=target,
+        loss=None if loss is None else make_part("loss", loss),
+        ignore=ignore or (),
+        category=category or (),
+        weight=weight,
+        group=group,
+    )
+    data = prepare(read_table(table, dialect), roles)
+    run(data, settings, chains, baseline=baseline, repeats=repeats, as_json=as_json)
+
+
+@app.command()
+def plugins() -> None:
+    """List the strategies, models, regularizers and losses, and why any plugin did not load.
+
+    \b
+    Example:
+      modelsel plugins
+    """
+    from modelsel._cli.plugins import run
+
+    run()
+
+
+def _strategy(text: str) -> SelectionStrategy:
+    """A strategy that can prune removes whole columns, unless the text names its unit."""
+    strategy: SelectionStrategy = make_part("strategy", text)
+    if getattr(strategy, "unit", None) == "weight" and "unit" not in split_options(text)[1]:
+        strategy = make_part("strategy", f"{text}{',' if ':' in text else ':'}unit=input")
+    return strategy
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: remark(f"Warning: {message}")
+        try:
+            app()
+        except (ModelselError, OSError) as error:
+            remark(f"Error: {' '.join(str(error).splitlines())}")
+            sys.exit(2)

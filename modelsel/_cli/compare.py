@@ -1,0 +1,93 @@
+"""`modelsel compare`."""
+
+import math
+from collections.abc import Mapping
+
+import pandas as pd
+
+from modelsel._cli.terminal import remark, say, say_table
+from modelsel._compare.compare import compare
+from modelsel._compare.comparison import Comparison
+from modelsel._compare.resampling import resample
+from modelsel._estimators.base import set_up
+from modelsel._estimators.strategies import chain_for
+from modelsel._interfaces.errors import ModelselError
+from modelsel._models.linear import Linear
+from modelsel._report.assessment import Settings
+from modelsel._search.strategy import Strategies
+from modelsel._tables.roles import Rows
+
+
+def run(
+    data: Rows,
+    settings: Settings,
+    strategies: Mapping[str, Strategies],
+    *,
+    baseline: str | None,
+    repeats: int,
+    as_json: bool,
+) -> None:
+    remark(data.task, *data.notes)
+    setup = set_up(settings.estimator(data), data.X, data.y, data.weights, data.groups)
+    model = settings.model or Linear()
+    problem, scale = setup.problem(model)
+    chains = {label: chain_for(given, model, setup.encoding) for label, given in strategies.items()}
+    for chain in chains.values():
+        for strategy in chain:
+            strategy.check(problem)
+    pairs = resample(problem, repeats)
+    comparison = compare(pairs, chains, baseline=baseline, n_jobs=settings.n_jobs, progress=True)
+    comparison.runs[["test_error", "baseline_error"]] *= scale**2
+    failed = comparison.runs[comparison.runs["status"] == "failed"]
+    if len(failed) == len(comparison.runs):
+        raise ModelselError(f"Every run failed, the first with {failed['error'].iloc[0]}")
+    for label, runs in failed.groupby("strategy", sort=False):
+        remark(
+            f"Warning: {label} failed in {len(runs)} of {repeats} splits, first with {runs['error'].iloc[0]}"
+        )
+    if as_json:
+        print(comparison.summary().to_json(orient="index", double_precision=15))
+    else:
+        _print(comparison, f"{repeats} random splits of {len(data.y):,} rows")
+
+
+def _print(comparison: Comparison, splits: str) -> None:
+    baseline = comparison.baseline or "the unregularized fit"
+    say(f"Means over {splits}, against {baseline}, with 95% intervals", "")
+    header = (
+        "strategy",
+        "test error",
+        "gain in %",
+        "p_improve",
+        "rgi",
+        "ties",
+        "weights",
+        "evaluations",
+        "seconds",
+    )
+    rows = [
+        (
+            label,
+            f"{row.test_error:.4g}",
+            *(
+                _with_interval(row, name, form)
+                for name, form in (("gain", ".1f"), ("p_improve", ".2f"), ("rgi", ".1f"))
+            ),
+            f"{row.ties:.2f}",
+            f"{row.weights:.1f}",
+            f"{row.evaluations:.0f}",
+            f"{row.seconds:.2f}",
+        )
+        for label, row in comparison.summary().iterrows()
+    ]
+    say_table([header, *rows])
+    say(
+        "", "p_improve is the share of splits on which a strategy did better, and rgi its gain in % on those."
+    )
+
+
+def _with_interval(row: pd.Series, name: str, form: str) -> str:
+    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    if math.isnan(value):
+        return "-"
+    return f"{value:{form}}" + ("" if math.isnan(low) else f" ({low:{form}} to {high:{form}})")

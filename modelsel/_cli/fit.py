@@ -1,0 +1,70 @@
+"""`modelsel fit`."""
+
+import json
+import os
+from pathlib import Path
+
+import attrs
+
+from modelsel._cli.terminal import remark, say, say_table
+from modelsel._estimators.base import adopt
+from modelsel._interfaces.errors import InputError
+from modelsel._report import verdict
+from modelsel._report.assessment import Assessment, Settings, assess
+from modelsel._report.page import page
+from modelsel._runtime.progress import progress_line
+from modelsel._saving.document import save
+from modelsel._saving.files import check_destination, write_whole
+from modelsel._tables.roles import Rows
+
+_MOST_RANKED = 30
+_BAR_LENGTH = 30
+
+
+def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report: Path | None) -> None:
+    remark(data.task, *data.notes)
+    with progress_line(True) as show:
+        assessment = assess(data, settings, show)
+    remark(*(f"Warning: {warning}" for warning in assessment.warnings))
+    answer = verdict.as_json(assessment)
+    adopt(assessment.estimator, attrs.evolve(assessment.fitted, assessment=answer))
+    if out:
+        save(assessment.estimator, out)
+        remark(f"Saved the model as {out}.")
+    if report:
+        write_whole(report, page(assessment))
+        remark(f"Wrote the report to {report}.")
+    if as_json:
+        print(json.dumps(answer))
+    else:
+        _print(assessment)
+
+
+def check_outputs(table: str, out: Path | None, report: Path | None) -> None:
+    taken = {os.path.realpath(table): "the table"}
+    for option, path in (("--out", out), ("--report", report)):
+        if path:
+            check_destination(path)
+            if (owner := taken.setdefault(os.path.realpath(path), option)) != option:
+                raise InputError(f"{option} names the same file as {owner}, and would overwrite it.")
+
+
+def _print(assessment: Assessment) -> None:
+    data, estimator = assessment.data, assessment.estimator
+    say(f"{data.task} Used {len(data.y):,} rows.", "")
+    say(verdict.caption(assessment))
+    say_table([verdict.HEADER, *verdict.error_rows(assessment)])
+    say(
+        verdict.comparison(assessment), "", f"Status: {estimator.status_.value}", *assessment.fitted.notes, ""
+    )
+    ranked = assessment.fitted.ranked()
+    say("Inputs by relevance")
+    say_table(
+        (name, f"{share:6.1%}", "#" * round(_BAR_LENGTH * share))
+        for name, share in ranked[:_MOST_RANKED].items()
+    )
+    if len(ranked) > _MOST_RANKED:
+        say(f"  and {len(ranked) - _MOST_RANKED:,} more, which --json lists")
+    kept = estimator.kept_
+    if not kept.all():
+        say("", f"Kept {kept.sum()} of {len(kept)} inputs: {', '.join(kept.index[kept])}")

@@ -1,0 +1,1 @@
+"""Paired comparisons of strategies, on resampled rows."""

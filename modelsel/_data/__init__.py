@@ -1,0 +1,1 @@
+"""The checked rows of a problem, and their splits."""

@@ -1,0 +1,131 @@
+"""The rows of a problem, checked."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+
+from modelsel._interfaces.arrays import (
+    Floats,
+    Ints,
+    Matrix,
+    as_array,
+    as_floats,
+    as_matrix,
+    read_only,
+    refuse_entry,
+    refuse_where,
+)
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
+
+_LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is still finite
+
+
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Dataset:
+    """`y` is as the user gave it, and `targets` as the loss encodes it. Groups are numbered from 0."""
+
+    X: Matrix
+    y: NDArray[Any]
+    targets: Floats
+    weights: Floats
+    groups: Ints | None
+    input_groups: Ints
+
+    @classmethod
+    def checked(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        loss: Loss,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        input_groups: ArrayLike | None,
+    ) -> "Dataset":
+        inputs = _moderate(as_matrix(X, "X"), "X")
+        n_rows, n_columns = inputs.shape
+        given = per_row(y, "y", n_rows, max_dimensions=2).copy()
+        return cls(
+            X=inputs,
+            y=given,
+            targets=_moderate(loss.targets(given), "y"),
+            weights=row_weights(sample_weight, n_rows),
+            groups=group_codes(groups, n_rows),
+            input_groups=_input_codes(input_groups, n_columns),
+        )
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The rows that count."""
+        return np.flatnonzero(self.weights)
+
+    def take(self, rows: Ints) -> "Dataset":
+        """A copy of those rows alone."""
+        return attrs.evolve(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            targets=self.targets[rows],
+            weights=row_weights(self.weights[rows], len(rows)),
+            groups=None if self.groups is None else group_codes(self.groups[rows], len(rows)),
+        )
+
+    def weighing_only(self, rows: Ints) -> "Dataset":
+        """The same arrays, with no weight on the other rows."""
+        return attrs.evolve(self, weights=self.weights * np.isin(np.arange(len(self.weights)), rows))
+
+
+def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> NDArray[Any]:
+    array = as_array(values, name)
+    if not 1 <= array.ndim <= max_dimensions or 0 in array.shape[1:]:
+        raise InputError(f"{name} must have one entry per row of X, but its shape is {array.shape}.")
+    if len(array) != n_rows:
+        raise InputError(f"X has {n_rows} rows, but {name} has {len(array)}.")
+    if array.dtype.kind == "U" and (array == "nan").any():  # NumPy turns NaN in a list of text into text
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def _moderate(table: Matrix, name: str) -> Matrix:
+    if table.size and max(float(table.max()), -float(table.min())) > _LARGEST_VALUE:
+        rule = f"{name} must stay within {_LARGEST_VALUE:g} in size, or its powers overflow"
+        if issparse(table):
+            refuse_entry(table, np.abs(table.data) > _LARGEST_VALUE, rule)
+        refuse_where(np.abs(table) > _LARGEST_VALUE, table, rule)
+    return table
+
+
+def row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """The weights, scaled so that the largest is 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_floats(per_row(sample_weight, "sample_weight", n_rows), "sample_weight")
+    refuse_where(weights < 0, weights, "sample_weight must be 0 or more")
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row; at least one weight must be above zero.")
+    return np.asarray(weights / weights.max())
+
+
+def group_codes(groups: ArrayLike | None, n_rows: int) -> Ints | None:
+    if groups is None:
+        return None
+    labels = per_row(groups, "groups", n_rows)
+    try:
+        refuse_where(labels != labels, labels, "groups must have a label in every row")
+        return np.unique(labels, return_inverse=True)[1]
+    except TypeError as error:
+        raise InputError("groups must have a label in every row, and all labels of one type.") from error
+
+
+def _input_codes(labels: ArrayLike | None, n_columns: int) -> Ints:
+    given = np.arange(n_columns) if labels is None else as_array(labels, "input_groups")
+    if given.shape != (n_columns,):
+        raise InputError(
+            f"input_groups must label all {n_columns} columns of X, but its shape is {given.shape}."
+        )
+    numbers: dict[object, int] = {}
+    return read_only(np.array([numbers.setdefault(label, len(numbers)) for label in given.tolist()], np.intp))

@@ -1,0 +1,222 @@
+"""Cross-validating the candidates, and training those that earn a share on all rows."""
+
+import math
+import time
+from collections.abc import Sequence
+from functools import cached_property, partial
+from itertools import cycle
+
+import attrs
+import numpy as np
+from joblib import Parallel, delayed
+
+from modelsel._estimators.blend import candidates, stacking
+from modelsel._estimators.blend.candidates import LINEAR, Candidate
+from modelsel._estimators.blend.training import Job, train
+from modelsel._estimators.outcome import Outcome, in_units
+from modelsel._estimators.predictor import Extrapolation, Member
+from modelsel._estimators.setup import Setup
+from modelsel._estimators.single import fit_single
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats
+from modelsel._problem.problem import Problem, folds_of, task_of
+from modelsel._registry.pickling import ByValue
+from modelsel._search.result import Result
+from modelsel._search.step import Status
+
+_FEWEST_ROWS = 25
+_MOST_LINEAR_WEIGHTS = 2000
+_MOST_ROWS_TO_VALIDATE = 10_000
+_MOST_ROWS_FOR_NETS = 40_000
+_SHARE_PER_NET = 0.1  # averaging more nets does little for a small part of the blend
+_NEAR_TIE = 1.1  # times the lowest error
+_ERROR_TO_WIDEN_AGAIN = 0.6
+_LEAST_USE_TO_WIDEN = 0.7  # the share of a net's weights that the data determine
+# Gaps to the best net's log evidence, per row.
+_BAD_MINIMUM = 0.1
+_WORTH_A_SECOND_START = 0.2  # wider, since folds differ in their rows too
+
+
+@attrs.frozen(eq=False)
+class CrossValidated:
+    """A candidate's result on each fold, and its outputs for the rows that each fold left out."""
+
+    candidate: Candidate
+    problem: Problem
+    scale: float
+    results: Sequence[Result]
+    outputs: Floats
+    error: float
+
+
+def fit_blend(setup: Setup) -> Outcome:
+    linear = fit_single(setup, LINEAR.model)[0]  # first, so that there is a model however little time is left
+    (result,) = linear.results
+    if not setup.X.size or not result.validation_error:
+        reason = "there is nothing more to learn from these rows"
+    elif np.count_nonzero(setup.weights) < _FEWEST_ROWS:
+        reason = f"nets need at least {_FEWEST_ROWS} rows"
+    elif len(result.weights) > _MOST_LINEAR_WEIGHTS:
+        reason = "the table is too wide for nets"
+    else:
+        return Blend(setup, linear).fit()
+    return attrs.evolve(linear, notes=[f"model: a linear model, since {reason}", *linear.notes])
+
+
+class Blend:
+    """One fit of the default model."""
+
+    def __init__(self, setup: Setup, linear: Outcome) -> None:
+        self._setup, self._linear, self._rng = setup, linear, np.random.default_rng([setup.seed, 4])
+        self._targets, self._status = setup.loss.targets(setup.y), Status.CONVERGED
+        self._order = self._rng.permutation(np.flatnonzero(setup.weights))
+        self._sample = np.sort(self._order[:_MOST_ROWS_TO_VALIDATE])
+        self._splits = (
+            task_of(setup.problem(LINEAR.model, leave_one_out=False)[0]).splits.within(self._sample).pairs
+        )
+        self._held_out = np.concatenate([rows for _, rows in self._splits])
+
+    def fit(self) -> Outcome:
+        X, n_outputs = self._setup.X[self._sample], self._targets.shape[1]
+        validated = self._cross_validate([LINEAR, *candidates.first_round(X, n_outputs)])
+        if not validated:
+            notes = ["model: a linear model, since there was no time for more", *self._linear.notes]
+            return attrs.evolve(self._linear, notes=notes, status=Status.BUDGET)
+        # Plain nets come first and win a near tie: the kinks of rank-scaled columns spoil a very close fit.
+        near = _NEAR_TIE * min(each.error for each in validated)
+        if nets := [each for each in validated if each.candidate.width and each.error <= near]:
+            validated += self._widen(nets[0], X)
+        shares = self._shares(validated)
+        chosen = [
+            (validated[index], shares[index]) for index in np.argsort(-shares, kind="stable") if shares[index]
+        ]
+        parts = [self._finish(*pair) for pair in chosen]
+        error = self._linear.results[0].validation_error / n_outputs
+        # How the linear model was tuned is no news here, but trouble with it is.
+        remarks = [note for part in parts for note in part.notes if not note.startswith("auto:")]
+        return Outcome(
+            [member for part in parts for member in part.members],
+            [result for part in parts for result in part.results],
+            ["model: " + ", ".join(f"{share:.0%} {each.candidate.name}" for each, share in chosen), *remarks],
+            self._status,
+            # Log odds and log rates that grow without end would do more harm than flat ones.
+            Extrapolation(self._linear.members[0], error)
+            if capabilities.is_squared_error(self._setup.loss)
+            else None,
+        )
+
+    def _cross_validate(self, tried: Sequence[Candidate]) -> list[CrossValidated]:
+        """Those for which there was time."""
+        validated = []
+        for candidate in tried:
+            problem, scale = self._setup.problem(
+                candidate.model, candidate.features, candidate.model.is_linear
+            )
+            job = partial(Job, candidate=candidate, problem=problem, deadline=self._setup.deadline)
+            folds = enumerate(zip(self._splits, cycle(candidate.levels)))
+            jobs = [job(rows=rows, number=number, level=level) for number, ((rows, _), level) in folds]
+            results = [result for result in self._run(jobs, f"trying {candidate.name}") if result]
+            if len(results) < len(jobs):
+                break
+            if candidate.width:
+                results = self._second_starts(jobs, results)
+            outputs = [
+                self._member(candidate, result, scale, 1.0).outputs(task_of(problem).data.X[rows])
+                for result, (_, rows) in zip(results, self._splits, strict=True)
+            ]
+            losses = self._setup.loss.value(np.concatenate(outputs), self._targets[self._held_out])
+            error = float(np.average(losses, weights=self._setup.weights[self._held_out]))
+            validated.append(
+                CrossValidated(candidate, problem, scale, results, np.concatenate(outputs), error)
+            )
+        return validated
+
+    def _second_starts(self, jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
+        """Nets that ended in a bad minimum start again, from new weights and the best one's level."""
+        scores = [_score(result) / len(job.rows) for job, result in zip(jobs, results, strict=True)]
+        level, best = jobs[scores.index(min(scores))].level, list(results)
+        bad = [fold for fold, score in enumerate(scores) if score > min(scores) + _WORTH_A_SECOND_START]
+        again = [attrs.evolve(jobs[fold], number=len(jobs) + fold, level=level) for fold in bad]
+        for fold, result in zip(bad, self._run(again, "starting again") if again else [], strict=True):
+            best[fold] = min(best[fold], result or best[fold], key=_score)
+        return best
+
+    def _shares(self, validated: Sequence[CrossValidated]) -> Floats:
+        outputs, rows = np.array([each.outputs for each in validated]), self._held_out
+        return stacking.shares(
+            self._setup.loss, outputs, self._targets[rows], self._setup.weights[rows], self._rng
+        )
+
+    def _widen(self, nets: CrossValidated, X: Floats) -> list[CrossValidated]:
+        """Ever wider nets, for as long as that cuts the error by much."""
+        if max(each.effective_parameters / len(each.weights) for each in nets.results) < _LEAST_USE_TO_WIDEN:
+            return []
+        constant = folds_of(nets.problem).starts.constant.error * nets.scale**2
+        wide = candidates.wider(nets.candidate, X, self._targets.shape[1], nets.error / constant)
+        validated = self._cross_validate([wide] if wide else [])
+        if validated and validated[0].error < _ERROR_TO_WIDEN_AGAIN * nets.error:
+            validated += self._widen(validated[0], X)
+        return validated
+
+    def _finish(self, validated: CrossValidated, share: float) -> Outcome:
+        """The best folds' models train on, on all rows. Where time has run out, a fold's model stays as it is."""
+        candidate = validated.candidate
+        if candidate is LINEAR:
+            return attrs.evolve(
+                self._linear, members=[attrs.evolve(self._linear.members[0], share=share, name=LINEAR.name)]
+            )
+        count = 1 if candidate.model.is_linear else max(2, math.ceil(share / _SHARE_PER_NET))
+        starts = sorted(validated.results, key=_score)[:count]
+        rows = np.sort(self._order[: None if candidate.model.is_linear else _MOST_ROWS_FOR_NETS])
+        job = Job(candidate=candidate, problem=validated.problem, rows=rows, deadline=self._setup.deadline)
+        finished = self._run(
+            [attrs.evolve(job, start=start) for start in starts], f"training {candidate.name}"
+        )
+        results = [result for result in finished if result]
+        if len(results) == len(starts):
+            scores = np.array([_score(result) for result in results]) / len(rows)
+            results = [results[index] for index in np.flatnonzero(scores <= scores.min() + _BAD_MINIMUM)]
+        else:
+            results += starts[len(results) :]
+        return Outcome(
+            [self._member(candidate, result, validated.scale, share / len(results)) for result in results],
+            [
+                attrs.evolve(in_units(result, validated.scale), validation_error=validated.error)
+                for result in results
+            ],
+        )
+
+    def _run(self, jobs: Sequence[Job], doing: str) -> list[Result | None]:
+        self._setup.show(doing)
+        # Linear models take less time than sending them away.
+        n_jobs = 1 if jobs[0].problem.model.is_linear else self._setup.n_jobs
+        results: list[Result | None] = Parallel(n_jobs)(delayed(train)(ByValue(job)) for job in jobs)
+        if time.time() >= self._setup.deadline:
+            self._status = Status.BUDGET
+        return results
+
+    def _member(self, candidate: Candidate, result: Result, scale: float, share: float) -> Member:
+        return Member(
+            model=candidate.model,
+            weights=result.weights,
+            mask=result.mask,
+            features=candidate.features,
+            scale=scale,
+            share=share,
+            name=candidate.name,
+            ceiling=None if candidate is LINEAR else self._ceiling,
+        )
+
+    @cached_property
+    def _ceiling(self) -> float | None:
+        """Under a rising link, the output of the largest target. One wild log rate would swamp the mean rate."""
+        loss, targets = self._setup.loss, self._targets
+        if loss.is_categorical or not capabilities.has_link(loss):
+            return None
+        usual, highest = capabilities.link(loss, np.array([targets.mean(axis=0), targets.max(axis=0)]))
+        return float(highest.max()) if np.isfinite(highest).all() and (usual <= highest).all() else None
+
+
+def _score(result: Result) -> float:
+    """The negative log evidence where the search ended."""
+    return result.history[-1].score

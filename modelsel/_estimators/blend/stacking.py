@@ -1,0 +1,37 @@
+"""Each candidate's share of the blend, from its predictions for rows that it did not see."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from modelsel._estimators.predictor import blended_losses
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.loss import Loss
+
+_PULL = 2.0  # toward equal shares, in rows' worth of log likelihood
+_RESAMPLES = 8
+_LEAST_SHARE = 0.05
+
+
+def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+    """`outputs` is (candidates, rows, outputs). Averaged over reweighted rows, no few rows decide the shares."""
+    errors = np.array([np.average(loss.value(each, targets), weights=weights) for each in outputs])
+    if len(outputs) == 1 or errors.min() <= 1e-12 * np.ptp(errors):
+        return np.asarray(np.eye(len(outputs))[errors.argmin()])
+    # Unless the loss is a log probability, the noise level is the best candidate's.
+    unit = 1.0 if loss.is_categorical else 2 * errors.min()
+
+    def best(row_weights: Floats) -> Floats:
+        def cost(logs: Floats) -> float:
+            mix = np.exp(logs) / np.exp(logs).sum()
+            error = np.average(blended_losses(loss, outputs, mix, targets), weights=row_weights)
+            return float(np.log1p(error / unit) * 1.5 - _PULL / len(targets) * np.log(mix).mean())
+
+        start = -np.minimum(errors - errors.min(), 3 * unit) / unit
+        logs = minimize(
+            cost, start, method="L-BFGS-B", bounds=[(-12, 12)] * len(outputs), options={"ftol": 1e-7}
+        ).x
+        return np.asarray(np.exp(logs) / np.exp(logs).sum())
+
+    mix = np.mean([best(weights * rng.exponential(size=len(weights))) for _ in range(_RESAMPLES)], axis=0)
+    mix[mix < _LEAST_SHARE] = 0
+    return np.asarray(mix / mix.sum())

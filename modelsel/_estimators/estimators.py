@@ -1,0 +1,166 @@
+"""The scikit-learn estimators."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from modelsel._data.splits import Validation
+from modelsel._estimators.base import Adaptive, fitted_of, predicted_means
+from modelsel._estimators.predictor import class_probabilities
+from modelsel._estimators.targets import takes_several_outputs
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.capabilities import refuses_negatives
+from modelsel._interfaces.errors import ModelselError
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._registry.registry import as_part
+from modelsel._search.strategy import Strategies
+
+
+class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
+    """A regression model that tunes its own regularization. It takes arrays and data frames as they come.
+
+    Parameters
+    ----------
+    model : Model or str, optional
+        By default a linear model, curves and small nets are fitted, and blended by their errors on rows
+        that they did not see.
+    regularizer : Regularizer or str, optional
+        By default one weight decay for each column of X.
+    strategy : str, SelectionStrategy or a list of them, default "auto"
+        As for `select`.
+    validation : optional
+        As for `Problem`, except that None picks leave-one-out or folds from the model and the size of X.
+    loss : Loss or str, default "squared"
+        "poisson" is for counts. A plugin's loss works too.
+    max_seconds : float, optional
+        A limit on the whole fit. When it is reached, there is still a model.
+    n_jobs : int, optional
+        How many nets to fit at once, or -1 for one on each core. The result does not depend on it.
+    random_state : int or numpy.random.RandomState, optional
+        Fixes the folds and the initial weights.
+
+    Attributes
+    ----------
+    relevance_ : pandas.Series
+        For each column, the mean squared change in the predictions when it is set to its mean. These are
+        shares, which sum to 1.
+    kept_ : pandas.Series of bool
+        For each column, whether the model reads it.
+    status_ : Status
+        `CONVERGED` if that is the status of every search.
+    results_ : list of Result
+        The search behind each model. Their kappa and weights refer to the encoded columns.
+    coef_ : pandas.Series, pandas.DataFrame or ndarray
+        With `model=Linear()` only: the slopes in the units of X, for each column and each level.
+    intercept_ : float or ndarray
+        With `model=Linear()` only.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a data frame with names that are text.
+
+    Examples
+    --------
+    >>> import modelsel as ms
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ms.AdaptiveRegressor(ms.Linear()).fit(X, y).relevance_.nlargest(2).index.sort_values().tolist()
+    ['bmi', 's5']
+    """
+
+    def __init__(
+        self,
+        model: Model | str | None = None,
+        regularizer: Regularizer | str | None = None,
+        strategy: Strategies = "auto",
+        validation: Validation | None = None,
+        loss: Loss | str = "squared",
+        max_seconds: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        super().__init__(model, regularizer, strategy, validation, max_seconds, n_jobs, random_state)
+        self.loss = loss
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with suppress(ModelselError):  # it is for `fit` to report a bad loss
+            loss = as_part(self.loss, Loss)
+            tags.target_tags.positive_only = refuses_negatives(loss)
+            tags.target_tags.multi_output = takes_several_outputs(loss)
+        return tags
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict the expected value of y.
+
+        Parameters
+        ----------
+        X : array-like or pandas.DataFrame of shape (rows, columns)
+            With the columns that it had in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (rows,), or (rows, outputs) if y had columns
+        """
+        means = predicted_means(self, X)
+        return means[:, 0] if fitted_of(self).is_flat else means
+
+
+class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
+    """A classifier that tunes its own regularization for the log loss.
+
+    Parameters
+    ----------
+    model, regularizer, strategy, validation, max_seconds, n_jobs, random_state
+        As for `AdaptiveRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels, sorted. The other attributes are those of `AdaptiveRegressor`.
+
+    Examples
+    --------
+    >>> import modelsel as ms
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ms.AdaptiveClassifier(ms.Linear()).fit(X, y).predict(X[::50]).tolist()
+    [0, 1, 2]
+    """
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or pandas.DataFrame of shape (rows, columns)
+            With the columns that it had in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
+        return class_probabilities(predicted_means(self, X))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : array-like or pandas.DataFrame of shape (rows, columns)
+            With the columns that it had in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])

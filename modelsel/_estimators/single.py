@@ -1,0 +1,34 @@
+"""Selecting kappa and weights for one model."""
+
+import time
+
+from modelsel._estimators.outcome import Outcome, in_units, step_in_units
+from modelsel._estimators.predictor import Member
+from modelsel._estimators.setup import Setup
+from modelsel._estimators.strategies import chain_for
+from modelsel._interfaces.model import Model
+from modelsel._search.budget import Budget
+from modelsel._search.result import details_of
+from modelsel._search.search import Search
+from modelsel._search.step import Step, describe_step
+
+_SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the rest
+_LEAST_SECONDS = 0.2  # an untrained net would be no model at all
+
+
+def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
+    """Also gives the standard error of its validation error."""
+    problem, scale = setup.problem(model)
+    seconds = max(setup.deadline - time.time(), 0)
+    budget = Budget(_SHARE_TO_SEARCH * seconds)
+
+    def report(step: Step) -> bool:
+        setup.show(describe_step(step_in_units(step, scale)))
+        return False
+
+    search = Search(problem, budget)
+    search.run(chain_for(setup.strategy, model, setup.encoding), report)
+    result = in_units(search.result(max(seconds, _LEAST_SECONDS) - budget.seconds), scale)
+    member = Member(model=model, weights=result.weights, mask=result.mask, scale=scale)
+    assert search.evaluation is not None
+    return Outcome([member], [result], details_of(result).notes), search.evaluation.standard_error * scale**2

@@ -1,1 +1,0 @@
-"""Estimators, tables and the command line. Nothing here loads with `import modelsel`."""

@@ -1,1 +1,0 @@
-"""Saved models. docs/saved-models.md defines the format."""

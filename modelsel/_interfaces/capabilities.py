@@ -1,0 +1,94 @@
+"""Asking a model, a loss or a regularizer what it can do.
+
+A shortcut such as `Linear.design_matrix` is true of the methods beside it. A subclass that overrides
+`outputs` inherits the shortcut though it no longer holds, so the core asks here and not the part itself.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import ForwardPass, Model
+from modelsel._interfaces.regularizer import Regularizer
+
+_MODEL_FORMULAS = ("layout", "outputs", "jvp", "vjp", "second_order", "jacobian", "hessian")
+_LOSS_FORMULAS = ("value", "gradient", "hessian", "mean")
+
+
+def design_matrix(model: Model, X: Matrix) -> Matrix | None:
+    holds = model.is_linear and _holds(model, "design_matrix", _MODEL_FORMULAS)
+    return model.design_matrix(X) if holds else None
+
+
+def has_coefficients(model: Model, n_columns: int) -> bool:
+    """Whether the model's features are the columns themselves, so that its weights are their slopes."""
+    row = np.sqrt(2.0 + np.arange(n_columns))[None]
+    features = design_matrix(model, row)
+    return features is not None and np.array_equal(features, row)
+
+
+def forward_pass(model: Model, weights: Floats, X: Matrix) -> ForwardPass:
+    holds = _holds(model, "forward_pass", _MODEL_FORMULAS)
+    return model.forward_pass(weights, X) if holds else ForwardPass(model, weights, X)
+
+
+def accepts_sparse(model: Model) -> bool:
+    readers = (*_MODEL_FORMULAS, "design_matrix", "forward_pass", "initial_weights")
+    return model.accepts_sparse and _holds(model, "accepts_sparse", readers)
+
+
+def has_own_hessian(model: Model) -> bool:
+    """Whether a Hessian costs less than a call of the products for each weight."""
+    kind = type(model)
+    return kind.hessian is not Model.hessian or (model.is_linear and kind.jacobian is not Model.jacobian)
+
+
+def is_squared_error(loss: Loss) -> bool:
+    return loss.is_squared_error and _holds(loss, "is_squared_error", _LOSS_FORMULAS)
+
+
+def has_link(loss: Loss) -> bool:
+    """Whether the outputs are on another scale than the targets."""
+    return type(loss).mean is not Loss.mean
+
+
+def link(loss: Loss, mean: Floats) -> Floats:
+    # A loss may have an option named `link`, which hides the method.
+    holds = callable(loss.link) and _holds(loss, "link", ("mean",))
+    return loss.link(mean) if holds else Loss.link(loss, mean)
+
+
+def accepts_targets(loss: Loss, y: Floats) -> bool:
+    try:
+        loss.targets(y)
+    except InputError:
+        return False
+    return True
+
+
+def refuses_negatives(loss: Loss) -> bool:
+    """Whether the loss is for counts or other amounts of 0 or more."""
+    return accepts_targets(loss, np.array([1.0, 2.0])) and not accepts_targets(loss, np.array([-1.0, 2.0]))
+
+
+def for_encoded_columns(regularizer: Regularizer, names: Sequence[str], sources: Ints) -> Regularizer:
+    holds = _holds(regularizer, "for_encoded_columns", ("__init__", "kappa_names"))
+    return regularizer.for_encoded_columns(names, sources) if holds else regularizer
+
+
+def _holds(part: object, shortcut: str, methods: tuple[str, ...]) -> bool:
+    kind: type = type(part)
+    return shortcut in getattr(part, "__dict__", ()) or _is_declared_last(kind, shortcut, methods)
+
+
+@lru_cache(maxsize=256)
+def _is_declared_last(kind: type, shortcut: str, methods: tuple[str, ...]) -> bool:
+    """Whether no class overrides one of `methods` below the class that declares `shortcut`."""
+    nearest = next(
+        vars(each) for each in kind.__mro__ if not vars(each).keys().isdisjoint((shortcut, *methods))
+    )
+    return shortcut in nearest

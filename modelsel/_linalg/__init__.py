@@ -1,0 +1,1 @@
+"""Factorizations, conjugate gradients and products with large matrices."""

@@ -1,0 +1,61 @@
+"""Losses for amounts and counts."""
+
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from modelsel._data.labels import one_column
+from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
+
+_LARGEST_LOG_RATE = 600.0  # leaves room to multiply and add rates without overflow
+
+
+@attrs.frozen
+class Squared(Loss):
+    """Squared error, summed over the outputs."""
+
+    is_squared_error: ClassVar[bool] = True
+
+    def value(self, outputs: Floats, targets: Floats) -> Floats:
+        return np.asarray(np.square(outputs - targets).sum(axis=1))
+
+    def gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        return 2 * (outputs - targets)
+
+    def hessian(self, outputs: Floats, targets: Floats) -> Floats:
+        return np.full_like(outputs, 2.0)
+
+
+@attrs.frozen
+class Poisson(Loss):
+    """Half the Poisson deviance, for counts and rates. The output is the log of the rate."""
+
+    is_likelihood: ClassVar[bool] = True
+
+    def targets(self, y: NDArray[Any]) -> Floats:
+        counts = as_floats(one_column(y), "y")
+        refuse_where(counts < 0, counts, "y must hold counts of 0 or more for the Poisson loss")
+        if not counts.any():
+            raise InputError("y is 0 in every row, which no Poisson rate fits.")
+        return counts[:, None]
+
+    def value(self, outputs: Floats, targets: Floats) -> Floats:
+        # In terms of log(rate / y), the deviance of a near-perfect fit does not cancel to noise.
+        excess = np.minimum(outputs, _LARGEST_LOG_RATE) - np.log(np.where(targets > 0, targets, 1))
+        return np.where(targets > 0, targets * (np.expm1(excess) - excess), self.mean(outputs))[:, 0]
+
+    def gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        return self.mean(outputs) - targets
+
+    def hessian(self, outputs: Floats, targets: Floats) -> Floats:
+        return self.mean(outputs)
+
+    def mean(self, outputs: Floats) -> Floats:
+        return np.exp(np.minimum(outputs, _LARGEST_LOG_RATE))
+
+    def link(self, mean: Floats) -> Floats:
+        return np.asarray(np.log(np.maximum(mean, np.finfo(float).tiny)))

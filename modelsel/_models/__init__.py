@@ -1,0 +1,1 @@
+"""The built-in models. They use nothing that a plugin cannot."""

@@ -1,0 +1,47 @@
+"""The outputs and derivatives of any model that has a design matrix."""
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.model import ForwardPass, Model
+from modelsel._linalg.design import Design
+
+
+class LinearPass(ForwardPass):
+    """`weights.reshape(-1, n_outputs)` has a row for each column of `design`, and then any biases."""
+
+    def __init__(self, model: Model, weights: Floats, design: Design, bias: bool) -> None:
+        super().__init__(model, weights, design.matrix)
+        self._design, self._bias = design, bool(bias)
+
+    def outputs(self) -> Floats:
+        return self.jvp(self.weights)
+
+    def jvp(self, tangent: Floats) -> Floats:
+        matrix = tangent.reshape(self._design.n_columns + self._bias, -1)
+        return self._design.times(matrix[:-1]) + matrix[-1] if self._bias else self._design.times(matrix)
+
+    def vjp(self, cotangent: Floats) -> Floats:
+        return self._with_biases(self._design.transposed_times(cotangent), cotangent)
+
+    def second_order(self, cotangent: Floats, tangent: Floats) -> Floats:
+        return np.zeros_like(tangent)
+
+    def hessian(self, curvature: Floats, cotangent: Floats | None) -> Floats:
+        size, n_outputs = self._design.n_columns + self._bias, curvature.shape[1]
+        if curvature.ndim == 2:
+            pairs, by_pair = np.diag_indices(n_outputs), curvature.T
+        else:
+            pairs = np.triu_indices(n_outputs)
+            by_pair = curvature[:, *pairs].T
+        blocks = np.zeros((size, n_outputs, size, n_outputs))
+        for j, k, gram in zip(*pairs, self._design.grams(by_pair, self._bias), strict=True):
+            blocks[:, j, :, k] = blocks[:, k, :, j] = gram
+        return blocks.reshape(len(self.weights), len(self.weights))
+
+    def hessian_diagonal(self, curvature: Floats) -> Floats:
+        own = curvature if curvature.ndim == 2 else curvature.diagonal(axis1=1, axis2=2)
+        return self._with_biases(self._design.square_sums(own), own)
+
+    def _with_biases(self, by_column: Floats, by_row: Floats) -> Floats:
+        return np.concatenate([by_column.ravel(), by_row.sum(axis=0)]) if self._bias else by_column.ravel()

@@ -1,0 +1,1 @@
+"""The training cost and its derivatives on a set of rows."""

@@ -1,0 +1,99 @@
+"""The mean loss over some rows at one set of weights, and its derivatives in the weights."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats, read_only
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.model import ForwardPass
+from modelsel._linalg.columns import row_blocks
+from modelsel._models.linear_pass import LinearPass
+from modelsel._objective import memory
+from modelsel._objective.sample import Sample
+from modelsel._runtime.deadline import check_time
+
+
+class Point:
+    """Each derivative is computed once, on first use. `exact=False` asks for the Gauss-Newton form."""
+
+    def __init__(self, sample: Sample, weights: Floats) -> None:
+        self.sample, self.task, self.weights = sample, sample.task, weights
+        self._hessians: dict[bool, Floats] = {}
+
+    @cached_property
+    def forward(self) -> ForwardPass:
+        return self.sample.forward_pass(self.weights)
+
+    @cached_property
+    def outputs(self) -> Floats:
+        outputs, shape = self.forward.outputs(), self.sample.targets.shape
+        if outputs.shape != shape:  # NumPy would broadcast them in silence
+            raise InputError(
+                f"{type(self.task.model).__name__} gives outputs of shape {outputs.shape}, but y needs {shape}: "
+                "a row for each row of X, and a column for each output."
+            )
+        return outputs
+
+    @cached_property
+    def error(self) -> float:
+        return float(self.sample.shares @ self.task.loss.value(self.outputs, self.sample.targets))
+
+    @cached_property
+    def cotangent(self) -> Floats:
+        """The error's derivative in the outputs."""
+        return self.sample.shares[:, None] * self.task.loss.gradient(self.outputs, self.sample.targets)
+
+    @cached_property
+    def curvature(self) -> Floats:
+        """The error's second derivative in the outputs, row by row."""
+        hessians = self.task.loss.hessian(self.outputs, self.sample.targets)
+        return (self.sample.shares * hessians.T).T
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return read_only(self.forward.vjp(self.cotangent))
+
+    def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
+        cotangent = self.cotangent if exact and not self.task.model.is_linear else None
+        return self.forward.hessian_product(self.curvature, cotangent, tangent)
+
+    def hessian_diagonal(self, exact: bool) -> Floats:
+        if isinstance(self.forward, LinearPass) and self.sample.constant_hessian is None:
+            return self.forward.hessian_diagonal(self.curvature)
+        if memory.has_room(self.task, len(self.weights)):
+            return self.hessian(exact).diagonal()
+        return np.array([column[i] for i, column in enumerate(self._columns(exact))])
+
+    def hessian(self, exact: bool) -> Floats:
+        """The dense matrix, which is shared and so read-only."""
+        memory.require_dense(self.task, "This", "Use matvec and solve, or raise max_memory.")
+        if self.task.has_constant_hessian:
+            if self.sample.constant_hessian is None:
+                self.sample.constant_hessian = read_only(self.build_hessian(exact=False))
+            return self.sample.constant_hessian
+        exact = exact and not self.task.model.is_linear
+        if exact not in self._hessians:
+            self._hessians[exact] = read_only(self.build_hessian(exact))
+        return self._hessians[exact]
+
+    def build_hessian(self, exact: bool) -> Floats:
+        if self.task.is_sparse and not self.task.has_design:  # only the products need take a sparse X
+            return np.array(list(self._columns(exact)))
+        blocks = row_blocks(np.arange(len(self.outputs)), len(self.weights) * self.outputs.shape[1])
+        if len(blocks) == 1 or self.task.is_sparse:
+            return self.forward.hessian(self.curvature, self.cotangent if exact else None)
+        matrix = np.zeros((len(self.weights),) * 2)
+        for block in blocks:
+            check_time()
+            rows = slice(block[0], block[-1] + 1)
+            forward = self.sample.forward_pass(self.weights, rows)
+            matrix += forward.hessian(self.curvature[rows], self.cotangent[rows] if exact else None)
+        return matrix
+
+    def _columns(self, exact: bool) -> Iterator[Floats]:
+        positions = np.arange(len(self.weights))
+        for position in positions:
+            check_time()
+            yield self.hessian_product(1.0 * (positions == position), exact)

@@ -1,0 +1,65 @@
+"""The rows that one error is a mean over, in the form that the model reads."""
+
+from functools import cached_property
+
+import numpy as np
+
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.model import ForwardPass
+from modelsel._linalg.columns import gathered
+from modelsel._linalg.design import Design
+from modelsel._models.linear_pass import LinearPass
+from modelsel._objective import memory
+from modelsel._objective.task import Task
+
+
+class Sample:
+    """The training or validation rows of one fold, with `centre` taken off the features.
+
+    With `is_copied` false, a model's design matrix is read where it lies.
+    """
+
+    def __init__(
+        self, task: Task, rows: Ints, centre: Floats | None = None, is_copied: bool | None = None
+    ) -> None:
+        self.task, self.rows, self.centre = task, rows, centre
+        self.constant_hessian: Floats | None = None
+        if is_copied is None:
+            is_copied = not task.is_sparse and memory.can_copy(task, len(rows))
+        self._is_copied = is_copied
+
+    @cached_property
+    def features(self) -> Matrix:
+        """A copy of the rows. It is in column order, since most of a model's work runs along the rows."""
+        if self.task.is_sparse:
+            return self.task.features[self.rows]
+        return np.asfortranarray(gathered(self.task.features, self.rows, self.centre))
+
+    @cached_property
+    def design(self) -> Design:
+        return (
+            Design(self.features) if self._is_copied else Design(self.task.features, self.rows, self.centre)
+        )
+
+    @cached_property
+    def targets(self) -> Floats:
+        return self.task.data.targets[self.rows]
+
+    @cached_property
+    def mass(self) -> float:
+        return float(self.task.data.weights[self.rows].sum())
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's part of the mean."""
+        return self.task.data.weights[self.rows] / self.mass
+
+    def forward_pass(self, weights: Floats, block: slice | None = None) -> ForwardPass:
+        """On all of these rows, or on a block of them."""
+        task = self.task
+        if task.has_design:
+            design = self.design if block is None else self.design.part(block)
+            return LinearPass(task.model, weights, design, task.has_intercept)
+        X = self.features if block is None else self.features[block]
+        return capabilities.forward_pass(task.model, weights, X)

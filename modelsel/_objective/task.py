@@ -1,0 +1,143 @@
+"""Everything that defines a problem, and what follows from it without any training."""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+from scipy.sparse import issparse
+
+from modelsel._data.dataset import Dataset
+from modelsel._data.splits import Splits
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_matrix
+from modelsel._interfaces.errors import PluginError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._linalg.columns import column_means, square_sums
+
+
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Task:
+    """What to fit, to which rows, and how to validate it."""
+
+    data: Dataset
+    splits: Splits
+    model: Model
+    loss: Loss
+    regularizer: Regularizer
+    layout: Layout
+    exact: bool
+    seed: int
+    max_memory: float
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.data.targets.shape[1])
+
+    @property
+    def n_weights(self) -> int:
+        return len(self.layout.layer)
+
+    @property
+    def n_fits(self) -> int:
+        """The folds, and the fit on all rows."""
+        return len(self.splits.pairs) + 1
+
+    @cached_property
+    def kappa_names(self) -> tuple[str, ...]:
+        return tuple(self.regularizer.kappa_names(self.layout))
+
+    @cached_property
+    def biases(self) -> Ints:
+        """The positions of the output biases."""
+        return np.flatnonzero(~self.layout.penalized)
+
+    @property
+    def has_design(self) -> bool:
+        """Whether the model is a weighted sum of `features`."""
+        return self._design is not None
+
+    @property
+    def features(self) -> Matrix:
+        """The model's design matrix if it has one, and otherwise X."""
+        return self.data.X if self._design is None else self._design
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return bool(issparse(self.features))
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether shifting a column of `features` changes no fit."""
+        return self.has_design and bool(self.biases.size)
+
+    @cached_property
+    def has_constant_hessian(self) -> bool:
+        """Whether the error is quadratic in the weights."""
+        return self.model.is_linear and capabilities.is_squared_error(self.loss)
+
+    @cached_property
+    def column_variances(self) -> Floats:
+        """The squared unit of each feature: about its mean where a bias can take that up, and never 0."""
+        weights, rows = self.data.weights, self.data.rows
+        centre = np.zeros(self.features.shape[1])
+        if self.biases.size:
+            centre = column_means(self.features, weights, rows)
+        variances = square_sums(self.features, rows, weights[rows], centre)
+        # Where columns are not centred, a constant one is a second bias, in the unit of its value.
+        constant = 1.0 if self.model.is_linear else np.where(centre, np.square(centre), 1.0)
+        return np.where(variances > 0, variances / weights.sum(), constant)
+
+    @cached_property
+    def input_variances(self) -> Floats:
+        return self.by_weight(self.column_variances, 1.0)
+
+    def by_weight(self, by_column: Floats, other: float) -> Floats:
+        """A value for each column of `features`, as one for each weight. Those that read none get `other`."""
+        columns = np.arange(self.n_weights) // self.n_outputs if self.has_design else self.layout.input
+        return np.append(by_column, other)[columns]
+
+    @cached_property
+    def mean_target(self) -> Floats:
+        return column_means(self.data.targets, self.data.weights, self.data.rows)
+
+    @cached_property
+    def output_variance(self) -> float:
+        """The squared unit of the outputs. Those of a likelihood, such as log odds, have none."""
+        if self.loss.is_likelihood:
+            return 1.0
+        deviations = self.data.targets - self.mean_target
+        variance = float(np.average(np.square(deviations).mean(axis=1), weights=self.data.weights))
+        if not capabilities.has_link(self.loss):
+            return variance
+        # The delta method carries the targets' spread over to the link's scale.
+        ends = self.mean_target + np.sqrt(variance) * np.array([[-1e-4], [1e-4]])
+        linked = float(np.square(np.diff(capabilities.link(self.loss, ends), axis=0) / 2e-4).mean())
+        return linked if 0 < linked < np.inf else 1.0
+
+    @cached_property
+    def rounding_error(self) -> float:
+        """An error this small is a perfect fit: outputs and targets differ in their last digits."""
+        return float(1e-30 * np.square(self.data.targets[self.data.rows]).sum(axis=1).mean())
+
+    @cached_property
+    def _design(self) -> Matrix | None:
+        X, name = self.data.X, f"{type(self.model).__name__}.design_matrix"
+        design = capabilities.design_matrix(self.model, X)
+        if design is None:
+            return None
+        design = X if design is X else as_matrix(design, name)
+        size = design.shape[1] * self.n_outputs
+        biases_are_last = np.array_equal(self.biases, np.arange(size, self.n_weights))
+        if (
+            design.shape[0] != X.shape[0]
+            or not biases_are_last
+            or self.n_weights - size not in (0, self.n_outputs)
+        ):
+            raise PluginError(
+                f"{name} has the shape {design.shape}, which does not fit the layout's {self.n_weights} weights. "
+                "They must be one for each feature and output, followed by any output biases."
+            )
+        return design

@@ -1,0 +1,1 @@
+"""Pictures, drawn from plain arrays. Each function takes and returns matplotlib axes."""

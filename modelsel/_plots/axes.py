@@ -1,0 +1,35 @@
+"""What all pictures share. Importing this needs matplotlib."""
+
+from collections.abc import Sequence
+
+from modelsel._interfaces.errors import InputError, ModelselError
+
+try:
+    from matplotlib import pyplot, ticker
+    from matplotlib.axes import Axes
+except ModuleNotFoundError as error:
+    raise ModelselError("Plots need matplotlib. Install modelsel with its extra: modelsel[plot].") from error
+
+__all__ = ["Axes", "as_axes", "label", "name_rows", "ticker"]
+
+_LONGEST_LABEL = 32
+
+
+def as_axes(ax: Axes | None, height: float = 4.0) -> Axes:
+    if ax is None:
+        ax = pyplot.subplots(figsize=(7, height), layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be matplotlib axes, not {ax!r}.")
+    return ax
+
+
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
+    ax.set_yticks(range(len(names)), map(label, names))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+
+
+def label(name: object) -> str:
+    """A name as it is, where matplotlib would read a formula between dollar signs."""
+    text = " ".join(str(name).split())
+    return (text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…").replace("$", r"\$")

@@ -1,0 +1,33 @@
+"""Each strategy's test errors, less the baseline's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._plots.axes import Axes, as_axes, label, name_rows
+
+
+def draw_differences(
+    names: Sequence[object],
+    rows: Ints,
+    differences: Floats,
+    means: Floats,
+    margins: Floats,
+    baseline: object,
+    ax: Axes | None,
+) -> Axes:
+    """`rows` has the position in `names` of each of the `differences`. `margins` are half the intervals."""
+    ax = as_axes(ax, height=1.6 + 0.45 * len(names))
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
+    opacity = float(np.clip(4 / np.sqrt(len(rows) / len(names)), 0.1, 0.6))
+    ax.scatter(differences, rows + jitter, s=12, alpha=opacity, linewidths=0, label="one problem")
+    ax.errorbar(
+        means, range(len(names)), xerr=margins, fmt="o", color="black", capsize=4, label="mean, 95% interval"
+    )
+    ax.axvline(0, color="grey", linewidth=1)
+    name_rows(ax, names)
+    against = "the unregularized fit" if baseline is None else label(baseline)
+    ax.set_xlabel(f"test error less that of {against} (lower is better)")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    return ax

@@ -1,0 +1,98 @@
+"""Checks of the arguments of `Problem` and its methods."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Bools, Floats, as_array, as_floats, read_only, refuse_where
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._objective import memory
+from modelsel._objective.task import Task
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit
+from modelsel._solvers import choice
+from modelsel._solvers.solver import Solution
+
+
+def as_memory(max_memory: object) -> float:
+    if isinstance(max_memory, bool) or not isinstance(max_memory, Real) or not 0 < float(max_memory) < np.inf:
+        raise InputError(f"max_memory must be a number of bytes above 0, not {max_memory!r}.")
+    return float(max_memory)
+
+
+def check_task(task: Task) -> None:
+    """That the parts fit the data and each other."""
+    if issparse(task.data.X) and not capabilities.accepts_sparse(task.model):
+        raise InputError(
+            f"X is sparse, but {type(task.model).__name__} does not declare accepts_sparse. Pass X.toarray()."
+        )
+    if not task.n_weights:
+        raise InputError("X has no columns and the model has no bias, so there is nothing to fit.")
+    task.kappa_names  # noqa: B018  (a regularizer that does not fit the layout raises here)
+    if task.splits.is_leave_one_out:
+        _check_leave_one_out(task)
+
+
+def _check_leave_one_out(task: Task) -> None:
+    if task.data.groups is not None:
+        reason = "would split groups"
+    elif not task.model.is_linear:
+        reason = f"needs a model that is linear in its weights, unlike {task.model}"
+    elif not task.regularizer.is_quadratic:
+        reason = f"needs a quadratic regularizer, unlike {task.regularizer}"
+    elif task.is_sparse:
+        reason = "needs a dense X"
+    elif choice.form_of(task) is choice.Form.MATRIX_FREE and not memory.has_room(task, task.n_weights):
+        reason = "needs a factor of the Hessian, which would not fit in max_memory"
+    elif len(task.data.rows) < 2:
+        raise InputError("validation='loo' needs at least two rows.")
+    else:
+        return
+    raise InputError(f"validation='loo' {reason}. Pass a number of folds.")
+
+
+def as_kappa(values: ArrayLike, task: Task) -> Floats:
+    kappa, count = as_floats(values, "kappa"), len(task.kappa_names)
+    if kappa.ndim == 0:
+        kappa = np.full(count, kappa)
+    if kappa.shape != (count,):
+        raise InputError(f"kappa must be one number or {count}, but its shape is {kappa.shape}.")
+    if count > 1 or not choice.has_closed_form(task):
+        rule = "kappa must be 0 or more (except a single kappa in linear least squares)"
+        refuse_where(kappa < 0, kappa, rule, axis="entry")
+    return read_only(kappa)
+
+
+def as_mask(values: ArrayLike | None, layout: Layout) -> Bools:
+    if values is None:
+        return read_only(np.ones(len(layout.layer), dtype=bool))
+    flags = as_array(values, "mask")
+    if flags.shape != layout.layer.shape:
+        raise InputError(
+            f"mask must have one flag for each of the {len(layout.layer)} weights, biases too, "
+            f"but its shape is {flags.shape}."
+        )
+    if flags.dtype != bool:
+        refuse_where((flags != 0) & (flags != 1), flags, "mask must hold True or False", axis="entry")
+    mask = flags.astype(bool)
+    refuse_where(~(mask | layout.penalized), mask, "mask must keep the output bias", axis="entry")
+    return read_only(mask)
+
+
+def as_start(start: object, n_weights: int) -> Evaluation | Fit | Solution | None:
+    if start is None:
+        return None
+    if isinstance(start, Evaluation | Fit):
+        if len(start.mask) != n_weights:
+            raise InputError(f"start has {len(start.mask)} weights, but this problem has {n_weights}.")
+        return start
+    if (shape := as_array(start, "start").shape) != (n_weights,):
+        found = f"its shape is {shape}" if shape else f"it is {start!r}"
+        raise InputError(
+            f"start must be an evaluation, a fit or a vector of {n_weights} weights, but {found}."
+        )
+    return Solution(as_floats(start, "start"), converged=False, is_given=True)

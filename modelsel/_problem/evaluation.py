@@ -1,0 +1,108 @@
+"""The validation error at one kappa and mask, and its gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats, Ints, read_only
+from modelsel._problem.fit import Fit, state_of
+from modelsel._solvers.choice import blas_threads, over_folds
+
+
+class HeldOut(NamedTuple):
+    """Each validated row, its part of the mean, and its outputs under the fit that did not see it."""
+
+    rows: Ints
+    shares: Floats
+    outputs: Floats
+
+
+class Criterion(Protocol):
+    """A way to get a validation error from fits."""
+
+    def error(self) -> float: ...
+
+    def gradient(self) -> Floats: ...
+
+    def held_out(self) -> HeldOut: ...
+
+
+class Evaluation:
+    """One fit per fold, scored on the rows that it did not see. `Problem.evaluate` makes these.
+
+    Attributes
+    ----------
+    kappa : ndarray of shape (kappa,)
+        The regularization parameters.
+    mask : ndarray of bool, of shape (weights,)
+        True for each weight that is kept.
+    fits : tuple of Fit
+        One for each fold.
+    shares : ndarray of shape (folds,)
+        Each fold's part of the mean. They sum to 1.
+    """
+
+    def __init__(self, fits: Sequence[Fit], shares: Floats, criterion: Criterion | None = None) -> None:
+        self.fits, self.shares = tuple(fits), shares
+        self.kappa, self.mask = fits[0].kappa, fits[0].mask
+        self._task = state_of(fits[0]).task
+        self._criterion = criterion or _OverFolds(self.fits, shares)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self.mask.sum()} weights, validation error {self.error:.6g}>"
+
+    @cached_property
+    def error(self) -> float:
+        """The weighted mean of the loss over the validation rows of all folds."""
+        error = self._criterion.error()
+        return 0.0 if abs(error) <= self._task.rounding_error else error
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """The derivative of `error` in each kappa, from one linear solve per fold."""
+        with blas_threads(self._task):
+            return read_only(self._criterion.gradient())
+
+    @cached_property
+    def standard_error(self) -> float:
+        """The standard error of `error`, from the spread of the loss over the rows. A row counts once."""
+        rows, shares, outputs = self._criterion.held_out()
+        losses = self._task.loss.value(outputs, self._task.data.targets[rows])
+        terms = np.bincount(rows, shares * (losses - shares @ losses))
+        count = len(np.unique(rows))
+        return float(np.sqrt(terms @ terms * count / max(count - 1, 1)))
+
+
+class _OverFolds:
+    def __init__(self, fits: Sequence[Fit], shares: Floats) -> None:
+        self._fits, self._shares = fits, shares
+
+    def error(self) -> float:
+        return float(self._shares @ [fit.validation_error for fit in self._fits])
+
+    def gradient(self) -> Floats:
+        return np.asarray(self._shares @ over_folds(state_of(self._fits[0]).task, _hypergradient, self._fits))
+
+    def held_out(self) -> HeldOut:
+        points = [state_of(fit).validation for fit in self._fits]
+        return HeldOut(
+            np.concatenate([point.sample.rows for point in points]),
+            np.concatenate([s * point.sample.shares for s, point in zip(self._shares, points, strict=True)]),
+            np.concatenate([point.outputs for point in points]),
+        )
+
+
+def _hypergradient(fit: Fit) -> Floats:
+    """The cost's gradient in the weights stays 0 as kappa changes, which fixes how the weights follow."""
+    return -state_of(fit).penalty.mixed_product(fit.curvature.solve(fit.validation_gradient))
+
+
+def without_caches(trained: Evaluation | Fit) -> Evaluation | Fit:
+    """The same, but cheap to keep."""
+    if isinstance(trained, Fit):
+        return Fit(state_of(trained).without_caches())
+    return type(trained)([Fit(state_of(fit).without_caches()) for fit in trained.fits], trained.shares)

@@ -1,0 +1,86 @@
+"""Training on each fold and on all rows, and where each of those fits starts."""
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats, read_only
+from modelsel._objective.gram_sample import point_on
+from modelsel._objective.sample import Sample
+from modelsel._objective.task import Task
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit, state_of
+from modelsel._problem.fit_state import FitState
+from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation
+from modelsel._solvers.choice import Solvers, blas_threads, over_folds
+from modelsel._solvers.solver import Solution, Solver
+
+Start = Evaluation | Fit | Solution | None
+
+
+class Folds:
+    """A task's solvers, with their caches. Nothing is computed before the first fit."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, solvers = task, Solvers(task)
+        self.starts = solvers.starts
+        self._whole = solvers.solver(task.data.rows)
+        self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
+        masses = np.array([held_out.mass for _, held_out in self._pairs] or [1.0])
+        self._shares = read_only(masses / masses.sum())
+        validated = (
+            [task.data.rows] if task.splits.is_leave_one_out else [held.rows for _, held in self._pairs]
+        )
+        self.n_validation_rows = (
+            int(np.count_nonzero(np.bincount(np.concatenate(validated)))) if validated else 0
+        )
+
+    def fit(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Fit:
+        with blas_threads(self._task):
+            return _train(self._whole, None, kappa, mask, self._single(start), max_steps)
+
+    def evaluate(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Evaluation:
+        if self._task.splits.is_leave_one_out:
+            return LeaveOneOutEvaluation([self.fit(kappa, mask, start, max_steps)], self._shares)
+        if start is None and len(self._pairs) > 1 and not self._task.model.is_linear:
+            # From one common fit, the folds end in like minima, where a weight means the same in each.
+            start = self.fit(kappa, mask, None, max_steps)
+        if isinstance(start, Evaluation) and len(start.fits) == len(self._pairs):
+            starts: list[Solution | None] = [state_of(fit).solution for fit in start.fits]
+        else:
+            starts = [self._single(start)] * len(self._pairs)
+
+        def train(fold: int) -> Fit:
+            return _train(*self._pairs[fold], kappa, mask, starts[fold], max_steps)
+
+        with blas_threads(self._task):
+            fits = over_folds(self._task, train, range(len(starts)))
+        if (kappa < 0).any():
+            self.fit(kappa, mask, None, max_steps)  # raises now if the final training would find no minimum
+        return Evaluation(fits, self._shares)
+
+    def untrained(self, kappa: Floats, mask: Bools, given: Solution) -> Fit:
+        """The caller's weights, in the form in which a strategy expects its start."""
+        return Fit(FitState(self._whole, None, kappa, mask, given))
+
+    def _single(self, start: Start) -> Solution | None:
+        """One set of weights to start from: of a nonlinear model's folds, the one that does best on all rows."""
+        if not isinstance(start, Evaluation):
+            return state_of(start).solution if isinstance(start, Fit) else start
+        states = [state_of(fit) for fit in start.fits]
+        if self._task.model.is_linear or len(states) == 1:
+            return states[0].solution
+        costs = [
+            point_on(self._whole.sample, each.solution.weights).error + each.penalty.value()
+            for each in states
+        ]
+        return states[np.argmin(costs)].solution
+
+
+def _train(
+    solver: Solver,
+    held_out: Sample | None,
+    kappa: Floats,
+    mask: Bools,
+    start: Solution | None,
+    max_steps: int,
+) -> Fit:
+    return Fit(FitState(solver, held_out, kappa, mask, solver.train(kappa, mask, start, max_steps)))

@@ -1,0 +1,73 @@
+"""Approximate leave-one-out by one Newton step (Rad and Maleki, 2020).
+
+Row i has the Jacobian F, and its share of the loss has the gradient g and Hessian B in the outputs. With
+H = F A^-1 F', where A is the cost's Hessian, leaving it out moves its outputs by H u
+with u = (I - B H)^-1 g.
+"""
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats
+from modelsel._linalg.factors import Factor
+from modelsel._linalg.stacks import as_blocks, by_row
+from modelsel._objective.penalty import Penalty
+from modelsel._objective.point import Point
+from modelsel._problem.leave_one_out.jacobian import Jacobian
+
+_STEP = 1e-5  # of the outputs' unit, for the loss's third derivative by central differences
+
+
+class ApproximateLeaveOneOut:
+    """Used as `ExactLeaveOneOut` is. `point` and `factor` are in the same coordinates."""
+
+    def __init__(self, point: Point, factor: Factor, penalty: Penalty) -> None:
+        self._point, self._factor, self._penalty = point, factor, penalty
+        self._jacobian, self._curvature = Jacobian(point), as_blocks(point.curvature)
+        n_weights = len(point.weights)
+        self._is_tall = n_weights <= point.outputs.size
+        if self._is_tall:
+            self._influence = self._jacobian.times(factor.solve(np.eye(n_weights)))
+        else:
+            flat = self._jacobian.dense().reshape(-1, n_weights)
+            self._influence = factor.solve(flat.T).T.reshape(*point.outputs.shape, n_weights)
+        self._leverages = self._jacobian.paired(self._influence)
+        self._corrected = leverage_corrected(self._curvature, self._leverages, point.cotangent)
+        self.outputs = point.outputs + by_row(self._leverages, self._corrected)
+
+    def gradient(self) -> Floats:
+        """For a model that is linear in its weights."""
+        point, task = self._point, self._point.sample.task
+        slope = point.sample.shares[:, None] * task.loss.gradient(self.outputs, point.sample.targets)
+        adjoint = leverage_corrected(self._curvature, self._leverages, slope)
+        shift = by_row(self._leverages, adjoint)
+        # A change dA changes the error by -trace(dA left' right), through every H.
+        left, right = (np.einsum("ia,iaw->iw", each, self._influence) for each in (adjoint, self._corrected))
+        if self._is_tall:
+            spread = self._jacobian.paired(self._jacobian.times(left.T @ right))
+        else:
+            spread = self._jacobian.times(left.T) @ self._jacobian.times(right.T).mT
+        by_curvature = shift[:, :, None] * (self.outputs - point.outputs)[:, None, :] - spread
+        by_outputs = slope + by_row(self._curvature, shift) + self._through_curvature(by_curvature)
+        by_penalty = np.einsum("iw,iw->w", left, right) if task.regularizer.is_separable else left.T @ right
+        through_weights = self._penalty.mixed_product(self._factor.solve(point.forward.vjp(by_outputs)))
+        return -through_weights - self._penalty.trace_derivative(by_penalty)
+
+    def _through_curvature(self, by_curvature: Floats) -> Floats:
+        """A derivative in each row's B as one in its outputs."""
+        sample, outputs = self._point.sample, self._point.outputs
+        step = _STEP * np.sqrt(sample.task.output_variance or 1)
+        derivative = np.empty_like(outputs)
+        for output, move in enumerate(step * np.eye(outputs.shape[1])):
+            up, down = (sample.task.loss.hessian(outputs + side, sample.targets) for side in (move, -move))
+            derivative[:, output] = np.einsum("iab,iab->i", as_blocks(up - down), by_curvature)
+        return np.asarray(derivative * sample.shares[:, None] / (2 * step))
+
+
+def leverage_corrected(curvature: Floats, leverages: Floats, gradients: Floats) -> Floats:
+    """(I - B H)^-1 times `gradients`, row by row. It stays finite where a row alone decides a weight."""
+    size = gradients.shape[-1]
+    if size == 1:
+        return np.asarray(gradients / np.maximum(1 - curvature * leverages, 1e-13)[..., 0])
+    return np.asarray(
+        np.linalg.solve((1 + 1e-13) * np.eye(size) - curvature @ leverages, gradients[..., None])[..., 0]
+    )

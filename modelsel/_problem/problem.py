@@ -1,0 +1,298 @@
+"""`Problem`: the door through which strategies and users reach the engine."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, Literal
+
+import attrs
+from numpy.typing import ArrayLike
+
+from modelsel._data.dataset import Dataset
+from modelsel._data.splits import Splits, Validation
+from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._objective import memory
+from modelsel._objective.task import Task
+from modelsel._problem import checks
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit
+from modelsel._problem.folds import Folds, Start
+from modelsel._registry.registry import as_part
+from modelsel._solvers import choice
+
+_TRAINING_STEPS = 500
+_REQUIREMENTS = ("evaluate", "dense", "inverse_diagonal", "log_determinant")
+
+
+class Problem:
+    """Data, a model, a regularizer and a way to validate: all that is needed to try a kappa and a mask.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (rows, inputs)
+        It is used as given, with no scaling or encoding. A memory-mapped or large float64 array is not
+        copied, and must not change while the problem is in use.
+    y : array-like of shape (rows,) or (rows, outputs)
+        One target per row, or several for the squared loss.
+    model : Model or str, default Linear()
+    regularizer : Regularizer or str, default WeightDecay("shared")
+    loss : Loss or str, default "squared"
+        The built-in names are "squared", "logistic", "softmax" and "poisson".
+    validation : int, Holdout, "loo", splitter, list of pairs or None, default 5
+        A number of shuffled folds, one split, leave-one-out, a scikit-learn splitter, or pairs of
+        (training rows, validation rows). With None there are no folds: `fit` works and `evaluate` raises.
+    sample_weight : array-like of shape (rows,), optional
+        Each row's weight in every mean. Only the ratios matter.
+    groups : array-like of shape (rows,), optional
+        Rows with the same label stay on one side of each split.
+    hessian : {"exact", "gauss-newton"}, default "exact"
+        "gauss-newton" leaves the model's second derivatives out of what strategies see.
+    seed : int, default 0
+        Fixes the folds, the initial weights and the strategies' random numbers.
+    input_groups : array-like of shape (inputs,), optional
+        Columns with the same label, such as the levels of a category, are pruned as one input.
+    max_memory : float, default 4e9
+        Roughly the bytes for Hessians, kernels and copies of X. It decides how they are held.
+
+    Examples
+    --------
+    >>> import modelsel as ms
+    >>> from sklearn.datasets import load_diabetes
+    >>> problem = ms.Problem(*load_diabetes(return_X_y=True), regularizer=ms.WeightDecay("input"))
+    >>> problem.evaluate(problem.default_kappa).gradient.shape
+    (10,)
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        model: Model | str | None = None,
+        regularizer: Regularizer | str | None = None,
+        loss: Loss | str = "squared",
+        validation: Validation | None = 5,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        hessian: Literal["exact", "gauss-newton"] = "exact",
+        seed: int = 0,
+        *,
+        input_groups: ArrayLike | None = None,
+        max_memory: float = 4e9,
+    ) -> None:
+        if hessian not in ("exact", "gauss-newton"):
+            raise InputError(f"hessian must be 'exact' or 'gauss-newton', not {hessian!r}.")
+        model = as_part("linear" if model is None else model, Model)
+        regularizer = as_part("weight-decay" if regularizer is None else regularizer, Regularizer)
+        loss, seed = as_part(loss, Loss), as_count(seed, "seed", 0)
+        data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups)
+        self._task = Task(
+            data=data,
+            model=model,
+            loss=loss,
+            regularizer=regularizer,
+            layout=model.layout(data.X.shape[1], data.targets.shape[1]),
+            exact=hessian == "exact",
+            seed=seed,
+            max_memory=checks.as_memory(max_memory),
+            splits=Splits.of(validation, data, loss.is_categorical, seed),
+        )
+        checks.check_task(self._task)
+        self._folds = Folds(self._task)
+        self._charges: tuple[Callable[[], None], ...] = ()
+
+    def __repr__(self) -> str:
+        return (
+            f"<Problem: {self.n_rows} rows, {self.model}, {self.loss}, {self.n_weights} weights, "
+            f"{self.n_kappa} kappa>"
+        )
+
+    @property
+    def model(self) -> Model:
+        """The model, as an instance even if it was given by name."""
+        return self._task.model
+
+    @property
+    def loss(self) -> Loss:
+        """The loss, as an instance even if it was given by name."""
+        return self._task.loss
+
+    @property
+    def regularizer(self) -> Regularizer:
+        """The regularizer, as an instance even if it was given by name."""
+        return self._task.regularizer
+
+    @property
+    def layout(self) -> Layout:
+        """Where each weight sits in the model."""
+        return self._task.layout
+
+    @property
+    def kappa_names(self) -> tuple[str, ...]:
+        """A name for each entry of kappa."""
+        return self._task.kappa_names
+
+    @property
+    def input_groups(self) -> Ints:
+        """For each column of X, the number of the input that it belongs to. By default each is its own."""
+        return self._task.data.input_groups
+
+    @property
+    def n_kappa(self) -> int:
+        """The number of regularization parameters."""
+        return len(self.kappa_names)
+
+    @property
+    def n_weights(self) -> int:
+        """The number of weights, with the biases."""
+        return self._task.n_weights
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of outputs for each row."""
+        return self._task.n_outputs
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows of X, without those of zero weight."""
+        return len(self._task.data.rows)
+
+    @property
+    def n_validation_rows(self) -> int:
+        """The number of rows that are validated on in at least one fold."""
+        return self._folds.n_validation_rows
+
+    @property
+    def default_kappa(self) -> Floats:
+        """Where a search starts unless told otherwise: a moderate penalty in the units of the data."""
+        return self._folds.starts.kappa
+
+    def evaluate(
+        self,
+        kappa: ArrayLike,
+        mask: ArrayLike | None = None,
+        start: Evaluation | Fit | ArrayLike | None = None,
+        *,
+        max_steps: int | None = None,
+    ) -> Evaluation:
+        """Train on each fold, and score on its validation rows.
+
+        Parameters
+        ----------
+        kappa : float or array-like of shape (kappa,)
+            One value for each name in `kappa_names`, or one for all.
+        mask : array-like of bool, of shape (weights,), optional
+            True for each weight to keep. By default all are kept.
+        start : Evaluation, Fit or array-like of shape (weights,), optional
+            Where training starts. From an earlier evaluation or fit, a net stays in the same minimum.
+            A vector of weights is used as given.
+        max_steps : int, default 500
+            Stop training after so many Newton steps, at a minimum or not.
+
+        Returns
+        -------
+        Evaluation
+
+        Raises
+        ------
+        InputError
+            If the problem was made with `validation=None`.
+        """
+        self.require("evaluate", by="evaluate")
+        return self._folds.evaluate(*self._request(kappa, mask, start, max_steps))
+
+    def fit(
+        self,
+        kappa: ArrayLike,
+        mask: ArrayLike | None = None,
+        start: Evaluation | Fit | ArrayLike | None = None,
+        *,
+        max_steps: int | None = None,
+    ) -> Fit:
+        """Train on all rows.
+
+        Parameters
+        ----------
+        kappa, mask, start, max_steps
+            As for `evaluate`.
+
+        Returns
+        -------
+        Fit
+        """
+        return self._folds.fit(*self._request(kappa, mask, start, max_steps))
+
+    def require(
+        self, method: Literal["evaluate", "dense", "inverse_diagonal", "log_determinant"], by: str
+    ) -> None:
+        """Check that a method can be used on this problem. A strategy calls this in its `check`.
+
+        Parameters
+        ----------
+        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant"}
+            "evaluate" needs validation rows. The others are methods of `Curvature`, which need memory.
+        by : str
+            Who needs it, for the message.
+
+        Raises
+        ------
+        InputError
+            If the method cannot be used.
+        """
+        if method not in _REQUIREMENTS:
+            raise InputError(f"method must be one of {', '.join(map(repr, _REQUIREMENTS))}, not {method!r}.")
+        if method == "evaluate":
+            if not self.n_validation_rows:
+                raise InputError(
+                    f"{by} needs validation rows, but the problem was made with validation=None. Pass a number "
+                    "of folds, or use what needs none: fit, or the strategies evidence, obs and obd."
+                )
+        elif method == "dense" or choice.form_of(self._task) is choice.Form.MATRIX_FREE:
+            memory.require_dense(
+                self._task,
+                by,
+                "Tune a decay per input or per group with conjugate-gradient instead, and drop the inputs whose "
+                "decays grow large. Or use a smaller model.",
+            )
+
+    def _request(
+        self, kappa: ArrayLike, mask: ArrayLike | None, start: object, max_steps: int | None
+    ) -> tuple[Floats, Bools, Start, int]:
+        """Check the arguments of one evaluation, and charge it to the searches that are running."""
+        request = (
+            checks.as_kappa(kappa, self._task),
+            checks.as_mask(mask, self.layout),
+            checks.as_start(start, self.n_weights),
+            _TRAINING_STEPS if max_steps is None else as_count(max_steps, "max_steps", 0),
+        )
+        for charge in self._charges:
+            charge()
+        return request
+
+
+def task_of(problem: Problem) -> Task:
+    return problem._task
+
+
+def folds_of(problem: Problem) -> Folds:
+    return problem._folds
+
+
+def copy_of(problem: Problem, *, charge: Callable[[], None] | None = None, **changes: Any) -> Problem:
+    """The one way to copy a problem. `changes` are fields of its `Task`.
+
+    A copy starts without caches, so it is fair to time and light to send. The exception is one that differs
+    only by `charge`, which it calls before each evaluation: that is a search's view of the same problem.
+    """
+    twin = copy.copy(problem)
+    if charge is not None:
+        twin._charges = (charge, *problem._charges)
+    if charge is None or changes:
+        twin._task = attrs.evolve(problem._task, **changes)
+        twin._folds = Folds(twin._task)
+    return twin

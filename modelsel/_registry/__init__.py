@@ -1,0 +1,1 @@
+"""Finding strategies, models, regularizers and losses by name."""

@@ -1,0 +1,74 @@
+"""Small SVG charts, so that a report needs no plotting library and no script."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Floats
+from modelsel._report.markup import tag
+from modelsel._report.text import number
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
+_WIDTH, _HEIGHT = 330, 235
+_LEFT, _RIGHT, _TOP, _BOTTOM = 66, _WIDTH - 20, 8, _HEIGHT - 40
+_LONGEST_LABEL = 34
+
+
+class Axis:
+    """Maps the range of `values` to the pixels from `start` to `end`."""
+
+    def __init__(self, values: ArrayLike, start: float, end: float) -> None:
+        low, high = float(np.min(values)), float(np.max(values))
+        margin = max(0.04 * (high - low), 1e-9 * abs(high)) or 1.0
+        self._range, self._pixels = (low - margin, high + margin), (start, end)
+
+    def __call__(self, values: ArrayLike) -> Floats:
+        return np.asarray(np.interp(np.asarray(values, dtype=float), self._range, self._pixels)).round(1)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """The pixel and the text of a few round values."""
+        low, high = self._range
+        steps = 10 ** np.floor(np.log10((high - low) / 5)) * np.array([1, 2, 5, 10])
+        step = steps[steps.searchsorted((high - low) / 5)]
+        values = step * np.arange(np.ceil(low / step), high / step)
+        return [(float(self(value)), number(value, 12)) for value in values]
+
+
+class Chart:
+    """Axes that hold all of `x` and `y`. Draw on it, then take `svg`."""
+
+    def __init__(self, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str) -> None:
+        self._x, self._y = Axis(x, _LEFT, _RIGHT), Axis(y, _BOTTOM, _TOP)
+        described = f"{_short(y_label)} by {_short(x_label)}"
+        self.svg = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=described)
+        for at, text in self._x.ticks():
+            self.svg.append(tag("line", x1=at, x2=at, y1=_TOP, y2=_BOTTOM, class_="grid"))
+            self.svg.append(tag("text", text, x=at, y=_BOTTOM + 14, text_anchor="middle"))
+        for at, text in self._y.ticks():
+            self.svg.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=at, y2=at, class_="grid"))
+            self.svg.append(tag("text", text, x=_LEFT - 4, y=at + 3, text_anchor="end"))
+        across, up = (_LEFT + _RIGHT) / 2, (_TOP + _BOTTOM) / 2
+        self.svg.append(tag("text", _short(x_label), x=across, y=_HEIGHT - 8, text_anchor="middle"))
+        turned = f"translate(10 {up}) rotate(-90)"
+        self.svg.append(tag("text", _short(y_label), transform=turned, text_anchor="middle"))
+
+    def line(self, x: ArrayLike, y: ArrayLike, colour: str = COLOURS[0]) -> None:
+        points = " ".join(f"{across},{up}" for across, up in zip(self._x(x), self._y(y), strict=True))
+        self.svg.append(tag("polyline", points=points, stroke=colour))
+
+    def dots(self, x: ArrayLike, y: ArrayLike) -> None:
+        for across, up in zip(self._x(x), self._y(y), strict=True):
+            self.svg.append(tag("circle", cx=across, cy=up, r=2.5))
+
+
+def legend(names: Sequence[str]) -> Element:
+    pairs = zip(names, COLOURS, strict=False)
+    return tag(
+        "p", *(tag("span", name, style=f"border-color:{colour}") for name, colour in pairs), class_="legend"
+    )
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"

@@ -1,0 +1,37 @@
+"""Elements of a page. Text is escaped when the tree is written, so no name from a file can become markup."""
+
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element
+
+from modelsel._report.text import printable
+
+Content = Element | str
+
+
+def tag(name: str, /, *content: Content, **attributes: object) -> Element:
+    """In an attribute's name, a last underscore is dropped and the others are hyphens."""
+    element = Element(
+        name, {key.rstrip("_").replace("_", "-"): str(each) for key, each in attributes.items()}
+    )
+    for item in content:
+        if isinstance(item, Element):
+            element.append(item)
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + printable(item)
+        else:
+            element.text = (element.text or "") + printable(item)
+    return element
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Content]]) -> Element:
+    head = [tag("tr", *(tag("th", cell) for cell in header))] if header else []
+    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("div", tag("table", *head, *body), class_="scroll")
+
+
+def bar(share: float) -> Element:
+    return tag("div", tag("div", style=f"width:{share:.1%}"), class_="bar")
+
+
+def figure(caption: str, *content: Element) -> Element:
+    return tag("figure", tag("figcaption", caption), *content)

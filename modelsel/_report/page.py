@@ -1,0 +1,118 @@
+"""The sections of the report."""
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+from xml.etree.ElementTree import Element, tostring
+
+import numpy as np
+import pandas as pd
+
+from modelsel._report import verdict
+from modelsel._report.assessment import Assessment
+from modelsel._report.chart import Chart
+from modelsel._report.effects import effects
+from modelsel._report.markup import bar, figure, table, tag
+
+_MOST_RANKED = 20
+_MOST_DOTS = 1000
+_MOST_CLASSES = 12
+_MOST_SEARCHES = 6
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2630; max-width: 1040px; margin: 1.5em auto;
+  padding: 0 1em; overflow-wrap: anywhere }
+h1 { font-size: 1.6em; margin: 0 } h2 { font-size: 1.15em; margin: 1.4em 0 .2em } p { margin: .4em 0 }
+.verdict { font-size: 1.15em; background: #eaf3f9; padding: .6em .8em; margin: .7em 0 }
+.warning { background: #fdf1e3; padding: .6em .8em } .aside, th { color: #55626e; font-weight: normal }
+.row { display: grid; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)); gap: .6em 1.2em }
+.pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)); gap: 0 2em }
+.scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+td, th { text-align: left; padding: .15em 1em .15em 0; border-bottom: 1px solid #e3e8ec;
+  overflow-wrap: break-word; max-width: 20em }
+.bar { width: 8em } .bar div { height: .7em; background: #0072b2 }
+figure { margin: 0; min-width: 0 } figcaption { font-weight: 600 } svg { max-width: 420px }
+text { font-size: 10.5px; fill: #55626e } .grid { stroke: #e3e8ec }
+polyline { fill: none; stroke-width: 2 } circle { fill: #0072b2; opacity: .5 }
+.legend span { display: inline-block; border-left: .8em solid; padding: 0 .8em 0 .3em; line-height: 1 }
+"""
+
+
+def page(assessment: Assessment) -> str:
+    data, estimator = assessment.data, assessment.estimator
+    title, style = f"A model of {data.y.name}", Element("style")
+    style.text = _STYLE
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        style,
+    )
+    body = tag(
+        "body",
+        tag("h1", title),
+        _aside(f"Fitted to {len(data.y):,} rows and {data.X.shape[1]:,} inputs."),
+        tag("p", verdict.comparison(assessment), class_="verdict"),
+        *(tag("p", warning, class_="warning") for warning in assessment.warnings),
+        table(verdict.HEADER, verdict.error_rows(assessment)),
+        _aside(f"{verdict.caption(assessment)}. The model was then fitted again, to all rows."),
+        tag("div", _relevance(assessment), _agreement(assessment), class_="pair"),
+        tag("h2", "Effects of the main inputs"),
+        _aside("The mean prediction if every row had this value. It shows what the model does, not a cause."),
+        tag("div", *(effects(assessment) or [tag("p", "No input has an effect.")]), class_="row"),
+        tag("h2", "How the model was found"),
+        tag("ul", *(tag("li", note) for note in (data.task, *data.notes, *assessment.fitted.notes))),
+        tag("p", f"Status: {estimator.status_.value}"),
+        tag("div", *islice(_searches(assessment), _MOST_SEARCHES), class_="row"),
+    )
+    return "<!doctype html>\n" + tostring(tag("html", head, body, lang="en"), "unicode", "html") + "\n"
+
+
+def _aside(text: str) -> Element:
+    return tag("p", text, class_="aside")
+
+
+def _relevance(assessment: Assessment) -> Element:
+    ranked = assessment.fitted.ranked()
+    rows = [
+        (name, f"{share:.1%}", bar(share / (ranked.max() or 1)))
+        for name, share in ranked[:_MOST_RANKED].items()
+    ]
+    if len(ranked) > _MOST_RANKED:
+        rows.append((f"{len(ranked) - _MOST_RANKED:,} more", f"{ranked[_MOST_RANKED:].sum():.1%}", bar(0)))
+    meaning = "Each input's share of the change in the predictions when it is set to its mean."
+    return tag("section", tag("h2", "Relevance"), _aside(meaning), table((), rows))
+
+
+def _agreement(assessment: Assessment) -> Element:
+    observed, predicted = assessment.test.y.to_numpy(), assessment.predictions
+    if assessment.data.loss.is_categorical:
+        classes = sorted(assessment.data.y.value_counts().index[:_MOST_CLASSES])
+        counts = pd.crosstab(observed, predicted).reindex(index=classes, columns=classes, fill_value=0)
+        meaning = "Test rows by observed class (down) and predicted class (across)."
+        if len(classes) < len(assessment.estimator.classes_):
+            meaning += f" These are the {len(classes)} commonest classes."
+        picture = table(["", *map(str, classes)], [list(map(str, row)) for row in counts.itertuples()])
+    else:
+        both, shown = [observed, predicted], slice(None, None, 1 + (len(observed) - 1) // _MOST_DOTS)
+        chart, ends = Chart(both, both, "predicted", "observed"), [np.min(both), np.max(both)]
+        chart.line(ends, ends, "#b5bec6")
+        chart.dots(predicted[shown], observed[shown])
+        meaning, picture = "A dot is a test row. On the line, its prediction is exact.", chart.svg
+    return tag("section", tag("h2", "Predicted against observed"), _aside(meaning), picture)
+
+
+def _searches(assessment: Assessment) -> Iterator[Element]:
+    """One search for each kind of model in the blend, and a chart for each of its strategies."""
+    pairs = zip(assessment.fitted.predictor.members, assessment.fitted.results, strict=True)
+    for name, alike in groupby(pairs, lambda pair: pair[0].name):
+        history = max((result.history for _, result in alike), key=len)
+        for strategy, run in groupby(history, lambda step: step.strategy):
+            steps = list(run)
+            validated = all(step.validation_error is not None for step in steps)
+            values = np.array([step.validation_error if validated else step.score for step in steps], float)
+            if (finite := np.flatnonzero(np.isfinite(values))).size:
+                label = "validation error" if validated else "score (lower is better)"
+                chart = Chart([0, 4, len(steps)], values[finite], "step", label)
+                chart.line(finite + 1, values[finite])
+                chart.dots(finite + 1, values[finite])
+                yield figure(f"{name}: {strategy}" if name else strategy, chart.svg)

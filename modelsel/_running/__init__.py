@@ -1,1 +1,0 @@
-"""Finding strategies and running them within budgets."""

@@ -1,1 +1,0 @@
-"""Paired comparisons of strategies."""

@@ -1,0 +1,1 @@
+"""Saved models. docs/reference/file-format.md defines the format."""

@@ -1,0 +1,1 @@
+"""Running strategies within a budget, and the result."""

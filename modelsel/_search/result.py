@@ -1,0 +1,181 @@
+"""What `select` returns."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.arrays import Bools, Floats, as_matrix
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._search.step import Status, Step
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KAPPA_SHOWN = 20
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Details:
+    """What a result needs for its predictions and its summary. `is_flat` says that y had one dimension."""
+
+    model: Model
+    loss: Loss
+    n_inputs: int
+    is_flat: bool
+    notes: tuple[str, ...]
+
+
+@attrs.frozen(eq=False, kw_only=True, repr=False)
+class Result:
+    """The chosen kappa and mask, the weights trained on all rows, and how the search went.
+
+    Attributes
+    ----------
+    kappa : ndarray of shape (kappa,)
+        The chosen regularization parameters.
+    kappa_names : tuple of str
+        A name for each of them.
+    mask : ndarray of bool, of shape (weights,)
+        True for each weight that is kept.
+    weights : ndarray of shape (weights,)
+        Trained on all rows, and exactly 0 where pruned.
+    validation_error : float
+        At the chosen kappa and mask. It was minimized, so it is lower than the error on new rows. It is
+        NaN if the problem has no validation rows.
+    effective_parameters : float
+        How many of the weights the data determine.
+    status : Status
+        `CONVERGED` only if every strategy converged and the final training ended in a minimum.
+    history : tuple of Step
+        The recorded steps.
+    evaluations : int
+        The calls of `evaluate` and `fit` that the strategies made.
+    seconds : float
+        The time taken, with the final training.
+    """
+
+    kappa: Floats
+    kappa_names: tuple[str, ...]
+    mask: Bools
+    weights: Floats
+    validation_error: float
+    effective_parameters: float
+    status: Status
+    history: tuple[Step, ...]
+    evaluations: int
+    seconds: float
+    _details: Details
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result: {self.status.value}, validation error {self.validation_error:.6g}, "
+            f"{self.mask.sum()} of {len(self.mask)} weights, {len(self.kappa)} kappa>"
+        )
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict the mean of y.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, inputs)
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, outputs)
+            Values, or rates under the Poisson loss. The logistic loss gives the probability of the label
+            that sorts last, and softmax gives a probability for each class, in sorted order.
+        """
+        means = self._details.loss.mean(outputs_of(self, X))
+        return means[:, 0] if self._details.is_flat else means
+
+    def plot(
+        self, ax: Axes | None = None, *, kind: Literal["error", "kappa", "pruning"] | None = None
+    ) -> Axes:
+        """Draw the search. This needs the extra `plot`.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default new ones are made.
+        kind : {"error", "kappa", "pruning"}, optional
+            The errors or each kappa along the search, or the error against the weights kept. The default
+            is "pruning" if weights were removed, and otherwise "error".
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from modelsel._plots.search import Trace, draw_search
+
+        steps = self.history
+        trace = Trace(
+            strategies=np.array([step.strategy for step in steps]),
+            evaluations=np.array([step.evaluations for step in steps]),
+            sizes=np.array([step.mask.sum() for step in steps]),
+            heights=np.array([s.score if s.validation_error is None else s.validation_error for s in steps]),
+            is_validated=np.array([step.validation_error is not None for step in steps]),
+            kappas=np.reshape([step.kappa for step in steps], (-1, len(self.kappa))),
+        )
+        return draw_search(trace, self.kappa, self.kappa_names, int(self.mask.sum()), kind, ax)
+
+    def summary(self) -> str:
+        """Describe the search and its choice.
+
+        Returns
+        -------
+        str
+            A few lines of text.
+        """
+        strategies = ", then ".join(dict.fromkeys(step.strategy for step in self.history))
+        lines = [
+            f"{strategies or 'no step taken'}: {self.status.value} after {self.evaluations} evaluations "
+            f"in {self.seconds:.2f} s",
+            *self._details.notes,
+            *(
+                []
+                if math.isnan(self.validation_error)
+                else [f"validation error      {self.validation_error:.6g}"]
+            ),
+            f"weights kept          {self.mask.sum()} of {len(self.mask)}",
+            f"effective parameters  {self.effective_parameters:.1f}",
+        ]
+        if len(self.kappa) > _KAPPA_SHOWN:
+            low, middle, high = np.quantile(self.kappa, [0, 0.5, 1])
+            lines.append(
+                f"{len(self.kappa)} kappa from {low:.3g} to {high:.3g}, with a median of {middle:.3g}"
+            )
+        else:
+            width = max(map(len, self.kappa_names), default=0)
+            lines.append("kappa")
+            lines += [
+                f"  {name:{width}}  {k:.3g}" for name, k in zip(self.kappa_names, self.kappa, strict=True)
+            ]
+        return "\n".join(lines)
+
+
+def details_of(result: Result) -> Details:
+    return result._details
+
+
+def outputs_of(result: Result, X: ArrayLike) -> Floats:
+    """The predictions on the scale of the loss's link."""
+    inputs, details = as_matrix(X, "X"), details_of(result)
+    if inputs.shape[1] != details.n_inputs:
+        raise InputError(f"X has {inputs.shape[1]} columns, but the model was fitted to {details.n_inputs}.")
+    return details.model.outputs(result.weights, inputs)
+
+
+def describe_choice(result: Result) -> str:
+    """The last line of a search's progress."""
+    name = result.history[-1].strategy if result.history else "no step taken"
+    error = (
+        "" if math.isnan(result.validation_error) else f"validation error {result.validation_error:.5g} with "
+    )
+    return f"{name}: {error}{result.mask.sum()} weights, chosen after {result.evaluations} evaluations"

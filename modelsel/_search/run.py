@@ -1,0 +1,123 @@
+"""A strategy's side of a search."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.errors import InputError
+from modelsel._problem.evaluation import Evaluation, without_caches
+from modelsel._problem.fit import Fit
+from modelsel._runtime.deadline import BudgetSpent
+from modelsel._search.budget import Budget
+from modelsel._search.step import Step
+
+
+@attrs.define(eq=False)
+class Log:
+    """What one strategy has recorded. `on_step` ends the search by returning True."""
+
+    strategy: str
+    budget: Budget
+    on_step: Callable[[Step], bool]
+    candidates: dict[Step, Evaluation | Fit] = attrs.Factory(dict)
+    notes: list[str] = attrs.Factory(list)
+    chosen: Step | None = None
+
+    def best(self) -> Step | None:
+        def rank(step: Step) -> float:
+            return math.inf if math.isnan(step.score) else step.score
+
+        return self.chosen or min(self.candidates, key=rank, default=None)
+
+
+class Run:
+    """Where a strategy starts, and where it records what it tries. `select` makes one for each strategy.
+
+    Attributes
+    ----------
+    kappa : ndarray of shape (kappa,)
+        The kappa to start from.
+    mask : ndarray of bool, of shape (weights,)
+        The weights to start with.
+    start : Evaluation, Fit or None
+        The previous strategy's choice, or the `start` given to `select`. Pass it on as a warm start.
+    rng : numpy.random.Generator
+        The only source of random numbers that a strategy should use.
+    """
+
+    def __init__(
+        self, kappa: Floats, mask: Bools, start: Evaluation | Fit | None, rng: np.random.Generator, log: Log
+    ) -> None:
+        self.kappa, self.mask = kappa.copy(), mask.copy()
+        self.start, self.rng = start, rng
+        self._log = log
+
+    def record(self, candidate: Evaluation | Fit, score: float | None = None) -> Step:
+        """Add a candidate to the history. The one with the lowest score wins.
+
+        Parameters
+        ----------
+        candidate : Evaluation or Fit
+        score : float, optional
+            By default the validation error. A fit has none, so it needs a score.
+
+        Returns
+        -------
+        Step
+            The new entry of the history.
+        """
+        if not isinstance(candidate, Evaluation | Fit):
+            raise InputError(f"candidate must be an evaluation or a fit, not {candidate!r}.")
+        error = candidate.error if isinstance(candidate, Evaluation) else None
+        score = error if score is None else score
+        if score is None:
+            raise InputError("score must be given for a fit, which has no validation error.")
+        try:
+            score = float(score)
+        except (TypeError, ValueError) as cause:
+            raise InputError(f"score must be a number, not {score!r}.") from cause
+        log = self._log
+        step = Step(
+            strategy=log.strategy,
+            kappa=candidate.kappa,
+            mask=candidate.mask,
+            score=score,
+            validation_error=error,
+            seconds=log.budget.seconds,
+            evaluations=log.budget.evaluations,
+        )
+        log.candidates[step] = without_caches(candidate)
+        if log.on_step(step) or log.budget.expired:
+            raise BudgetSpent
+        return step
+
+    def choose(self, step: Step) -> None:
+        """Make a step the result, whatever its score.
+
+        Parameters
+        ----------
+        step : Step
+            One that `record` returned in this run.
+        """
+        if not isinstance(step, Step) or step not in self._log.candidates:
+            raise InputError("step must be one that this run's `record` returned.")
+        self._log.chosen = step
+
+    def note(self, text: str) -> None:
+        """Add a line to the result's summary.
+
+        Parameters
+        ----------
+        text : str
+        """
+        self._log.notes.append(str(text))
+
+    def check_time(self) -> None:
+        """End the search if its time is up. Call it during long work between evaluations."""
+        if self._log.candidates and self._log.budget.expired:
+            raise BudgetSpent

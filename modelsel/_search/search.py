@@ -1,0 +1,169 @@
+"""Running a chain of strategies, and training their choice on all rows."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelsel._interfaces.errors import PluginError
+from modelsel._problem import checks
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit, state_of
+from modelsel._problem.problem import Problem, copy_of, folds_of, task_of
+from modelsel._registry.registry import registry
+from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, time_limit
+from modelsel._search.budget import Budget
+from modelsel._search.result import Details, Result
+from modelsel._search.run import Log, Run
+from modelsel._search.step import Status, Step
+from modelsel._search.strategy import SelectionStrategy
+from modelsel._solvers.choice import blas_threads
+from modelsel._solvers.solver import Solution
+
+_VANISHED_LOSS = 1e-2  # of the loss of a model that reads no input
+
+
+class Search:
+    """The state that one strategy hands to the next.
+
+    Attributes:
+        evaluation: That of the choice, once there is a result, unless the problem has no validation rows.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        budget: Budget,
+        kappa: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        start: object = None,
+    ) -> None:
+        self._problem, self._task, self._budget = problem, task_of(problem), budget
+        self._kappa = checks.as_kappa(problem.default_kappa if kappa is None else kappa, self._task)
+        self._mask = checks.as_mask(mask, problem.layout)
+        given = checks.as_start(start, problem.n_weights)
+        self._choice = (
+            folds_of(problem).untrained(self._kappa, self._mask, given)
+            if isinstance(given, Solution)
+            else given
+        )
+        self._history: list[Step] = []
+        self._notes: list[str] = []
+        self._status = Status.CONVERGED
+        self.evaluation: Evaluation | None = None
+
+    def run(
+        self, chain: Sequence[SelectionStrategy], on_step: Callable[[Step], bool] = lambda _: False
+    ) -> None:
+        for strategy in chain:
+            strategy.check(self._problem)
+        rng = np.random.default_rng([self._task.seed, 2])
+        try:
+            with blas_threads(self._task), time_limit(self._budget.deadline):
+                for strategy in chain:
+                    log = Log(registry.name_of(strategy), self._budget, on_step)
+                    self._report(self._run_one(strategy, rng, log))
+        except BudgetSpent:
+            self._status = Status.BUDGET
+
+    def result(self, seconds: float) -> Result:
+        """Train the choice on all rows. A nonlinear model, whose training can be very long, gets so many seconds."""
+        problem = self._problem
+        with blas_threads(self._task):
+            with time_limit(math.inf if problem.model.is_linear else time.perf_counter() + seconds):
+                fit = problem.fit(self._kappa, self._mask, self._choice)
+                if not fit.converged:
+                    self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
+                self.evaluation = self._evaluated(fit)
+            self._notes += self._remarks(fit)
+            return self._result(fit, self.evaluation.error if self.evaluation else math.nan)
+
+    def result_as_trained(self) -> Result:
+        """For a caller that validates by itself, and for which a net's search was also its training."""
+        choice, problem = self._choice, self._problem
+        if isinstance(choice, Fit):
+            fit = choice
+        else:
+            with time_limit(math.inf if problem.model.is_linear else self._budget.deadline):
+                fit = problem.fit(self._kappa, self._mask, choice)
+        if problem.model.is_linear and not fit.converged:
+            self._report(Status.STALLED)
+        return self._result(fit, math.nan)
+
+    def _run_one(self, strategy: SelectionStrategy, rng: np.random.Generator, log: Log) -> Status:
+        run = Run(self._kappa, self._mask, self._choice, rng, log)
+        try:
+            status = strategy.search(copy_of(self._problem, charge=self._budget.charge), run)
+        finally:
+            self._history += log.candidates
+            self._notes += log.notes
+            if step := log.best():
+                self._kappa, self._mask, self._choice = step.kappa, step.mask, log.candidates[step]
+        if not isinstance(status, Status):
+            raise PluginError(
+                f"The search of strategy {log.strategy!r} must return a Status, not {status!r}."
+            )
+        if not log.candidates:
+            raise PluginError(f"Strategy {log.strategy!r} ended without recording a step.")
+        return status
+
+    def _report(self, status: Status) -> None:
+        """The first thing that went wrong is the one to show."""
+        self._status = status if self._status is Status.CONVERGED else self._status
+
+    def _evaluated(self, fit: Fit) -> Evaluation | None:
+        choice, problem = self._choice, self._problem
+        # The time limit can cut training short. A linear model's folds are cheap to finish from `fit`.
+        if (
+            self._history
+            and isinstance(choice, Evaluation)
+            and (_is_trained(choice) or not problem.model.is_linear)
+        ):
+            return choice
+        return problem.evaluate(self._kappa, self._mask, fit) if problem.n_validation_rows else None
+
+    def _remarks(self, fit: Fit) -> Iterator[str]:
+        if not fit.converged:
+            yield "The final training stopped short of a minimum."
+        if self.evaluation and not _is_trained(self.evaluation):
+            yield "The validation error is only rough: training on the folds stopped short."
+        if self._task.loss.is_categorical and self._is_separated(fit):
+            yield (
+                "The classes are separable, so the error keeps falling with kappa, which is at the lower bound "
+                "of the search. The probabilities are probably too near 0 and 1."
+            )
+
+    def _is_separated(self, fit: Fit) -> bool:
+        """Whether every row is classified rightly, and the loss has all but vanished."""
+        if fit.training_error > _VANISHED_LOSS * folds_of(self._problem).starts.constant.error:
+            return False
+        point = state_of(fit).training
+        return bool(self._task.loss.value(point.outputs, point.sample.targets).max() < math.log(2))
+
+    def _result(self, fit: Fit, validation_error: float) -> Result:
+        task = self._task
+        return Result(
+            kappa=self._kappa.copy(),
+            kappa_names=task.kappa_names,
+            mask=self._mask.copy(),
+            weights=fit.weights.copy(),
+            validation_error=validation_error,
+            effective_parameters=fit.effective_parameters,
+            status=self._status,
+            history=tuple(self._history),
+            evaluations=self._budget.evaluations,
+            seconds=self._budget.seconds,
+            details=Details(
+                model=task.model,
+                loss=task.loss,
+                n_inputs=task.data.X.shape[1],
+                is_flat=task.n_outputs == 1 and (task.data.y.ndim == 1 or task.loss.is_categorical),
+                notes=tuple(self._notes),
+            ),
+        )
+
+
+def _is_trained(evaluation: Evaluation) -> bool:
+    return all(fit.converged for fit in evaluation.fits)

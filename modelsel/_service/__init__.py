@@ -1,1 +1,0 @@
-"""The derivative service: training, and every derivative that a strategy can ask for."""

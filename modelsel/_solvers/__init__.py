@@ -1,0 +1,1 @@
+"""Minimizing the training cost, and factoring its Hessian. `choice.py` picks the way."""

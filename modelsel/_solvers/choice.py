@@ -1,0 +1,130 @@
+"""The one place that chooses how to train: from what the parts can do, the sizes and the memory."""
+
+import enum
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
+
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Ints
+from modelsel._objective import memory
+from modelsel._objective.gram_sample import GramSample
+from modelsel._objective.moments import MomentSource
+from modelsel._objective.sample import Sample
+from modelsel._objective.task import Task
+from modelsel._runtime.threads import map_on_threads, one_blas_thread
+from modelsel._solvers.dual.kernels import Kernels
+from modelsel._solvers.dual.solvers import DualNewton, DualRidge
+from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
+from modelsel._solvers.newton.solver import Newton
+from modelsel._solvers.ridge import GramRidge
+from modelsel._solvers.solver import Solver
+from modelsel._solvers.starts import Starts
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+_FEWEST_COLUMNS_FOR_THE_DUAL = 300  # below this, either way takes no time
+_FEWEST_CELLS_FOR_MOMENTS = 100_000
+_PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
+_COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
+_MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
+_FEWEST_WEIGHTS_FOR_BLAS_THREADS = 1500
+_LEAST_WORK_FOR_BLAS_THREADS = 2e7  # rows times weights, where BLAS only multiplies
+_LEAST_WORK_FOR_FOLD_THREADS = 3e5  # rows times weights: with less, the threads only wait for Python's lock
+
+
+class Form(enum.Enum):
+    """How the Hessian is held."""
+
+    DENSE = "a matrix with a row per weight"
+    DUAL = "a matrix with a row per row of X"
+    MATRIX_FREE = "products with vectors"
+
+
+class Solvers:
+    """Makes the solver for any rows of a task. The solvers share caches, which are filled on first use."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._form = task, form_of(task)
+        self._moments = MomentSource(task, [validated for _, validated in task.splits.pairs])
+        self._kernels, self.starts = Kernels(task), Starts(task)
+
+    def sample(self, rows: Ints) -> Sample:
+        task = self._task
+        has_moments = self._form is Form.DENSE and is_ridge(task) and is_tall(task, len(rows))
+        return GramSample(task, rows, self._moments) if has_moments else Sample(task, rows)
+
+    def solver(self, rows: Ints) -> Solver:
+        sample = self.sample(rows)
+        match self._form, is_ridge(self._task):
+            case Form.DENSE, True:
+                return GramRidge(sample, self._kernels, self._moments)
+            case Form.DUAL, True:
+                return DualRidge(sample, self._kernels)
+            case Form.DENSE, False:
+                return Newton(sample, self.starts)
+            case Form.DUAL, False:
+                return DualNewton(sample, self.starts, self._kernels)
+        return MatrixFreeNewton(sample, self.starts)
+
+
+def form_of(task: Task) -> Form:
+    if task.is_sparse:
+        return Form.MATRIX_FREE
+    (n_rows, n_columns), regularizer = task.features.shape, task.regularizer
+    size, coupled = (n_columns, 1) if is_ridge(task) else (task.n_weights, task.n_outputs)
+    has_dual = task.has_design and regularizer.is_quadratic and regularizer.is_separable
+    is_wide = n_columns > max(1.2 * n_rows, _FEWEST_COLUMNS_FOR_THE_DUAL)
+    if has_dual and (is_wide or not memory.has_room(task, size)) and memory.has_room(task, n_rows * coupled):
+        return Form.DUAL
+    return Form.DENSE if _hessian_pays(task) and memory.has_room(task, size) else Form.MATRIX_FREE
+
+
+def is_ridge(task: Task) -> bool:
+    """Whether each output is a ridge regression of its own."""
+    regularizer = task.regularizer
+    uncoupled = regularizer.is_separable or task.n_outputs == 1
+    return task.has_design and task.has_constant_hessian and regularizer.is_quadratic and uncoupled
+
+
+def has_closed_form(task: Task) -> bool:
+    return is_ridge(task) and form_of(task) is not Form.MATRIX_FREE
+
+
+def is_tall(task: Task, n_rows: int) -> bool:
+    """Whether a quadratic error over so many rows is cheaper from their Gram matrix."""
+    n_columns: int = task.features.shape[1]
+    return n_rows > 4 * n_columns and n_rows * n_columns >= _FEWEST_CELLS_FOR_MOMENTS
+
+
+def _hessian_pays(task: Task) -> bool:
+    """Whether building the Hessian costs no more than the products that a step would take without it."""
+    size = task.n_weights
+    if task.has_constant_hessian and (is_ridge(task) or size <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT):
+        return True  # it is built only once
+    if not capabilities.has_own_hessian(task.model):
+        return size <= _PRODUCTS_PER_STEP
+    # The Jacobian has a row for each output, except where the outputs share one design matrix.
+    columns = size if task.has_design else size * task.n_outputs
+    return size <= _MOST_WEIGHTS_FOR_ANY_HESSIAN or columns <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT
+
+
+def blas_threads(task: Task) -> AbstractContextManager[None]:
+    """One BLAS thread for all but large problems.
+
+    NumPy and SciPy each bring a BLAS whose idle threads spin, so work that alternates between the two
+    in short calls is several times slower with threads than without.
+    """
+    is_large = task.n_weights >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS and (
+        form_of(task) is Form.DENSE or task.n_weights * len(task.data.rows) >= _LEAST_WORK_FOR_BLAS_THREADS
+    )
+    return nullcontext() if is_large else one_blas_thread()
+
+
+def over_folds(task: Task, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
+    # SciPy's Cholesky factorization holds Python's lock, and is all that these folds do.
+    only_factors = is_ridge(task) and form_of(task) is Form.DENSE
+    if only_factors or len(task.data.rows) * task.n_weights < _LEAST_WORK_FOR_FOLD_THREADS:
+        return [work(fold) for fold in folds]
+    return map_on_threads(work, folds)

@@ -1,0 +1,120 @@
+"""Training a wide linear model."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.errors import InputError
+from modelsel._linalg.columns import centred_and_scaled, column_means
+from modelsel._linalg.conjugate_gradients import Operator
+from modelsel._linalg.factors import Factor, Leading, Restricted
+from modelsel._linalg.stacks import as_blocks, square_roots
+from modelsel._objective.cost import Cost
+from modelsel._objective.point import Point
+from modelsel._objective.sample import Sample
+from modelsel._objective.task import Task
+from modelsel._solvers.coordinates import Coordinates, FactorInWeights
+from modelsel._solvers.dual.kernels import Kernels
+from modelsel._solvers.dual.woodbury import Woodbury
+from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
+from modelsel._solvers.ridge import Ridge, RidgeSystem
+from modelsel._solvers.solver import Solution
+from modelsel._solvers.starts import Starts
+
+
+class DualRidge(Ridge):
+    """Where a mask keeps fewer columns than there are rows, it factors those columns instead."""
+
+    @cached_property
+    def centres(self) -> tuple[Floats, Floats]:
+        task, sample, centre = self.task, self.sample, self.kernels.centre
+        if centre is None:
+            return np.zeros(task.features.shape[1]), np.zeros(task.n_outputs)
+        shift = self.kernels.design(sample.rows).transposed_times(sample.shares[:, None])[:, 0]
+        return centre + shift, column_means(task.data.targets, task.data.weights, sample.rows)
+
+    def gram(self, kept: Bools) -> Floats:
+        scaled = self._scaled_columns(kept)
+        return scaled.T @ scaled
+
+    def solve(self, system: RidgeSystem, kappa: Floats) -> tuple[Factor, Floats]:
+        sample = self.sample
+        targets = np.sqrt(sample.shares)[:, None] * (sample.targets - self.centres[1])[:, system.outputs]
+        if len(system.penalty) < len(targets):
+            moments = np.zeros((len(system.kept), len(system.outputs)))
+            moments[system.kept] = self._scaled_columns(system.kept).T @ targets
+            factor = self.dense_factor(system, kappa)
+            return factor, factor.solve(moments)
+        if (kappa < 0).any():
+            raise InputError(
+                f"kappa={kappa[0]:g} is below 0, so with this many columns the cost has no minimum."
+            )
+        whole = dual_ridge(sample, self.kernels, system)
+        # Eliminating the bias leaves the centred `xx + P`. Its own entry is the sum of the shares, 1.
+        return Leading(whole, int(self.task.has_intercept)), whole.regress(targets)
+
+    def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
+        return _floored(self.task, penalty_diagonal, 2 * self.kernels.least_decays)
+
+    def _scaled_columns(self, kept: Bools) -> Floats:
+        columns = np.asarray(self.task.features[np.ix_(self.sample.rows, kept)], dtype=np.float64)
+        return centred_and_scaled(columns, self.sample.shares, self.task.has_intercept)[1]
+
+
+def dual_ridge(sample: Sample, kernels: Kernels, system: RidgeSystem) -> Woodbury:
+    """`xx + P` with the bias, through the rows."""
+    inverse_decays = np.zeros((len(system.kept), 1))
+    inverse_decays[system.kept, 0] = 1 / np.maximum(system.penalty, kernels.least_decays[system.kept])
+    roots = np.sqrt(sample.shares)[:, None, None]
+    return Woodbury(kernels, sample.rows, roots, inverse_decays, int(sample.task.has_intercept))
+
+
+class DualNewton(MatrixFreeNewton):
+    """For other losses. The dual factor is the preconditioner, so a Newton step takes one or two products."""
+
+    def __init__(self, sample: Sample, starts: Starts, kernels: Kernels) -> None:
+        super().__init__(sample, starts)
+        self._kernels = kernels
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.task.biases, self._kernels.centre, self.starts.has_redundant_bias)
+
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
+        cost = self.cost(solution, kappa, mask)
+        curvature, roots = as_blocks(cost.point.curvature), square_roots(cost.point.curvature)
+        if np.abs(roots @ roots.mT - curvature).max() > 1e-12 * curvature.max():  # a loss that is not convex
+            return super().factor(solution, kappa, mask, exact)
+        return FactorInWeights(self._dual(cost), self.coordinates)
+
+    def preconditioner(self, cost: Cost) -> Operator:
+        return partial(_solve_free, self._dual(cost), cost)
+
+    def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
+        trace = max(np.abs(as_blocks(point.curvature).diagonal(axis1=1, axis2=2)).sum(), 1e-100)
+        return _floored(self.task, penalty_diagonal, trace * self._kernels.least_decays)
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> None:
+        """They can be counted."""
+
+    def _dual(self, cost: Cost) -> Factor:
+        task, size = self.task, len(cost.free) - len(self.task.biases)
+        inverse_decays = cost.free[:size] / self.as_factored(cost.point, cost.penalty.diagonal())[:size]
+        dual = Woodbury(
+            self._kernels,
+            self.sample.rows,
+            square_roots(cost.point.curvature),
+            inverse_decays.reshape(-1, task.n_outputs),
+            int(cost.free[size:].sum()),
+        )
+        return Restricted(dual, cost.free | task.layout.penalized)
+
+
+def _solve_free(factor: Factor, cost: Cost, vector: Floats) -> Floats:
+    return factor.solve(cost.padded(vector))[cost.free]
+
+
+def _floored(task: Task, penalty_diagonal: Floats, by_column: Floats) -> Floats:
+    """The dual form divides by each decay, so it cannot take one of nearly 0."""
+    return np.asarray(np.maximum(penalty_diagonal, task.by_weight(by_column, 0.0)))

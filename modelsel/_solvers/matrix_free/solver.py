@@ -1,0 +1,60 @@
+"""Newton's method by products with the Hessian."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._linalg.conjugate_gradients import Operator, conjugate_gradients
+from modelsel._objective import memory
+from modelsel._objective.cost import Cost
+from modelsel._solvers.coordinates import FactorInWeights
+from modelsel._solvers.matrix_free.factor import ByProducts
+from modelsel._solvers.matrix_free.probes import probes
+from modelsel._solvers.matrix_free.trust_region import TrustRegion
+from modelsel._solvers.newton.loop import Stepper
+from modelsel._solvers.newton.scaling import has_known_units, pooled_by_layer
+from modelsel._solvers.newton.solver import Newton
+from modelsel._solvers.solver import Solution
+
+_PRODUCTS_FOR_A_PROBE = 200
+_PROBES_FOR_EACH_WEIGHT = 16  # where no layer averages their noise away
+_MOST_WEIGHTS_TO_COUNT = 1000
+
+
+class MatrixFreeNewton(Newton):
+    def stepper(self, start: Cost, damping: float) -> Stepper:
+        return TrustRegion(start, self.preconditioner)
+
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
+        cost = self.cost(solution, kappa, mask)
+        return FactorInWeights(ByProducts(cost, exact, self.preconditioner(cost), solution), self.coordinates)
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
+        """Hutchinson's estimate, with signs on the rows: its variance is at most twice the count, over the probes."""
+        if len(mask) <= _MOST_WEIGHTS_TO_COUNT and memory.has_room(self.task, len(mask)):
+            return None
+        cost = self.cost(solution, kappa, mask)
+        solve = partial(
+            conjugate_gradients, partial(cost.hessian_product, exact=False), self.preconditioner(cost)
+        )
+        gains = [
+            solve(probe[cost.free], lambda size: 1e-6 * size, math.inf, _PRODUCTS_FOR_A_PROBE).gain
+            for probe in probes(cost.point)
+        ]
+        return 2 * float(np.mean(gains))
+
+    def preconditioner(self, cost: Cost) -> Operator:
+        """Division by about the diagonal of the Gauss-Newton Hessian."""
+        diagonal = (np.abs(self._error_diagonal(cost)) + np.abs(cost.penalty.diagonal()))[cost.free]
+        return partial(np.multiply, 1 / np.where(diagonal > 0, diagonal, 1))
+
+    def _error_diagonal(self, cost: Cost) -> Floats:
+        task, point = self.task, cost.point
+        if task.has_design:
+            return point.hessian_diagonal(False)
+        vectors = probes(point) if has_known_units(task) else probes(point, _PROBES_FOR_EACH_WEIGHT)
+        diagonal = pooled_by_layer(task, np.square(vectors).mean(axis=0), np.ones_like(cost.free))
+        # With more weights than outputs to fit, most directions feel the regularizer alone.
+        return np.asarray(diagonal * min(point.outputs.size / task.n_weights, 1))

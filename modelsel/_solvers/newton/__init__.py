@@ -1,0 +1,1 @@
+"""Newton's method, for every cost that has no closed form."""

@@ -1,0 +1,83 @@
+"""What every way of training promises."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._objective.point import Point
+from modelsel._objective.sample import Sample
+from modelsel._solvers.coordinates import Coordinates, FactorInWeights
+
+
+@attrs.define(eq=False)
+class WarmStart:
+    """Hands the first iterative solve of one fit, that of the gradient, on to the fit that starts from it."""
+
+    earlier: Floats | None = None
+    own: Floats | None = None
+
+    def offer(self, solution: Floats) -> None:
+        self.own = solution if self.own is None else self.own
+
+
+@attrs.frozen(eq=False)
+class Solution:
+    """Weights, with whatever training computed that later work can use again.
+
+    Attributes:
+        damping: That of training which was cut short, to go on with.
+        is_given: Whether the weights are the caller's own, and not yet trained.
+    """
+
+    weights: Floats
+    converged: bool
+    factor: FactorInWeights | None = None
+    point: Point | None = None
+    damping: float | None = None
+    warm_start: WarmStart = attrs.Factory(WarmStart)
+    is_given: bool = False
+
+    def without_caches(self) -> "Solution":
+        return Solution(self.weights, self.converged, warm_start=WarmStart(own=self.warm_start.own))
+
+
+class Solver(ABC):
+    """Minimizes the cost over one sample, and factors the Hessian of that cost."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.task = sample.task
+
+    @property
+    @abstractmethod
+    def coordinates(self) -> Coordinates: ...
+
+    @abstractmethod
+    def train(self, kappa: Floats, mask: Bools, start: Solution | None, max_steps: int) -> Solution: ...
+
+    @abstractmethod
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights: ...
+
+    @cached_property
+    def centred(self) -> Sample:
+        """The sample in the solver's coordinates."""
+        centre = self.coordinates.centre
+        return self.sample if centre is None else Sample(self.task, self.sample.rows, centre)
+
+    def centred_point(self, solution: Solution, mask: Bools) -> Point:
+        """`solution` in those coordinates, with its cached Hessian if nothing is cut from it."""
+        point = solution.point
+        if point is not None and point.sample is self.centred and not point.weights[~mask].any():
+            return point
+        return Point(self.centred, np.where(mask, self.coordinates.from_weights(solution.weights), 0.0))
+
+    def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
+        """The diagonal of the regularizer's Hessian, as `factor` has it."""
+        return penalty_diagonal
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
+        """The effective parameters, where `factor` cannot count them."""
+        return None

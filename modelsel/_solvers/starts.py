@@ -1,0 +1,101 @@
+"""Where training and searches start when the caller gives no start."""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Bools, Floats, read_only
+from modelsel._models.linear import Linear
+from modelsel._objective.cost import Cost
+from modelsel._objective.point import Point
+from modelsel._objective.sample import Sample
+from modelsel._objective.task import Task
+from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._solvers.newton.levenberg_marquardt import LevenbergMarquardt
+from modelsel._solvers.newton.loop import minimize
+
+# The share of the error that a net is first assumed to leave. A net that starts with strong decays stays linear.
+_NET_NOISE = 0.1
+_PROBED_ROWS = 20
+
+
+class Starts:
+    """Initial weights and kappa, in the units of the task's data."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    @cached_property
+    def has_redundant_bias(self) -> bool:
+        """Whether the loss ignores a shift of all outputs."""
+        task = self._task
+        if task.n_outputs < 2 or len(task.biases) != task.n_outputs:
+            return False
+        targets = task.data.targets[task.data.rows[:100]]
+        hessians = task.loss.hessian(np.zeros_like(targets), targets)
+        return hessians.ndim == 3 and bool(np.abs(hessians.sum(axis=2)).max() < 1e-12 * hessians.max())
+
+    @cached_property
+    def constant(self) -> Point:
+        """The best model that reads no input."""
+        task, model = self._task, Linear()
+        empty = attrs.evolve(
+            task,
+            data=attrs.evolve(task.data, X=np.empty((len(task.data.targets), 0))),
+            model=model,
+            regularizer=WeightDecay(),
+            layout=model.layout(0, task.n_outputs),
+        )
+        sample = Sample(empty, task.data.rows)
+        if empty.has_constant_hessian:
+            return Point(sample, task.mean_target)
+        # Targets that are coded otherwise than the mean, such as classes of -1 and 1, can lie outside its range.
+        guesses = capabilities.link(task.loss, task.mean_target[None])[0], np.zeros(task.n_outputs)
+        costs = [
+            Cost(Point(sample, each), np.zeros(1), np.ones(task.n_outputs, dtype=bool)) for each in guesses
+        ]
+        start = min(costs, key=lambda cost: cost.value)
+        return minimize(start, LevenbergMarquardt(0.0), exact=True, max_steps=200, negligible=0.0)[0].point
+
+    @cached_property
+    def weights(self) -> Floats:
+        task = self._task
+        rng = np.random.default_rng([task.seed, 1])
+        given = np.array(task.model.initial_weights(task.data.X, task.n_outputs, rng), dtype=np.float64)
+        weights, last = given.copy(), task.layout.layer == task.layout.layer.max()
+        if is_scaled := task.model.is_linear or self._scales_the_outputs(given, last):
+            weights[last] *= np.sqrt(task.output_variance)
+        if len(task.biases) == task.n_outputs:
+            weights[task.biases] = self.constant.weights
+            if not is_scaled and self._error(given) < self._error(weights):
+                weights = given
+        return read_only(weights)
+
+    @cached_property
+    def kappa(self) -> Floats:
+        """The kappa of a Gaussian prior under which each unit's sum has about the size of its output."""
+        task, layout = self._task, self._task.layout
+        fan_in = np.ones(task.n_weights)
+        last = layout.layer == layout.layer.max()
+        for layer in np.unique(layout.layer):
+            members = layout.layer == layer
+            width = task.n_outputs if last[members].all() else len(np.unique(layout.unit[members]))
+            fan_in[members] = max(1, (members & ~layout.is_bias).sum() / width)
+        precision = fan_in * task.input_variances / np.where(last, task.output_variance or 1, 1)
+        dispersion = task.loss.estimate_dispersion(self.constant.error or 1, task.n_outputs)
+        noise = dispersion * (_NET_NOISE if layout.has_hidden_units else 1)
+        kappa = task.regularizer.initial_kappa(noise * precision / len(task.data.rows), layout)
+        return read_only(np.array(kappa, dtype=np.float64))
+
+    @np.errstate(all="ignore")
+    def _scales_the_outputs(self, weights: Floats, layer: Bools) -> bool:
+        """Whether doubling the weights of `layer` doubles the outputs, as a net's last layer does."""
+        sample = Sample(self._task, self._task.data.rows[:_PROBED_ROWS])
+        once, twice = (Point(sample, each).outputs for each in (weights, weights * (1 + layer)))
+        return bool(np.abs(twice - 2 * once).max() < 1e-6 * np.abs(once).max())
+
+    @np.errstate(all="ignore")
+    def _error(self, weights: Floats) -> float:
+        return Point(Sample(self._task, self._task.data.rows), weights).error
