@@ -59,3 +59,25 @@ def test_pruning_names_the_columns_that_it_kept(modelsel, tmp_path):
         "vobs",
     )
     assert "Kept 2 of 4 inputs: size, town" in ran.out
+
+
+def test_a_failed_fit_leaves_the_old_model_whole(fit, houses):
+    fit(houses, "--out", "m.json")
+    before = Path("m.json").read_bytes()
+    assert fit(houses[:3], "--out", "m.json").refusal
+    assert Path("m.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--out table.csv", "same file as the table"),
+        ("--out a --report a", "same file as --out"),
+        ("--report nowhere/r.html", "no folder nowhere"),
+        ("--out .", "not a regular file"),
+    ],
+)
+def test_a_bad_destination_is_refused_before_the_fit(fit, houses, options, cause):
+    ran = fit(houses, *options.split())
+    assert cause in ran.refusal
+    assert len(ran.err.splitlines()) == 1

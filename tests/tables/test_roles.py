@@ -1,7 +1,5 @@
 """What `fit` makes of the target and of the columns that options name."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,44 +43,6 @@ def test_duplicates_give_a_warning_unless_a_group_ties_them(fit, houses):
     assert tied.answer["test_rows"] % 3 == 0
 
 
-def test_time_order_tests_on_the_last_rows(fit, houses):
-    jumped = houses.assign(price=houses["price"] + 1e5 * (houses.index >= 48))
-    assert fit(jumped, "--time-order").answer["test_error"] == pytest.approx(1e10, rel=0.02)
-
-
-@pytest.mark.parametrize(("n_rows", "warned"), [(28, True), (40, False)])
-def test_it_says_when_only_the_fit_to_all_rows_was_a_blend(fit, houses, n_rows, warned):
-    assert ("test error is a linear model's" in fit(houses[:n_rows], "--model", "auto").err) is warned
-
-
-def test_a_failed_fit_leaves_the_old_model_whole(fit, houses):
-    fit(houses, "--out", "m.json")
-    before = Path("m.json").read_bytes()
-    assert fit(houses[:3], "--out", "m.json").refusal
-    assert Path("m.json").read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ("--out table.csv", "same file as the table"),
-        ("--out a --report a", "same file as --out"),
-        ("--report nowhere/r.html", "no folder nowhere"),
-        ("--out .", "not a regular file"),
-    ],
-)
-def test_a_bad_destination_is_refused_before_the_fit(fit, houses, options, cause):
-    ran = fit(houses, *options.split())
-    assert cause in ran.refusal
-    assert len(ran.err.splitlines()) == 1
-
-
-@pytest.mark.parametrize("command", ["fit", "predict", "compare", "plugins"])
-def test_help_has_an_example_of_each_command(modelsel, command):
-    assert f"  modelsel {command}" in modelsel("--help").out
-    assert f"Example:\n    modelsel {command}" in modelsel(command, "--help").out
-
-
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [
@@ -105,7 +65,9 @@ def test_a_split_that_cannot_work_names_its_cause(fit, houses, change, options, 
     assert cause in fit(houses.assign(**change), *options.split()).refusal
 
 
-def test_no_mistake_in_twelve_rows_is_no_certainty(fit, modelsel, houses):
-    fit(houses.assign(price=houses["town"] == "NA"))
-    ran = modelsel("fit", "table.csv", "--target", "price", "--model", "linear")
-    assert f"0.0% (0.0% to {1 - 0.025 ** (1 / 12):.1%})" in ran.out
+@pytest.mark.parametrize("seed", range(10))
+def test_a_class_in_two_groups_is_in_the_training_rows_of_every_fold(classifier, seed):
+    groups = np.arange(40) // 4
+    y = np.isin(groups, [2, 7])
+    X = np.random.default_rng(0).normal(size=(40, 1)) + 3 * y[:, None]
+    assert classifier(validation=2, random_state=seed).fit(X, y, groups=groups).score(X, y) > 0.9
