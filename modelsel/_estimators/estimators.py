@@ -58,9 +58,10 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     results_ : list of Result
         The search behind each model. Their kappa and weights refer to the encoded columns.
     coef_ : pandas.Series, pandas.DataFrame or ndarray
-        With `model=Linear()` only: the slopes in the units of X, for each column and each level.
+        The slopes in the units of X, for each column and each level. Only with `model=Linear()`, or another
+        model whose design matrix is X itself.
     intercept_ : float or ndarray
-        With `model=Linear()` only.
+        Only where there is a `coef_`.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of str
@@ -71,8 +72,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     >>> import modelsel as ms
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> ms.AdaptiveRegressor(ms.Linear()).fit(X, y).relevance_.nlargest(2).index.sort_values().tolist()
-    ['bmi', 's5']
+    >>> ms.AdaptiveRegressor(ms.Linear()).fit(X, y).relevance_.idxmax()
+    's5'
     """
 
     def __init__(

@@ -12,6 +12,7 @@ from modelsel._data.splits import Validation
 from modelsel._estimators.features import Feature, transformed
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
@@ -49,10 +50,11 @@ class Setup:
         self, model: Model, features: tuple[Feature, ...] = (), leave_one_out: bool = True
     ) -> tuple[Problem, float]:
         """The problem of one model, and what its y was divided by."""
-        X, regularizer = transformed(self.X, features), self._regularizer(features)
+        X = transformed(self.X, features)
+        layout = model.layout(X.shape[1], self.n_outputs)
+        regularizer = self._regularizer(features, layout)
         # A penalty that spans a net's layers depends on the units of y.
-        is_net = model.layout(X.shape[1], self.n_outputs).has_hidden_units
-        is_scaled = is_net and capabilities.is_squared_error(self.loss)
+        is_scaled = layout.has_hidden_units and capabilities.is_squared_error(self.loss)
         scale = _spread(self.y, self.weights) if is_scaled else 1.0
         validation = self.validation
         if (
@@ -85,12 +87,14 @@ class Setup:
         work = cells * coupled * min(n_rows, n_columns)
         return self.groups is None and cells <= _MOST_LOO_CELLS and work <= _MOST_LOO_WORK
 
-    def _regularizer(self, features: tuple[Feature, ...]) -> Regularizer:
+    def _regularizer(self, features: tuple[Feature, ...], layout: Layout) -> Regularizer:
         names, owners = self.encoding.names, self.encoding.owners
         if features:
             labels = [names[owner] for owner in owners]
             return WeightDecay(reduce(lambda labels, feature: feature.labels(labels), features, labels))
-        given = WeightDecay("input") if self.regularizer is None else self.regularizer
+        # The weights of a formula, such as a peak's width, belong to no column.
+        default = WeightDecay("layer" if len(owners) and layout.input.max(initial=-1) < 0 else "input")
+        given = default if self.regularizer is None else self.regularizer
         return capabilities.for_encoded_columns(as_part(given, Regularizer), names, owners)
 
 

@@ -56,10 +56,13 @@ def has_link(loss: Loss) -> bool:
     return type(loss).mean is not Loss.mean
 
 
-def link(loss: Loss, mean: Floats) -> Floats:
+def has_own_link(loss: Loss) -> bool:
     # A loss may have an option named `link`, which hides the method.
-    holds = callable(loss.link) and _holds(loss, "link", ("mean",))
-    return loss.link(mean) if holds else Loss.link(loss, mean)
+    return callable(loss.link) and type(loss).link is not Loss.link and _holds(loss, "link", ("mean",))
+
+
+def link(loss: Loss, mean: Floats) -> Floats:
+    return loss.link(mean) if has_own_link(loss) else Loss.link(loss, mean)
 
 
 def accepts_targets(loss: Loss, y: Floats) -> bool:

@@ -14,6 +14,7 @@ _GRID = np.append(0, np.column_stack([_SIZES, -_SIZES]))  # by size, so that a t
 _MOST_STEPS = 100
 _MOST_HALVINGS = 40
 _RESIDUAL = 1e-14
+_TINY = 1e-308
 
 
 @np.errstate(all="ignore")
@@ -42,8 +43,13 @@ def _interpolated(function: RowFunction, wanted: Floats) -> Floats:
         finite = np.isfinite(column)
         levels, first = np.unique(column[finite], return_index=True)
         if levels.size and np.ptp(levels) > 1e-9 * np.abs(levels).max():  # softmax is constant here
-            start[:] = np.interp(values, levels, _GRID[finite][first])
+            start[:] = np.interp(_stretched(values), _stretched(levels), _GRID[finite][first])
     return starts
+
+
+def _stretched(values: Floats) -> Floats:
+    """A signed logarithm. Far from 0, an exponential mean changes by many decades from one entry to the next."""
+    return np.asarray(np.sign(values) * (np.log(np.maximum(np.abs(values), _TINY)) - np.log(_TINY)))
 
 
 def _newton_step(function: RowFunction, rows: Floats, wanted: Floats) -> tuple[Floats, Bools]:

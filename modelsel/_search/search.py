@@ -83,7 +83,7 @@ class Search:
     def result_as_trained(self) -> Result:
         """For a caller that validates by itself, and for which a net's search was also its training."""
         choice, problem = self._choice, self._problem
-        if isinstance(choice, Fit):
+        if isinstance(choice, Fit) and (choice.converged or not problem.model.is_linear):
             fit = choice
         else:
             with time_limit(math.inf if problem.model.is_linear else self._budget.deadline):
@@ -129,15 +129,21 @@ class Search:
             yield "The final training stopped short of a minimum."
         if self.evaluation and not _is_trained(self.evaluation):
             yield "The validation error is only rough: training on the folds stopped short."
-        if self._task.loss.is_categorical and self._is_separated(fit):
-            yield (
-                "The classes are separable, so the error keeps falling with kappa, which is at the lower bound "
-                "of the search. The probabilities are probably too near 0 and 1."
-            )
+        if self._task.loss.is_categorical and self._separates_the_classes(fit):
+            if fit.training_error < _VANISHED_LOSS * folds_of(self._problem).starts.constant.error:
+                yield (
+                    "The classes are separable, so the error keeps falling with kappa, which is at the lower "
+                    "bound of the search. The probabilities are probably too near 0 and 1."
+                )
+            else:
+                yield (
+                    "The classes are separable, so kappa is the only bound on the weights. It decides how near "
+                    "the probabilities come to 0 and 1."
+                )
 
-    def _is_separated(self, fit: Fit) -> bool:
-        """Whether every row is classified rightly, and the loss has all but vanished."""
-        if fit.training_error > _VANISHED_LOSS * folds_of(self._problem).starts.constant.error:
+    def _separates_the_classes(self, fit: Fit) -> bool:
+        """With fewer than two rows for each weight, any labels can be separated (Cover, 1965), so that is no news."""
+        if 2 * fit.mask.sum() > self._problem.n_rows * self._problem.n_outputs:
             return False
         point = state_of(fit).training
         return bool(self._task.loss.value(point.outputs, point.sample.targets).max() < math.log(2))

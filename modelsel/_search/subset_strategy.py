@@ -28,7 +28,8 @@ class SubsetStrategy(SelectionStrategy):
     Parameters
     ----------
     unit : {"weight", "input", "hidden"}, default "weight"
-        What is removed. If it is left out, the estimators remove a linear model's inputs whole.
+        What is removed. If it is left out, the estimators remove a linear model's inputs whole. So they do
+        for any model when the strategy is given by its name alone.
     keep : iterable of int, default ()
         Columns of X that are never removed. The estimators also take their names.
     """

@@ -103,7 +103,7 @@ def _hessian_pays(task: Task) -> bool:
     size = task.n_weights
     if task.has_constant_hessian and (is_ridge(task) or size <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT):
         return True  # it is built only once
-    if not capabilities.has_own_hessian(task.model):
+    if not (task.has_design or capabilities.has_own_hessian(task.model)):
         return size <= _PRODUCTS_PER_STEP
     # The Jacobian has a row for each output, except where the outputs share one design matrix.
     columns = size if task.has_design else size * task.n_outputs

@@ -72,7 +72,9 @@ class Solver(ABC):
         point = solution.point
         if point is not None and point.sample is self.centred and not point.weights[~mask].any():
             return point
-        return Point(self.centred, np.where(mask, self.coordinates.from_weights(solution.weights), 0.0))
+        # Cut after centring, a trained fit keeps its mean output. The caller's own bias must stay as it is.
+        weights = solution.weights * mask if solution.is_given else solution.weights
+        return Point(self.centred, np.where(mask, self.coordinates.from_weights(weights), 0.0))
 
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
         """The diagonal of the regularizer's Hessian, as `factor` has it."""

@@ -50,7 +50,7 @@ class Evidence(ms.SelectionStrategy):
         return status
 
     def iterate(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
-        """Record the rounds from `kappa`, and inverse the one to choose."""
+        """Record the rounds from `kappa`, and give the one to choose."""
         is_net = problem.layout.has_hidden_units
         first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, 1, 1)
         tol = (3e-4 if is_net else 1e-8) if self.tol is None else self.tol

@@ -10,7 +10,7 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._linalg.factors import Cholesky, cholesky
 from modelsel._objective.cost import Cost
 from modelsel._solvers.newton.loop import Descent, Standstill, slide
-from modelsel._solvers.newton.scaling import pooled_by_layer
+from modelsel._solvers.newton.scaling import DampingScales, positive
 
 FIRST_DAMPING = 1e-1
 _LEAST_DAMPING = 1e-10
@@ -33,7 +33,7 @@ class LevenbergMarquardt:
 
     def __init__(self, damping: float) -> None:
         self.damping = damping
-        self._largest: Floats | float = 0.0
+        self._scales = DampingScales()
         self._taken = 0
         self._latest: _Trial | None = None
 
@@ -42,10 +42,10 @@ class LevenbergMarquardt:
         hessian = here.hessian(exact)
         if not (np.isfinite(hessian.diagonal()).all() and np.isfinite(here.gradient).all()):
             return None
-        trials = _trials(here, hessian, self._scales(here, exact), self.damping, tolerance)
+        trials = _trials(here, hessian, self._scales.at(here, exact), self.damping, tolerance)
         if trials and trials[-1].damping and trials[-1].predicted <= tolerance:
             # It may have been only the damping. Each weight's own curvature is the fair measure of that.
-            trials = _trials(here, hessian, _positive(np.abs(hessian.diagonal())), 0.0, tolerance)
+            trials = _trials(here, hessian, positive(np.abs(hessian.diagonal())), 0.0, tolerance)
         if not trials:
             return None
         boldest, self._latest = trials[0], (trial := trials[-1])
@@ -68,16 +68,10 @@ class LevenbergMarquardt:
     def leave_saddle(self, here: Cost, tolerance: float) -> Cost | None:
         if self._latest is None or not self._latest.damping:
             return None
-        roots = np.sqrt(self._scales(here, True))
+        roots = np.sqrt(self._scales.at(here, True))
         scaled = here.hessian(True) / roots / roots[:, None]
         (lowest,), vectors = eigh(scaled, subset_by_index=(0, 0), check_finite=False)
         return slide(here, vectors[:, 0] / roots, lowest, tolerance)
-
-    def _scales(self, here: Cost, exact: bool) -> Floats:
-        """The largest curvature so far (Moré, 1978), so that a weight does not leap once it has gone flat."""
-        diagonal = np.abs(here.point.hessian(exact).diagonal()[here.free])
-        self._largest = np.maximum(self._largest, pooled_by_layer(here.task, diagonal, here.free))
-        return _positive(self._largest)
 
 
 def _trials(here: Cost, hessian: Floats, scales: Floats, damping: float, tolerance: float) -> list[_Trial]:
@@ -95,7 +89,3 @@ def _trials(here: Cost, hessian: Floats, scales: Floats, damping: float, toleran
                 return trials
         damping = max(damping * (3 if damping > 1e-6 else 30), _LEAST_DAMPING)
     return []
-
-
-def _positive(scales: Floats) -> Floats:
-    return np.where(scales > 0, scales, 1.0)

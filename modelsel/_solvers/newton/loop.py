@@ -88,7 +88,8 @@ def minimize(
 
 def slide(here: Cost, direction: Floats, curvature: float, tolerance: float) -> Cost | None:
     """A clearly lower point along a direction of unit length, in which the cost has this `curvature`."""
-    direction = -direction if direction @ here.gradient > 0 else direction
+    # The slope here is rounding error, which must not decide between two mirrored minima.
+    direction = -direction if direction @ np.sqrt(2 + np.arange(len(direction))) < 0 else direction
     length = np.sqrt(here.value)
     while -curvature * length**2 > 1e3 * tolerance:
         end = here.moved(length * direction)

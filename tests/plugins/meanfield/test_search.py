@@ -36,7 +36,7 @@ def test_it_passes_the_kit(options):
 
 
 def test_it_finds_the_optimum_more_often_than_greedy_pruning():
-    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "exhaustive.py"))
+    benchmark = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "exhaustive.py"))
     results = benchmark["excesses"]({"ours": "mean-field", "greedy": "vobs"}, range(20), widths=(11, 12))
     ours, greedy = ((np.abs(rows[:, 0]) < 1e-8).sum() for rows in results.values())
     assert ours >= 19
