@@ -1,5 +1,7 @@
 """Hypothesis strategies. Tables come from a drawn seed: entry by entry they would shrink to degenerate ones."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -38,9 +40,19 @@ def datasets(
     n_inputs: int | None = None,
     ill_conditioned: bool = False,
 ) -> tuple[Floats, NDArray[Any]]:
-    """X, and a noisy function y of it that `loss` takes. By default 20 to 40 rows and 2 to 4 columns.
+    """Draw X, and a noisy function y of it that `loss` takes.
 
-    An ill-conditioned X has equal, nearly equal or constant columns, wild scales or large offsets.
+    Parameters
+    ----------
+    loss : Loss or str, default "squared"
+    n_rows, n_inputs : int, optional
+        By default 20 to 40 rows, and 2 to 4 columns.
+    ill_conditioned : bool, default False
+        Whether X has equal, nearly equal or constant columns, wild scales or large offsets.
+
+    Returns
+    -------
+    SearchStrategy of (X, y)
     """
     n_rows = draw(st.integers(20, 40)) if n_rows is None else n_rows
     n_inputs = draw(st.integers(2, 4)) if n_inputs is None else n_inputs
@@ -61,17 +73,46 @@ def datasets(
 
 
 def weights(layout: Layout) -> st.SearchStrategy[Floats]:
-    """A value from -2 to 2 for each weight."""
+    """Draw a value from -2 to 2 for each weight.
+
+    Parameters
+    ----------
+    layout : Layout
+
+    Returns
+    -------
+    SearchStrategy of ndarray
+    """
     return _SEEDS.map(lambda seed: np.random.default_rng(seed).uniform(-2, 2, len(layout.layer)))
 
 
 def kappas(n_kappa: int, low: float = 1e-3, high: float = 1.0) -> st.SearchStrategy[Floats]:
-    """Vectors that are uniform in the logarithm. A range of many decades makes the cost ill-conditioned."""
+    """Draw kappa that are uniform in the logarithm.
+
+    Parameters
+    ----------
+    n_kappa : int
+    low, high : float, default 1e-3 and 1
+        A range of many decades makes the cost ill-conditioned.
+
+    Returns
+    -------
+    SearchStrategy of ndarray
+    """
     return _SEEDS.map(lambda seed: low * (high / low) ** np.random.default_rng(seed).random(n_kappa))
 
 
 def masks(layout: Layout) -> st.SearchStrategy[Bools]:
-    """Masks that keep the output biases, and from all to none of the other weights."""
+    """Draw masks that keep the output biases, and from all to none of the other weights.
+
+    Parameters
+    ----------
+    layout : Layout
+
+    Returns
+    -------
+    SearchStrategy of ndarray of bool
+    """
     size = len(layout.layer)
     pruned = st.sets(st.integers(0, size - 1)).map(lambda chosen: np.isin(np.arange(size), list(chosen)))
     return pruned.map(lambda flags: ~(flags & layout.penalized))
@@ -87,10 +128,19 @@ def problems(
     ill_conditioned: bool = False,
     **arguments: Any,
 ) -> Problem:
-    """Small problems on `datasets`, half of them with sample weights.
+    """Draw small problems on `datasets`, half of them with sample weights.
 
-    `arguments` are those of `Problem` but X and y, each a value or a Hypothesis strategy. The model,
-    regularizer, loss and validation that are not given are drawn from the built-in ones.
+    Parameters
+    ----------
+    n_rows, n_inputs, ill_conditioned
+        As for `datasets`.
+    **arguments
+        Those of `Problem` except X and y, each a value or a Hypothesis strategy. The model, regularizer,
+        loss and validation that are not given are drawn from the built-in ones.
+
+    Returns
+    -------
+    SearchStrategy of Problem
     """
     drawn = {
         name: draw(value) if isinstance(value, st.SearchStrategy) else value

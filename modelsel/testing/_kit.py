@@ -1,5 +1,7 @@
 """Running the checks: all at once, or each as a pytest case."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -26,42 +28,78 @@ _SUITES: dict[type[Any], Any] = {
 
 
 def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
-    """Raise `AssertionError`, naming the method at fault, unless `model` keeps the promises of `Model`.
+    """Check a model's derivatives, shapes and shortcuts, and that it is smooth.
 
-    Args:
-        model: A model or its name.
-        X: A few rows, for a model that cannot take standard normal ones.
+    The model is tried with one, two and three outputs. To skip a size, raise `InputError` from `layout`.
+
+    Parameters
+    ----------
+    model : Model or str
+    X : array-like of shape (rows, inputs), optional
+        A few rows, for a model that cannot take standard normal ones.
+
+    Raises
+    ------
+    AssertionError
+        It names the method at fault, and shows the numbers and the example.
+
+    Examples
+    --------
+    >>> import modelsel as ms
+    >>> from modelsel import testing
+    >>> testing.check_model(ms.MLP((2,)))
     """
     _run(_model.CHECKS, _model.examples, as_part(model, Model), X=X)
 
 
 def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
-    """Raise `AssertionError`, naming the method at fault, unless `loss` keeps the promises of `Loss`.
+    """Check a loss's derivatives, shapes and link.
 
-    Args:
-        loss: A loss or its name.
-        y: A few targets, for a loss that takes neither values, counts, shares nor class labels.
+    Parameters
+    ----------
+    loss : Loss or str
+    y : array-like, optional
+        A few targets, for a loss that takes neither values, counts, shares nor class labels.
+
+    Raises
+    ------
+    AssertionError
+        It names the method at fault, and shows the numbers and the example.
     """
     _run(_loss.CHECKS, _loss.examples, as_part(loss, Loss), y=y)
 
 
 def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None = None) -> None:
-    """Raise `AssertionError`, naming the method at fault, unless it keeps the promises of `Regularizer`.
+    """Check a regularizer's derivatives, shapes and flags.
 
-    Args:
-        regularizer: A regularizer or its name.
-        layout: The weights to penalize, for a regularizer that fits no small `Linear` or `MLP`.
+    Parameters
+    ----------
+    regularizer : Regularizer or str
+    layout : Layout, optional
+        The weights to penalize, for a regularizer that fits no small `Linear` or `MLP`.
+
+    Raises
+    ------
+    AssertionError
+        It names the method at fault, and shows the numbers and the example.
     """
     part = as_part(regularizer, Regularizer)
     _run(_regularizer.CHECKS, _regularizer.examples, part, layout=layout)
 
 
 def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Problem] | None = None) -> None:
-    """Raise `AssertionError`, saying what went wrong, unless `strategy` behaves as `select` expects.
+    """Check that a strategy is repeatable, respects budgets and masks, and ends no worse than its start.
 
-    Args:
-        strategy: A strategy or its name.
-        problems: Small problems, for a strategy whose `check` refuses all of the kit's own.
+    Parameters
+    ----------
+    strategy : SelectionStrategy or str
+    problems : sequence of Problem, optional
+        Small problems, for a strategy whose `check` refuses all of the kit's own.
+
+    Raises
+    ------
+    AssertionError
+        It says what went wrong, and on which problem.
     """
     part = as_part(strategy, SelectionStrategy)
     _run(_strategy.CHECKS, _strategy.examples, part, problems=problems)
@@ -72,7 +110,15 @@ def parametrize_with_checks(
 ) -> pytest.MarkDecorator:
     """Decorate `def test(check): check()` to make a pytest case of each check of each instance.
 
-    `example` is passed on as the keyword of `check_model`, `check_loss` and so on.
+    Parameters
+    ----------
+    instances : iterable of Model, Loss, Regularizer or SelectionStrategy
+    **example
+        Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer` or `check_strategy`.
+
+    Returns
+    -------
+    pytest.MarkDecorator
     """
     cases = []
     for instance in instances:

@@ -1,21 +1,19 @@
 """What a loss must satisfy."""
 
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._targets import SIGNAL, kinds
 
-_DISTANCES = (
-    1.0,
-    0.03,
-    5.0,
-    30.0,
-)  # of outputs from targets: a robust loss has a formula on each side of a kink
+# Of outputs from targets: a robust loss has a formula on each side of a kink.
+_DISTANCES = (1.0, 0.03, 5.0, 30.0)
 
 
 def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
@@ -70,6 +68,23 @@ def symmetry(probe: Probe) -> None:
     probe.equal("hessian", blocks, blocks.swapaxes(1, 2), "the mirrored entry, which must be the same")
 
 
+def link(probe: Probe) -> None:
+    """On outputs of moderate size: far out, a mean such as a probability has lost its digits."""
+    loss = cast(Loss, probe.part)
+    if capabilities.has_own_link(loss):
+        mean = probe.call("mean", outputs=probe.example["outputs"].clip(-8, 8))
+        again = probe.call("mean", outputs=np.asarray(probe.attempt("link", mean.copy())))
+        probe.equal("link is not the inverse of mean: mean(link(m))", again, mean, "m")
+
+
+def is_squared_error(probe: Probe) -> None:
+    if capabilities.is_squared_error(cast(Loss, probe.part)):
+        outputs, targets = probe.example["outputs"], probe.example["targets"]
+        squares = np.square(outputs - targets).sum(axis=1)
+        probe.equal("is_squared_error is True, but value", probe.call("value"), squares, "the sum of squares")
+        probe.equal("is_squared_error is True, but mean", probe.call("mean"), outputs, "the outputs")
+
+
 def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     """Rows are independent, so one output is moved in all of them at once."""
     outputs = probe.example["outputs"]
@@ -89,4 +104,6 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     gradient,
     hessian,
     symmetry,
+    link,
+    is_squared_error,
 )

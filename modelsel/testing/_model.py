@@ -10,7 +10,9 @@ from modelsel._interfaces.arrays import Floats, as_matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model
-from modelsel.testing._probe import Methods, Probe
+from modelsel.testing._probe import Methods, Probe, show
+from modelsel.testing._shortcuts import accepts_sparse, design_matrix, forward_pass
+from modelsel.testing._smoothness import find_kink
 
 _WIDTHS = (2, 3, 1, *range(4, 101))
 
@@ -46,6 +48,12 @@ def _example(model: Model, X: Floats, n_outputs: int, rng: np.random.Generator) 
         bare.fail("layout", f"must return a Layout, not {layout!r}.")
     size, table = len(layout.layer), (len(X), n_outputs)
     start = _draw(bare, size, seed=0)
+    if n_outputs > 1 and np.shape(bare.attempt("outputs", start.copy(), X.copy())) == (len(X), 1):
+        bare.fail(
+            "outputs",
+            f"returned one output, though layout was asked for {n_outputs}. If the model has only one, raise "
+            "InputError from layout for any other number, and these checks will skip it.",
+        )
     example = {
         **bare.example,
         "weights": (start + 0.5 * rng.normal(size=size)).round(3),
@@ -160,16 +168,34 @@ def jacobian(probe: Probe) -> None:
 def hessian(probe: Probe) -> None:
     for check in (jacobian, second_order, is_linear):
         check(probe)
-    slopes, bends = _jacobian(probe), _second_orders(probe)
+    slopes, second = _jacobian(probe), _second_orders(probe)
     diagonal, cotangent = probe.example["curvature"], probe.example["cotangent"]
-    # A robust loss bends downward in some rows, and softmax couples the outputs.
+    # A robust loss curves downward in some rows, and softmax couples the outputs.
     coupled = cotangent[:, :, None] + cotangent[:, None, :]
     for curvature, exact in product((diagonal, diagonal - diagonal.mean(), coupled), (False, True)):
         blocks = curvature if curvature.ndim == 3 else curvature[:, :, None] * np.eye(curvature.shape[1])
-        expected = np.tensordot(slopes, blocks @ slopes, axes=([0, 1], [0, 1])) + exact * bends
+        expected = np.tensordot(slopes, blocks @ slopes, axes=([0, 1], [0, 1])) + exact * second
         changes = {"curvature": curvature, "cotangent": cotangent if exact else None}
         case = Probe(probe.part, {**probe.example, **changes}, probe.methods)
         case.equal("hessian", case.call("hessian"), expected, "jvp and second_order" if exact else "jvp")
+
+
+def is_smooth(probe: Probe) -> None:
+    """Finite differences at one point miss a kink, but the gradient in kappa rests on there being none."""
+    second_order(probe)
+    if getattr(probe.part, "is_smooth", True) and (kink := find_kink(probe)) is not None:
+        probe.fail(
+            "is_smooth",
+            f"is True, but the model is not smooth: vjp jumps at the weights {show(kink)}. At such a kink, as "
+            "of a ReLU, the gradient of the validation error is wrong. Use a smooth activation such as tanh, "
+            "softplus or GELU. Or set is_smooth = False, and use a strategy that needs no such gradient, such "
+            "as evidence.",
+        )
+
+
+def shortcuts(probe: Probe) -> None:
+    for check in (hessian, design_matrix, forward_pass, accepts_sparse):
+        check(probe)
 
 
 def inputs_are_unchanged(probe: Probe) -> None:
@@ -199,4 +225,6 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     is_linear,
     jacobian,
     hessian,
+    is_smooth,
+    shortcuts,
 )

@@ -12,7 +12,7 @@ Methods = dict[str, tuple[str, list[tuple[int, ...]]]]
 
 _ROUNDING = 1e-9
 _DIFFERENCE_ERROR = 1e-6
-# The second step passes closer to a kink or a sharp bend. The third drowns less in a large value.
+# The second step passes closer to a kink or a sharp turn. The third drowns less in a large value.
 _STEPS = (1e-5, 1e-7, 1e-3)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.capabilities import accepts_targets
 from modelsel._interfaces.loss import Loss
 
 Kind = Callable[[Floats], NDArray[Any]]
@@ -45,12 +45,9 @@ def kinds(loss: Loss) -> list[Kind]:
 
 def _takes(loss: Loss, y: NDArray[Any]) -> bool:
     try:
-        loss.targets(y)
-    except InputError:
-        return False
+        return accepts_targets(loss, y)
     except Exception as error:
         raise AssertionError(
             f"{type(loss).__name__}.targets must refuse y = {y.tolist()} by InputError or take it, "
             f"but raised {type(error).__name__}: {error}"
         ) from error
-    return True
