@@ -1,4 +1,3 @@
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -7,6 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+
+import modelsel as ms
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -87,4 +88,27 @@ def test_a_tuned_net_beats_a_linear_model_on_friedman(quick):
     assert 1 < median["test"] < median["linear_test"]
     assert median["noise_decay"] > median["true_decay"]
     assert decays.endswith("in 1 of 1.")
-    assert re.search(r"sooner in [01] of 1", speed)
+    assert speed.endswith(f"sooner in {int(median['cg_evaluations'] < median['sd_evaluations'])} of 1.")
+    assert np.isfinite(median["sd_evaluations"])
+
+
+@pytest.mark.parametrize(
+    ("errors", "evaluations", "sooner"),
+    [([9, 2, 1, 1], 20, 1), ([9, 8, 2, 1], 30, 0), ([9, 8, 7, 3], np.inf, 0)],
+)
+def test_friedman_counts_the_evaluations_to_the_error_of_steepest_descent(
+    quick, monkeypatch, errors, evaluations, sooner
+):
+    """Which method wins one real draw hangs on the minimum that it finds, so these searches are scripted."""
+
+    def select(problem, strategy):
+        is_steepest = strategy == ms.strategy("steepest-descent", space="exp-linear", start="eigenvalue")
+        path = enumerate([9, 5, 2, 2] if is_steepest else errors, 1)
+        steps = [SimpleNamespace(evaluations=10 * count, validation_error=error) for count, error in path]
+        ending = {"validation_error": steps[-1].validation_error, "kappa": np.ones(11)}
+        return SimpleNamespace(history=steps, predict=lambda X: X[:, 0], **ending)
+
+    monkeypatch.setattr(ms, "select", select)
+    *lines, _, speed = quick("friedman").splitlines()
+    assert table(lines).loc["0", ["sd_evaluations", "cg_evaluations"]].tolist() == [30, evaluations]
+    assert speed == f"Conjugate gradient is sooner in {sooner} of 1."

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 import pytest
@@ -9,7 +10,10 @@ from numpy.testing import assert_allclose
 from saving.samples import answers, spectra
 
 import modelsel as ms
+from modelsel._estimators.base import fitted_of
+from modelsel._estimators.features import Feature
 from modelsel._saving.document import VERSION
+from modelsel._tables.columns import Column
 
 HERE = Path(__file__).parent
 SAMPLES = [
@@ -39,6 +43,9 @@ def test_saving_again_loses_nothing(folder, kind, expected, tmp_path):
     assert after["model"] == before["model"]
 
 
-def test_the_samples_hold_every_kind_of_feature():
-    text = "".join(path.read_text() for path in (HERE / f"version-{VERSION}").glob("*.json"))
-    assert [kind for kind in ("waves", "tamed", "components") if f'"kind": "{kind}"' not in text] == []
+def test_the_samples_hold_every_kind_of_feature_and_of_column():
+    paths = (HERE / f"version-{VERSION}").glob("*.json")
+    predictors = [fitted_of(ms.load(path)).predictor for path in paths if path.stem != "expected"]
+    features = {type(one) for each in predictors for member in each.members for one in member.features}
+    assert features == set(get_args(Feature))
+    assert {type(column) for each in predictors for column in each.encoding.columns} == set(get_args(Column))

@@ -1,13 +1,16 @@
 """Every way of holding the Hessian, forced on small problems, against the dense one."""
 
 from contextlib import contextmanager
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize, root
 from scipy.sparse import csr_array
-from sklearn.model_selection import ShuffleSplit
+from sklearn.model_selection import KFold, ShuffleSplit
 from support.differences import assert_close
 from support.outside import Elimination, Huber
 
@@ -15,17 +18,40 @@ import modelsel as ms
 from modelsel import testing
 from modelsel._linalg import columns
 from modelsel._objective import memory
+from modelsel._objective.gram_sample import GramPoint
 from modelsel._solvers import choice
 from modelsel._solvers.dual import kernels
+from modelsel._solvers.dual.solvers import DualNewton, DualRidge
+from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 
 LOSSES = ["squared", "logistic", "softmax", "poisson"]
 SCHEMES = [3, ms.Holdout(0.4), ShuffleSplit(2, test_size=0.3, train_size=0.6, random_state=0)]
 FEW = settings(max_examples=settings().max_examples // 2)
+MADE_BY = {
+    "tall": [GramPoint],
+    "dual": [DualNewton, DualRidge],
+    "matrix-free": [MatrixFreeNewton],
+    "sparse": [MatrixFreeNewton],
+}
+
+
+def watch(patch, cls, made):
+    construct = cls.__init__
+
+    def watched(self, *arguments):
+        construct(self, *arguments)
+        made.append(self)
+
+    patch.setattr(cls, "__init__", watched)
 
 
 @contextmanager
-def forced(form):
+def forced(form, is_perfect=False):
+    """Fails if the form is not reached. Moments cannot give a perfect fit's error, and must hand it over."""
+    made = []
     with pytest.MonkeyPatch.context() as patch:
+        for cls in MADE_BY.get(form, ()):
+            watch(patch, cls, made)
         patch.setattr(columns, "_BLOCK", 200)
         patch.setattr(kernels, "_FEWEST_COLUMNS_TO_CACHE", 3)
         if form in ("dual", "matrix-free"):
@@ -35,6 +61,9 @@ def forced(form):
         if form == "tall":
             patch.setattr(choice, "is_tall", lambda *_: True)
         yield csr_array if form == "sparse" else np.asarray
+    assert made or form not in MADE_BY
+    if form == "tall":
+        assert {point.is_accurate for point in made} == {not is_perfect}
 
 
 def table(rng, shape, loss):
@@ -140,25 +169,71 @@ def test_nets_end_in_a_minimum_that_the_dense_path_agrees_on(form, loss, seed, h
     hold_evaluation(ours, problem.evaluate(kappa, start=ours), 1e-4)
 
 
+def huber(residuals):
+    return np.where(np.abs(residuals.real) < 1, residuals**2, 2 * np.sign(residuals.real) * residuals - 1)
+
+
+def decay(slopes, kappa):
+    return kappa[0] * slopes @ slopes
+
+
+def elimination(slopes, kappa):
+    return kappa[0] * np.sum(slopes**2 / (kappa[1] ** 2 + slopes**2))
+
+
+def decay_and_sum(slopes, kappa):
+    return decay(slopes, kappa) + kappa[1] * slopes.sum() ** 2
+
+
+def scipys_error(X, y, folds, loss, penalty, kappa):
+    """The validation error of a linear model, from the formulas alone and from weights of 0."""
+    design, errors = np.column_stack([X, np.ones(len(X))]), []
+
+    def cost(weights, rows):
+        return loss(design[rows] @ weights - y[rows]).mean() + penalty(weights[:-1], kappa)
+
+    def slope(weights, rows):  # by complex steps, which lose no digits
+        return np.array([cost(weights + 1e-30j * step, rows).imag / 1e-30 for step in np.eye(len(weights))])
+
+    for training, held in folds:
+        near = minimize(cost, np.zeros(design.shape[1]), args=(training,), jac=slope).x
+        weights = root(slope, near, args=(training,), tol=1e-12).x
+        errors.append(loss(design[held] @ weights - y[held]))
+    return np.concatenate(errors).mean()
+
+
 @pytest.mark.parametrize(
-    ("form", "parts"),
+    ("form", "parts", "formulas"),
     [
-        ("dual", {"loss": Huber()}),
-        ("matrix-free", {"loss": Huber()}),
-        ("matrix-free", {"regularizer": Elimination()}),
-        ("matrix-free", {"regularizer": ms.Quadratic([np.eye(30), np.ones((30, 30))])}),
+        ("dual", {"loss": Huber()}, (huber, decay)),
+        ("matrix-free", {"loss": Huber()}, (huber, decay)),
+        ("matrix-free", {"regularizer": Elimination()}, (np.square, elimination)),
+        (
+            "matrix-free",
+            {"regularizer": ms.Quadratic([np.eye(30), np.ones((30, 30))])},
+            (np.square, decay_and_sum),
+        ),
     ],
 )
-def test_other_parts(form, parts):
+def test_other_parts(form, parts, formulas):
     X, y = table(np.random.default_rng(0), (24, 30), "poisson")
+    folds = list(KFold(3).split(X))
     with forced(form):
-        ours = ms.Problem(X, y, **parts).evaluate(0.5)
+        ours = ms.Problem(X, y, validation=folds, **parts).evaluate(0.5)
         assert np.isfinite(ours.gradient).all()
-    hold_evaluation(ours, ms.Problem(X, y, **parts).evaluate(0.5, start=ours), 1e-5)
+    hold_evaluation(ours, ms.Problem(X, y, validation=folds, **parts).evaluate(0.5), 1e-5)
+    error = partial(scipys_error, X, y, folds, *formulas)
+    differences = [
+        error(ours.kappa + step) - error(ours.kappa - step) for step in 1e-5 * np.eye(len(ours.kappa))
+    ]
+    assert ours.error == pytest.approx(error(ours.kappa), rel=1e-5)
+    assert_close(ours.gradient, np.array(differences) / 2e-5, 1e-4)
 
 
-@pytest.mark.parametrize("form", ["tall", "dual", "shared", "matrix-free"])
-@pytest.mark.parametrize("loss", ["squared", "logistic"])
+@pytest.mark.parametrize(
+    ("form", "loss"),
+    [("tall", "squared"), *product(["dense", "dual", "shared", "matrix-free"], ["squared", "logistic"])],
+)
 def test_large_offsets_and_a_constant_column_do_no_harm(form, loss):
     X, y = table(np.random.default_rng(0), (24, 30 if form == "dual" else 7), loss)
     dense = ms.Problem(X, y, loss=loss).evaluate(0.1)
@@ -182,7 +257,7 @@ def test_no_strategy_can_tell(form, name):
 def test_a_perfect_fit_keeps_its_digits_on_tall_data():
     X = np.random.default_rng(0).normal(size=(60, 4))
     dense = ms.Problem(X, X @ [1, 2, 3, 4]).evaluate(1e-9)
-    with forced("tall"):
+    with forced("tall", is_perfect=True):
         assert ms.Problem(X, X @ [1, 2, 3, 4]).evaluate(1e-9).error == pytest.approx(
             dense.error, rel=1e-3, abs=0
         )

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold
 from support.outside import Waves
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -32,6 +33,12 @@ def within(n_bytes):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+def scattered(rng, shape, density):
+    count = round(density * shape[0] * shape[1])
+    places = np.unravel_index(rng.choice(shape[0] * shape[1], count, replace=False), shape)
+    return sparse.coo_array((rng.random(count), places), shape=shape)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -74,11 +81,7 @@ def test_the_pass_runs_on_the_workers_that_joblib_is_given(monkeypatch, rng):
 @pytest.mark.parametrize("shape", [(40, 20_000), (3000, 20_000)], ids=["wide", "sparse"])
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
 def test_many_columns_give_scikit_learns_weights(rng, shape, loss):
-    X = (
-        rng.normal(size=shape)
-        if shape[0] == 40
-        else sparse.coo_matrix(sparse.random_array(shape, density=1e-3, rng=rng))
-    )
+    X = rng.normal(size=shape) if shape[0] == 40 else sparse.coo_matrix(scattered(rng, shape, 1e-3))
     y, alpha = 1.0 * (rng.random(shape[0]) < 0.5), 3.0
     with within(1e8):
         problem = ms.Problem(X, y, loss=loss)
@@ -100,7 +103,7 @@ def test_a_wide_table_without_decay_gets_the_smallest_weights_that_fit(rng):
 
 
 def test_effective_parameters_are_estimated_without_a_factor(rng):
-    X, y = sparse.random_array((500, 1100), density=0.02, rng=rng), rng.normal(size=500)
+    X, y = scattered(rng, (500, 1100), 0.02), rng.normal(size=500)
     exact = ms.Problem(X.toarray(), y).fit(0.01).effective_parameters
     assert ms.Problem(X, y).fit(0.01).effective_parameters == pytest.approx(exact, rel=0.05)
 
@@ -109,9 +112,12 @@ def test_many_outputs_share_one_factorization(monkeypatch, rng):
     calls, factorize = [], ridge.factorize
     monkeypatch.setattr(ridge, "factorize", lambda build: calls.append(1) or factorize(build))
     X, Y = rng.normal(size=(100, 30)), rng.normal(size=(100, 1000))
-    evaluation = ms.Problem(X, Y, regularizer=ms.WeightDecay("input")).evaluate(0.1)
+    evaluation = ms.Problem(X, Y, regularizer=ms.WeightDecay("input"), validation=KFold(5)).evaluate(0.1)
     assert evaluation.gradient.shape == (30,)
-    assert 0 < evaluation.fits[0].effective_parameters < 31_000
+    # Each output is a ridge regression on the first fold's rows, with a bias.
+    variances = np.linalg.eigvalsh(np.cov(X[20:].T, bias=True))
+    expected = 1000 * (1 + np.sum(variances / (variances + 0.1)))
+    assert evaluation.fits[0].effective_parameters == pytest.approx(expected, rel=1e-9)
     assert len(calls) == 5
 
 

@@ -2,9 +2,10 @@ import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
+from scipy.linalg import null_space
+from scipy.optimize import minimize, minimize_scalar
 from sklearn.datasets import make_friedman1
-from sklearn.linear_model import BayesianRidge
+from sklearn.linear_model import BayesianRidge, LogisticRegression
 
 import modelsel as ms
 
@@ -44,11 +45,23 @@ def test_grouped_decays_maximize_the_marginal_likelihood(rows, regularizer, shri
     assert_allclose(np.log(result.kappa), minimize(negative_log_evidence, [-3, -3]).x, atol=2e-3)
 
 
-def test_a_likelihood_ends_at_mackays_fixed_point(rows):
-    problem = ms.Problem(rows[0], rows[1] > 0, loss="logistic")
-    result = ms.select(problem, ms.strategy("evidence", tol=1e-13))
-    slopes = result.weights[:-1]
-    assert result.kappa[0] == pytest.approx((result.effective_parameters - 1) / (100 * slopes @ slopes), 1e-4)
+def test_a_likelihood_ends_where_its_normal_approximation_has_the_most_evidence(rows):
+    """MacKay's fixed point, from scikit-learn's fit and a numerical search over the rows' covariance."""
+    X, y = rows[0], rows[1] > 0
+    result = ms.select(ms.Problem(X, y, loss="logistic"), ms.strategy("evidence", tol=1e-13))
+    peer = LogisticRegression(C=1 / (100 * result.kappa[0]), solver="newton-cholesky", tol=1e-12).fit(X, y)
+    chances = peer.predict_proba(X)[:, 1]
+    noise = 1 / (chances * (1 - chances))
+    contrasts = null_space(np.ones((1, 50))).T  # which the bias, with its flat prior, does not reach
+    observed = contrasts @ (peer.decision_function(X) + noise * (y - chances))
+
+    def negative_log_evidence(log):
+        covariance = contrasts @ (np.diag(noise) + X @ X.T / (100 * np.exp(log))) @ contrasts.T
+        return observed @ np.linalg.solve(covariance, observed) + np.linalg.slogdet(covariance)[1]
+
+    best = minimize_scalar(negative_log_evidence, bounds=(-12, 2), options={"xatol": 1e-7})
+    assert result.kappa[0] == pytest.approx(np.exp(best.x), rel=1e-4)
+    assert_allclose(result.weights, [*peer.coef_[0], *peer.intercept_], rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["evidence", "auto"])
