@@ -1,4 +1,12 @@
+import itertools
+import sys
+import time
+from types import SimpleNamespace
+
 import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -10,6 +18,7 @@ ESTIMATORS = [
     ms.AdaptiveRegressor(ms.Linear(), loss="poisson"),
     ms.AdaptiveClassifier(ms.Linear()),
 ]
+LIMITED = [ms.AdaptiveRegressor(max_seconds=2), ms.AdaptiveClassifier(max_seconds=2)]
 
 
 def expected_failures(estimator):
@@ -30,6 +39,44 @@ def test_the_estimator_checks(estimator, check):
 )
 def test_the_estimator_checks_on_the_default_blend(estimator, check):
     check(estimator)
+
+
+@pytest.fixture
+def steady_clock(monkeypatch):
+    """A clock for modelsel that moves only when it is read, so that a limit cuts equal fits at equal points.
+
+    Many checks compare two fits or ask for a score, and a real clock would fail them on a busy machine.
+    Two of these seconds let the blend finish on small tables, and stop it among the nets on larger ones.
+    """
+    readings = itertools.count(2**30)  # far from 0, so that deadlines round alike in every fit
+
+    def now():
+        return next(readings) / 1024
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("modelsel") and vars(module).get("time") is time:
+            monkeypatch.setattr(module, "time", SimpleNamespace(time=now, perf_counter=now, monotonic=now))
+
+
+@pytest.mark.ci
+@pytest.mark.usefixtures("steady_clock")
+@pytest.mark.filterwarnings("ignore:Some values lie far outside")
+@parametrize_with_checks(LIMITED, expected_failed_checks=expected_failures)
+def test_the_estimator_checks_on_the_default_blend_with_a_time_limit(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.ci
+@pytest.mark.usefixtures("steady_clock")
+@pytest.mark.parametrize("estimator", LIMITED, ids=str)
+def test_that_limit_cuts_a_blend_of_nets_short_at_the_same_point_each_time(estimator):
+    X, y = make_friedman1(200, 5, noise=1, random_state=0)
+    one, other = (clone(estimator).set_params(random_state=0).fit(X, y > 14) for _ in range(2))
+    assert one.status_ is ms.Status.BUDGET
+    assert "% nets of" in one.summary()
+    for ours, theirs in zip(one.results_, other.results_, strict=True):
+        assert ours.seconds == theirs.seconds
+        assert_array_equal(ours.weights, theirs.weights)
 
 
 def test_a_grid_search_finds_the_better_setting(table, regressor):
