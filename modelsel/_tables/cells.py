@@ -70,11 +70,12 @@ def as_category(cells: pd.Series) -> pd.Series:
 def as_levels(cells: pd.Series, levels: Sequence[str | None], dialect: Dialect) -> pd.Series:
     """Categories in a model's spelling. Its table may have had 1.0 for 1, True for TRUE or NaN for NA."""
 
-    def keys(texts: pd.Series) -> pd.Series:
+    def keys(texts: pd.Series) -> list[object]:
         plain = texts.map(trimmed).replace(
             {"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"}
         )
-        return _parse(plain.astype(object), dialect)[0].astype(object).fillna(plain)
+        numbers = _parse(plain.astype(object), dialect)[0]
+        return [text if np.isnan(number) else number for text, number in zip(plain, numbers, strict=True)]
 
     column = as_category(cells)
     known = pd.Series([level for level in levels if level is not None], dtype=object)

@@ -22,7 +22,9 @@ def predict(modelsel, tmp_path, monkeypatch):
 
 def frame(ran):
     assert ran.status == 0, ran.err
-    return pd.read_csv(io.StringIO(ran.out))
+    table = pd.read_csv(io.StringIO(ran.out))
+    # pandas 2 may round the last digit, and float does not.
+    return pd.read_csv(io.StringIO(ran.out), converters=dict.fromkeys(table.select_dtypes(float), float))
 
 
 def test_columns_go_by_name_and_rows_keep_their_order(fit, predict, houses):

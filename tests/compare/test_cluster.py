@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PLUGIN = """
 import os
 import modelsel as ms
@@ -37,6 +39,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.ci
 def test_a_dask_cluster_runs_a_strategy_that_only_the_caller_has(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     done = subprocess.run(

@@ -74,6 +74,7 @@ def test_the_gradient_of_the_newton_step_is_exact(case):
     assert kappa * problem.evaluate(kappa, mask).gradient == pytest.approx(slopes, rel=1e-5, abs=1e-7)
 
 
+@pytest.mark.ci
 @settings(max_examples=6)
 @given(st.sampled_from(LOSSES[1:]), st.integers(0, 999))
 def test_the_newton_step_is_near_refits_on_tall_data(loss, seed):

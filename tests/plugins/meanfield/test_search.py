@@ -35,6 +35,7 @@ def test_it_passes_the_kit(options):
     check_strategy(mean_field(restarts=1, **options))
 
 
+@pytest.mark.ci
 def test_it_finds_the_optimum_more_often_than_greedy_pruning():
     benchmark = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "exhaustive.py"))
     results = benchmark["excesses"]({"ours": "mean-field", "greedy": "vobs"}, range(20), widths=(11, 12))

@@ -135,6 +135,7 @@ def test_tuning_after_pruning_keeps_the_mask():
     assert both.validation_error < pruned.validation_error
 
 
+@pytest.mark.ci
 def test_friedmans_five_inputs_are_found():
     problem = ms.Problem(*make_friedman1(200, noise=1, random_state=0), ms.MLP((5,)), ms.WeightDecay("input"))
     result = ms.select(problem, ["conjugate-gradient", ms.strategy("vobs", unit="input")])
