@@ -19,6 +19,7 @@ class Fitted:
         labels: The column names of a data frame, or None for an array.
         is_flat: Whether y had one dimension.
         assessment: The command line's test of this model.
+        reading: How the command line read the training file, so that it reads new files alike.
     """
 
     predictor: Predictor
@@ -30,6 +31,7 @@ class Fitted:
     is_flat: bool
     has_coefficients: bool
     assessment: dict[str, Any] | None = None
+    reading: dict[str, Any] | None = None
 
     def ranked(self) -> pd.Series:
         """The inputs' relevance, from the highest."""

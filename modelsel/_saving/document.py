@@ -125,6 +125,7 @@ def _write(estimator: Adaptive) -> Json:
         "notes": fitted.notes,
         "relevance": estimator.relevance_.tolist(),
         "assessment": fitted.assessment,
+        "reading": fitted.reading,
         "settings": {name: write_setting(value) for name, value in estimator.get_params(deep=False).items()},
         "predictor": write_predictor(fitted.predictor),
         "searches": [write_search(result) for result in estimator.results_],
@@ -159,6 +160,7 @@ def _read(model: Json, predictor: Predictor) -> AdaptiveRegressor | AdaptiveClas
         is_flat=model["flat"],
         has_coefficients=model["has_coefficients"],
         assessment=model["assessment"],
+        reading=model.get("reading"),
     )
     adopt(estimator, fitted)
     return estimator

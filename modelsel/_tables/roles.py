@@ -37,7 +37,11 @@ class Roles:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Rows:
-    """The usable rows. `task` says in words what is to be learnt, and `notes` what was left out."""
+    """The usable rows. `task` says in words what is to be learnt, and `notes` what was left out.
+
+    With `time_order` the rows are in the order of time. `times` then numbers their moments from 0, and rows
+    of the same moment share a number. It is None if the order of the file is all that is known.
+    """
 
     X: pd.DataFrame
     y: pd.Series
@@ -47,11 +51,16 @@ class Rows:
     loss: Loss
     task: str
     notes: tuple[str, ...]
+    times: Ints | None = None
 
     def take(self, rows: Ints) -> "Rows":
-        groups = None if self.groups is None else self.groups[rows]
         return attrs.evolve(
-            self, X=self.X.iloc[rows], y=self.y.iloc[rows], weights=self.weights[rows], groups=groups
+            self,
+            X=self.X.iloc[rows],
+            y=self.y.iloc[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
         )
 
 
