@@ -79,10 +79,8 @@ def as_levels(cells: pd.Series, levels: Sequence[str | None], dialect: Dialect) 
 
     column = as_category(cells)
     known = pd.Series([level for level in levels if level is not None], dtype=object)
-    spelling = {
-        **dict.fromkeys(_READ_AS_EMPTY if None in levels else ()),
-        **dict(zip(keys(known), known, strict=True)),
-    }
+    spelling: dict[object, str | None] = dict.fromkeys(_READ_AS_EMPTY if None in levels else ())
+    spelling.update(zip(keys(known), known, strict=True))
     texts, exact = pd.Series(column.cat.categories.map(str), dtype=object), set(known)
     names = [
         text if text in exact else spelling.get(key, text)
