@@ -53,10 +53,9 @@ def _print(assessment: Assessment) -> None:
     data, estimator = assessment.data, assessment.estimator
     say(f"{data.task} Used {len(data.y):,} rows.", "")
     say(verdict.caption(assessment))
-    say_table([verdict.HEADER, *verdict.error_rows(assessment)])
-    say(
-        verdict.comparison(assessment), "", f"Status: {estimator.status_.value}", *assessment.fitted.notes, ""
-    )
+    say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
+    say(verdict.comparison(assessment), *verdict.on_probabilities(assessment), "")
+    say(f"Status: {estimator.status_.value}", *assessment.fitted.notes, "")
     ranked = assessment.fitted.ranked()
     say("Inputs by relevance")
     say_table(

@@ -17,6 +17,7 @@ _MOST_RANKED = 20
 _MOST_DOTS = 1000
 _MOST_CLASSES = 12
 _MOST_SEARCHES = 6
+_GREY = "#b5bec6"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2630; max-width: 1040px; margin: 1.5em auto;
   padding: 0 1em; overflow-wrap: anywhere }
@@ -53,9 +54,10 @@ def page(assessment: Assessment) -> str:
         _aside(f"Fitted to {len(data.y):,} rows and {data.X.shape[1]:,} inputs."),
         tag("p", verdict.comparison(assessment), class_="verdict"),
         *(tag("p", warning, class_="warning") for warning in assessment.warnings),
-        table(verdict.HEADER, verdict.error_rows(assessment)),
-        _aside(f"{verdict.caption(assessment)}. The model was then fitted again, to all rows."),
-        tag("div", _relevance(assessment), _agreement(assessment), class_="pair"),
+        table(verdict.header(assessment), verdict.error_rows(assessment)),
+        _aside(f"{verdict.caption(assessment)}. The final model was then fitted again, to all rows."),
+        *(tag("p", sentence) for sentence in verdict.on_probabilities(assessment)),
+        tag("div", _relevance(assessment), _agreement(assessment), *_reliability(assessment), class_="pair"),
         tag("h2", "Effects of the main inputs"),
         _aside("The mean prediction if every row had this value. It shows what the model does, not a cause."),
         tag("div", *(effects(assessment) or [tag("p", "No input has an effect.")]), class_="row"),
@@ -84,7 +86,7 @@ def _relevance(assessment: Assessment) -> Element:
 
 
 def _agreement(assessment: Assessment) -> Element:
-    observed, predicted = assessment.test.y.to_numpy(), assessment.predictions
+    observed, predicted = assessment.test.y.to_numpy(), assessment.score.predictions
     if assessment.data.loss.is_categorical:
         classes = sorted(assessment.data.y.value_counts().index[:_MOST_CLASSES])
         counts = pd.crosstab(observed, predicted).reindex(index=classes, columns=classes, fill_value=0)
@@ -95,10 +97,27 @@ def _agreement(assessment: Assessment) -> Element:
     else:
         both, shown = [observed, predicted], slice(None, None, 1 + (len(observed) - 1) // _MOST_DOTS)
         chart, ends = Chart(both, both, "predicted", "observed"), [np.min(both), np.max(both)]
-        chart.line(ends, ends, "#b5bec6")
+        chart.line(ends, ends, _GREY)
         chart.dots(predicted[shown], observed[shown])
         meaning, picture = "A dot is a test row. On the line, its prediction is exact.", chart.svg
     return tag("section", tag("h2", "Predicted against observed"), _aside(meaning), picture)
+
+
+def _reliability(assessment: Assessment) -> Iterator[Element]:
+    """Only a classifier has this section."""
+    if (calibration := assessment.score.calibration) is None:
+        return
+    classes, both = assessment.estimator.classes_, [calibration.predicted, calibration.observed]
+    event = classes[1] if len(classes) == 2 else "the likeliest class"
+    ends = [np.min(both), np.max(both)]
+    chart = Chart(ends, ends, "predicted probability", "observed share")
+    chart.line(ends, ends, _GREY)
+    chart.line(calibration.predicted, calibration.observed)
+    chart.dots(*both)
+    meaning = (
+        f"A dot is a bin of test rows with a like probability of {event}. On the grey line, it is right."
+    )
+    yield tag("section", tag("h2", "Calibration"), _aside(meaning), chart.svg)
 
 
 def _searches(assessment: Assessment) -> Iterator[Element]:

@@ -1,66 +1,133 @@
 """An assessment in words and as JSON."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._losses.regression import Poisson
-from modelsel._report.assessment import Assessment, Mean
+from modelsel._report.assessment import Assessment
+from modelsel._report.intervals import Mean
+from modelsel._report.scores import Score
 from modelsel._report.text import number
 
-HEADER = ("", "model", "baseline (linear, one decay)")
-_LEAST_DIFFERENCE = 0.01
+_FEW_OF_A_CLASS = 10
 
 
 def comparison(assessment: Assessment) -> str:
-    """One sentence on the model against the baseline."""
-    gain, baseline = assessment.gain, assessment.baseline_error.value
-    share = abs(gain.value) / baseline if baseline else 0.0
-    if share < _LEAST_DIFFERENCE:
-        return f"The model is as good as the baseline: their {_measure(assessment)} is within 1%."
-    if gain.low > 0:
-        amount = "over 99%" if share > 0.99 else f"{share:.0%}"
-        return f"The model beats the baseline: its {_measure(assessment)} is {amount} lower."
-    if gain.high < 0:
-        return f"The model is worse than the baseline: its {_measure(assessment)} is {share:.0%} higher."
+    """The model against the baseline."""
+    contest, measure = assessment.contest, _measure(assessment)
+    if contest.is_tie:
+        return f"The model is as good as the baseline: their {measure} is within 1%."
+    if contest.is_won:
+        amount = "over 99%" if contest.difference > 0.99 else f"{contest.difference:.0%}"
+        return f"The model beats the baseline: its {measure} is {amount} lower."
+    if assessment.is_baseline:
+        return (
+            f"The default model was worse than the baseline: its {measure} was {contest.difference:,.0%} higher. "
+            "So the baseline was fitted to all rows instead, and is the final model."
+        )
+    if contest.is_lost:
+        return f"The model is worse than the baseline: its {measure} is {contest.difference:,.0%} higher."
     return "The test rows cannot tell the model from the baseline."
 
 
 def caption(assessment: Assessment) -> str:
-    return f"Test error on {len(assessment.test.y):,} rows kept aside, with 95% intervals"
+    test = assessment.test
+    rows = f"{len(test.y):,} {'later rows' if test.time_order else 'rows'}"
+    return f"Test error on {rows}{'' if test.groups is None else ' of other groups'} kept aside, with 95% intervals"
+
+
+def header(assessment: Assessment) -> list[str]:
+    if assessment.is_baseline:
+        return ["", "final model (the baseline)", "default model (rejected)"]
+    return ["", "model", "baseline (linear, one decay)"]
 
 
 def error_rows(assessment: Assessment) -> list[list[str]]:
-    """What was measured, then the model's figure and the baseline's."""
-    errors = map(_with_interval, (assessment.error, assessment.baseline_error))
-    if assessment.data.loss.is_categorical:
-        label = "misclassified"
-        misses = [
-            f"{each.value:.1%} ({each.low:.1%} to {min(each.high, 1):.1%})" for each in assessment.misses
-        ]
-    else:
-        label = f"root mean squared error, in units of {assessment.data.y.name}"
-        misses = [_with_interval(Mean(*map(math.sqrt, attrs.astuple(each)))) for each in assessment.misses]
-    return [[_measure(assessment), *errors], [label, *misses]]
+    """What was measured, then the figures of the two models that `header` names."""
+    contest = assessment.contest
+    other = contest.model if assessment.is_baseline else contest.baseline
+    first, second = (_figures(assessment, score) for score in (assessment.score, other))
+    return [[label, first[label], second[label]] for label in first]
+
+
+def on_probabilities(assessment: Assessment) -> Iterator[str]:
+    """What a classifier's AUC and calibration error mean."""
+    score, counts = assessment.score, assessment.test.y.value_counts()
+    if score.auc is not None:
+        is_rough = counts.min() < _FEW_OF_A_CLASS
+        caveat = (
+            f" It is rough, with only {counts.min()} of class {counts.idxmin()} tested." if is_rough else ""
+        )
+        yield (
+            f"AUC: a test row of a class gets a higher probability of it than a row of another class in "
+            f"{score.auc:.1%} of pairs, where guessing gives 50%.{caveat}"
+        )
+    if score.calibration is not None:
+        yield (
+            f"Calibration: the predicted probabilities are {100 * score.calibration.error:.1f} percentage points "
+            f"from the observed shares on average, where chance alone gives about "
+            f"{100 * score.calibration.by_chance:.1f}."
+        )
 
 
 def as_json(assessment: Assessment) -> dict[str, Any]:
-    estimator, data = assessment.estimator, assessment.data
+    estimator, data, contest, score = (
+        assessment.estimator,
+        assessment.data,
+        assessment.contest,
+        assessment.score,
+    )
+    substitution = [comparison(assessment)] if assessment.is_baseline else []
     return {
         "target": data.y.name,
         "task": "classification" if data.loss.is_categorical else "regression",
         "measure": _measure(assessment),
         "rows": len(data.y),
         "test_rows": len(assessment.test.y),
-        "test_error": assessment.error.value,
-        "test_error_interval": [assessment.error.low, assessment.error.high],
-        "baseline_test_error": assessment.baseline_error.value,
+        "test_error": score.error.value,
+        "test_error_interval": [score.error.low, score.error.high],
+        "baseline_test_error": contest.baseline.error.value,
+        "is_baseline": assessment.is_baseline,
+        "rejected_test_error": contest.model.error.value if assessment.is_baseline else None,
+        **_classes_as_json(assessment),
+        "verdict": comparison(assessment),
         "status": estimator.status_.value,
         "relevance": assessment.fitted.ranked().to_dict(),
         "kept": list(estimator.kept_.index[estimator.kept_]),
-        "notes": [*data.notes, *assessment.warnings, *assessment.fitted.notes],
+        "warnings": list(assessment.warnings),
+        "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.fitted.notes],
+    }
+
+
+def _classes_as_json(assessment: Assessment) -> dict[str, Any]:
+    score, counts = assessment.score, assessment.test.y.value_counts()
+    if score.calibration is None:
+        return {}
+    return {
+        "test_rows_by_class": {str(each): int(counts.get(each, 0)) for each in assessment.estimator.classes_},
+        "misclassified": score.misses.value,
+        "auc": score.auc,
+        "baseline_auc": assessment.contest.baseline.auc,
+        "calibration_error": score.calibration.error,
+        "calibration_error_by_chance": score.calibration.by_chance,
+    }
+
+
+def _figures(assessment: Assessment, score: Score) -> dict[str, str]:
+    figures, misses = {_measure(assessment): _with_interval(score.error)}, score.misses
+    if score.calibration is None:
+        roots = Mean(*map(math.sqrt, attrs.astuple(misses)))
+        return figures | {
+            f"root mean squared error, in units of {assessment.data.y.name}": _with_interval(roots)
+        }
+    return figures | {
+        "misclassified": f"{misses.value:.1%} ({misses.low:.1%} to {misses.high:.1%})",
+        "AUC": "none: one class is tested" if score.auc is None else f"{score.auc:.3f}",
+        "calibration error": f"{100 * score.calibration.error:.1f} points",
     }
 
 

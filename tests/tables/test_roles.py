@@ -52,7 +52,7 @@ def test_duplicates_give_a_warning_unless_a_group_ties_them(fit, houses):
             "--group g",
             "class c are in one group",
         ),
-        ({"price": ["a", "b"] * 15 + ["c"] * 30}, "--time-order", "class c does not"),
+        ({"price": ["a", "b"] * 20 + ["c"] * 20}, "--time-order", "class c does not"),
         ({"price": [0] * 58 + [1] * 2}, "", "only 2 rows"),
         (
             {"area": [*range(59), 1e4], "price": np.arange(60) ** 2},

@@ -1,0 +1,43 @@
+"""Reasons not to take a test error at face value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from modelsel._report.intervals import Mean
+from modelsel._tables.encoding import listed
+from modelsel._tables.roles import Rows
+
+_WIDEST_USEFUL = 4  # the upper end of an interval over its estimate
+
+
+def on_test_rows(training: Rows, test: Rows) -> Iterator[str]:
+    if count := np.isin(_hashes(test), _hashes(training)).sum():
+        yield (
+            f"The training rows hold a duplicate of {count:,} of the {len(test.y):,} test rows, which can make "
+            "the test error too low. If they are copies, delete them, or name a column that ties them with --group."
+        )
+    if test.groups is not None and len(np.unique(test.groups)) == 1:
+        yield "The test rows are all of one group, so the intervals leave out how groups differ."
+    if test.loss.is_categorical and (untested := sorted(set(training.y.unique()) - set(test.y.unique()))):
+        cause = (
+            "the test rows are the latest ones" if test.time_order else "its groups are needed for training"
+        )
+        yield (
+            f"No test row is of class {listed(list(map(str, untested)))}, because {cause}. "
+            "The test figures do not show how well such rows are predicted."
+        )
+
+
+def on_interval(error: Mean, test: Rows) -> Iterator[str]:
+    if error.high > _WIDEST_USEFUL * error.value > 0:
+        yield (
+            f"The {len(test.y):,} test rows cannot tell the error well: it may be {error.high / error.value:,.0f} "
+            "times as large as measured, and even its interval is rough. There are too few rows or groups, or a "
+            "few large errors outweigh the rest."
+        )
+
+
+def _hashes(rows: Rows) -> pd.Series:
+    return pd.util.hash_pandas_object(pd.concat([rows.X, rows.y], axis=1), index=False)

@@ -1,0 +1,115 @@
+"""95% intervals for means over the test rows."""
+
+import math
+
+import attrs
+import numpy as np
+from scipy.special import stdtrit
+from scipy.stats import binomtest
+
+from modelsel._interfaces.arrays import Bools, Floats, Ints
+
+_DRAWS = 2000
+_MOST_UNITS = 500  # more are merged into batches, which bounds the work of the bootstrap
+_HEAVIEST_TAIL = 0.9  # a Pareto tail of shape 1 has no mean
+_LEAST_RATIO = 1e-3  # keeps an interval finite when nearly all losses are 0
+
+
+@attrs.frozen
+class Mean:
+    """A mean over the test rows, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@attrs.frozen(eq=False)
+class Units:
+    """The mean value and the total weight of each independent unit: a row, a group or a stretch of time."""
+
+    values: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, labels: Ints) -> "Units":
+        """`labels` name each row's unit."""
+        codes = np.unique(labels, return_inverse=True)[1]
+        totals = np.bincount(codes, weights).astype(np.float64)
+        return cls(np.bincount(codes, weights * values) / totals, totals)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
+    def in_batches(self, size: int, rng: np.random.Generator) -> "Units":
+        return Units.of(self.values, self.weights, rng.permutation(len(self)) // size)
+
+
+def student_interval(units: Units) -> Mean:
+    """The usual interval, which suits values of either sign, such as differences of losses."""
+    mean, freedom = units.mean, max(len(units) - 1, 1)
+    parts = units.weights / units.weights.sum() * (units.values - mean)
+    reach = float(stdtrit(freedom, 0.975) * np.sqrt(parts @ parts * len(units) / freedom))
+    return Mean(mean, mean - reach, mean + reach)
+
+
+def share_interval(flags: Bools, weights: Floats, labels: Ints) -> Mean:
+    """With few flags Student's interval is far too narrow, and Clopper and Pearson's knows no groups."""
+    usual = student_interval(Units.of(flags.astype(np.float64), weights, labels))
+    worth = max(round(weights.sum() ** 2 / (weights @ weights)), 1)  # in rows of equal weight
+    exact = binomtest(round(usual.value * worth), worth).proportion_ci()
+    return Mean(usual.value, max(min(usual.low, exact.low), 0.0), min(max(usual.high, exact.high), 1.0))
+
+
+def loss_interval(test: Units, training: Units) -> Mean:
+    """An interval for the expected loss, which holds when a few large losses make up much of it.
+
+    The test rows then usually lack those losses, so both their mean and their spread are too low. The
+    training rows show the tail better. They lend only their shape, since the model was fitted to them.
+    """
+    floor = min(float(test.values.min()), float(training.values.min()), 0.0)  # a plugin's may be negative
+    test, training = (Units(each.values - floor, each.weights) for each in (test, training))
+    usual, rng = student_interval(test), np.random.default_rng(0)
+    if not usual.value:
+        return Mean(floor, floor, floor)
+    batch = math.ceil(len(test) / _MOST_UNITS)
+    test, training = test.in_batches(batch, rng), training.in_batches(batch, rng)
+    ratios = _bootstrap_ratios(_pooled(test, training), len(test), rng)
+    least, greatest = np.quantile(ratios, [0.025, 0.975]).clip(_LEAST_RATIO).tolist()
+    # Student's interval on the log scale is the wider one if the test rows vary more than the others do.
+    factor = math.exp(usual.high / usual.value - 1)
+    low, high = usual.value / max(greatest, factor), usual.value * max(1 / least, factor)
+    return Mean(floor + usual.value, floor + low, floor + high)
+
+
+def _pooled(test: Units, training: Units) -> Units:
+    """All units in rising order, on one scale. Mean roots set that scale, since a tail sways them little."""
+    level, other = (Units(np.sqrt(each.values), each.weights).mean for each in (test, training))
+    if not other:
+        training, other = test, level
+    values = np.square(np.concatenate([np.sqrt(test.values) / level, np.sqrt(training.values) / other]))
+    order = np.argsort(values)
+    return Units(values[order], np.concatenate([test.weights, training.weights])[order])
+
+
+def _bootstrap_ratios(pool: Units, size: int, rng: np.random.Generator) -> Floats:
+    """Draws of the mean of `size` units over the true mean, by a semiparametric bootstrap.
+
+    A plain bootstrap never draws a loss above the largest that was seen. So the largest sqrt(n) are replaced
+    by a Pareto tail. Each draw has its own shape for it, from the posterior around Hill's estimate.
+    """
+    n_tail = min(math.isqrt(len(pool)), int(np.count_nonzero(pool.values)) - 1)
+    n_body = len(pool) - n_tail
+    threshold = pool.values[n_body - 1]
+    log_excess = np.sum(np.log(pool.values[n_body:]) - np.log(threshold))
+    shapes = np.minimum(log_excess / rng.gamma(max(n_tail, 1), size=_DRAWS), _HEAVIEST_TAIL)
+    drawn = rng.integers(len(pool), size=(_DRAWS, size))
+    values, in_tail = pool.values[drawn], drawn >= n_body
+    values[in_tail] = threshold * np.exp(rng.exponential(shapes[np.nonzero(in_tail)[0]]))
+    shares = pool.weights / pool.weights.sum()
+    true_means = shares[:n_body] @ pool.values[:n_body] + shares[n_body:].sum() * threshold / (1 - shapes)
+    return np.asarray(np.average(values, axis=1, weights=pool.weights[drawn]) / true_means)

@@ -1,0 +1,64 @@
+"""From the user's options to an estimator for a table's rows."""
+
+from collections.abc import Callable
+
+import attrs
+from joblib import cpu_count
+
+from modelsel._data.forward import ForwardSplit
+from modelsel._estimators.base import Adaptive, fit_estimator
+from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._models.linear import Linear
+from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._search.strategy import Strategies
+from modelsel._tables.roles import Rows
+
+_TIME_FOLDS = 4
+_ROWS_FOR_PROCESSES = 500  # with fewer, starting them takes longer than it saves
+_MOST_PROCESSES = 5  # the default model trains so many nets at a time
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """What the user said of the model."""
+
+    model: Model | None = None
+    regularizer: Regularizer | None = None
+    strategy: Strategies = "auto"
+    max_seconds: float | None = None
+    n_jobs: int | None = None
+    seed: int = 0
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the user left the choice of the model to us."""
+        return self.model is None and self.regularizer is None and self.strategy == "auto"
+
+    def baseline(self) -> "Settings":
+        """A linear model with one tuned weight decay."""
+        return attrs.evolve(self, model=Linear(), regularizer=WeightDecay(), strategy="conjugate-gradient")
+
+    def fit(self, data: Rows, show: Callable[[str], None]) -> Adaptive:
+        estimator = self.estimator(data)
+        fit_estimator(estimator, data.X, data.y, data.weights, data.groups, show)
+        return estimator
+
+    def estimator(self, data: Rows) -> Adaptive:
+        estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
+        is_quick = len(data.y) < _ROWS_FOR_PROCESSES or self.max_seconds is not None
+        estimator.set_params(
+            model=self.model,
+            regularizer=self.regularizer,
+            strategy=self.strategy,
+            validation=forward_splitter(data, self.seed) if data.time_order else None,
+            max_seconds=self.max_seconds,
+            n_jobs=self.n_jobs if self.n_jobs is not None or is_quick else min(cpu_count(), _MOST_PROCESSES),
+            random_state=self.seed,
+        )
+        return estimator
+
+
+def forward_splitter(data: Rows, seed: int) -> ForwardSplit:
+    return ForwardSplit(_TIME_FOLDS, data.times, data.loss.is_categorical, seed)
