@@ -13,7 +13,8 @@ from modelsel._search.search import Search
 from modelsel._search.step import Step, describe_step
 
 _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the rest
-_LEAST_SECONDS = 0.2  # an untrained net would be no model at all
+# An untrained model would be none at all. A linear one is mostly finished long before its time is up.
+_LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 1.0
 
 
 def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
@@ -28,7 +29,8 @@ def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
 
     search = Search(problem, budget)
     search.run(chain_for(setup.strategy, model, setup.encoding), report)
-    result = in_units(search.result(max(seconds, _LEAST_SECONDS) - budget.seconds), scale)
+    left = max(seconds, _LEAST_SECONDS) - budget.seconds
+    result = in_units(search.result(max(left, _LEAST_LINEAR_SECONDS) if model.is_linear else left), scale)
     member = Member(model=model, weights=result.weights, mask=result.mask, scale=scale)
     assert search.evaluation is not None
     return Outcome([member], [result], details_of(result).notes), search.evaluation.standard_error * scale**2

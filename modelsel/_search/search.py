@@ -23,6 +23,10 @@ from modelsel._solvers.choice import blas_threads
 from modelsel._solvers.solver import Solution
 
 _VANISHED_LOSS = 1e-2  # of the loss of a model that reads no input
+_SWITCHED_OFF = (
+    "The data determine none of the weights, probably because the penalty pulled them to 0. "
+    "Start from a much smaller kappa."
+)
 
 
 class Search:
@@ -69,16 +73,19 @@ class Search:
             self._status = Status.BUDGET
 
     def result(self, seconds: float) -> Result:
-        """Train the choice on all rows. A nonlinear model, whose training can be very long, gets so many seconds."""
+        """Train the choice on all rows, for at most so many seconds."""
         problem = self._problem
-        with blas_threads(self._task):
-            with time_limit(math.inf if problem.model.is_linear else time.perf_counter() + seconds):
-                fit = problem.fit(self._kappa, self._mask, self._choice)
-                if not fit.converged:
-                    self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
-                self.evaluation = self._evaluated(fit)
+        with blas_threads(self._task), time_limit(time.perf_counter() + seconds):
+            fit = problem.fit(self._kappa, self._mask, self._choice)
+            if not fit.converged:
+                self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
+            self.evaluation = self._evaluated(fit)
             self._notes += self._remarks(fit)
-            return self._result(fit, self.evaluation.error if self.evaluation else math.nan)
+            count = _effective_parameters(fit)
+        if count < 1e-6 + len(self._task.biases) and self._is_formula and self._mask.all():
+            self._report(Status.STALLED)
+            self._notes.append(_SWITCHED_OFF)
+        return self._result(fit, self.evaluation.error if self.evaluation else math.nan, count)
 
     def result_as_trained(self) -> Result:
         """For a caller that validates by itself, and for which a net's search was also its training."""
@@ -90,7 +97,12 @@ class Search:
                 fit = problem.fit(self._kappa, self._mask, choice)
         if problem.model.is_linear and not fit.converged:
             self._report(Status.STALLED)
-        return self._result(fit, math.nan)
+        return self._result(fit, math.nan, fit.effective_parameters)
+
+    @property
+    def _is_formula(self) -> bool:
+        """Whether 0 is no natural value for the weights, as it is for a linear model's or a net's."""
+        return not self._problem.model.is_linear and bool((self._task.layout.input < 0).all())
 
     def _run_one(self, strategy: SelectionStrategy, rng: np.random.Generator, log: Log) -> Status:
         run = Run(self._kappa, self._mask, self._choice, rng, log)
@@ -148,7 +160,7 @@ class Search:
         point = state_of(fit).training
         return bool(self._task.loss.value(point.outputs, point.sample.targets).max() < math.log(2))
 
-    def _result(self, fit: Fit, validation_error: float) -> Result:
+    def _result(self, fit: Fit, validation_error: float, effective_parameters: float) -> Result:
         task = self._task
         return Result(
             kappa=self._kappa.copy(),
@@ -156,7 +168,7 @@ class Search:
             mask=self._mask.copy(),
             weights=fit.weights.copy(),
             validation_error=validation_error,
-            effective_parameters=fit.effective_parameters,
+            effective_parameters=effective_parameters,
             status=self._status,
             history=tuple(self._history),
             evaluations=self._budget.evaluations,
@@ -169,6 +181,14 @@ class Search:
                 notes=tuple(self._notes),
             ),
         )
+
+
+def _effective_parameters(fit: Fit) -> float:
+    """Counting them can take a large model longer than its training."""
+    try:
+        return fit.effective_parameters
+    except BudgetSpent:
+        return math.nan
 
 
 def _is_trained(evaluation: Evaluation) -> bool:

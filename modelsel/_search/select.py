@@ -81,6 +81,8 @@ def select(
             return callback is not None and bool(callback(step))
 
         search.run(chain, on_step)
-        result = search.result(math.inf if max_seconds is None else max(max_seconds, _LEAST_FINAL_SECONDS))
+        # Only a nonlinear model's training can go on for very long.
+        limit = None if problem.model.is_linear else max_seconds
+        result = search.result(math.inf if limit is None else max(limit, _LEAST_FINAL_SECONDS))
         show(describe_choice(result))
     return result

@@ -62,7 +62,7 @@ class Evidence(ms.SelectionStrategy):
             Posterior(problem, fit, self.overdispersed),
         )
         steps = [run.record(fit, posterior.score + update.prior(fit.kappa))]
-        constant = problem.fit(fit.kappa, ~problem.layout.penalized)
+        constant = _constant(problem, fit)
         spread, status = constant.training_error, ms.Status.CONVERGED
         # Where nothing is left to explain, the evidence would rise for ever.
         perfect = _PERFECT_NET if is_net and self.tol is None else 1e-18
@@ -82,6 +82,14 @@ class Evidence(ms.SelectionStrategy):
         return (
             steps[-1] if steps[-1].score <= steps[0].score else min(steps, key=lambda step: step.score)
         ), status
+
+
+def _constant(problem: ms.Problem, first: ms.Fit) -> ms.Fit:
+    """The model that reads no input. A formula that divides by a weight has none, so `first` stands in."""
+    try:
+        return problem.fit(first.kappa, ~problem.layout.penalized)
+    except ms.InputError:
+        return first
 
 
 class Update:

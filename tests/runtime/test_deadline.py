@@ -37,8 +37,14 @@ def test_a_large_net_that_gives_only_products_ends_in_time(problem, strategy):
     with threadpool_limits(2):
         result = ms.select(problem(14), strategy, max_seconds=2)
     assert result.status is ms.Status.BUDGET
-    # The search, the final training, one block of a Hessian, and the probes for the effective parameters.
-    assert result.seconds < 2 + 2 + (len(result.weights) + 4 * 200) / CALLS_A_SECOND
+    # The search, the final training, and one block of a Hessian.
+    assert result.seconds < 2 + 2 + len(result.weights) / CALLS_A_SECOND
+
+
+def test_effective_parameters_are_not_estimated_once_the_time_is_up(problem):
+    result = ms.select(problem(32), "conjugate-gradient", max_seconds=2)
+    assert result.seconds < 4.2
+    assert np.isnan(result.effective_parameters)
 
 
 def test_the_limit_ends_with_its_search(problem):

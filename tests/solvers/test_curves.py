@@ -140,3 +140,29 @@ def test_a_curve_gets_none_of_the_defaults_for_nets():
     result = ms.select(ms.Problem(X, y, Curve(saturation, (1, 1))), "auto")
     assert "auto: conjugate-gradient" in result.summary()
     assert_allclose(result.weights, (2, 0.55), rtol=0.03)
+
+
+def narrow_peak(validation):
+    formula, truth, x, _ = CASES["narrow peak"]
+    X, y = noisy(formula, truth, x)
+    return ms.Problem(X, y, Curve(formula, (1.5, 5, 450)), validation=validation), reference(
+        formula, truth, X, y
+    )
+
+
+def test_a_search_whose_penalty_switches_the_curve_off_says_so():
+    result = ms.select(narrow_peak(2)[0], "lbfgs", start=[1.5, 5, 450], max_evaluations=50)
+    assert result.status is ms.Status.STALLED
+    assert "much smaller kappa" in result.summary()
+
+
+def test_the_evidence_takes_a_formula_that_divides_by_a_weight():
+    problem, expected = narrow_peak(None)
+    assert_allclose(
+        ms.select(problem, "evidence", kappa=1e-12, start=[1.5, 5, 450]).weights, expected, rtol=1e-3
+    )
+
+
+def test_pruning_a_divisor_is_named_as_the_cause():
+    with pytest.raises(ms.InputError, match=r"weights \[1\] pruned.*divide"):
+        narrow_peak(None)[0].fit(0.0, mask=[True, False, True])

@@ -63,6 +63,11 @@ class Newton(Solver):
         if start is None or (self.task.model.is_linear and not start.is_given):
             starts.append(Solution(self.starts.weights, converged=False))
         cost = min((self.cost(each, kappa, mask) for each in starts), key=lambda each: each.value)
+        if not np.isfinite(cost.value) and not mask.all():
+            raise InputError(
+                f"The training cost is not finite with the weights {np.flatnonzero(~mask)[:10].tolist()} pruned. "
+                "The model may divide by one of them. If not, check the starting weights."
+            )
         if not np.isfinite(cost.value):
             raise InputError(
                 "The training cost is not finite at its start. Check the starting weights, and the sizes of X, y "
