@@ -53,6 +53,7 @@ def as_matrix(values: Any, name: str) -> Matrix:
             refuse_entry(matrix, ~np.isfinite(matrix.data), f"{name} must be finite, without NaN or infinity")
             raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")
         matrix = matrix.astype(np.float64, copy=False)
+        matrix.sum_duplicates()
     elif _stays_in_place(values):
         matrix = np.asarray(values)
         if not np.isfinite([matrix.min(), matrix.max()]).all():

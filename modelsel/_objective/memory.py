@@ -8,6 +8,8 @@ _MATRICES_PER_FIT = 4  # a Hessian, its factor, and those of the evaluation befo
 
 def can_copy(task: Task, n_rows: int) -> bool:
     """Whether every fit can have its own copy of so many rows."""
+    if task.is_sparse:  # products with the whole are nearly as quick, unless the rows are few
+        return 2 * n_rows <= len(task.data.weights) and 12 * task.features.nnz <= task.max_memory / 5
     return bool(8 * n_rows * task.features.shape[1] * task.n_fits <= task.max_memory / 5)
 
 

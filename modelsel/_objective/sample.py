@@ -26,7 +26,7 @@ class Sample:
         self.task, self.rows, self.centre = task, rows, centre
         self.constant_hessian: Floats | None = None
         if is_copied is None:
-            is_copied = not task.is_sparse and memory.can_copy(task, len(rows))
+            is_copied = memory.can_copy(task, len(rows))
         self._is_copied = is_copied
 
     @cached_property
@@ -38,9 +38,9 @@ class Sample:
 
     @cached_property
     def design(self) -> Design:
-        return (
-            Design(self.features) if self._is_copied else Design(self.task.features, self.rows, self.centre)
-        )
+        if not self._is_copied:
+            return Design(self.task.features, self.rows, self.centre)
+        return Design(self.features, centre=self.centre if self.task.is_sparse else None)
 
     @cached_property
     def targets(self) -> Floats:

@@ -15,6 +15,7 @@ from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._linalg.arrowhead import longest_disjoint_run
 from modelsel._linalg.columns import column_means, square_sums
 
 
@@ -68,6 +69,11 @@ class Task:
     def is_sparse(self) -> bool:
         return bool(issparse(self.features))
 
+    @cached_property
+    def disjoint_columns(self) -> slice:
+        """The largest block of sparse features of which each row has at most one."""
+        return longest_disjoint_run(self.features)
+
     @property
     def has_intercept(self) -> bool:
         """Whether shifting a column of `features` changes no fit."""
@@ -79,16 +85,21 @@ class Task:
         return self.model.is_linear and capabilities.is_squared_error(self.loss)
 
     @cached_property
-    def column_variances(self) -> Floats:
-        """The squared unit of each feature: about its mean where a bias can take that up, and never 0."""
+    def column_moments(self) -> tuple[Floats, Floats]:
+        """Each feature's mean, or 0 where no bias can take that up, and its mean square about that."""
         weights, rows = self.data.weights, self.data.rows
         centre = np.zeros(self.features.shape[1])
         if self.biases.size:
             centre = column_means(self.features, weights, rows)
-        variances = square_sums(self.features, rows, weights[rows], centre)
+        return centre, square_sums(self.features, rows, weights[rows], centre) / weights.sum()
+
+    @cached_property
+    def column_variances(self) -> Floats:
+        """The squared unit of each feature, which is never 0."""
+        centre, variances = self.column_moments
         # Where columns are not centred, a constant one is a second bias, in the unit of its value.
         constant = 1.0 if self.model.is_linear else np.where(centre, np.square(centre), 1.0)
-        return np.where(variances > 0, variances / weights.sum(), constant)
+        return np.where(variances > 0, variances, constant)
 
     @cached_property
     def input_variances(self) -> Floats:

@@ -15,6 +15,8 @@ from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
+from modelsel._solvers.elimination.partition import Partition
+from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 from modelsel._solvers.newton.solver import Newton
 from modelsel._solvers.ridge import GramRidge
@@ -29,6 +31,9 @@ _FEWEST_CELLS_FOR_MOMENTS = 100_000
 _PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
 _COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
 _MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
+_FACTOR_WORK_PER_ENTRY = (
+    2e4  # a factorization's size cubed, in the time that a solve takes for each entry of X
+)
 _FEWEST_WEIGHTS_FOR_BLAS_THREADS = 1500
 _LEAST_WORK_FOR_BLAS_THREADS = 2e7  # rows times weights, where BLAS only multiplies
 _LEAST_WORK_FOR_FOLD_THREADS = 3e5  # rows times weights: with less, the threads only wait for Python's lock
@@ -39,6 +44,7 @@ class Form(enum.Enum):
 
     DENSE = "a matrix with a row per weight"
     DUAL = "a matrix with a row per row of X"
+    ELIMINATION = "a diagonal for the largest category, and a matrix with a row for each other weight"
     MATRIX_FREE = "products with vectors"
 
 
@@ -49,6 +55,7 @@ class Solvers:
         self._task, self._form = task, form_of(task)
         self._moments = MomentSource(task, [validated for _, validated in task.splits.pairs])
         self._kernels, self.starts = Kernels(task), Starts(task)
+        self._partition = Partition(task)
 
     def sample(self, rows: Ints) -> Sample:
         task = self._task
@@ -66,12 +73,16 @@ class Solvers:
                 return Newton(sample, self.starts)
             case Form.DUAL, False:
                 return DualNewton(sample, self.starts, self._kernels)
+            case Form.ELIMINATION, True:
+                return EliminationRidge(sample, self._kernels, self._partition)
+            case Form.ELIMINATION, False:
+                return EliminationNewton(sample, self.starts, self._partition)
         return MatrixFreeNewton(sample, self.starts)
 
 
 def form_of(task: Task) -> Form:
     if task.is_sparse:
-        return Form.MATRIX_FREE
+        return Form.ELIMINATION if _elimination_pays(task) else Form.MATRIX_FREE
     (n_rows, n_columns), regularizer = task.features.shape, task.regularizer
     size, coupled = (n_columns, 1) if is_ridge(task) else (task.n_weights, task.n_outputs)
     has_dual = task.has_design and regularizer.is_quadratic and regularizer.is_separable
@@ -88,8 +99,9 @@ def is_ridge(task: Task) -> bool:
     return task.has_design and task.has_constant_hessian and regularizer.is_quadratic and uncoupled
 
 
-def has_closed_form(task: Task) -> bool:
-    return is_ridge(task) and form_of(task) is not Form.MATRIX_FREE
+def takes_negative_kappa(task: Task) -> bool:
+    """Whether the solver can tell if such a cost has a minimum."""
+    return is_ridge(task) and not task.is_sparse and form_of(task) is not Form.MATRIX_FREE
 
 
 def is_tall(task: Task, n_rows: int) -> bool:
@@ -110,15 +122,28 @@ def _hessian_pays(task: Task) -> bool:
     return size <= _MOST_WEIGHTS_FOR_ANY_HESSIAN or columns <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT
 
 
+def _elimination_pays(task: Task) -> bool:
+    """Whether factoring what the largest category leaves costs less than the products of a solve."""
+    regularizer = task.regularizer
+    has_diagonal = task.has_design and regularizer.is_quadratic and regularizer.is_separable
+    if not has_diagonal or not (is_ridge(task) or task.n_outputs == 1):
+        return False
+    left = task.features.shape[1] - (task.disjoint_columns.stop - task.disjoint_columns.start)
+    is_quick = left <= _MOST_WEIGHTS_FOR_ANY_HESSIAN or left**3 <= _FACTOR_WORK_PER_ENTRY * task.features.nnz
+    return is_quick and memory.has_room(task, left)
+
+
 def blas_threads(task: Task) -> AbstractContextManager[None]:
     """One BLAS thread for all but large problems.
 
     NumPy and SciPy each bring a BLAS whose idle threads spin, so work that alternates between the two
     in short calls is several times slower with threads than without.
     """
+    form = form_of(task)
     is_large = task.n_weights >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS and (
-        form_of(task) is Form.DENSE or task.n_weights * len(task.data.rows) >= _LEAST_WORK_FOR_BLAS_THREADS
+        form is Form.DENSE or task.n_weights * len(task.data.rows) >= _LEAST_WORK_FOR_BLAS_THREADS
     )
+    is_large &= form is not Form.ELIMINATION  # most of its weights never reach BLAS
     return nullcontext() if is_large else one_blas_thread()
 
 

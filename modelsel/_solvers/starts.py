@@ -77,17 +77,26 @@ class Starts:
     def kappa(self) -> Floats:
         """The kappa of a Gaussian prior under which each unit's sum has about the size of its output."""
         task, layout = self._task, self._task.layout
-        fan_in = np.ones(task.n_weights)
         last = layout.layer == layout.layer.max()
-        for layer in np.unique(layout.layer):
-            members = layout.layer == layer
-            width = task.n_outputs if last[members].all() else len(np.unique(layout.unit[members]))
-            fan_in[members] = max(1, (members & ~layout.is_bias).sum() / width)
-        precision = fan_in * task.input_variances / np.where(last, task.output_variance or 1, 1)
+        precision = self._variances_of_sums(last) / np.where(last, task.output_variance or 1, 1)
         dispersion = task.loss.estimate_dispersion(self.constant.error or 1, task.n_outputs)
         noise = dispersion * (_NET_NOISE if layout.has_hidden_units else 1)
         kappa = task.regularizer.initial_kappa(noise * precision / len(task.data.rows), layout)
         return read_only(np.array(kappa, dtype=np.float64))
+
+    def _variances_of_sums(self, last: Bools) -> Floats:
+        """For each weight, the variance of the sum that it enters, were all of that sum's inputs like its own."""
+        task, layout, groups = self._task, self._task.layout, self._task.data.input_groups
+        if task.has_design and task.features is task.data.X and np.any(groups != np.arange(len(groups))):
+            # A category counts as one input. Else its levels would take nearly all of the prior.
+            variances = np.bincount(groups, task.column_moments[1])
+            return len(variances) * task.by_weight(np.where(variances > 0, variances, 1)[groups], 1.0)
+        fan_in = np.ones(task.n_weights)
+        for layer in np.unique(layout.layer):
+            members = layout.layer == layer
+            width = task.n_outputs if last[members].all() else len(np.unique(layout.unit[members]))
+            fan_in[members] = max(1, (members & ~layout.is_bias).sum() / width)
+        return fan_in * task.input_variances
 
     @np.errstate(all="ignore")
     def _scales_the_outputs(self, weights: Floats, layer: Bools) -> bool:

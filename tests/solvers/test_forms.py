@@ -22,6 +22,7 @@ from modelsel._objective.gram_sample import GramPoint
 from modelsel._solvers import choice
 from modelsel._solvers.dual import kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
+from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 
 LOSSES = ["squared", "logistic", "softmax", "poisson"]
@@ -32,6 +33,7 @@ MADE_BY = {
     "dual": [DualNewton, DualRidge],
     "matrix-free": [MatrixFreeNewton],
     "sparse": [MatrixFreeNewton],
+    "elimination": [EliminationNewton, EliminationRidge],
 }
 
 
@@ -54,13 +56,14 @@ def forced(form, is_perfect=False):
             watch(patch, cls, made)
         patch.setattr(columns, "_BLOCK", 200)
         patch.setattr(kernels, "_FEWEST_COLUMNS_TO_CACHE", 3)
-        if form in ("dual", "matrix-free"):
-            patch.setattr(choice, "form_of", lambda task: choice.Form[form.upper().replace("-", "_")])
+        if form in ("dual", "matrix-free", "sparse"):
+            held = choice.Form.DUAL if form == "dual" else choice.Form.MATRIX_FREE
+            patch.setattr(choice, "form_of", lambda task: held)
         if form in ("dual", "shared"):
             patch.setattr(memory, "can_copy", lambda *_: False)
         if form == "tall":
             patch.setattr(choice, "is_tall", lambda *_: True)
-        yield csr_array if form == "sparse" else np.asarray
+        yield csr_array if form in ("sparse", "elimination") else np.asarray
     assert made or form not in MADE_BY
     if form == "tall":
         assert {point.is_accurate for point in made} == {not is_perfect}
@@ -124,12 +127,15 @@ def facts(fit):
     [
         ("tall", "squared"),
         *((form, loss) for form in ("dual", "matrix-free", "sparse", "shared") for loss in LOSSES),
+        *(("elimination", loss) for loss in LOSSES if loss != "softmax"),
     ],
 )
 @FEW
 @given(data=st.data())
 def test_linear_models(form, loss, data):
-    X, y, options, kappa, mask = data.draw(linear_cases(loss, 30 if form == "dual" else 7))
+    X, y, options, kappa, mask = data.draw(linear_cases(loss, {"dual": 30, "elimination": 14}.get(form, 7)))
+    if form == "elimination":  # two categories between the numbers
+        X[:, 2:9], X[:, 9:13] = np.eye(7)[np.arange(24) ** 2 % 13 % 7], np.eye(6)[np.arange(24) % 6, :4]
     dense = ms.Problem(X, y, **options).evaluate(kappa, mask)
     expected = facts(dense.fits[0])
     assert np.isfinite([dense.standard_error, *dense.gradient]).all()
@@ -243,7 +249,7 @@ def test_large_offsets_and_a_constant_column_do_no_harm(form, loss):
         )
 
 
-@pytest.mark.parametrize("form", ["tall", "dual", "matrix-free", "sparse"])
+@pytest.mark.parametrize("form", ["tall", "dual", "matrix-free", "sparse", "elimination"])
 @pytest.mark.parametrize("name", ["conjugate-gradient", "evidence", "vobs", "mean-field"])
 def test_no_strategy_can_tell(form, name):
     X, y = table(np.random.default_rng(0), (16, 20) if form == "dual" else (30, 6), "poisson")

@@ -1,25 +1,23 @@
 """Training a wide linear model."""
 
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._linalg.columns import centred_and_scaled, column_means
-from modelsel._linalg.conjugate_gradients import Operator
 from modelsel._linalg.factors import Factor, Leading, Restricted
 from modelsel._linalg.stacks import as_blocks, square_roots
 from modelsel._objective.cost import Cost
 from modelsel._objective.point import Point
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
-from modelsel._solvers.coordinates import Coordinates, FactorInWeights
+from modelsel._solvers.coordinates import Coordinates
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.woodbury import Woodbury
-from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
+from modelsel._solvers.matrix_free.solver import FactoredNewton
 from modelsel._solvers.ridge import Ridge, RidgeSystem
-from modelsel._solvers.solver import Solution
 from modelsel._solvers.starts import Starts
 
 
@@ -70,8 +68,8 @@ def dual_ridge(sample: Sample, kernels: Kernels, system: RidgeSystem) -> Woodbur
     return Woodbury(kernels, sample.rows, roots, inverse_decays, int(sample.task.has_intercept))
 
 
-class DualNewton(MatrixFreeNewton):
-    """For other losses. The dual factor is the preconditioner, so a Newton step takes one or two products."""
+class DualNewton(FactoredNewton):
+    """For other losses."""
 
     def __init__(self, sample: Sample, starts: Starts, kernels: Kernels) -> None:
         super().__init__(sample, starts)
@@ -81,24 +79,11 @@ class DualNewton(MatrixFreeNewton):
     def coordinates(self) -> Coordinates:
         return Coordinates(self.task.biases, self._kernels.centre, self.starts.has_redundant_bias)
 
-    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
-        cost = self.cost(solution, kappa, mask)
-        curvature, roots = as_blocks(cost.point.curvature), square_roots(cost.point.curvature)
-        if np.abs(roots @ roots.mT - curvature).max() > 1e-12 * curvature.max():  # a loss that is not convex
-            return super().factor(solution, kappa, mask, exact)
-        return FactorInWeights(self._dual(cost), self.coordinates)
-
-    def preconditioner(self, cost: Cost) -> Operator:
-        return partial(_solve_free, self._dual(cost), cost)
-
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
         trace = max(np.abs(as_blocks(point.curvature).diagonal(axis1=1, axis2=2)).sum(), 1e-100)
         return _floored(self.task, penalty_diagonal, trace * self._kernels.least_decays)
 
-    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> None:
-        """They can be counted."""
-
-    def _dual(self, cost: Cost) -> Factor:
+    def convex_factor(self, cost: Cost) -> Factor:
         task, size = self.task, len(cost.free) - len(self.task.biases)
         inverse_decays = cost.free[:size] / self.as_factored(cost.point, cost.penalty.diagonal())[:size]
         dual = Woodbury(
@@ -109,10 +94,6 @@ class DualNewton(MatrixFreeNewton):
             int(cost.free[size:].sum()),
         )
         return Restricted(dual, cost.free | task.layout.penalized)
-
-
-def _solve_free(factor: Factor, cost: Cost, vector: Floats) -> Floats:
-    return factor.solve(cost.padded(vector))[cost.free]
 
 
 def _floored(task: Task, penalty_diagonal: Floats, by_column: Floats) -> Floats:

@@ -1,14 +1,18 @@
 """Newton's method by products with the Hessian."""
 
 import math
+from abc import abstractmethod
 from functools import partial
 
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.conjugate_gradients import Operator, conjugate_gradients
+from modelsel._linalg.factors import Factor
+from modelsel._linalg.stacks import as_blocks, square_roots
 from modelsel._objective import memory
 from modelsel._objective.cost import Cost
+from modelsel._runtime.deadline import check_time
 from modelsel._solvers.coordinates import FactorInWeights
 from modelsel._solvers.matrix_free.factor import ByProducts
 from modelsel._solvers.matrix_free.probes import probes
@@ -35,6 +39,7 @@ class MatrixFreeNewton(Newton):
         """Hutchinson's estimate, with signs on the rows: its variance is at most twice the count, over the probes."""
         if len(mask) <= _MOST_WEIGHTS_TO_COUNT and memory.has_room(self.task, len(mask)):
             return None
+        check_time()
         cost = self.cost(solution, kappa, mask)
         solve = partial(
             conjugate_gradients, partial(cost.hessian_product, exact=False), self.preconditioner(cost)
@@ -43,6 +48,7 @@ class MatrixFreeNewton(Newton):
             solve(probe[cost.free], lambda size: 1e-6 * size, math.inf, _PRODUCTS_FOR_A_PROBE).gain
             for probe in probes(cost.point)
         ]
+        check_time()  # solves that were cut short count too few
         return 2 * float(np.mean(gains))
 
     def preconditioner(self, cost: Cost) -> Operator:
@@ -58,3 +64,25 @@ class MatrixFreeNewton(Newton):
         diagonal = pooled_by_layer(task, np.square(vectors).mean(axis=0), np.ones_like(cost.free))
         # With more weights than outputs to fit, most directions feel the regularizer alone.
         return np.asarray(diagonal * min(point.outputs.size / task.n_weights, 1))
+
+
+class FactoredNewton(MatrixFreeNewton):
+    """For a Hessian with a cheap factor. That is the preconditioner, so a step takes one or two products."""
+
+    @abstractmethod
+    def convex_factor(self, cost: Cost) -> Factor:
+        """A positive definite factor over all weights. It is the Hessian's own if the loss is convex."""
+
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
+        cost = self.cost(solution, kappa, mask)
+        curvature, roots = as_blocks(cost.point.curvature), square_roots(cost.point.curvature)
+        if np.abs(roots @ roots.mT - curvature).max() > 1e-12 * curvature.max():  # a loss that is not convex
+            return super().factor(solution, kappa, mask, exact)
+        return FactorInWeights(self.convex_factor(cost), self.coordinates)
+
+    def preconditioner(self, cost: Cost) -> Operator:
+        factor = self.convex_factor(cost)
+        return lambda vector: factor.solve(cost.padded(vector))[cost.free]
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> None:
+        """They can be counted."""

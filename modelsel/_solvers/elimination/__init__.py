@@ -1,0 +1,1 @@
+"""Training a linear model on sparse features by eliminating their largest category."""
