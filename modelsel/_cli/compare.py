@@ -9,7 +9,7 @@ from modelsel._cli.terminal import remark, say, say_table
 from modelsel._compare.compare import compare
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import resample
-from modelsel._estimators.base import set_up
+from modelsel._estimators.intake import set_up
 from modelsel._estimators.strategies import chain_for
 from modelsel._interfaces.errors import ModelselError
 from modelsel._models.linear import Linear
@@ -31,7 +31,7 @@ def run(
     setup = set_up(settings.estimator(data), data.X, data.y, data.weights, data.groups)
     model = settings.model or Linear()
     problem, scale = setup.problem(model)
-    chains = {label: chain_for(given, model, setup.encoding) for label, given in strategies.items()}
+    chains = {label: chain_for(given, model, setup) for label, given in strategies.items()}
     for chain in chains.values():
         for strategy in chain:
             strategy.check(problem)

@@ -19,7 +19,7 @@ from modelsel._interfaces.arrays import (
     refuse_entry,
     refuse_where,
 )
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, warn
 from modelsel._interfaces.loss import Loss
 
 _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is still finite
@@ -27,13 +27,14 @@ _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is st
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Dataset:
-    """`y` is as the user gave it, and `targets` as the loss encodes it. Groups are numbered from 0."""
+    """`y` is as the user gave it, and `targets` as the loss encodes it. `groups` numbers `group_labels` from 0."""
 
     X: Matrix
     y: NDArray[Any]
     targets: Floats
     weights: Floats
     groups: Ints | None
+    group_labels: NDArray[Any] | None
     input_groups: Ints
 
     @classmethod
@@ -49,12 +50,14 @@ class Dataset:
         inputs = _moderate(as_matrix(X, "X"), "X")
         n_rows, n_columns = inputs.shape
         given = per_row(y, "y", n_rows, max_dimensions=2).copy()
+        warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
         return cls(
             X=inputs,
             y=given,
             targets=_moderate(loss.targets(given), "y"),
             weights=row_weights(sample_weight, n_rows),
             groups=group_codes(groups, n_rows),
+            group_labels=None if groups is None else per_row(groups, "groups", n_rows).copy(),
             input_groups=_input_codes(input_groups, n_columns),
         )
 
@@ -72,6 +75,7 @@ class Dataset:
             targets=self.targets[rows],
             weights=row_weights(self.weights[rows], len(rows)),
             groups=None if self.groups is None else group_codes(self.groups[rows], len(rows)),
+            group_labels=None if self.group_labels is None else self.group_labels[rows],
         )
 
     def weighing_only(self, rows: Ints) -> "Dataset":
@@ -88,6 +92,18 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
     if array.dtype.kind == "U" and (array == "nan").any():  # NumPy turns NaN in a list of text into text
         return np.asarray(values, dtype=object)
     return array
+
+
+def warn_of_unlike_indexes(X: Any, **per_row_values: Any) -> None:
+    """Rows pair by position. pandas labels in another order mean that one side was sorted without the other."""
+    named = [(name, each.index) for name, each in {"X": X, **per_row_values}.items() if hasattr(each, "iloc")]
+    for name, index in named[1:]:
+        first, reference = named[0]
+        if not index.equals(reference) and index.isin(reference).all() and reference.isin(index).all():
+            warn(
+                f"The indexes of {first} and {name} have the same labels in another order, but rows are paired by "
+                f"position. If the labels are meant, pass {name}.loc[{first}.index]."
+            )
 
 
 def _moderate(table: Matrix, name: str) -> Matrix:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from modelsel._data.dataset import Dataset
 from modelsel._data.labels import class_codes
 from modelsel._interfaces.arrays import Floats, Ints, as_array, as_count, refuse_where
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, warn
 
 Split = tuple[Ints, Ints]
 
@@ -69,7 +69,10 @@ class Splits:
         classes, codes = class_codes(data.y) if is_categorical else (None, None)
         splits = cls(scheme, [])
         if validation is not None and not splits.is_leave_one_out:
-            pairs = make_splits(validation, data.X, data.y, data.rows, codes, data.groups, seed)
+            groups = data.group_labels if is_foreign(validation) else data.groups
+            pairs = make_splits(validation, data.X, data.y, data.rows, codes, groups, seed)
+            if is_foreign(validation):
+                warn_of_split_groups(pairs, data.groups)
             splits = cls(scheme, _with_weight(pairs, data.weights))
         if classes is not None and codes is not None:
             _check_classes(splits, classes, codes, data.rows)
@@ -79,10 +82,32 @@ class Splits:
     def is_leave_one_out(self) -> bool:
         return isinstance(self.scheme, str) and self.scheme == "loo"
 
+    @property
+    def go_forward(self) -> bool:
+        """Whether each fold validates only on rows after those that it trains on, as in time order."""
+        return bool(self.pairs) and all(train.max() < held.min() for train, held in self.pairs)
+
     def within(self, rows: Ints) -> Splits:
         """The same folds without the other rows."""
         cut = [(train[np.isin(train, rows)], held[np.isin(held, rows)]) for train, held in self.pairs]
         return Splits(self.scheme, [(train, held) for train, held in cut if train.size and held.size])
+
+
+def is_foreign(validation: Validation) -> bool:
+    """Whether the folds are a splitter's or were listed, and so not made by our own rules."""
+    return isinstance(validation, Splitter | Iterable) and not isinstance(validation, str)
+
+
+def warn_of_split_groups(pairs: Sequence[Split], groups: Ints | None) -> None:
+    if groups is None:
+        return
+    for number, (training, validation) in enumerate(pairs):
+        if count := len(np.intersect1d(groups[training], groups[validation])):
+            warn(
+                f"validation fold {number} has {count:,} of the groups on both sides, which makes its error too "
+                "low. Pass a number of folds, or a splitter that keeps groups whole, such as GroupKFold."
+            )
+            return
 
 
 def make_splits(
@@ -205,13 +230,16 @@ def _with_weight(splits: Sequence[Split], weights: Floats) -> list[Split]:
 def _check_classes(splits: Splits, labels: NDArray[Any], codes: Ints, rows: Ints) -> None:
     """A class that a fold never trains on has a probability of 0 there, and an infinite loss."""
     counts = np.bincount(codes[rows], minlength=len(labels))
+    if not counts.min():
+        raise InputError(
+            f"sample_weight is zero in every row of class {labels.item(counts.argmin())!r}. Give it some weight, "
+            "or drop its rows."
+        )
     if splits.is_leave_one_out and counts.min() < 2:
         raise InputError(
             f"y has too few rows of class {labels.item(counts.argmin())!r} ({counts.min()}): leave-one-out "
             "needs two. Add rows of it, merge it with another or drop it."
         )
-    if not splits.pairs and not counts.min():
-        raise InputError(f"sample_weight is zero in every row of class {labels.item(counts.argmin())!r}.")
     for number, (train, _) in enumerate(splits.pairs):
         absent = np.flatnonzero(np.bincount(codes[train], minlength=len(counts)) == 0)
         if absent.size:

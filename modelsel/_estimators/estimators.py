@@ -32,7 +32,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         By default a linear model, curves and small nets are fitted, and blended by their errors on rows
         that they did not see.
     regularizer : Regularizer or str, optional
-        By default one weight decay for each column of X.
+        By default one weight decay for each column of X and each cycle of a date, or one for all of a large
+        sparse matrix.
     strategy : str, SelectionStrategy or a list of them, default "auto"
         As for `select`.
     validation : optional
@@ -58,8 +59,9 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     results_ : list of Result
         The search behind each model. Their kappa and weights refer to the encoded columns.
     coef_ : pandas.Series, pandas.DataFrame or ndarray
-        The slopes in the units of X, for each column and each level. Only with `model=Linear()`, or another
-        model whose design matrix is X itself.
+        The slopes in the units of X, for each column and each level. A date's is its trend per day. Only with
+        `model=Linear()`, or another model whose design matrix is X itself. A slope's size depends on its
+        units, so give `SelectFromModel` and `RFE` the argument `importance_getter="feature_importances_"`.
     intercept_ : float or ndarray
         Only where there is a `coef_`.
     n_features_in_ : int
@@ -103,7 +105,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
 
         Parameters
         ----------
-        X : array-like or pandas.DataFrame of shape (rows, columns)
+        X : array-like, table or sparse matrix of shape (rows, columns)
             With the columns that it had in `fit`.
 
         Returns
@@ -121,6 +123,9 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
     ----------
     model, regularizer, strategy, validation, max_seconds, n_jobs, random_state
         As for `AdaptiveRegressor`.
+    class_weight : dict or "balanced", optional
+        A factor on the weights of each class's rows, as in scikit-learn. The probabilities are then those of
+        the reweighted classes.
 
     Attributes
     ----------
@@ -136,12 +141,26 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
     [0, 1, 2]
     """
 
+    def __init__(
+        self,
+        model: Model | str | None = None,
+        regularizer: Regularizer | str | None = None,
+        strategy: Strategies = "auto",
+        validation: Validation | None = None,
+        max_seconds: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+    ) -> None:
+        super().__init__(model, regularizer, strategy, validation, max_seconds, n_jobs, random_state)
+        self.class_weight = class_weight
+
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Predict the probability of each class.
 
         Parameters
         ----------
-        X : array-like or pandas.DataFrame of shape (rows, columns)
+        X : array-like, table or sparse matrix of shape (rows, columns)
             With the columns that it had in `fit`.
 
         Returns
@@ -156,7 +175,7 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
 
         Parameters
         ----------
-        X : array-like or pandas.DataFrame of shape (rows, columns)
+        X : array-like, table or sparse matrix of shape (rows, columns)
             With the columns that it had in `fit`.
 
         Returns

@@ -1,12 +1,13 @@
-"""Functions of the encoded columns that a model reads in their place. None of them is learnt from y.
+"""Functions of the encoded columns that a model reads in their place.
 
 Saved models rely on what each of these computes from its fields. For another formula, add another kind.
 """
 
 import attrs
 import numpy as np
+from scipy.sparse import issparse
 
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
 
 _KNOTS = 17
 _RAW_SHARE = 0.3
@@ -97,10 +98,32 @@ class Components:
         return [f"component {number}" for number in range(self.axes.shape[1])]
 
 
-Feature = Cosines | RankScaled | Components
+@attrs.frozen(eq=False)
+class Effects:
+    """Some columns as they are, and weighted sums of others, such as a category's levels. It is learnt from y.
+
+    `matrix` is in CSC format, with a column for each of these.
+    """
+
+    matrix: Matrix
+
+    @property
+    def sources(self) -> Ints:
+        """For each of its columns, the first encoded column that goes into it."""
+        return np.asarray(self.matrix.indices[self.matrix.indptr[:-1]])
+
+    def __call__(self, X: Matrix) -> Floats:
+        product = X @ self.matrix
+        return np.ascontiguousarray(product.toarray() if issparse(product) else product)
+
+    def labels(self, labels: list[str]) -> list[str]:
+        return [labels[source] for source in self.sources]
 
 
-def transformed(X: Floats, features: tuple[Feature, ...]) -> Floats:
+Feature = Cosines | RankScaled | Components | Effects
+
+
+def transformed(X: Matrix, features: tuple[Feature, ...]) -> Matrix:
     for feature in features:
         X = feature(X)
     return X

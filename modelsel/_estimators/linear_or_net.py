@@ -4,6 +4,7 @@ import time
 
 import attrs
 
+from modelsel._estimators.cross_fitting import for_model
 from modelsel._estimators.outcome import Outcome
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
@@ -19,23 +20,25 @@ _MOST_NET_WEIGHTS = 400
 def fit_linear_or_net(setup: Setup) -> Outcome:
     """The net must win by a standard error, since more of it was fitted to the validation rows."""
     net, refusals = MLP(), []
-    usable: list[Model] = []
-    for model in (Linear(), net):
+    usable: list[tuple[Setup, Model]] = []
+    for_net = for_model(setup, net)
+    for model, rows in ((Linear(), setup), (net, for_net)):
         try:
-            problem = setup.problem(model)[0]
-            for strategy in chain_for(setup.strategy, model, setup.encoding):
+            problem = rows.problem(model)[0]
+            for strategy in chain_for(setup.strategy, model, rows):
                 strategy.check(problem)
         except InputError as error:
             refusals.append(error)
         else:
             if not usable or problem.n_weights <= _MOST_NET_WEIGHTS:
-                usable.append(model)
+                usable.append((rows, model))
     if not usable:
         raise refusals[0]
     halfway = (time.time() + setup.deadline) / 2
-    best = fit_single(attrs.evolve(setup, deadline=halfway) if len(usable) == 2 else setup, usable[0])[0]
+    rows, first = usable[0]
+    best = fit_single(attrs.evolve(rows, deadline=halfway) if len(usable) == 2 else rows, first)[0]
     if len(usable) == 2:
-        other, standard_error = fit_single(setup, net)
+        other, standard_error = fit_single(for_net, net)
         (ours,), (theirs,) = best.results, other.results
         if theirs.validation_error + standard_error < ours.validation_error:
             best = other

@@ -1,21 +1,18 @@
 """A fitted estimator's models, without anything of how they were found."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import attrs
 import numpy as np
+from scipy.sparse import issparse
 
-from modelsel._estimators.features import Feature, transformed
+from modelsel._estimators.features import Effects, Feature, transformed
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._tables import limits
 from modelsel._tables.encoding import Encoding
-
-_ROWS_FOR_RELEVANCE = 20_000
-_CELLS_FOR_RELEVANCE = 30_000  # where each column costs a whole prediction
-_FEWEST_ROWS_FOR_RELEVANCE = 300
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -39,9 +36,9 @@ class Member:
     share: float = 1.0
     name: str = ""
 
-    def outputs(self, inputs: Floats) -> Floats:
+    def outputs(self, inputs: Matrix) -> Floats:
         """`inputs` are its features."""
-        outputs = self.scale * self.model.outputs(self.weights, inputs)
+        outputs = self.scale * self.model.outputs(self.weights, readable(inputs, self.model))
         return outputs if self.ceiling is None else np.minimum(outputs, self.ceiling)
 
 
@@ -68,48 +65,42 @@ class Predictor:
     n_outputs: int
     extrapolation: Extrapolation | None = None
 
-    def predict(self, X: Floats) -> Floats:
+    def predict(self, X: Matrix) -> Floats:
         """The mean of y for encoded rows, with one column per output."""
-        return self._blend(self._outputs(X))
+        return self.blend(self.outputs(X))
 
-    def losses(self, X: Floats, targets: Floats) -> Floats:
+    def losses(self, X: Matrix, targets: Floats) -> Floats:
         """The loss of each encoded row."""
         shares = np.array([member.share for member in self.members])
-        return blended_losses(self.loss, np.array(self._outputs(X)), shares, targets)
-
-    def relevance(self, X: Floats, weights: Floats) -> Floats:
-        """Each column's share of the mean squared change in prediction when it is set to its mean."""
-        rows = np.flatnonzero(weights)
-        affordable = max(
-            _CELLS_FOR_RELEVANCE // max(len(self.encoding.columns), 1), _FEWEST_ROWS_FOR_RELEVANCE
-        )
-        rows = rows[:: 1 + (len(rows) - 1) // (_ROWS_FOR_RELEVANCE if self.has_coefficients else affordable)]
-        X, weights = X[rows], weights[rows]
-        usual = self.predict(X)
-        changes = np.array(
-            [weights @ np.square(self._blend(each) - usual).sum(axis=1) for each in self._outputs_at_means(X)]
-        )
-        rounding = 1e-28 * weights @ np.square(usual).sum(axis=1)
-        return changes / changes.sum() if changes.sum() > rounding else np.zeros_like(changes)
+        return blended_losses(self.loss, np.array(self.outputs(X)), shares, targets)
 
     def kept(self) -> Bools:
         """For each of the table's columns, whether any member reads it."""
         kept = np.zeros(len(self.encoding.columns), dtype=bool)
         for member in self.members:
-            if member.features:  # such a member is never pruned
-                kept[self.encoding.owners] = True
-                continue
-            inputs = member.model.layout(len(self.encoding.owners), self.n_outputs).input
-            kept[self.encoding.owners[inputs[member.mask & (inputs >= 0)]]] = True
+            match member.features:
+                case ():
+                    owners = self.encoding.owners
+                case (Effects() as effects,):
+                    owners = self.encoding.owners[effects.sources]
+                case _:  # such a member is never pruned
+                    kept[self.encoding.owners] = True
+                    continue
+            inputs = member.model.layout(len(owners), self.n_outputs).input
+            kept[owners[inputs[member.mask & (inputs >= 0)]]] = True
         return kept
 
     def coefficients(self) -> tuple[Floats, Floats]:
         """A single linear member's slopes, a row per encoded column, and intercepts, in the table's units."""
-        (member,) = self.members
         means, scales = self.encoding.units
-        matrix = member.scale * member.weights.reshape(-1, self.n_outputs)
-        slopes = matrix[: len(scales)] / scales[:, None]
-        return slopes, (matrix[-1] - means @ slopes if self.encoding.centred else np.zeros(self.n_outputs))
+        slopes, biases = self.slopes[: len(scales)] / scales[:, None], self.slopes[len(scales) :].sum(axis=0)
+        return slopes, (biases - means @ slopes if self.encoding.centred else biases)
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """A single linear member's weights, with a row for each encoded column and then one for any biases."""
+        (member,) = self.members
+        return member.scale * member.weights.reshape(-1, self.n_outputs)
 
     @property
     def is_blend(self) -> bool:
@@ -126,7 +117,8 @@ class Predictor:
             and capabilities.has_coefficients(first.model, width)
         )
 
-    def _outputs(self, X: Floats) -> list[Floats]:
+    def outputs(self, X: Matrix) -> list[Floats]:
+        """Those of each member, for encoded rows."""
         inputs = {
             features: transformed(X, features) for features in {member.features for member in self.members}
         }
@@ -136,27 +128,26 @@ class Predictor:
         line = self.extrapolation.member.outputs(X)
         low, high = self.encoding.ranges
         room = self.extrapolation.margin * (high - low)
-        trend = np.square(line - self.extrapolation.member.outputs(np.clip(X, low - room, high + room)))
+        trend = np.square(line - self.extrapolation.member.outputs(_clipped(X, low - room, high + room)))
         gate = trend / (trend + self.extrapolation.error)
         return [each + gate * (line - each) for each in outputs]
 
-    def _outputs_at_means(self, X: Floats) -> Iterator[list[Floats]]:
-        """The members' outputs with each of the table's columns in turn set to its mean."""
-        means, blocks = self.encoding.means, self.encoding.blocks
-        if self.has_coefficients:
-            (outputs,), (member,) = self._outputs(X), self.members
-            slopes = member.scale * member.weights.reshape(-1, self.n_outputs)
-            yield from ([outputs - (X[:, block] - means[block]) @ slopes[block]] for block in blocks)
-            return
-        changed = X.copy()
-        for block in blocks:
-            changed[:, block] = means[block]
-            yield self._outputs(changed)
-            changed[:, block] = X[:, block]
-
-    def _blend(self, outputs: list[Floats]) -> Floats:
+    def blend(self, outputs: list[Floats]) -> Floats:
+        """The mean of y, from the outputs of each member."""
         pairs = zip(self.members, outputs, strict=True)
         return np.asarray(sum(member.share * self.loss.mean(each) for member, each in pairs))
+
+
+def readable(X: Matrix, model: Model) -> Matrix:
+    """X, made dense for a model that cannot read it otherwise."""
+    return made_dense(X) if not capabilities.accepts_sparse(model) else X
+
+
+def made_dense(X: Matrix) -> Floats:
+    if issparse(X):
+        limits.check_cells(X.shape[0], X.shape[1], "encoded columns, which this model needs as a dense array")
+        return np.asarray(X.toarray())
+    return np.asarray(X)
 
 
 def blended_losses(loss: Loss, outputs: Floats, shares: Floats, targets: Floats) -> Floats:
@@ -174,6 +165,14 @@ def blended_losses(loss: Loss, outputs: Floats, shares: Floats, targets: Floats)
 def class_probabilities(means: Floats) -> Floats:
     """With two classes, the one output is the second's probability."""
     return np.hstack([1 - means, means]) if means.shape[1] == 1 else means
+
+
+def _clipped(X: Matrix, low: Floats, high: Floats) -> Matrix:
+    if not issparse(X):
+        return np.clip(X, low, high)
+    clipped = X.copy()
+    clipped.data = np.clip(X.data, low[X.indices], high[X.indices])
+    return clipped
 
 
 def _log_mean(logs: Floats, shares: Floats) -> Floats:

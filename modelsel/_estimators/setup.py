@@ -6,12 +6,14 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._data.splits import Validation
-from modelsel._estimators.features import Feature, transformed
+from modelsel._estimators.features import Effects, Feature, transformed
+from modelsel._estimators.predictor import made_dense, readable
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
@@ -28,10 +30,19 @@ _MOST_LOO_WORK = 2e9
 
 @attrs.frozen(eq=False, kw_only=True)
 class Setup:
-    """`deadline` is on the clock of `time.time`, which other processes share. `show` reports progress."""
+    """The rows that models are fitted to, and how to fit them.
+
+    Attributes:
+        X: The encoded rows, or what `effects` makes of them.
+        labels: The column names that the user's table came with.
+        deadline: On the clock of `time.time`, which other processes share.
+        show: Reports progress.
+    """
 
     encoding: Encoding
-    X: Floats
+    X: Matrix
+    effects: Effects | None = None
+    labels: pd.Index | None
     y: NDArray[Any]
     n_outputs: int
     weights: Floats
@@ -45,6 +56,17 @@ class Setup:
     n_jobs: int | None
     notes: tuple[str, ...]
     show: Callable[[str], None]
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """What turns encoded rows into the like of X."""
+        return () if self.effects is None else (self.effects,)
+
+    @property
+    def owners(self) -> Ints:
+        """For each column of X, the position of the table's column that it comes from."""
+        owners = self.encoding.owners
+        return owners if self.effects is None else owners[self.effects.sources]
 
     def problem(
         self, model: Model, features: tuple[Feature, ...] = (), leave_one_out: bool = True
@@ -61,6 +83,7 @@ class Setup:
             validation is None
             and model.is_linear
             and regularizer.is_quadratic
+            and not self.encoding.is_of_matrix
             and self._loo_is_cheap(*X.shape)
         ):
             validation = "loo"
@@ -68,16 +91,16 @@ class Setup:
             separable = np.count_nonzero(self.weights) if self.groups is None else self.groups.max() + 1
             validation = int(np.clip(separable, 2, 5))
         problem = Problem(
-            X,
+            made_dense(X) if isinstance(validation, str) else readable(X, model),
             self.y / scale if is_scaled else self.y,
             model=model,
             regularizer=regularizer,
             loss=self.loss,
             validation=validation,
             sample_weight=self.weights,
-            groups=self.groups,
+            groups=None if isinstance(validation, list) else self.groups,
             seed=self.seed,
-            input_groups=None if features else self.encoding.owners,
+            input_groups=None if features else self.owners,
         )
         return problem, scale
 
@@ -88,14 +111,17 @@ class Setup:
         return self.groups is None and cells <= _MOST_LOO_CELLS and work <= _MOST_LOO_WORK
 
     def _regularizer(self, features: tuple[Feature, ...], layout: Layout) -> Regularizer:
-        names, owners = self.encoding.names, self.encoding.owners
-        if features:
-            labels = [names[owner] for owner in owners]
-            return WeightDecay(reduce(lambda labels, feature: feature.labels(labels), features, labels))
+        if self.regularizer is not None:
+            given = as_part(self.regularizer, Regularizer)
+            return capabilities.for_encoded_columns(given, self.encoding.names, self.owners)
         # The weights of a formula, such as a peak's width, belong to no column.
-        default = WeightDecay("layer" if len(owners) and layout.input.max(initial=-1) < 0 else "input")
-        given = default if self.regularizer is None else self.regularizer
-        return capabilities.for_encoded_columns(as_part(given, Regularizer), names, owners)
+        is_formula = self.X.shape[1] and layout.input.max(initial=-1) < 0
+        if is_formula or self.encoding.is_of_matrix:
+            return WeightDecay("layer")
+        chain = (*self.features, *features)
+        return WeightDecay(
+            reduce(lambda labels, feature: feature.labels(labels), chain, self.encoding.groups)
+        )
 
 
 def _spread(y: Floats, weights: Floats) -> float:

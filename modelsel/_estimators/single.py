@@ -28,9 +28,11 @@ def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
         return False
 
     search = Search(problem, budget)
-    search.run(chain_for(setup.strategy, model, setup.encoding), report)
+    search.run(chain_for(setup.strategy, model, setup), report)
     left = max(seconds, _LEAST_SECONDS) - budget.seconds
     result = in_units(search.result(max(left, _LEAST_LINEAR_SECONDS) if model.is_linear else left), scale)
-    member = Member(model=model, weights=result.weights, mask=result.mask, scale=scale)
+    member = Member(
+        model=model, weights=result.weights, mask=result.mask, features=setup.features, scale=scale
+    )
     assert search.evaluation is not None
     return Outcome([member], [result], details_of(result).notes), search.evaluation.standard_error * scale**2

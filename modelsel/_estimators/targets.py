@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from modelsel._data.dataset import row_weights
 from modelsel._data.labels import class_codes
 from modelsel._interfaces.arrays import Floats, as_array, as_floats
 from modelsel._interfaces.capabilities import accepts_targets
@@ -38,6 +40,27 @@ def class_targets(y: NDArray[Any]) -> tuple[NDArray[Any], Loss, NDArray[Any]]:
     if len(classes) > limits.MOST_CLASSES:
         raise InputError(f"y has {len(classes):,} classes, and the limit is {limits.MOST_CLASSES}.")
     return labels, Logistic() if len(classes) == 2 else Softmax(), classes
+
+
+def with_class_weight(weights: Floats, y: NDArray[Any], classes: NDArray[Any], class_weight: Any) -> Floats:
+    """The rows' weights times those of their classes, which scikit-learn works out."""
+    if class_weight is None:
+        return weights
+    if not isinstance(class_weight, dict) and not (
+        isinstance(class_weight, str) and class_weight == "balanced"
+    ):
+        raise InputError(f"class_weight must be 'balanced', a dict of classes or None, not {class_weight!r}.")
+    codes = class_codes(y)[1]
+    if not np.bincount(codes, weights).all():
+        return weights  # a class without weight is refused later, by its name
+    with as_input_error():
+        by_class = compute_class_weight(class_weight, classes=classes, y=y, sample_weight=weights)
+    for label, weight in zip(classes.tolist(), by_class, strict=True):
+        if not 0 < weight < np.inf:
+            raise InputError(
+                f"class_weight must be above 0 and finite, but that of class {label!r} is {weight:g}."
+            )
+    return row_weights(weights * by_class[codes], len(y))
 
 
 def takes_several_outputs(loss: Loss) -> bool:

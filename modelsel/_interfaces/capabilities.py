@@ -79,8 +79,13 @@ def refuses_negatives(loss: Loss) -> bool:
 
 
 def for_encoded_columns(regularizer: Regularizer, names: Sequence[str], sources: Ints) -> Regularizer:
-    holds = _holds(regularizer, "for_encoded_columns", ("__init__", "kappa_names"))
-    return regularizer.for_encoded_columns(names, sources) if holds else regularizer
+    return regularizer.for_encoded_columns(names, sources) if follows_encoding(regularizer) else regularizer
+
+
+def follows_encoding(regularizer: Regularizer) -> bool:
+    """Whether it takes any number of encoded columns for each of a table's."""
+    is_declared = type(regularizer).for_encoded_columns is not Regularizer.for_encoded_columns
+    return is_declared and _holds(regularizer, "for_encoded_columns", ("__init__", "kappa_names"))
 
 
 def _holds(part: object, shortcut: str, methods: tuple[str, ...]) -> bool:

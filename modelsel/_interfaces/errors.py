@@ -1,7 +1,11 @@
 """The exceptions that modelsel raises on purpose."""
 
 import difflib
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterable
+from itertools import takewhile
 
 
 class ModelselError(Exception):
@@ -26,3 +30,12 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(wanted, folded, n=1) or [name for name in folded if wanted in name]
     listing = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
     return (f"Did you mean {folded[nearest[0]]!r}? " if nearest else "") + f"Choose from {listing}."
+
+
+def warn(text: str) -> None:
+    """A `UserWarning` that points at the caller's own line, however deep in the package it arises."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    inside = takewhile(lambda name: name.startswith("modelsel."), modules)
+    warnings.warn(text, stacklevel=len(list(inside)) + 1)

@@ -17,14 +17,16 @@ from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegresso
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.predictor import Predictor
 from modelsel._interfaces.errors import InputError
+from modelsel._saving.encodings import Json
 from modelsel._saving.files import write_whole
-from modelsel._saving.predictors import Json, floats, read_predictor, write_predictor
+from modelsel._saving.migrations import migrated
+from modelsel._saving.predictors import floats, read_predictor, write_predictor
 from modelsel._saving.searches import read_search, write_search
 from modelsel._saving.values import read_setting, read_value, write_setting, write_value
 from modelsel._search.step import Status
 from modelsel._tables import limits
 
-FORMAT, VERSION = "modelsel", 1
+FORMAT, VERSION = "modelsel", 2
 
 
 def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathLike[str]) -> None:
@@ -81,11 +83,14 @@ def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier
             f"{VERSION}: upgrade it."
         )
     try:
-        predictor = read_predictor(document["model"]["predictor"])  # first, to name a missing plugin
-        if version != VERSION or document["checksum"] != _checksum(document["model"]):
+        if version not in range(1, VERSION + 1):
+            raise ValueError("it was changed after it was saved")
+        model = migrated(document["model"], int(document["version"]))
+        predictor = read_predictor(model["predictor"])  # first, to name a missing plugin
+        if document["checksum"] != _checksum(document["model"]):
             raise ValueError("it was changed after it was saved")
         predictor.predict(np.zeros((1, len(predictor.encoding.owners))))
-        return _read(document["model"], predictor)
+        return _read(model, predictor)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"{path} is damaged: {reason}.") from error
@@ -160,7 +165,7 @@ def _read(model: Json, predictor: Predictor) -> AdaptiveRegressor | AdaptiveClas
         is_flat=model["flat"],
         has_coefficients=model["has_coefficients"],
         assessment=model["assessment"],
-        reading=model.get("reading"),
+        reading=model["reading"],
     )
     adopt(estimator, fitted)
     return estimator

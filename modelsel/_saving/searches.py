@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from modelsel._estimators.predictor import Member, Predictor
-from modelsel._saving.predictors import Json, floats
+from modelsel._saving.encodings import Json
+from modelsel._saving.predictors import floats
 from modelsel._saving.values import read_value, write_value
 from modelsel._search.result import Details, Result, details_of
 from modelsel._search.step import Status, Step

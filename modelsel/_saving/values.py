@@ -35,6 +35,8 @@ def write_value(value: Any) -> Any:
         return {"tuple": write_value(list(value))}
     if isinstance(value, np.ndarray):
         return {"array": write_value(value.tolist())}
+    if isinstance(value, dict):
+        return {"pairs": [write_value(list(pair)) for pair in value.items()]}
     if isinstance(value, Holdout):
         return {"holdout": write_value(value.ratio)}
     return _write_part(value)
@@ -50,6 +52,8 @@ def read_value(written: Any) -> Any:
             return tuple(read_value(items))
         case {"array": items}:
             return np.array(read_value(items))
+        case {"pairs": pairs}:
+            return dict(read_value(pairs))
         case {"holdout": ratio}:
             return Holdout(ratio)
         case {"kind": kind, "name": name, "options": options, "package": package}:

@@ -1,46 +1,121 @@
-"""An encoding's effects, told in the user's column names."""
+"""An encoding and its effects, told in the user's column names."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._tables.columns import Category
+from modelsel._tables.columns import Category, Date, LeftOut, Number
+from modelsel._tables.dates import DATE
 from modelsel._tables.encoding import Encoding, listed
+from modelsel._tables.kinds import stray_text
+from modelsel._tables.levels import level_codes
+
+_LEFT_OUT = {
+    "identifier": "columns that identify the rows were left out: {}",
+    "text": "columns of free text were left out: {}. To use their words, encode them first, as TfidfVectorizer does",
+}
+_SLIP = re.compile(
+    r"[\s.,;:'_\u0300-\u036f]|(?<=\w)-(?=\w)"
+)  # punctuation and accents, but not the sign of A-
 
 
 def by_column(slopes: Floats, encoding: Encoding, labels: pd.Index | None) -> pd.DataFrame:
-    """A row per number column and per level, with 0 for the columns that the encoding dropped."""
+    """A row per level, and one for each other column: its slope, a date's per day, or 0 if it has none."""
     names: list[object] = []
-    used: list[bool] = []
-    for label, column in zip(encoding.names if labels is None else labels, encoding.columns, strict=True):
-        own = [label]
+    sources: list[int] = []
+    given = encoding.names if labels is None else labels
+    for label, column, block in zip(given, encoding.columns, encoding.blocks, strict=True):
         if isinstance(column, Category):
-            own = [f"{label}={'(missing)' if level is None else level}" for level in column.levels]
-        names += own
-        used += [column.width > 0] * len(own)
-    table = np.zeros((len(names), slopes.shape[1]))
-    table[used] = slopes
-    return pd.DataFrame(table, index=names)
+            names += [f"{label}={'(missing)' if level is None else level}" for level in column.levels]
+            sources += range(block.start, block.stop) if column.width else [-1] * len(column.levels)
+        else:
+            trend = column.days if isinstance(column, Date) else column
+            names.append(label)
+            sources.append(block.start if isinstance(trend, Number) and trend.scale else -1)
+    return pd.DataFrame(np.vstack([slopes, np.zeros(slopes.shape[1])])[sources], index=names)
 
 
 def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
-    empty = frame.isna().sum()
-    if empty.any():
-        counts = listed([f"{name} ({count})" for name, count in empty[empty > 0].items()])
-        yield f"missing values were imputed, numbers by their mean and categories by a level of their own: {counts}"
-    if constant := [column.name for column in encoding.columns if not column.width]:
+    """What was made of the columns."""
+    for reason, note in _LEFT_OUT.items():
+        if names := [
+            each.name for each in encoding.columns if isinstance(each, LeftOut) and each.reason == reason
+        ]:
+            yield note.format(listed(names))
+    if dates := [_date(each) for each in encoding.columns if isinstance(each, Date) and each.width]:
+        yield f"dates and times: {listed(dates)}"
+    categories = [each for each in encoding.columns if isinstance(each, Category)]
+    if merged := [pair for each in categories for pair in _merged(each, frame[each.name])]:
+        yield f"levels that differ only in case or outer spaces were merged: {listed(merged)}"
+    yield from _gaps(frame, encoding)
+    if constant := [
+        each.name for each in encoding.columns if not each.width and not isinstance(each, LeftOut)
+    ]:
         yield f"constant columns were left out: {listed(constant)}"
 
 
-def doubts_on(encoding: Encoding) -> Iterator[str]:
+def doubts_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
+    """What may be a mistake in the table."""
     for column in encoding.columns:
-        if isinstance(column, Category):
-            levels = pd.Series(column.levels, dtype=object).dropna()
-            texts = levels[pd.to_numeric(levels, errors="coerce").isna()]
-            if len(texts) and len(levels) > max(10, 5 * len(texts)):
+        if isinstance(column, LeftOut) and (word := _among_dates(frame[column.name].dropna())):
+            yield f"Column {column.name!r} is left out, because it has {word!r} among its dates. Replace that by NaN."
+        if not isinstance(column, Category):
+            continue
+        levels = pd.Series(column.levels, dtype=object).dropna()
+        for word, kind in ((stray_text(levels), "numbers"), (_among_dates(levels), "dates")):
+            if word is not None:
                 yield (
                     f"Column {column.name!r} is read as {len(levels):,} categories, because it has text such as "
-                    f"{texts.iloc[0]!r} among its numbers. If they are amounts, replace that text by NaN."
+                    f"{word!r} among its {kind}. If that is not meant, replace the text by NaN."
                 )
+        if pairs := _near_misses(levels.tolist()):
+            yield f"Column {column.name!r} has levels that look alike but are kept apart: {listed(pairs)}."
+
+
+def _date(column: Date) -> str:
+    parts = ["trend"] * bool(column.days.scale) + [f"{cycle.name} cycle" for cycle in column.cycles]
+    return (
+        f"{column.name} ({', '.join(parts) or 'empty or not'}{f'; in {column.zone}' if column.zone else ''})"
+    )
+
+
+def _merged(column: Category, values: pd.Series) -> Iterator[str]:
+    for spelling in level_codes(values)[1]:
+        position = column.positions.get(column.key(spelling))
+        if position is not None and column.levels[position] != spelling:
+            yield f"{spelling!r} with {column.levels[position]!r} in {column.name}"
+
+
+def _gaps(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
+    learnt, imputed = list[str](), list[str]()
+    for column, count in zip(encoding.columns, frame.isna().sum(), strict=True):
+        number = column.days if isinstance(column, Date) else column
+        if count and column.width:
+            is_imputed = isinstance(number, Number) and not number.has_indicator
+            (imputed if is_imputed else learnt).append(f"{column.name} ({count})")
+    if learnt:
+        yield f"missing values have an effect of their own: {listed(learnt)}"
+    if imputed:
+        yield f"missing values count as their column's mean: {listed(imputed)}"
+
+
+def _among_dates(values: pd.Series) -> str | None:
+    texts = values[:10_000].astype(object).drop_duplicates().map(str).astype(object)
+    others = texts[~texts.str.fullmatch(DATE).astype(bool)]
+    return str(others.iloc[0]) if len(others) and len(texts) > max(10, 5 * len(others)) else None
+
+
+def _near_misses(levels: list[str]) -> list[str]:
+    """Among codes with digits, such as 1.10 and 11.0, the punctuation is meant."""
+    first: dict[str, str] = {}
+    pairs = []
+    for level in levels:
+        if not re.search(r"\d", level):
+            key = _SLIP.sub("", unicodedata.normalize("NFKD", level.casefold()))
+            if key and first.setdefault(key, level) != level:
+                pairs.append(f"{first[key]!r} and {level!r}")
+    return pairs

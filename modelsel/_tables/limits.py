@@ -1,15 +1,12 @@
 """How large a table the estimators and the command line take."""
 
-from collections.abc import Sequence
-
 from modelsel._interfaces.errors import InputError
-from modelsel._tables.columns import Category, Column
 
 MOST_BYTES = 500_000_000
 MOST_ROWS = 5_000_000
-MOST_COLUMNS = 200_000  # after encoding
-MOST_CELLS = 250_000_000  # after encoding: 2 GB of floats
-MOST_LEVELS = 2_000
+MOST_COLUMNS = 200_000  # of a table, and of its encoding if that is dense
+MOST_CELLS = 250_000_000  # likewise, and the entries of a sparse matrix: 2 GB of floats
+MOST_SPARSE_COLUMNS = 2_000_000
 MOST_CLASSES = 200
 
 
@@ -28,23 +25,34 @@ def check_saved(n_bytes: int) -> None:
         )
 
 
-def check_encoding(n_rows: int, columns: Sequence[Column]) -> None:
-    for column in columns:
-        if isinstance(column, Category) and len(column.levels) > MOST_LEVELS:
-            raise InputError(
-                f"Column {column.name!r} has {len(column.levels):,} levels, and the limit is {MOST_LEVELS:,}. "
-                "Merge its rare levels, or leave it out."
-            )
-    check_cells(n_rows, sum(column.width for column in columns))
-
-
-def check_cells(n_rows: int, n_columns: int) -> None:
-    if n_rows > MOST_ROWS:
-        raise InputError(f"The table has more rows than the limit of {MOST_ROWS:,}. Use a sample of them.")
-    if n_columns > MOST_COLUMNS:
-        raise InputError(f"The table has {n_columns:,} encoded columns, and the limit is {MOST_COLUMNS:,}.")
+def check_cells(n_rows: int, n_columns: int, columns: str = "columns") -> None:
+    _check_shape(n_rows, n_columns, MOST_COLUMNS, columns)
     if n_rows * n_columns > MOST_CELLS:
         raise InputError(
-            f"The table has {n_rows:,} rows and {n_columns:,} encoded columns, and the limit on their product "
-            f"is {MOST_CELLS:,}. Use fewer rows, columns or levels."
+            f"The table has {n_rows:,} rows and {n_columns:,} {columns}, and the limit on their product "
+            f"is {MOST_CELLS:,}. Use fewer rows or columns."
         )
+
+
+def check_sparse(n_rows: int, n_columns: int, n_entries: int, columns: str = "columns") -> None:
+    _check_shape(n_rows, n_columns, MOST_SPARSE_COLUMNS, columns)
+    if n_entries > MOST_CELLS:
+        raise InputError(
+            f"As a sparse matrix the table has {n_entries:,} entries, and the limit is {MOST_CELLS:,}. "
+            "Use fewer rows or columns."
+        )
+
+
+def check_encoding(n_rows: int, n_columns: int, entries_per_row: int | None) -> None:
+    """`entries_per_row` is None for a dense encoding."""
+    if entries_per_row is None:
+        check_cells(n_rows, n_columns, "encoded columns")
+    else:
+        check_sparse(n_rows, n_columns, n_rows * entries_per_row, "encoded columns")
+
+
+def _check_shape(n_rows: int, n_columns: int, most_columns: int, columns: str) -> None:
+    if n_rows > MOST_ROWS:
+        raise InputError(f"The table has more rows than the limit of {MOST_ROWS:,}. Use a sample of them.")
+    if n_columns > most_columns:
+        raise InputError(f"The table has {n_columns:,} {columns}, and the limit is {most_columns:,}.")

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
 import modelsel as ms
@@ -17,7 +16,7 @@ def with_entry(values, row, value):
     ("change", "message"),
     [
         (lambda X, y: {"X": X.assign(age=with_entry(X["age"], 4, np.inf))}, "row 4, column 'age'"),
-        (lambda X, y: {"X": X.assign(day=DATES)}, "'day' holds datetime"),
+        (lambda X, y: {"X": X.assign(wave=1j)}, "'wave' holds complex"),
         (lambda X, y: {"X": X.assign(tags=[["a"]] * 90)}, "'tags' must hold numbers or text"),
         (lambda X, y: {"X": X.rename(columns={"dose": "age"})}, "two columns named 'age'"),
         (lambda X, y: {"X": X[[]]}, "X has no columns"),
@@ -37,11 +36,6 @@ def test_bad_data_is_named(table, regressor, change, message):
     X, y = table
     with pytest.raises(ms.InputError, match=message):
         regressor().fit(**{"X": X, "y": y} | change(X, y))
-
-
-def test_a_sparse_matrix_is_refused(regressor):
-    with pytest.raises(ms.InputError, match="X is sparse"):
-        regressor().fit(csr_array(np.eye(9)), np.arange(9))
 
 
 @pytest.mark.parametrize(

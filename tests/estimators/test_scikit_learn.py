@@ -23,7 +23,7 @@ LIMITED = [ms.AdaptiveRegressor(max_seconds=2), ms.AdaptiveClassifier(max_second
 
 def expected_failures(estimator):
     reason = "Validation leaves out a weighted row whole, but the copies of a repeated row one at a time."
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 
 
 @pytest.mark.filterwarnings("ignore:Some values lie far outside")

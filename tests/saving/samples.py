@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 import modelsel as ms
 from modelsel._saving.document import VERSION
@@ -28,8 +29,32 @@ def spectra(X):
     return X[["a", "b"]].fillna(1).to_numpy() @ mixing
 
 
+def orders(X):
+    """A column of each further kind, made from the rows' numbers and `a`."""
+    number = np.arange(len(X))
+    return pd.DataFrame(
+        {
+            "order": [f"B{each}" for each in number],
+            "placed": pd.Timestamp("2023-01-01", tz="Europe/Paris")
+            + pd.to_timedelta(400 * (X["a"] + 1), "D"),
+            "opens": [f"{each % 24:02}:30" for each in number],
+            "waited": pd.to_timedelta(X["b"], "h").where(number % 5 > 0),
+            "shop": [f"Shop {each % 110}" if each % 7 else f"shop {each % 110}" for each in number],
+        }
+    )
+
+
+def words(X):
+    """A sparse matrix of 120 columns."""
+    return csr_array(np.eye(120)[(40 * X["a"]).astype(int)] + 2 * np.eye(120)[np.arange(len(X)) % 120])
+
+
+def inputs(kind, X):
+    return {"blend-wide": spectra, "blend-orders": orders, "words": words}.get(kind, pd.DataFrame)(X)
+
+
 def fitted(kind):
-    X, y = rows(60, 0)
+    X, y = rows(220 if kind == "blend-orders" else 60, 0)
     short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
     estimator, target = {
         "linear": (ms.AdaptiveRegressor(linear), y),
@@ -43,11 +68,14 @@ def fitted(kind):
             np.array(["low", "mid", "=top"], object)[pd.qcut(y, 3, False)],
         ),
         "blend-wide": (ms.AdaptiveRegressor(), y),
+        "blend-orders": (ms.AdaptiveRegressor(), y),
+        "words": (ms.AdaptiveClassifier(class_weight={False: 1, True: 3}), y > 0),
     }[kind]
-    return estimator.set_params(random_state=0).fit(spectra(X) if kind == "blend-wide" else X, target)
+    return estimator.set_params(random_state=0).fit(inputs(kind, X), target)
 
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
+KINDS += ["blend-orders", "words"]
 
 
 def answers(estimator, X):
@@ -65,7 +93,7 @@ if __name__ == "__main__":
         estimator = fitted(kind)
         ms.save(estimator, folder / f"{kind}.json")
         expected[kind] = {
-            "answers": answers(estimator, spectra(new) if kind == "blend-wide" else new).tolist(),
+            "answers": answers(estimator, inputs(kind, new)).tolist(),
             "summary": estimator.summary(),
             "steps": [len(result.history) for result in estimator.results_],
         }

@@ -7,7 +7,7 @@ from typing import get_args
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from saving.samples import answers, spectra
+from saving.samples import answers, inputs
 
 import modelsel as ms
 from modelsel._estimators.base import fitted_of
@@ -27,7 +27,7 @@ SAMPLES = [
 def test_a_sample_predicts_what_it_did_when_it_was_saved(folder, kind, expected):
     estimator = ms.load(folder / f"{kind}.json")
     X = pd.read_csv(folder / "rows.csv", keep_default_na=False, na_values=[""])
-    assert_allclose(answers(estimator, spectra(X) if kind == "blend-wide" else X), expected["answers"], 1e-9)
+    assert_allclose(answers(estimator, inputs(kind, X)), expected["answers"], 1e-9)
     assert estimator.summary() == expected["summary"]
     assert [len(result.history) for result in estimator.results_] == expected["steps"]
 
@@ -41,6 +41,17 @@ def test_saving_again_loses_nothing(folder, kind, expected, tmp_path):
         json.loads(path.read_text()) for path in (folder / f"{kind}.json", tmp_path / "again.json")
     )
     assert after["model"] == before["model"]
+
+
+@pytest.mark.parametrize(("folder", "kind", "expected"), [each for each in SAMPLES if "-1-" in each.id])
+def test_an_earlier_version_can_be_saved_as_the_present_one(folder, kind, expected, tmp_path):
+    ms.save(ms.load(folder / f"{kind}.json"), tmp_path / "again.json")
+    again, X = (
+        ms.load(tmp_path / "again.json"),
+        pd.read_csv(folder / "rows.csv", keep_default_na=False, na_values=[""]),
+    )
+    assert_allclose(answers(again, inputs(kind, X)), expected["answers"], 1e-9)
+    assert again.summary() == expected["summary"]
 
 
 def test_the_samples_hold_every_kind_of_feature_and_of_column():

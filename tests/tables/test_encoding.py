@@ -36,14 +36,14 @@ def test_numbered_levels_are_known_again_as_floats(table, regressor):
     assert_allclose(fitted.predict(X.assign(town=codes.astype(float))), regressor().fit(X, y).predict(X))
 
 
-def test_a_missing_number_counts_as_the_mean(table, regressor):
+def test_a_number_that_is_rarely_missing_counts_as_the_mean(table, regressor):
     X, y = table
-    X.loc[:9, "age"] = np.nan
+    X.loc[:1, "age"] = np.nan
     fitted = regressor().fit(X, y)
     filled = X.fillna({"age": X["age"].mean()})
     assert_allclose(fitted.predict(X), fitted.predict(filled))
     assert_allclose(fitted.predict(X[:1].assign(age=None)), fitted.predict(filled[:1]))
-    assert "age (10)" in fitted.summary()
+    assert "count as their column's mean: age (2)" in fitted.summary()
 
 
 def test_a_missing_level_is_a_level_of_its_own(table, regressor):

@@ -11,10 +11,11 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from modelsel._estimators.blend import candidates, stacking
-from modelsel._estimators.blend.candidates import LINEAR, Candidate
+from modelsel._estimators.blend.candidates import BASELINE, LINEAR, Candidate
 from modelsel._estimators.blend.training import Job, train
+from modelsel._estimators.cross_fitting import copied_columns, cross_fitted, summarized_blocks
 from modelsel._estimators.outcome import Outcome, in_units
-from modelsel._estimators.predictor import Extrapolation, Member
+from modelsel._estimators.predictor import Extrapolation, Member, made_dense
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
 from modelsel._interfaces import capabilities
@@ -23,6 +24,7 @@ from modelsel._problem.problem import Problem, folds_of, task_of
 from modelsel._registry.pickling import ByValue
 from modelsel._search.result import Result
 from modelsel._search.step import Status
+from modelsel._tables import limits
 
 _FEWEST_ROWS = 25
 _MOST_LINEAR_WEIGHTS = 2000
@@ -52,11 +54,15 @@ class CrossValidated:
 def fit_blend(setup: Setup) -> Outcome:
     linear = fit_single(setup, LINEAR.model)[0]  # first, so that there is a model however little time is left
     (result,) = linear.results
-    if not setup.X.size or not result.validation_error:
+    encoding, n_outputs = setup.encoding, setup.n_outputs
+    width = len(copied_columns(encoding)) + len(summarized_blocks(encoding)) * n_outputs
+    if not width or not result.validation_error:
         reason = "there is nothing more to learn from these rows"
     elif np.count_nonzero(setup.weights) < _FEWEST_ROWS:
         reason = f"nets need at least {_FEWEST_ROWS} rows"
-    elif len(result.weights) > _MOST_LINEAR_WEIGHTS:
+    elif encoding.is_of_matrix:
+        reason = "X is a large sparse matrix"
+    elif (width + 1) * n_outputs > _MOST_LINEAR_WEIGHTS or width * len(setup.weights) > limits.MOST_CELLS:
         reason = "the table is too wide for nets"
     else:
         return Blend(setup, linear).fit()
@@ -71,17 +77,19 @@ class Blend:
         self._targets, self._status = setup.loss.targets(setup.y), Status.CONVERGED
         self._order = self._rng.permutation(np.flatnonzero(setup.weights))
         self._sample = np.sort(self._order[:_MOST_ROWS_TO_VALIDATE])
-        self._splits = (
-            task_of(setup.problem(LINEAR.model, leave_one_out=False)[0]).splits.within(self._sample).pairs
-        )
+        splits = task_of(setup.problem(LINEAR.model, leave_one_out=False)[0]).splits
+        self._splits, self._go_forward = splits.within(self._sample).pairs, splits.go_forward
         self._held_out = np.concatenate([rows for _, rows in self._splits])
 
     def fit(self) -> Outcome:
-        X, n_outputs = self._setup.X[self._sample], self._targets.shape[1]
-        validated = self._cross_validate([LINEAR, *candidates.first_round(X, n_outputs)])
+        validated = self._validate_linear() if time.time() < self._setup.deadline else []
         if not validated:
             notes = ["model: a linear model, since there was no time for more", *self._linear.notes]
             return attrs.evolve(self._linear, notes=notes, status=Status.BUDGET)
+        X, n_outputs = self._setup.X[self._sample], self._targets.shape[1]
+        validated += self._cross_validate(
+            [BASELINE] * self._go_forward + candidates.first_round(X, n_outputs)
+        )
         # Plain nets come first and win a near tie: the kinks of rank-scaled columns spoil a very close fit.
         near = _NEAR_TIE * min(each.error for each in validated)
         if nets := [each for each in validated if each.candidate.width and each.error <= near]:
@@ -105,11 +113,20 @@ class Blend:
             else None,
         )
 
+    def _validate_linear(self) -> list[CrossValidated]:
+        """This also turns the rows into the dense ones that the other candidates read."""
+        if not summarized_blocks(self._setup.encoding):
+            self._setup = attrs.evolve(self._setup, X=made_dense(self._setup.X))
+            return self._cross_validate([LINEAR])
+        self._setup, outputs = cross_fitted(self._setup, self._linear.results[0])
+        problem = self._setup.problem(LINEAR.model)[0]
+        return [self._scored(LINEAR, problem, 1.0, self._linear.results, outputs[self._held_out])]
+
     def _cross_validate(self, tried: Sequence[Candidate]) -> list[CrossValidated]:
         """Those for which there was time."""
         validated = []
         for candidate in tried:
-            problem, scale = self._setup.problem(
+            problem, scale = attrs.evolve(self._setup, regularizer=candidate.regularizer).problem(
                 candidate.model, candidate.features, candidate.model.is_linear
             )
             job = partial(Job, candidate=candidate, problem=problem, deadline=self._setup.deadline)
@@ -124,12 +141,15 @@ class Blend:
                 self._member(candidate, result, scale, 1.0).outputs(task_of(problem).data.X[rows])
                 for result, (_, rows) in zip(results, self._splits, strict=True)
             ]
-            losses = self._setup.loss.value(np.concatenate(outputs), self._targets[self._held_out])
-            error = float(np.average(losses, weights=self._setup.weights[self._held_out]))
-            validated.append(
-                CrossValidated(candidate, problem, scale, results, np.concatenate(outputs), error)
-            )
+            validated.append(self._scored(candidate, problem, scale, results, np.concatenate(outputs)))
         return validated
+
+    def _scored(
+        self, candidate: Candidate, problem: Problem, scale: float, results: Sequence[Result], outputs: Floats
+    ) -> CrossValidated:
+        losses = self._setup.loss.value(outputs, self._targets[self._held_out])
+        error = float(np.average(losses, weights=self._setup.weights[self._held_out]))
+        return CrossValidated(candidate, problem, scale, results, outputs, error)
 
     def _second_starts(self, jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
         """Nets that ended in a bad minimum start again, from new weights and the best one's level."""
@@ -200,7 +220,7 @@ class Blend:
             model=candidate.model,
             weights=result.weights,
             mask=result.mask,
-            features=candidate.features,
+            features=(*self._setup.features, *candidate.features),
             scale=scale,
             share=share,
             name=candidate.name,

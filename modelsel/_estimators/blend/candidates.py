@@ -8,8 +8,10 @@ import numpy as np
 from modelsel._estimators.features import Components, Cosines, Feature, Ranks, RankScaled, transformed
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
+from modelsel._penalties.weight_decay import WeightDecay
 
 _MOST_COSINES = 8  # per column
 _MOST_COSINE_WEIGHTS = 500
@@ -31,6 +33,7 @@ class Candidate:
         evidence: The options of that strategy, or None for "auto".
         levels: Multiples of the default kappa, which the folds start from in turn.
         width: A net's hidden units.
+        regularizer: In place of a decay for each input.
     """
 
     name: str
@@ -39,9 +42,12 @@ class Candidate:
     evidence: Mapping[str, float] | None = None
     levels: tuple[float, ...] = (1.0,)
     width: int = 0
+    regularizer: Regularizer | None = None
 
 
 LINEAR = Candidate("a linear model", Linear())
+# Where rows drift with time, what was tuned on earlier ones can lose to the plainest model.
+BASELINE = Candidate("a linear model with one decay", Linear(), regularizer=WeightDecay())
 
 
 def first_round(X: Floats, n_outputs: int) -> list[Candidate]:

@@ -1,0 +1,106 @@
+"""Giving a net a category's or a cycle's effect in a linear model, in place of its many columns.
+
+A row's effect comes from a fit that did not see that row. Otherwise a rare level's effect would hold the row's
+own target, and the net would learn to trust it.
+"""
+
+import time
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from scipy.sparse import csc_array
+
+from modelsel._data.splits import Split, Splits
+from modelsel._estimators.features import Effects
+from modelsel._estimators.setup import Setup
+from modelsel._estimators.single import fit_single
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._models.linear import Linear
+from modelsel._problem.problem import copy_of, task_of
+from modelsel._registry.registry import as_part
+from modelsel._runtime.deadline import time_limit
+from modelsel._search.result import Result
+from modelsel._tables import limits
+from modelsel._tables.columns import Category
+from modelsel._tables.encoding import Encoding
+
+_MOST_PLAIN_LEVELS = 12
+_INNER_FOLDS = 5
+_SHARE_OF_TIME = 0.3
+
+
+def summarized_blocks(encoding: Encoding) -> list[slice]:
+    """The encoded columns that a net gets as effects: cycles, and the larger categories of a sparse matrix."""
+    pairs = zip(encoding.columns, encoding.blocks, strict=True)
+    large = [block for each, block in pairs if isinstance(each, Category) and each.width > _MOST_PLAIN_LEVELS]
+    return [*encoding.cycles.values(), *(large if encoding.is_sparse else [])]
+
+
+def copied_columns(encoding: Encoding) -> Ints:
+    """The others, and the first wave of each cycle, from which a net learns how the cycle acts with other inputs."""
+    is_copied = np.ones(len(encoding.owners), dtype=bool)
+    for block in summarized_blocks(encoding):
+        is_copied[block] = False
+    for block in encoding.cycles.values():
+        is_copied[block][:2] = True
+    return np.flatnonzero(is_copied)
+
+
+def for_model(setup: Setup, model: Model) -> Setup:
+    """The rows as a model that the user named should read them."""
+    given = setup.regularizer
+    can_follow = given is None or capabilities.follows_encoding(as_part(given, Regularizer))
+    if not (can_follow and summarized_blocks(setup.encoding)) or model.is_linear:
+        return setup
+    deadline = time.time() + _SHARE_OF_TIME * (setup.deadline - time.time())
+    plain = attrs.evolve(setup, regularizer=None, strategy="auto", deadline=deadline)
+    return cross_fitted(setup, fit_single(plain, Linear())[0].results[0])[0]
+
+
+def cross_fitted(setup: Setup, linear: Result) -> tuple[Setup, Floats]:
+    """The rows with effects, and the outputs of `linear` for each row when it is trained without that row."""
+    blocks, copied = summarized_blocks(setup.encoding), copied_columns(setup.encoding)
+    n_rows, n_outputs = len(setup.weights), setup.n_outputs
+    limits.check_cells(n_rows, len(copied) + len(blocks) * n_outputs, "columns for a net")
+    problem = attrs.evolve(setup, regularizer=None).problem(Linear(), leave_one_out=False)[0]
+    pairs = _covering(task_of(problem).splits.pairs, setup)
+    with time_limit(time.perf_counter() + setup.deadline - time.time()):
+        fits = copy_of(problem, splits=Splits(None, pairs)).evaluate(linear.kappa, start=linear.weights).fits
+
+    def effects_of(weights: Floats, scales: Floats | float = 1.0) -> Effects:
+        return _effects(weights.reshape(-1, n_outputs)[:-1], copied, blocks, scales)
+
+    whole = effects_of(linear.weights)
+    X, outputs = np.zeros((n_rows, len(whole.sources))), np.zeros((n_rows, n_outputs))
+    for fit, (_, rows) in zip(fits, pairs, strict=True):
+        X[rows] = effects_of(fit.weights)(held_out := setup.X[rows])
+        outputs[rows] = problem.model.outputs(fit.weights, held_out)
+    # Where no level is in two folds, as when the groups are the levels, the effects are 0 and stay so.
+    spreads, in_training = X[setup.weights > 0].std(axis=0), whole(setup.X[pairs[0][0][:10_000]]).std(axis=0)
+    scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6 * in_training)
+    scales[np.diff(whole.matrix.indptr) == 1] = 1  # the copied columns
+    return attrs.evolve(setup, X=X * scales, effects=effects_of(linear.weights, scales)), outputs
+
+
+def _effects(slopes: Floats, copied: Ints, blocks: Sequence[slice], scales: Floats | float) -> Effects:
+    columns = [(np.array([column]), np.ones(1)) for column in copied]
+    columns += [(np.arange(block.start, block.stop), each) for block in blocks for each in slopes[block].T]
+    rows, values = zip(*sorted(columns, key=lambda column: column[0][0]), strict=True)
+    sizes = [len(each) for each in rows]
+    data = np.concatenate(values) * np.repeat(np.broadcast_to(scales, len(sizes)), sizes)
+    return Effects(csc_array((data, np.concatenate(rows), np.cumsum([0, *sizes])), (len(slopes), len(sizes))))
+
+
+def _covering(pairs: Sequence[Split], setup: Setup) -> list[Split]:
+    """The folds, and more among the rows that none of them validates, such as the earliest ones."""
+    rest = np.setdiff1d(np.flatnonzero(setup.weights), np.concatenate([rows for _, rows in pairs]))
+    units = np.unique(rest if setup.groups is None else setup.groups[rest], return_inverse=True)[1]
+    folds = np.random.default_rng([setup.seed, 8]).permutation(units.max(initial=0) + 1)[units] % _INNER_FOLDS
+    inner = [(rest[folds != fold], rest[folds == fold]) for fold in np.unique(folds)]
+    if len(inner) == 1:  # a single row or group can only learn from the validated rows
+        inner = [(np.setdiff1d(np.flatnonzero(setup.weights), rest), rest)]
+    return [*pairs, *inner]

@@ -1,0 +1,148 @@
+"""From the arguments of an estimator's `fit` and `predict` to checked and encoded rows."""
+
+import time
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
+from modelsel._data.splits import Validation, is_foreign, make_splits, warn_of_split_groups
+from modelsel._estimators.setup import Setup
+from modelsel._estimators.suspicions import suspicions
+from modelsel._estimators.targets import as_input_error, class_targets, regression_targets, with_class_weight
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_count, as_jobs
+from modelsel._interfaces.errors import InputError, warn
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+from modelsel._registry.registry import as_part
+from modelsel._search.budget import as_seconds
+from modelsel._tables import frames, limits
+from modelsel._tables.describing import doubts_on, notes_on
+from modelsel._tables.encoding import MOST_DENSE_LEVELS, Encoding, listed
+
+
+def silent(text: str) -> None:
+    """The default way to show progress."""
+
+
+def set_up(
+    estimator: BaseEstimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    show: Callable[[str], None] = silent,
+) -> Setup:
+    """Check and encode the data."""
+    deadline = time.time() + as_seconds(estimator.max_seconds)
+    stays_sparse = issparse(X) and (X.shape[-1] > MOST_DENSE_LEVELS or np.prod(X.shape) > limits.MOST_CELLS)
+    rows, names = _checked(estimator, X, stays_sparse, reset=True)
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    n_rows = rows.shape[0]
+    weights = row_weights(sample_weight, n_rows)
+    if np.count_nonzero(weights) < 2:
+        raise InputError("X has only 1 sample to learn from, and choosing a model takes at least two rows.")
+    labels: NDArray[Any] = per_row(y, "y", n_rows, max_dimensions=2)
+    if hasattr(estimator, "loss"):
+        labels, loss = regression_targets(labels, estimator.loss)
+    else:
+        labels, loss, estimator.classes_ = class_targets(labels)
+        weights = with_class_weight(weights, labels, estimator.classes_, estimator.class_weight)
+    n_outputs, codes = loss.targets(labels).shape[1], group_codes(groups, n_rows)
+    warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
+    if stays_sparse:
+        encoding, notes, doubts = Encoding.of_matrix(rows, weights), [], []
+    else:
+        encoding = _encoding(estimator, rows, weights, n_outputs)
+        notes, doubts = list(notes_on(rows, encoding)), list(doubts_on(rows, encoding))
+    for doubt in [*doubts, *suspicions(None if names is None else rows, labels, weights, loss)]:
+        warn(doubt)
+    return Setup(
+        encoding=encoding,
+        X=encoding.transform(rows)[0],
+        labels=names,
+        y=labels,
+        n_outputs=n_outputs,
+        weights=weights,
+        groups=codes,
+        loss=loss,
+        regularizer=estimator.regularizer,
+        strategy=estimator.strategy,
+        validation=_listed_folds(estimator.validation, X, labels, groups, codes),
+        seed=_as_seed(estimator.random_state),
+        deadline=deadline,
+        n_jobs=as_jobs(estimator.n_jobs),
+        notes=tuple(notes),
+        show=show,
+    )
+
+
+def encoded(estimator: BaseEstimator, X: Any, encoding: Encoding, has_names: bool) -> Matrix:
+    """New rows for a fitted estimator. `has_names` says whether it was fitted to a table with column names."""
+    rows, names = _checked(estimator, X, encoding.is_of_matrix and issparse(X), reset=False)
+    # scikit-learn compares names only where they are text.
+    if has_names and names is not None and list(rows) != encoding.names:
+        raise InputError(
+            f"X must have the columns it had at fit, in the same order: {listed(encoding.names)}."
+        )
+    matrix, concerns = encoding.transform(rows)
+    for concern in concerns:
+        warn(concern)
+    return matrix
+
+
+def _checked(
+    estimator: BaseEstimator, X: Any, stays_sparse: bool, reset: bool
+) -> tuple[pd.DataFrame | Matrix, pd.Index | None]:
+    """The rows, and the column names that X came with."""
+    with as_input_error():
+        named = frames.with_names(X)
+        given = X if named is None else named
+        rows = frames.as_sparse(X) if stays_sparse else frames.as_frame(given)
+        validate_data(estimator, given, reset=reset, skip_check_array=True)
+    return rows, None if named is None else named.columns
+
+
+def _encoding(estimator: BaseEstimator, frame: pd.DataFrame, weights: Floats, n_outputs: int) -> Encoding:
+    """One that suits the user's model and regularizer."""
+    encoding, regularizer = Encoding.learn(frame, weights), estimator.regularizer
+    takes_more = regularizer is None or capabilities.follows_encoding(as_part(regularizer, Regularizer))
+    if estimator.model is not None:
+        model, width = as_part(estimator.model, Model), len(encoding.without_indicators().owners)
+        has_coefficients, layout = capabilities.has_coefficients(model, width), model.layout(width, n_outputs)
+        if has_coefficients and layout.penalized.all():  # it has no bias to take up the means
+            encoding = Encoding.learn(frame, weights, centred=False)
+        # A formula reads its columns by position.
+        takes_more &= has_coefficients or layout.has_hidden_units
+    return encoding if takes_more else encoding.without_indicators()
+
+
+def _listed_folds(
+    validation: Validation | None, X: Any, y: NDArray[Any], groups: Any, codes: Ints | None
+) -> Validation | None:
+    """A splitter runs here, once, since it may read the user's own columns and groups."""
+    if validation is None or not is_foreign(validation):
+        return validation
+    X, groups = (
+        each if each is None or hasattr(each, "shape") else as_array(each, "X") for each in (X, groups)
+    )
+    pairs = make_splits(validation, X, y, np.arange(len(y)), None, groups, seed=0)
+    warn_of_split_groups(pairs, codes)
+    return pairs
+
+
+def _as_seed(random_state: object) -> int:
+    if isinstance(random_state, Integral):
+        return as_count(random_state, "random_state", 0)
+    with as_input_error():
+        return int(check_random_state(random_state).randint(2**31))

@@ -1,0 +1,71 @@
+"""How much each of a table's columns matters to a predictor."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from modelsel._estimators.predictor import Predictor
+from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._tables.columns import Category
+
+_MOST_ROWS = 20_000
+_MOST_PREDICTIONS = 30_000  # where each cell costs a whole prediction
+_MOST_NUMBERS = 5e6
+_FEWEST_ROWS = 300
+
+
+def relevance(predictor: Predictor, X: Matrix, weights: Floats) -> Floats:
+    """Each column's share of the mean squared change in prediction when it is set to its mean."""
+    encoding, rows = predictor.encoding, np.flatnonzero(weights)
+    cells = max(X.nnz / X.shape[0] if encoding.is_of_matrix else len(encoding.columns), 1)
+    most = max(_MOST_PREDICTIONS / cells, _FEWEST_ROWS)
+    if predictor.has_coefficients:
+        most = (
+            min(_MOST_ROWS, _MOST_NUMBERS / cells / predictor.n_outputs)
+            if encoding.is_of_matrix
+            else _MOST_ROWS
+        )
+    rows = rows[:: 1 + (len(rows) - 1) // max(int(most), 1)]
+    X, weights = X[rows], weights[rows]
+    usual = predictor.predict(X)
+    if encoding.is_of_matrix:
+        changes = _by_entries(predictor, X, weights, usual)
+    else:
+        moved = (predictor.blend(each) - usual for each in _outputs_at_means(predictor, X, weights))
+        changes = np.array([weights @ np.square(each).sum(axis=1) for each in moved])
+    rounding = 1e-28 * weights @ np.square(usual).sum(axis=1)
+    return changes / changes.sum() if changes.sum() > rounding else np.zeros_like(changes)
+
+
+def _outputs_at_means(predictor: Predictor, X: Matrix, weights: Floats) -> Iterator[list[Floats]]:
+    """The members' outputs with each of the table's columns in turn set to its mean."""
+    encoding, usual = predictor.encoding, predictor.outputs(X)
+    means, by_column = encoding.means, X.tocsc() if encoding.is_sparse else X
+    for column, block in zip(encoding.columns, encoding.blocks, strict=True):
+        if predictor.has_coefficients:
+            slopes = predictor.slopes[block]
+            outputs = [usual[0] - (by_column[:, block] @ slopes - means[block] @ slopes)]
+        else:  # such an encoding is centred
+            others = np.ones(len(means))
+            others[block] = 0
+            outputs = predictor.outputs((X * others).tocsr() if encoding.is_sparse else X * others)
+        if encoding.is_sparse and isinstance(column, Category):
+            # Its mean would fill the matrix. It differs from no level at all by the levels' mean effect.
+            pairs = zip(outputs, usual, strict=True)
+            outputs = [new + np.average(old - new, axis=0, weights=weights) for new, old in pairs]
+        yield outputs
+
+
+def _by_entries(predictor: Predictor, X: Matrix, weights: Floats, usual: Floats) -> Floats:
+    """A sparse matrix's column is set to 0, which changes only the rows in which it has an entry."""
+    counts = np.diff(X.indptr)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    if predictor.has_coefficients:
+        outputs = [predictor.outputs(X)[0][rows] - X.data[:, None] * predictor.slopes[X.indices]]
+    else:
+        changed = X[rows]
+        changed.data[changed.indptr[:-1] + np.arange(X.nnz) - X.indptr[rows]] = 0
+        outputs = predictor.outputs(changed)
+    squares = weights[rows] * np.square(predictor.blend(outputs) - usual[rows]).sum(axis=1)
+    owners = predictor.encoding.owners[X.indices]
+    return np.asarray(np.bincount(owners, squares, len(predictor.encoding.columns)), dtype=np.float64)

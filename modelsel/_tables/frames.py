@@ -1,0 +1,65 @@
+"""Whatever kind of table a user passes, as a pandas frame or a sparse matrix."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import check_array
+
+from modelsel._interfaces.arrays import Matrix, as_array
+from modelsel._interfaces.errors import InputError
+from modelsel._tables import limits
+
+
+def with_names(X: Any) -> pd.DataFrame | None:
+    """A pandas, polars or Arrow table as a pandas one. Other things have no column names, and give None."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    table = nw.from_native(X, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        raise InputError("X is a lazy table. Compute it first, for example with X.collect().")
+    if not isinstance(table, nw.DataFrame):
+        return None
+    limits.check_cells(*table.shape)
+    return pd.DataFrame({name: _as_series(table[name]) for name in table.columns})
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A table or an array, with column names of type str. A sparse matrix is made dense."""
+    if not isinstance(X, pd.DataFrame):
+        array = X if issparse(X) else as_array(X, "X")
+        if array.ndim == 2:
+            limits.check_cells(*array.shape)
+        array = X.toarray() if issparse(X) else array
+        numbers = check_array(array, dtype=np.float64, ensure_all_finite=False, input_name="X")
+        return pd.DataFrame(numbers, copy=False).rename(columns=str)
+    if X.empty:
+        raise InputError(f"X has no {'columns' if len(X) else 'rows'}.")
+    limits.check_cells(*X.shape)
+    frame = X.set_axis([str(name) for name in X.columns], axis=1)
+    for name in frame.columns[frame.columns.duplicated()]:
+        raise InputError(f"X has two columns named {name!r}.")
+    return frame
+
+
+def as_sparse(X: Any) -> Matrix:
+    """A sparse matrix in which NaN, like all else that is not there, is 0."""
+    limits.check_sparse(X.shape[0], X.shape[-1], X.nnz)
+    matrix = csr_array(check_array(X, "csr", dtype=np.float64, ensure_all_finite="allow-nan", input_name="X"))
+    return csr_array((np.nan_to_num(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _as_series(column: nw.Series[Any]) -> pd.Series:
+    """By way of NumPy, since polars' own conversion needs pyarrow."""
+    kind = column.dtype
+    if kind.is_numeric() and not (kind.is_integer() and not column.null_count()):
+        return pd.Series(column.cast(nw.Float64).to_numpy())
+    if isinstance(kind, nw.Datetime) and kind.time_zone:
+        moments = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        return pd.Series(moments).dt.tz_localize("UTC").dt.tz_convert(kind.time_zone)
+    if kind in (nw.Categorical, nw.Enum):
+        return pd.Series(column.to_list(), dtype="category")
+    values = column.to_numpy()
+    return pd.Series(column.to_list() if values.ndim > 1 else values)
