@@ -29,6 +29,8 @@ def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
 
     search = Search(problem, budget)
     search.run(chain_for(setup.strategy, model, setup), report)
+    if setup.encoding.is_sparse and model.is_linear and problem.regularizer.is_quadratic:
+        search.hold_the_prior()  # a level has few rows however many there are in all, so its decay matters
     left = max(seconds, _LEAST_SECONDS) - budget.seconds
     result = in_units(search.result(max(left, _LEAST_LINEAR_SECONDS) if model.is_linear else left), scale)
     member = Member(

@@ -72,6 +72,13 @@ class Search:
         except BudgetSpent:
             self._status = Status.BUDGET
 
+    def hold_the_prior(self) -> None:
+        """Scale a kappa that folds chose, so that on all rows it weighs against the summed loss as it did there."""
+        if isinstance(self._choice, Evaluation):
+            masses = [state_of(fit).solver.sample.mass for fit in self._choice.fits]
+            share = self._choice.shares @ masses / self._task.data.weights.sum()
+            self._kappa = checks.as_kappa(share * self._kappa, self._task)
+
     def result(self, seconds: float) -> Result:
         """Train the choice on all rows, for at most so many seconds."""
         problem = self._problem

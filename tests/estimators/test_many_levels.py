@@ -39,6 +39,7 @@ def test_a_large_category_is_a_random_effect_and_is_never_dense():
     rests = (y - X["x"]).groupby(X["shop"])
     best = rests.sum() / (rests.count() + 0.25)
     assert np.std(fitted.coef_["shop=" + best.index].to_numpy() - best) < 0.03
+    assert 12_000 * fitted.results_[0].kappa[1] == pytest.approx(0.25, rel=0.1)
     assert fitted.predict(pd.DataFrame({"x": [0], "shop": ["new"]})) == pytest.approx(fitted.intercept_)
 
 
