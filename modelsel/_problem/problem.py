@@ -56,7 +56,8 @@ class Problem:
     seed : int, default 0
         Fixes the folds, the initial weights and the strategies' random numbers.
     input_groups : array-like of shape (inputs,), optional
-        Columns with the same label, such as the levels of a category, are pruned as one input.
+        Columns with the same label, such as the levels of a category, are pruned as one input, and
+        count as one in a linear model's `default_kappa`.
     max_memory : float, default 4e9
         Roughly the bytes for Hessians, kernels and copies of X. It decides how they are held.
 
