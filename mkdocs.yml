@@ -44,6 +44,7 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - guides/command-line.md
+      - guides/files.md
       - guides/estimators.md
       - guides/tables.md
       - guides/saving.md

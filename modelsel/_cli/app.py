@@ -13,8 +13,9 @@ from typer import Argument, Option
 
 from modelsel._cli.options import make_part, split_options
 from modelsel._cli.terminal import remark
-from modelsel._interfaces.errors import ModelselError
+from modelsel._interfaces.errors import InputError, ModelselError
 from modelsel._search.strategy import SelectionStrategy
+from modelsel._tables.files.dialect import Dialect
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -44,11 +45,13 @@ Seed = Annotated[
     int, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes the splits and starting weights.")
 ]
 Jobs = Annotated[int | None, Option(metavar="N", help="Processes to use; -1 for one per core.")]
-Sep = Annotated[str | None, Option(metavar="CHAR", help="Between cells: ',' by default, or 'tab'.")]
-Decimal = Annotated[str, Option(metavar="CHAR", help="The decimal mark.")]
+Sep = Annotated[str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. By default from the file.")]
+Decimal = Annotated[str | None, Option(metavar="CHAR", help="The decimal mark. By default from the file.")]
 Thousands = Annotated[str | None, Option(metavar="CHAR", help="The thousands separator.")]
 FileEncoding = Annotated[str, Option(metavar="NAME", help="The file's text encoding.")]
 SkipRows = Annotated[int, Option(metavar="N", min=0, max=10_000, help="Lines to skip above the header.")]
+DayFirst = Annotated[bool, Option("--day-first", help="Read 03/04/2024 as 3 April.")]
+MonthFirst = Annotated[bool, Option("--month-first", help="Read 03/04/2024 as March 4.")]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -92,14 +95,20 @@ def fit(
     weight: Weight = None,
     group: Group = None,
     time_order: Annotated[bool, Option("--time-order", help="Validate and test only on later rows.")] = False,
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Sort the rows by these dates or numbers, as for --time-order."),
+    ] = None,
     seed: Seed = 0,
     max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="A limit on all fitting.")] = None,
     jobs: Jobs = None,
     sep: Sep = None,
-    decimal: Decimal = ".",
+    decimal: Decimal = None,
     thousands: Thousands = None,
     encoding: FileEncoding = "utf-8",
     skip_rows: SkipRows = 0,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
 ) -> None:
     """Fit a model, and state its test error and the relevance of each input.
 
@@ -109,7 +118,7 @@ def fit(
     """
     from modelsel._cli.fit import check_outputs, run
     from modelsel._report.assessment import Settings
-    from modelsel._tables.reading import Dialect, read_table
+    from modelsel._tables.reading import read_table
     from modelsel._tables.roles import Roles, prepare
 
     check_outputs(table, out, report)
@@ -121,7 +130,7 @@ def fit(
         n_jobs=jobs,
         seed=seed,
     )
-    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    dialect = _dialect(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
     roles = Roles(
         target=target,
         loss=None if loss is None else make_part("loss", loss),
@@ -130,8 +139,9 @@ def fit(
         weight=weight,
         group=group,
         time_order=time_order,
+        time=time,
     )
-    run(prepare(read_table(table, dialect), roles), settings, as_json, out, report)
+    run(prepare(read_table(table, dialect, {target: "--target"}), roles), settings, as_json, out, report)
 
 
 @app.command()
@@ -142,10 +152,12 @@ def predict(
         list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
     ] = None,
     sep: Sep = None,
-    decimal: Decimal = ".",
+    decimal: Decimal = None,
     thousands: Thousands = None,
     encoding: FileEncoding = "utf-8",
     skip_rows: SkipRows = 0,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
 ) -> None:
     """Print a saved model's prediction for each row, as CSV.
 
@@ -154,9 +166,8 @@ def predict(
       modelsel predict model.json new-houses.csv --keep id > prices.csv
     """
     from modelsel._cli.predict import run
-    from modelsel._tables.reading import Dialect
 
-    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    dialect = _dialect(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
     run(model, table, dialect, keep or ())
 
 
@@ -182,10 +193,12 @@ def compare(
     seed: Seed = 0,
     jobs: Jobs = None,
     sep: Sep = None,
-    decimal: Decimal = ".",
+    decimal: Decimal = None,
     thousands: Thousands = None,
     encoding: FileEncoding = "utf-8",
     skip_rows: SkipRows = 0,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
 ) -> None:
     """Compare strategies on the same random splits of a table.
 
@@ -195,7 +208,7 @@ def compare(
     """
     from modelsel._cli.compare import run
     from modelsel._report.assessment import Settings
-    from modelsel._tables.reading import Dialect, read_table
+    from modelsel._tables.reading import read_table
     from modelsel._tables.roles import Roles, prepare
 
     settings = Settings(
@@ -205,7 +218,7 @@ def compare(
         seed=seed,
     )
     chains = {text: [_strategy(link) for link in re.split(r"\+(?=[A-Za-z])", text)] for text in strategy}
-    dialect = Dialect(sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows)
+    dialect = _dialect(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
     roles = Roles(
         target=target,
         loss=None if loss is None else make_part("loss", loss),
@@ -214,7 +227,7 @@ def compare(
         weight=weight,
         group=group,
     )
-    data = prepare(read_table(table, dialect), roles)
+    data = prepare(read_table(table, dialect, {target: "--target"}), roles)
     run(data, settings, chains, baseline=baseline, repeats=repeats, as_json=as_json)
 
 
@@ -229,6 +242,23 @@ def plugins() -> None:
     from modelsel._cli.plugins import run
 
     run()
+
+
+def _dialect(
+    sep: str | None,
+    decimal: str | None,
+    thousands: str | None,
+    encoding: str,
+    skip_rows: int,
+    day_first: bool,
+    month_first: bool,
+) -> Dialect:
+    if day_first and month_first:
+        raise InputError("Pass --day-first or --month-first, not both.")
+    order = day_first if day_first or month_first else None
+    return Dialect(
+        sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows, day_first=order
+    )
 
 
 def _strategy(text: str) -> SelectionStrategy:

@@ -1,5 +1,6 @@
 """`modelsel compare`."""
 
+import json
 import math
 from collections.abc import Mapping
 
@@ -46,9 +47,15 @@ def run(
             f"Warning: {label} failed in {len(runs)} of {repeats} splits, first with {runs['error'].iloc[0]}"
         )
     if as_json:
-        print(comparison.summary().to_json(orient="index", double_precision=15))
+        print(_as_json(comparison.summary()))
     else:
         _print(comparison, f"{repeats} random splits of {len(data.y):,} rows")
+
+
+def _as_json(summary: pd.DataFrame) -> str:
+    """pandas' own JSON keeps 15 places after the point, which leaves few digits of a small error."""
+    finite = summary.replace([math.inf, -math.inf], math.nan)
+    return json.dumps(finite.astype(object).where(finite.notna(), None).to_dict(orient="index"))
 
 
 def _print(comparison: Comparison, splits: str) -> None:

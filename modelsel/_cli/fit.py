@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import attrs
@@ -27,7 +28,8 @@ def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report:
         assessment = assess(data, settings, show)
     remark(*(f"Warning: {warning}" for warning in assessment.warnings))
     answer = verdict.as_json(assessment)
-    adopt(assessment.estimator, attrs.evolve(assessment.fitted, assessment=answer))
+    reading = None if data.reading is None else attrs.asdict(data.reading)
+    adopt(assessment.estimator, attrs.evolve(assessment.fitted, assessment=answer, reading=reading))
     if out:
         save(assessment.estimator, out)
         remark(f"Saved the model as {out}.")
@@ -45,8 +47,17 @@ def check_outputs(table: str, out: Path | None, report: Path | None) -> None:
     for option, path in (("--out", out), ("--report", report)):
         if path:
             check_destination(path)
+            if table == "-" and _is_standard_input(path):
+                raise InputError(f"{option} names the same file as the table, and would overwrite it.")
             if (owner := taken.setdefault(os.path.realpath(path), option)) != option:
                 raise InputError(f"{option} names the same file as {owner}, and would overwrite it.")
+
+
+def _is_standard_input(path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
+    except OSError:  # there is no such file yet, or the input is no file
+        return False
 
 
 def _print(assessment: Assessment) -> None:

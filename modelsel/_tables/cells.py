@@ -1,158 +1,201 @@
-"""Deciding whether a column holds numbers or categories, and refusing one that would be misread as either."""
+"""Deciding whether a column holds numbers, dates or text, and refusing one that would be misread."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.errors import InputError
-from modelsel._tables.reading import Dialect, is_empty, trimmed
+from modelsel._tables.conventions import Conventions, Reading
+from modelsel._tables.encoding import listed
+from modelsel._tables.reading import Table, is_empty, require_computed
+from modelsel._tables.spelling import dates
+from modelsel._tables.spelling.numbers import Marks, Numbers, find_marks, read_numbers, unit_of
+from modelsel._tables.spelling.samples import mostly, sample
 
-# Among numbers these mean "missing". Among text they are categories like any other.
-MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "?", "."})
-_READ_AS_EMPTY = (
-    "NA",
-    "N/A",
-    "NaN",
-    "nan",
-    "None",
-    "NULL",
-    "null",
-)  # by pandas, for a model fitted in Python
-
-_FEWEST_ROWS_FOR_AN_IDENTIFIER = 10
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(?:[a-z]+,? )?(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?\d\d(?:\d\d)?|(?:19|20)\d\d-[01]\d$"
-    rf"|\d\d?(?:st|nd|rd|th|\.)?[- ]{_MONTH}[-, ]+\d\d(?:\d\d)?|{_MONTH}[- ]\d\d?(?:st|nd|rd|th)?,? \d{{4}})"
-    r"(?:[ T,].*)?|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?",
-    re.IGNORECASE,
-)
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF)"
-_DIGITS = r"(?:\d[\d.,'\u2019\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
-_DRESSED = re.compile(
-    rf"[-+\u2212\u2013('=\"]*(?:{_CURRENCY}\s?)?[-\u2212]?{_DIGITS}[-)\"]?\s?(?P<unit>[^\d]{{0,12}}[23]?)"
-)
+_MOST_FAULTS_TOLD = 5
+_CODE = re.compile(r"\S*[^\W\d_].*\d.*")  # a digit after a letter, as in C85 or 3fa9
 
 
-def as_input(cells: pd.Series, dialect: Dialect) -> pd.Series:
-    """Floats or categories, whichever the column holds."""
-    values, unread = _parse(cells, dialect)
-    if not len(unread):
-        return values
-    doubt = _doubt(cells, unread, int(values.notna().sum()), dialect)
-    if doubt:
+class CellReader:
+    """Reads a table's columns one by one. It collects what is wrong with them, so that one message tells all.
+
+    The other columns among the `witnesses` may settle one that reads two ways.
+    """
+
+    def __init__(self, table: Table, witnesses: Sequence[str], remembered: Reading | None = None) -> None:
+        self.units: dict[str, str] = {}
+        self._dialect = table.dialect
+        self._conventions = Conventions(table, witnesses, remembered or Reading())
+        self._faults: list[str] = []
+        self._examples: defaultdict[str, list[str]] = defaultdict(list)
+
+    def input(self, cells: pd.Series) -> pd.Series:
+        """Floats, dates, times of day, durations or text, whichever the column holds."""
         name = repr(cells.name)
-        raise InputError(f"{doubt} To leave it out, pass --ignore {name}; for categories, --category {name}.")
-    return as_category(cells)
+        escape = f"To leave it out, pass --ignore {name}; for categories, --category {name}."
+        if cells.dtype.kind in "mM":
+            return self.durations(cells) if cells.dtype.kind == "m" else cells
+        marks, numbers = self._try_numbers(cells)
+        if cells.dtype == object and (
+            len(numbers.unread) or numbers.unit or _are_compact_dates(cells, numbers)
+        ):
+            if mostly(cells, dates.is_date):
+                return self.dates(cells, escape)
+            if mostly(cells, dates.is_time_of_day) and not any(map(_is_only_duration, cells.unique())):
+                return self.times_of_day(cells, escape)
+            if mostly(cells, dates.is_duration):
+                return self.durations(cells, escape)
+        return as_text(cells) if _is_text(cells, numbers) else self._accept(cells, marks, numbers, escape)
+
+    def target(self, cells: pd.Series) -> pd.Series:
+        """Floats, or else the text of classes."""
+        escape = "If the target holds classes, pass --loss softmax."
+        if cells.dtype.kind not in "mM":
+            marks, numbers = self._try_numbers(cells)
+            if not _is_text(cells, numbers):
+                return self._accept(cells, marks, numbers, escape)
+            if not mostly(cells, lambda text: dates.is_date(text) or dates.is_duration(text)):
+                return as_text(cells)
+        raise InputError(f"The target {cells.name!r} holds dates or times. Turn them into numbers. {escape}")
+
+    def numbers(self, cells: pd.Series) -> pd.Series:
+        cells = _written(cells) if cells.dtype.kind in "mM" else cells
+        return self._accept(cells, *self._try_numbers(cells))
+
+    def dates(self, cells: pd.Series, escape: str = "") -> pd.Series:
+        if cells.dtype.kind == "M":
+            return cells
+        column = dates.Dates.of(cells := _written(cells))
+        if column.may_start_with_year() and self._dialect.day_first is None:
+            self._faults.append(
+                f"The dates in column {cells.name!r}, such as {sample(cells)[0]!r}, may start or end with the "
+                "year. If they end with it, pass --day-first. Otherwise write the years with four digits."
+            )
+        moments, unread = column.read(self._conventions.day_first(column))
+        self._refuse(unread, "dates", f"Write it as the other rows do, or empty that cell. {escape}")
+        if (row := _telling_row(moments)) is not None and not re.match(r"\d{4}-\d\d-\d\d", cells[row]):
+            self._show("dates", cells[row], str(moments[row]).removesuffix(" 00:00:00"), cells.name)
+        return moments
+
+    def times_of_day(self, cells: pd.Series, escape: str = "") -> pd.Series:
+        times, unread = dates.read_times_of_day(_written(cells))
+        self._refuse(unread, "times of day", f"Correct or empty that cell. {escape}")
+        return times
+
+    def durations(self, cells: pd.Series, escape: str = "") -> pd.Series:
+        if cells.dtype.kind == "m":
+            return cells
+        lengths, unread = dates.read_durations(cells := _written(cells))
+        self._refuse(unread, "durations", f"Correct or empty that cell. {escape}")
+        if (row := lengths.first_valid_index()) is not None:
+            self._show("durations", cells[row], str(lengths[row]), cells.name)
+        return lengths
+
+    def check(self) -> None:
+        """Raise all that is wrong with the columns read so far."""
+        faults = list(dict.fromkeys(self._faults))
+        if (more := len(faults) - _MOST_FAULTS_TOLD) > 0:
+            faults[_MOST_FAULTS_TOLD:] = [f"Other columns have such cells too ({more:,})."]
+        if faults := [*self._conventions.doubts(), *faults]:
+            raise InputError(" ".join(faults))
+
+    def notes(self) -> list[str]:
+        return [
+            f"Read {kind} such as {listed(list(dict.fromkeys(each)))}."
+            for kind, each in self._examples.items()
+        ]
+
+    def settled(self) -> Reading:
+        return self._conventions.settled(self.units)
+
+    def _try_numbers(self, cells: pd.Series) -> tuple[Marks, Numbers]:
+        require_computed(cells)
+        marks = Marks() if self._dialect.decimal_mark else find_marks(cells)
+        decimal = self._dialect.decimal_mark or marks.decimal or "."
+        return marks, read_numbers(cells, decimal, self._dialect.thousands)
+
+    def _accept(self, cells: pd.Series, marks: Marks, numbers: Numbers, escape: str = "") -> pd.Series:
+        """Only a column that does hold numbers has a say in the file's conventions."""
+        if self._conventions.decimal(cells.name, marks) == "," and marks.two_way:
+            numbers = read_numbers(cells, ",", self._dialect.thousands)
+        if len(numbers.unread):
+            self._refuse(numbers.unread, "numbers", f"{_remedy(numbers)} {escape}")
+        if numbers.unit:
+            self.units[cells.name] = numbers.unit
+        if numbers.example:
+            self._show("numbers", numbers.example[0], f"{numbers.example[1]:.15g}", cells.name)
+        return numbers.values
+
+    def _refuse(self, unread: pd.Series, kind: str, remedy: str) -> None:
+        if len(unread):
+            others = f" (the first of {len(unread):,} such rows)" if len(unread) > 1 else ""
+            self._faults.append(
+                f"Column {unread.name!r} holds {kind}, but row {unread.index[0]} has "
+                f"{unread.iloc[0][:40]!r}{others}. {remedy}".strip()
+            )
+
+    def _show(self, kind: str, text: str, value: str, name: str) -> None:
+        self._examples[kind].append(f"{text!r} as {value} in {name!r}")
 
 
-def as_target(cells: pd.Series, dialect: Dialect) -> pd.Series:
-    """Floats or class labels, whichever the column holds."""
-    values, unread = _parse(cells, dialect)
-    if len(unread) and (doubt := _doubt(cells, unread, int(values.notna().sum()), dialect)):
-        raise InputError(f"{doubt} If the target holds classes, pass --loss softmax.")
-    return as_category(cells) if len(unread) else values
+def as_text(cells: pd.Series) -> pd.Series:
+    """Objects, with None for an empty cell."""
+    require_computed(cells)
+    values = cells if cells.dtype == np.float64 else _written(cells)
+    return values.astype(object).where(~is_empty(values), None)
 
 
-def as_numbers(cells: pd.Series, dialect: Dialect) -> pd.Series:
-    values, unread = _parse(cells, dialect)
-    if len(unread):
-        raise InputError(_not_a_number(unread, dialect))
-    return values
+def _written(cells: pd.Series) -> pd.Series:
+    """As a text file would hold the column."""
+    require_computed(cells)
+    return cells if cells.dtype == object else cells.map(str).astype(object).where(cells.notna(), "")
 
 
-def as_category(cells: pd.Series) -> pd.Series:
-    return cells.mask(is_empty(cells)).astype("category")
+def _is_only_duration(text: str) -> bool:
+    return dates.is_duration(text) and not dates.is_time_of_day(text)
 
 
-def as_levels(cells: pd.Series, levels: Sequence[str | None], dialect: Dialect) -> pd.Series:
-    """Categories in a model's spelling. Its table may have had 1.0 for 1, True for TRUE or NaN for NA."""
-
-    def keys(texts: pd.Series) -> list[object]:
-        plain = texts.map(trimmed).replace(
-            {"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"}
-        )
-        numbers = _parse(plain.astype(object), dialect)[0]
-        return [text if np.isnan(number) else number for text, number in zip(plain, numbers, strict=True)]
-
-    column = as_category(cells)
-    known = pd.Series([level for level in levels if level is not None], dtype=object)
-    spelling: dict[object, str | None] = dict.fromkeys(_READ_AS_EMPTY if None in levels else ())
-    spelling.update(zip(keys(known), known, strict=True))
-    texts, exact = pd.Series(column.cat.categories.map(str), dtype=object), set(known)
-    names = [
-        text if text in exact else spelling.get(key, text)
-        for text, key in zip(texts, keys(texts), strict=True)
-    ]
-    return pd.Series(np.array([*names, None], dtype=object)[column.cat.codes], index=cells.index)
+def _are_compact_dates(cells: pd.Series, numbers: Numbers) -> bool:
+    """Such as 20241231."""
+    values = numbers.values.to_numpy()
+    in_range = (
+        1900_01_01 <= np.fmin.reduce(values, initial=np.inf) <= np.fmax.reduce(values, initial=0) < 2100_00_00
+    )
+    return bool(in_range) and all(map(dates.is_date, cells[~np.isnan(values)].unique()))
 
 
-def _parse(cells: pd.Series, dialect: Dialect) -> tuple[pd.Series, pd.Series]:
-    """The numbers, with NaN elsewhere, and the cells that are neither a number nor missing."""
-    if cells.dtype != object:
-        infinite = np.isinf(cells)
-        return cells.mask(infinite), cells[infinite].astype(str)
-    codes, distinct = pd.factorize(cells)
-    point, group = re.escape(dialect.decimal), re.escape(dialect.thousands or "")
-    group = r"\s" if group == r"\ " else group
-    whole = rf"(?:\d{{1,3}}(?:{group}\d\d\d?)*{group}\d{{3}}|\d+)" if group else r"\d+"
-    is_number = re.compile(rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?").fullmatch
-    plain = str.maketrans({**dict.fromkeys(f"{dialect.thousands or ''} \xa0\u202f"), dialect.decimal: "."})
-    parsed = np.array([float(text.translate(plain)) if is_number(text) else np.nan for text in distinct])
-    unread = np.isinf(parsed)
-    unread[np.isnan(parsed)] = [text.casefold() not in MISSING for text in distinct[np.isnan(parsed)]]
-    return pd.Series(parsed[codes], index=cells.index, name=cells.name), cells[unread[codes]]
+def _telling_row(moments: pd.Series) -> int | None:
+    """A row that shows which part was taken for the day."""
+    known = moments.dropna().head(1000)
+    return (known.dt.day != known.dt.month).idxmax() if len(known) else None
 
 
-def _doubt(cells: pd.Series, unread: pd.Series, n_numbers: int, dialect: Dialect) -> str | None:
-    """Why a column with text in it is not to be taken for categories."""
-    sample = unread.iloc[:: 1 + len(unread) // 1000]
-    if np.mean([bool(_DATE.fullmatch(text)) for text in sample]) > 0.5 and len(unread) > n_numbers:
-        return (
-            f"Column {cells.name!r} holds dates or times, such as {sample.iloc[0]!r}. "
-            "Turn them into numbers first, such as a year, a month or days since a start."
-        )
+def _is_text(cells: pd.Series, numbers: Numbers) -> bool:
+    """Whether a column is categories, codes or free text, as opposed to numbers of which some are spoilt."""
+    if cells.dtype != object or not len(numbers.unread):
+        return False
+    unread, is_read = numbers.unread, numbers.values.notna()
+    texts = unread.iloc[:: 1 + len(unread) // 1000]
+    n_read, n_distinct = is_read.sum(), cells[is_read].nunique()
+    are_codes = texts.nunique() >= 10 and mostly(texts, lambda text: bool(_CODE.fullmatch(text)))
+    if (are_codes and len(unread) > 0.05 * n_read) or (texts.nunique() > 20 and len(unread) > 9 * n_read):
+        return True
     # "12 kg" and "15 kg" are numbers, but "1st" and "2nd" are categories.
-    units = pd.Series([match["unit"].strip() for text in sample if (match := _DRESSED.fullmatch(text))])
-    n_dressed = units.value_counts().max() * len(unread) / len(sample) if len(units) else 0
-    n_dressed *= bool(n_numbers) or n_dressed > 0.9 * len(unread)
-    distinct_numbers = cells.nunique() - unread.nunique()
-    many_numbers = distinct_numbers > min(20, max(5, unread.nunique())) or (
-        sample.nunique() > 15 and len(units) > 0.9 * len(sample)
-    )
-    if n_numbers + n_dressed >= (n_numbers + len(unread)) / 2 or many_numbers:
-        return _not_a_number(unread, dialect)
-    if len(unread) >= _FEWEST_ROWS_FOR_AN_IDENTIFIER and unread.nunique() > 0.9 * len(unread):
-        return (
-            f"Column {cells.name!r} has a different text in nearly every row, such as {sample.iloc[0]!r}. "
-            "It looks like an identifier, from which nothing can be learnt."
-        )
-    return None
+    units = Counter(unit for text in texts if (unit := unit_of(text)) is not None)
+    if numbers.unit:
+        are_amounts = len(units) < 3 and cells.nunique() > 15 and units.total() > 0.9 * len(texts)
+        return not (are_amounts or n_read > 9 * len(unread) or (n_distinct > 20 and len(units) < 3))
+    n_amounts = n_read + max(units.values(), default=0) * len(unread) / len(texts)
+    return bool(2 * n_amounts < n_read + len(unread) and n_distinct <= min(20, max(5, unread.nunique())))
 
 
-def _not_a_number(unread: pd.Series, dialect: Dialect) -> str:
-    text, row = unread.iloc[0], unread.index[0]
-    others = f" (and {len(unread) - 1:,} more rows hold text)" if len(unread) > 1 else ""
-    return f"Column {unread.name!r} holds numbers, but row {row} has {text[:40]!r}{others}. {_remedy(unread, dialect)}"
-
-
-def _remedy(unread: pd.Series, dialect: Dialect) -> str:
-    def all_match(pattern: str) -> bool:
-        return all(re.fullmatch(rf"[-+]?{pattern}(?:[eE][-+]?\d+)?", text) for text in unread.head(1000))
-
-    other = "," if dialect.decimal == "." else "."
-    remedies = (
-        [f"--decimal '{other}' if {other!r} is the decimal mark"] if all_match(rf"\d*[{other}]\d+") else []
-    )
-    for mark, pattern in ((other, f"[{other}]"), (" ", r"\s"), ("'", "'")):
-        if all_match(rf"\d{{1,3}}(?:{pattern}\d{{3}})+(?:[{dialect.decimal}]\d+)?"):
-            remedies.append(f"--thousands {mark!r} if that is the thousands separator")
-    if not remedies and other == "," and all_match(r"\d{1,3}(?:\.\d{3})*(?:,\d+)?"):
-        remedies.append("--decimal ',' --thousands '.' for a decimal comma with thousands separators")
-    if remedies:
-        return f"Pass {', or '.join(remedies)}."
-    if len(unread) == 1:
-        return "Correct or empty that cell. If the row holds units, a note or totals, delete the row."
-    return "Keep only the number in each cell, without units or symbols, and empty the cells that have none."
+def _remedy(numbers: Numbers) -> str:
+    unit = unit_of(numbers.unread.iloc[0])
+    if unit is None:
+        return "Correct or empty that cell." if len(numbers.unread) == 1 else "Correct or empty those cells."
+    if unit != numbers.unit:
+        return "Write all its numbers in one unit."
+    return "Write all its numbers with the same decimal mark, and name no other in --decimal or --thousands."

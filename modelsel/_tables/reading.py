@@ -1,213 +1,166 @@
 """Reading a file into named columns of cells. What the cells mean is decided later."""
 
-import sys
-import unicodedata
-import warnings
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
 
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from modelsel._interfaces.errors import InputError, suggestion
-from modelsel._tables import limits
+from modelsel._interfaces.errors import InputError
+from modelsel._tables.encoding import listed
+from modelsel._tables.files.delimited import read_delimited
+from modelsel._tables.files.dialect import Dialect
+from modelsel._tables.files.grid import UNCOMPUTED, Grid, left_out, trimmed
+from modelsel._tables.files.header import Wanted, name_key, no_such_column
+from modelsel._tables.files.margins import without_margins
+from modelsel._tables.files.source import read_bytes
+from modelsel._tables.spelling.numbers import is_number
 
-_SEPARATORS = {";": "';'", "\t": "tab", "|": "'|'", ",": "','"}
-
-
-@attrs.frozen(kw_only=True)
-class Dialect:
-    """How a file was written."""
-
-    sep: str | None = None
-    decimal: str = "."
-    thousands: str | None = None
-    encoding: str = "utf-8"
-    skip_rows: int = 0
-
-    def __attrs_post_init__(self) -> None:
-        if self.sep not in (None, "tab", r"\t") and len(self.sep or "") != 1:
-            raise InputError(f"--sep must be one character or 'tab', not {self.sep!r}.")
-        for option, mark in (("--decimal", self.decimal), ("--thousands", self.thousands)):
-            if mark is not None and (len(mark) != 1 or mark.isalnum()):
-                raise InputError(f"{option} must be one punctuation mark, not {mark!r}.")
-        if self.decimal == self.thousands:
-            raise InputError("--decimal and --thousands must differ.")
+_UNTRIMMED = re.compile(r"[^!-~]")
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, slots=False, kw_only=True)
 class Table:
-    """Cells under a header. A column holds stripped text, or floats where the file itself stores numbers.
+    """Cells under a header. A column holds trimmed text, or Parquet's floats, timestamps or durations.
 
-    The index counts the file's rows from 1. `notes` say what was left out.
+    Attributes:
+        cells: Their index counts the file's rows from 1.
+        sep: The character between cells, if the file has one.
+        is_sep_unusual: Whether neither the user nor the file's suffix named that character.
+        unnamed: The columns that have no name in the header.
+        notes: What was assumed or left out.
+        categories: The columns that the file itself marks as such.
     """
 
     cells: pd.DataFrame
     dialect: Dialect
+    sep: str | None
+    is_sep_unusual: bool
     unnamed: tuple[str, ...]
     notes: tuple[str, ...]
-    categories: frozenset[str] = frozenset()  # the columns that the file itself marks as such
+    categories: frozenset[str]
 
     def find(self, name: str, role: str) -> str:
         """The column that the user means by `name`, whatever its letter case."""
         if (name := trimmed(name)) in self.cells.columns:
             return name
-        names = list(self.cells.columns)
-        alike = [known for known in names if known.casefold() == name.casefold()]
-        if len(alike) == 1:
-            return str(alike[0])
-        raise InputError(f"The table has no column {name!r} ({role}). {self._why_missing(name, names)}")
+        if len(alike := self._spellings[name_key(name)]) == 1:
+            return alike[0]
+        raise no_such_column(name, role, list(self.cells.columns))
 
-    def _why_missing(self, name: str, names: list[str]) -> str:
-        top = self.cells.head(30).astype(str).map(str.casefold)
-        below = top.index[(top == name.casefold()).any(axis=1)]
-        if len(below):
-            return (
-                f"Its header seems to be in row {below[0]}, under a title: pass --skip-rows {below[0] - 1}."
-            )
-        for mark, option in _SEPARATORS.items():
-            if names[0].count(mark) >= len(names):
-                return f"Its columns seem to have another separator: pass --sep {option}."
-        return suggestion(name, names)
+    @cached_property
+    def _spellings(self) -> defaultdict[str, list[str]]:
+        spellings = defaultdict(list)
+        for name in self.cells.columns:
+            spellings[name_key(name)].append(name)
+        return spellings
 
 
-def read_table(source: str, dialect: Dialect) -> Table:
-    """Read CSV, TSV, Parquet or xlsx, by the file's suffix. "-" is standard input."""
-    path, categories = Path(source), frozenset[str]()
-    if path.suffix.lower() in (".xls", ".ods"):
+def read_table(source: str, dialect: Dialect, wanted: Wanted) -> Table:
+    """Read text, Parquet or xlsx, by the file's suffix. "-" is standard input.
+
+    The header is the first row that names the `wanted` columns.
+    """
+    suffixes = Path(source.lower()).suffixes or [""]
+    if suffixes[-1] in (".xls", ".ods"):
         raise InputError(f"Cannot read {source}: save it as xlsx or CSV.")
+    usual_sep = "\t" if {".tsv", ".tab"}.intersection(suffixes[-2:]) else ","
+    if suffixes[-1] in (".parquet", ".xlsx"):
+        grid = _binary(source, suffixes[-1].lstrip("."), dialect, wanted)
+    else:
+        grid = read_delimited(read_bytes(source), dialect, wanted, usual_sep)
+    return _tidy(grid, dialect, is_sep_unusual=grid.sep not in (None, dialect.sep, usual_sep))
+
+
+def _binary(source: str, kind: str, dialect: Dialect, wanted: Wanted) -> Grid:
+    data = read_bytes(source)
     try:
-        if source != "-":
-            limits.check_file(path.stat().st_size)
-        if path.suffix.lower() == ".parquet":
-            header, cells, categories = _parquet(path)
-        else:
-            grid = _sheet(path, dialect) if path.suffix.lower() == ".xlsx" else _text(source, dialect)
-            limits.check_cells(len(grid) - 1, grid.shape[1])
-            grid.index += 1 + dialect.skip_rows
-            header, cells = _split_header(grid.map(trimmed).astype(object))
+        if kind == "parquet":
+            from modelsel._tables.files.parquet import read_parquet
+
+            return read_parquet(data)
+        from modelsel._tables.files.workbook import read_workbook
+
+        return read_workbook(data, dialect.skip_rows, wanted)
     except ImportError as error:
-        extra = path.suffix.lower().lstrip(".")
-        raise InputError(
-            f"Reading {path.suffix} files needs an extra: install 'modelsel[{extra}]'."
-        ) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from error
+        raise InputError(f"Reading .{kind} files needs an extra: install 'modelsel[{kind}]'.") from error
     except InputError:
         raise
-    except (ValueError, LookupError, EOFError, SyntaxError, BadZipFile) as error:
-        raise InputError(f"Cannot read {source}: {_explained(error, dialect)}") from error
-    return attrs.evolve(_tidy(header, cells, dialect), categories=categories)
+    except Exception as error:  # a damaged file can fail anywhere in the library that reads it
+        reason = str(error).strip().rstrip(".")
+        raise InputError(f"Cannot read {source}: it is damaged, or is no {kind} file ({reason}).") from error
 
 
-def _text(source: str, dialect: Dialect) -> pd.DataFrame:
-    is_tsv = dialect.sep is None and Path(source).suffix.lower() in (".tsv", ".tab")
-    # As text, since pandas would rename a repeated name, and read the category "NA" as missing.
-    return pd.read_csv(
-        sys.stdin.buffer if source == "-" else Path(source).absolute(),
-        sep="\t" if is_tsv or dialect.sep in ("tab", r"\t") else dialect.sep or ",",
-        encoding=dialect.encoding,
-        skiprows=dialect.skip_rows,
-        nrows=limits.MOST_ROWS + 2,
-        skipinitialspace=True,
-        skip_blank_lines=False,  # so that rows keep their numbers
-        header=None,
-        dtype=object,
-        na_filter=False,
-    )
-
-
-def _sheet(path: Path, dialect: Dialect) -> pd.DataFrame:
-    def as_text(cell: object) -> str:
-        if isinstance(cell, float):  # pandas gives NaN for a formula that failed
-            return "#ERROR" if np.isnan(cell) else repr(cell).replace(".", dialect.decimal)
-        return str(cell)
-
-    with ZipFile(path) as archive:  # a small file may unpack to a huge one
-        limits.check_file(sum(member.file_size for member in archive.infolist()))
-    with warnings.catch_warnings(action="ignore"):  # about styles and other things that are not cells
-        grid = pd.read_excel(
-            path, engine="openpyxl", header=None, dtype=object, na_filter=False, skiprows=dialect.skip_rows
-        )
-    return grid.map(as_text)
-
-
-def _parquet(path: Path) -> tuple[list[str], pd.DataFrame, frozenset[str]]:
-    from pyarrow.parquet import read_metadata
-
-    size = read_metadata(path)
-    limits.check_cells(size.num_rows, size.num_columns)
-    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
-    columns = [
-        column.astype(np.float64)
-        if column.dtype.kind == "f"  # whole numbers go as text: a long code has more digits than a float
-        else column.astype(object).map(str).map(trimmed).astype(object).where(column.notna(), "")
-        for _, column in frame.items()
-    ]
-    cells = pd.concat(columns, axis=1) if columns else frame
-    names = [trimmed(str(name)) for name in frame.columns]
-    categories = frozenset(
-        name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype == "category"
-    )
-    return names, cells.set_axis(range(1, len(cells) + 1)), categories
-
-
-def _split_header(grid: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
-    filled = np.flatnonzero((grid != "").any(axis=1))
-    if not filled.size:
-        raise pd.errors.EmptyDataError
-    return list(grid.iloc[filled[0]]), grid.iloc[filled[0] + 1 :]
-
-
-def _explained(error: Exception, dialect: Dialect) -> str:
-    if isinstance(error, UnicodeError):
-        return (
-            f"it is not {dialect.encoding} text. Save it as UTF-8, or name its encoding, as in --encoding cp1252 "
-            "(from Excel on Windows) or --encoding utf-16."
-        )
-    if isinstance(error, pd.errors.EmptyDataError):
-        return "it is empty, or begins with empty lines. For those, pass --skip-rows."
-    reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
-    if isinstance(error, pd.errors.ParserError) and reason.startswith("Expected"):
-        return (
-            f"a row has more cells than the first ({reason}). If a title stands above the header, pass "
-            "--skip-rows; if the separator is another, such as semicolons or tabs, pass --sep. Otherwise remove "
-            "the extra separator from that line, or put quotes around the cell that holds it."
-        )
-    return f"a quote is never closed ({reason})." if reason.startswith("EOF inside") else f"{reason}."
-
-
-def _tidy(header: Sequence[str], cells: pd.DataFrame, dialect: Dialect) -> Table:
+def _tidy(grid: Grid, dialect: Dialect, is_sep_unusual: bool) -> Table:
     """Name the columns, and drop the rows and columns that are plainly no data."""
-    names = pd.Index([name or f"column {i + 1}" for i, name in enumerate(header)])
-    cells = cells.set_axis(names, axis=1)
-    empty, repeated = is_empty(cells), (cells == np.array(header, dtype=object)).all(axis=1)
-    blank = empty.all(axis=1)
-    notes = [
-        f"Left out {counted(rows.sum(), kind)}, the first in row {rows.idxmax()}."
-        for rows, kind in ((blank, "empty row"), (repeated, "repeated header row"))
-        if rows.any()
-    ]
-    has_name = np.array(header) != ""
-    cells = cells.loc[~(blank | repeated), has_name | ~empty.all().to_numpy()]
+    names = pd.Index([name or f"column {i + 1}" for i, name in enumerate(grid.header)], dtype=object)
+    cells, notes = _trim(grid.cells.set_axis(names, axis=1))
+    header, empty = np.array(grid.header, dtype=object), is_empty(cells).to_numpy(dtype=bool)
+    blank, repeated = empty.all(axis=1), _repeats(cells, header)
+    notes += left_out(cells.index[blank], "empty row") + left_out(
+        cells.index[repeated], "repeated header row"
+    )
+    cells = cells.loc[~(blank | repeated), (header != "") | ~empty.all(axis=0)]
     for name in cells.columns[cells.columns.duplicated()]:
         raise InputError(f"The table has two columns named {name!r}. Rename or remove one.")
     if cells.empty:
         raise InputError("The table has a header, but no rows under it.")
-    return Table(cells, dialect, tuple(names[~has_name].intersection(cells.columns)), tuple(notes))
+    cells, margins = without_margins(cells) if grid.is_laid_out else (cells, [])
+    return Table(
+        cells=cells,
+        dialect=dialect,
+        sep=grid.sep,
+        is_sep_unusual=is_sep_unusual,
+        unnamed=tuple(names[header == ""].intersection(cells.columns)),
+        notes=(*grid.notes, *notes, *margins),
+        categories=grid.categories,
+    )
 
 
-def trimmed(text: str) -> str:
-    """An accent may be stored with its letter or after it, and both must be one level."""
-    return unicodedata.normalize("NFC", text.strip())
+def _trim(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The trimmed cells, and a note on the columns in which that makes two texts one."""
+    is_text = (cells.dtypes == "object").to_numpy()
+    texts = cells.loc[:, is_text].to_numpy(dtype=object, copy=True)
+    merged = [
+        name for name, column in zip(cells.columns[is_text], texts.T, strict=True) if _trim_column(column)
+    ]
+    result = pd.DataFrame(texts, index=cells.index, columns=cells.columns[is_text], dtype=object, copy=False)
+    if not is_text.all():
+        order = np.argsort(np.argsort(~is_text, kind="stable"))
+        result = pd.concat([result, cells.loc[:, ~is_text]], axis=1).iloc[:, order]
+    note = f"Merged texts that differ only in outer spaces, in {listed(list(map(repr, merged)))}."
+    return result, [note] if merged else []
+
+
+def _trim_column(column: NDArray[np.object_]) -> bool:
+    """Trim in place, and tell whether that made two texts one."""
+    if not _UNTRIMMED.search("".join(column)):
+        return False
+    codes, texts = pd.factorize(column)
+    changed = {text: tidy for text in texts if (tidy := trimmed(text)) != text}
+    column[:] = np.array([changed.get(text, text) for text in texts], dtype=object)[codes]
+    twins = set(texts).intersection(map(str.strip, changed)).difference(changed)
+    return any(text and not is_number(text) for text in twins)
+
+
+def _repeats(cells: pd.DataFrame, header: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """The rows that repeat the header, as where two files were joined."""
+    repeats = np.array((cells.iloc[:, -1:].astype(object).to_numpy() == header[-1:]).any(axis=1))
+    repeats[repeats] = (cells[repeats].astype(object).to_numpy() == header).all(axis=1)
+    return repeats
 
 
 def is_empty(cells: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
     return cells.isna() | (cells == "")
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+def require_computed(cells: pd.Series) -> None:
+    if cells.dtype == object and (rows := cells.index[cells.to_numpy() == UNCOMPUTED]).size:
+        raise InputError(
+            f"Column {cells.name!r} has formulas that were saved without their values, the first in row "
+            f"{rows[0]}. Open the file in a spreadsheet program and save it again."
+        )

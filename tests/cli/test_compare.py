@@ -33,3 +33,12 @@ def test_a_strategy_that_does_not_apply_is_refused(compare):
     ran = compare("--strategy", "obs", "--strategy", "vobs:unit=hidden")
     assert (ran.status, ran.out) == (2, "")
     assert "needs hidden units" in ran.err
+
+
+def test_json_keeps_all_digits_of_a_small_error(compare, tmp_path):
+    def error():
+        return json.loads(compare("--strategy", "obs", "--json").out)["obs"]["test_error"]
+
+    usual, table = error(), pd.read_csv(tmp_path / "t.csv")
+    table.assign(y=table["y"] * 1e-8).to_csv(tmp_path / "t.csv", index=False)
+    assert error() * 1e16 == pytest.approx(usual, rel=1e-9)

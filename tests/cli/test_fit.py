@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +82,15 @@ def test_a_bad_destination_is_refused_before_the_fit(fit, houses, options, cause
     ran = fit(houses, *options.split())
     assert cause in ran.refusal
     assert len(ran.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("option", ["--out", "--report"])
+def test_the_file_behind_standard_input_is_not_overwritten(fit, houses, monkeypatch, option):
+    houses.to_csv("t.csv", index=False)
+    with Path("t.csv").open() as table:
+        monkeypatch.setattr(sys, "stdin", table)
+        assert "same file as the table" in fit(None, option, "t.csv", name="-").refusal
+
+
+def test_day_first_and_month_first_exclude_each_other(fit, houses):
+    assert "not both" in fit(houses, "--day-first", "--month-first").refusal

@@ -1,10 +1,13 @@
 import io
+import json
+from datetime import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from support.files import csv, spelt
 
 import modelsel as ms
 
@@ -89,3 +92,85 @@ def test_a_model_from_python_reads_its_own_table(predict, houses):
 def test_a_damaged_model_gives_one_message(predict, houses):
     Path("m.json").write_text("{")
     assert "m.json is damaged" in predict(houses).refusal
+
+
+def test_a_respelt_file_gives_one_answer_for_each_row_of_data(fit, predict, houses):
+    fit(houses, "--out", "m.json")
+    X = houses.drop(columns="price")
+    lines = csv(spelt(X, "{:,}", ".,", ["area", "slope"]).rename(columns=str.upper), sep=";").splitlines()
+    total = f"Total;{X['area'].sum():.0f};"
+    ran = predict("\n".join(["New houses", "", lines[0], ";m2;%", *lines[1:], total]))
+    assert ran.out == predict(X).out
+    assert "Left out row 65" in ran.err
+
+
+def test_what_was_settled_in_training_settles_one_row(fit, predict, houses):
+    fit(csv(houses, sep=";", decimal=","), "--out", "m.json")
+    assert json.loads(Path("m.json").read_text())["model"]["reading"]["decimal"] == ","
+    clean = predict("town,area,slope\nNA,1234,2").out
+    assert predict("town;area;slope\nNA;1.234;2").out == clean
+    assert predict("town;area;slope\nNA;1,234;2.0").out == clean  # the file's own evidence comes first
+    assert predict("town,area,slope\nNA,1234,2.000").out == clean  # from another program
+
+
+def test_a_model_that_remembers_nothing_refuses_what_reads_two_ways(predict, houses):
+    ms.save(ms.AdaptiveRegressor(ms.Linear()).fit(houses[["area"]], houses["price"]), "m.json")
+    assert "'1,234' in column 'area'" in predict("area\n1,234").refusal
+    assert predict("area\n1,234", "--thousands", ",").out == predict("area\n1234").out
+
+
+def test_units_must_agree_with_those_of_training(fit, predict, houses):
+    fit(spelt(houses, "${}", columns=["area"]), "--out", "m.json")
+    assert predict(spelt(houses, "USD {}", columns=["area"])).out == predict(houses).out
+    assert "trained on numbers in $" in predict(spelt(houses, "{} €", columns=["area"])).refusal
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_percentages_take_the_scale_of_training(fit, predict, houses, scale):
+    trained = houses.assign(slope=houses["slope"] / scale)
+    fit(trained, "--out", "m.json")
+    answers = frame(predict(spelt(houses, "{}%", columns=["slope"])))
+    assert answers["prediction"].tolist() == pytest.approx(frame(predict(trained))["prediction"], rel=1e-12)
+
+
+def test_a_damaged_memory_of_the_file_gives_one_message(fit, predict, houses):
+    fit(houses, "--out", "m.json")
+    saved = json.loads(Path("m.json").read_text())
+    saved["model"]["reading"]["units"] = 3
+    Path("m.json").write_text(json.dumps(saved))
+    assert "damaged" in predict(houses).refusal
+
+
+def test_dates_are_read_as_in_training_and_left_out_columns_are_not_needed(fit, predict, houses):
+    days = pd.date_range("2024-01-01", periods=60, freq="5D")
+    table = houses[["area"]].assign(sold=days.strftime("%d/%m/%Y"), id=[f"H{i}" for i in range(60)])
+    fit(table.assign(price=houses["price"] + 500 * np.arange(60)), "--out", "m.json")
+    april, march = (predict(f"area,sold\n900,2024-{day}").out for day in ("04-03", "03-04"))
+    assert predict("area,sold\n900,03/04/2024").out == april != march
+    assert predict("area,sold\n900,03/04/2024", "--month-first").out == march
+    shown = predict("area,sold\n900,03/04/2024\n900,12/31/2024")  # the file's own evidence comes first
+    assert shown.out == predict("area,sold\n900,2024-03-04\n900,2024-12-31").out
+    assert "'sold' holds dates, but row 2 has '45385'" in predict("area,sold\n900,45385").refusal
+    assert "mean in training, in sold" in predict("area,sold\n900,").err
+
+
+def test_times_durations_and_learnt_gaps_predict_as_in_python(fit, predict, houses):
+    hours, area = np.arange(60) % 23, houses["area"].mask(houses.index % 4 == 0)
+    X = pd.DataFrame(
+        {"area": area, "at": [time(h, 30) for h in hours], "took": pd.to_timedelta(3 * hours, "h")}
+    )
+    written = X.assign(
+        at=[each.strftime("%I:%M %p") for each in X["at"]], took=[f"{3 * h}:00" for h in hours]
+    )
+    fit(written.assign(price=houses["price"] + 900 * hours), "--out", "m.json")
+    ran = predict(written[:4])
+    assert frame(ran)["prediction"].tolist() == pytest.approx(ms.load("m.json").predict(X[:4]), rel=1e-12)
+    assert "Warning" not in ran.err
+
+
+@pytest.mark.parametrize("kind", ["linear", "pruned-net", "blend"])
+def test_a_model_of_the_first_format_predicts_what_it_did(modelsel, kind):
+    folder = Path(__file__).parents[1] / "saving" / "version-1"
+    expected = json.loads((folder / "expected.json").read_text())[kind]["answers"]
+    answers = frame(modelsel("predict", folder / f"{kind}.json", folder / "rows.csv"))
+    assert answers["prediction"].tolist() == pytest.approx(expected, rel=1e-9)

@@ -1,143 +1,225 @@
-"""Files as people save them give the clean file's result, or a message that names the cause."""
+"""Text files as people save them give the clean file's rows, or a message that names the cause."""
 
+import bz2
+import gzip
 import io
-import re
+import lzma
 import sys
 import unicodedata
 
+import numpy as np
 import pandas as pd
 import pytest
+from support.files import assert_same_rows, csv, spelt, with_cell, with_line
 
+from modelsel import InputError
 from modelsel._tables import limits
+from modelsel._tables.files.records import Records
 
 
-def csv(table, **options):
-    return table.to_csv(index=False, **options)
+def totals(table, label, kind="sum"):
+    return ",".join([label, *(f"{x:.2f}" for x in table[["area", "slope", "price"]].agg(kind))])
 
 
-def with_line(table, position, line):
-    lines = csv(table).splitlines()
-    return "\n".join([*lines[:position], line, *lines[position:]])
+def with_subtotals(table):
+    blocks = [csv(part, header=False) + totals(part, "Subtotal") for part in (table[:20], table[20:])]
+    return "\n".join([",".join(table), *blocks, totals(table, "Grand total")])
 
 
-def with_cell(table, column, text):
-    return table.assign(**{column: table[column].astype(object).mask(table.index == 4, text)})
-
-
-def with_thousands(table):
-    return table.assign(area=table["area"].map("{:,}".format))
-
-
-def figures(ran):
-    return {key: ran.answer[key] for key in ("rows", "test_error", "baseline_test_error", "relevance")}
+@pytest.mark.parametrize(
+    ("write", "note"),
+    [
+        (lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"), ""),
+        (lambda t: csv(t, lineterminator="\r"), ""),
+        (lambda t: csv(t, lineterminator=",\n"), ""),
+        (lambda t: csv(t, lineterminator=",\n").replace("price,", "price"), ""),
+        (lambda t: csv(t).replace("price", "price,"), ""),
+        (lambda t: csv(t).replace(",", " , "), ""),
+        (lambda t: csv(t, quoting=1).replace(",", ", "), ""),
+        (lambda t: csv(t).replace("Zürich", unicodedata.normalize("NFD", "Zürich"), 5), ""),
+        (lambda t: csv(t).replace("Zürich", " Zürich ", 5), "differ only in outer spaces, in 'town'"),
+        (lambda t: csv(t.rename(columns=lambda name: f" {name.upper()} ")), ""),
+        (lambda t: t.to_csv(), "numbers the rows"),
+        (lambda t: with_line(t, 9, "\n,,,"), "2 empty rows, the first in row 10"),
+        (lambda t: with_line(t, 30, "town,area,slope,price"), "repeated header row, the first in row 31"),
+        (lambda t: csv(t, sep=";"), "separated by semicolons"),
+        (lambda t: csv(t, sep="\t"), "separated by tabs"),
+        (lambda t: csv(t, sep="|"), "separated by bars"),
+        (lambda t: csv(t, sep=" "), "separated by spaces"),
+        (lambda t: with_line(t, 0, "sep=;", sep=";"), "separated by semicolons"),
+        (lambda t: "\n\n" + csv(t), "Took row 3 for the header"),
+        (lambda t: with_line(t, 0, "Houses sold, by price"), "Took row 2 for the header"),
+        (lambda t: with_line(t, 0, "Price,,,\n,,,"), "Took row 3 for the header"),
+        (lambda t: with_line(t, 0, "Place,Size,,Value"), "Took row 2 for the header"),
+        (lambda t: with_line(t, 0, "Häuser, 2024\n", sep=";", decimal=","), "Took row 3 for the header"),
+        (lambda t: with_line(t, 1, ",m2,%,EUR"), "row 2, which holds units"),
+        (lambda t: with_line(t, 1, "-,[m²],-,(€)"), "row 2, which holds units"),
+        (lambda t: with_line(t, 61, totals(t, "Total")), "row 62, which holds the totals"),
+        (lambda t: with_line(t, 61, "Total,99999,1,"), "row 62, which holds the totals"),
+        (lambda t: with_line(t, 61, f",,,{t['price'].sum()}"), "row 62, which holds the totals"),
+        (lambda t: with_line(t, 1, totals(t, "Mean", "mean")), "row 2, which holds the totals or means"),
+        (with_subtotals, "of subtotals, the first in row 22"),
+        (lambda t: with_line(t, 61, "Source: land registry, 2024"), "of remarks, the first in row 62"),
+        (lambda t: with_line(t, 61, "Source: land registry,,,"), "row 62, which holds a remark"),
+    ],
+)
+def test_another_layout_gives_the_clean_rows_and_a_note(read, houses, write, note):
+    rows = read(write(houses))
+    assert_same_rows(rows, read(houses))
+    assert note in " ".join(rows.notes) if note else rows.notes == ()
 
 
 @pytest.mark.parametrize(
     ("write", "options"),
     [
-        (lambda t: csv(t, lineterminator="\r\n").encode("utf-8-sig"), ""),
-        (lambda t: csv(t, lineterminator=",\n"), ""),
-        (lambda t: csv(t).replace(",", " , "), ""),
-        (lambda t: csv(t).replace("Zürich", unicodedata.normalize("NFD", "Zürich"), 5), ""),
-        (lambda t: csv(t).replace("price", " Price "), ""),
-        (lambda t: t.to_csv(), ""),
-        (lambda t: with_line(t, 9, "\n,,,"), ""),
-        (lambda t: with_line(t, 30, "town,area,slope,price"), ""),
-        (lambda t: with_line(t, 61, "Total,99999,1,"), ""),
-        (lambda t: with_line(t, 0, "Houses sold"), "--skip-rows 1"),
-        (lambda t: csv(t, sep=";", decimal=","), "--sep ; --decimal ,"),
+        (lambda t: with_line(t, 0, "town,area,slope,price,old"), "--skip-rows 1"),
+        (lambda t: csv(t, sep=":", decimal=","), "--sep : --decimal ,"),
         (lambda t: csv(t, sep="\t"), "--sep tab"),
-        (with_thousands, "--thousands ,"),
+        (lambda t: csv(spelt(t, "{:,}", "_.")), "--thousands _"),
         (lambda t: csv(t).encode("cp1252"), "--encoding cp1252"),
-        (lambda t: t.assign(id=[f"house {i}" for i in t.index]), "--ignore id"),
+        (lambda t: csv(t, sep="\t").encode("utf-16"), "--encoding utf-16"),
+        (lambda t: t.assign(note=["12 kg", "3"] * 30), "--ignore note"),
     ],
 )
-def test_the_same_result_as_the_clean_file(fit, houses, write, options):
-    assert figures(fit(write(houses), *options.split())) == figures(fit(houses))
+def test_options_say_how_to_read(fit, houses, write, options):
+    assert fit(write(houses), *options.split()).answer["test_error"] == fit(houses).answer["test_error"]
 
 
 @pytest.mark.parametrize(
     ("write", "cause"),
     [
-        (lambda t: with_line(t, 0, "Houses sold"), "title.*--skip-rows"),
-        (lambda t: with_line(t, 0, "Houses sold,,,"), "--skip-rows 1"),
-        (lambda t: with_line(t, 1, ",m2,%,EUR"), "row 2 has 'EUR'.*units"),
-        (lambda t: with_line(t, 61, f",,,{t['price'].sum()}"), "Row 62 looks like the totals"),
-        (lambda t: with_line(t, 1, f"Mean,1,1,{t['price'].mean()}"), "Row 2 looks like the totals or means"),
         (lambda t: csv(with_cell(t, "area", "x")).replace("\n", "\n\n", 2), "row 8 has 'x'"),
-        (lambda t: "\n" + csv(t), "--skip-rows"),
-        (lambda t: t.assign(area=t["area"].astype(object).where(t.index < 12, "-")), "'area' holds numbers"),
-        (
-            lambda t: t.assign(area=[f"{i // 2} {'kg' if i % 4 < 2 else 'lb'}" for i in t.index]),
-            "without units",
-        ),
-        (lambda t: csv(t, sep=";"), "--sep ';'"),
-        (lambda t: csv(t, sep="\t"), "--sep tab"),
-        (lambda t: csv(t, decimal=","), "--decimal ','"),
-        (with_thousands, "'area'.*--thousands ','"),
-        (lambda t: t.assign(area=t["area"].map("{} kg".format)), "'area' holds numbers.*without units"),
-        (lambda t: with_cell(t, "area", "#DIV/0!"), "'area' holds numbers, but row 6 has '#DIV/0!'"),
-        (lambda t: csv(t).encode("cp1252"), "not utf-8.*--encoding"),
+        (lambda t: csv(t).encode("cp1252"), "not utf-8 text, as line 5 shows.*--encoding"),
         (lambda t: csv(t).encode("utf-16"), "not utf-8.*--encoding"),
+        (lambda t: csv(t).replace("ü", "u").encode("utf-16-le"), "not utf-8.*--encoding"),
         (lambda t: csv(t).replace("slope", "area"), "two columns named 'area'"),
-        (lambda t: t.assign(id=[f"house {i}" for i in t.index]), "identifier.*--ignore 'id'"),
-        (lambda t: t.assign(sold=pd.date_range("2020", periods=3).repeat(20)), "'sold' holds dates"),
+        (lambda t: with_line(t, 0, "Houses", sep=";").replace("price", "prize"), "Did you mean 'prize'"),
+        (lambda t: csv(with_cell(t, "town", "price")).replace(",price", ",cost"), "no column 'price'"),
+        (lambda t: with_line(t, 20, "NA,900.5,21000"), "4 columns, but line 21 has 3 cells"),
+        (lambda t: with_line(t, 20, "Zürich"), "4 columns, but line 21 has 1 cell"),
+        (lambda t: with_line(t, 61, "NA,900.5"), "4 columns, but line 62 has 2 cells"),
+        (lambda t: with_line(t, 20, "NA,1,234,2.5,"), "4 columns, but line 21 has 5 cells"),
+        (lambda t: with_line(t, 20, 'NA,900.5,1,"21000'), "quote in line 21 is never closed"),
         (lambda t: "", "is empty"),
         (lambda t: t[:0], "a header, but no rows"),
         (lambda t: t[:1], "1 usable row"),
         (lambda t: t[["price"]], "no column to predict"),
     ],
 )
-def test_a_refusal_names_its_cause(fit, houses, write, cause):
-    assert re.search(cause, fit(write(houses)).refusal)
-
-
-def test_none_and_na_are_levels(fit, houses):
-    renamed = houses.replace({"None": "Nome", "NA": "NB"})
-    assert figures(fit(houses)) == figures(fit(renamed))
-    assert fit(houses).answer["test_error"] < 2 * 500**2
-
-
-def test_na_among_numbers_is_an_empty_cell(fit, houses):
-    assert figures(fit(with_cell(houses, "area", "NA"))) == figures(fit(with_cell(houses, "area", "")))
-
-
-def test_other_kinds_of_file(fit, houses, monkeypatch):
-    clean = figures(fit(houses))
-    houses.to_parquet("t.parquet")
-    houses.to_excel("t.xlsx", index=False)
-    houses.to_csv("t.tsv", sep="\t", index=False)
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(csv(houses).encode())))
-    for name in ("t.parquet", "t.xlsx", "t.tsv", "-"):
-        assert figures(fit(None, name=name)) == clean
-
-
-def test_parquet_keeps_its_index_its_categories_and_long_codes(fit, modelsel, houses):
-    clean, codes = fit(houses).answer["test_error"], houses["town"].map({"NA": 10, "None": 20, "Zürich": 35})
-    houses.assign(town=codes.astype(str).astype("category"), id=2**60 + houses.index).set_index(
-        "area"
-    ).to_parquet("t.parquet")
-    assert fit(None, "--ignore", "id", "--out", "m.json", name="t.parquet").answer[
-        "test_error"
-    ] == pytest.approx(clean)
-    assert modelsel("predict", "m.json", "t.parquet", "--keep", "id").out.endswith(f",{2**60 + 59}\n")
-
-
-@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx"])
-def test_a_file_that_is_not_what_its_name_says(fit, houses, name):
-    assert f"Cannot read {name}" in fit(houses, name=name).refusal
+def test_a_refusal_names_its_cause(read, houses, write, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write(houses))
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "cause"),
+    ("first", "second"),
     [
-        ("MOST_BYTES", 100, "The file has"),
-        ("MOST_ROWS", 59, "more rows than the limit of 59"),
-        ("MOST_COLUMNS", 4, "5 encoded columns"),
-        ("MOST_CELLS", 240, "limit on their product"),
-        ("MOST_LEVELS", 2, "'town' has 3 levels"),
+        ('",900,1,2', '",800,3,4'),
+        ('"Ayr,900,1,2', '"Bude,800,3,4'),
+        ('"Ayr,900,1,2', 'Bude,800,3",4'),
+        ('Ayr,900,1,"2', 'Bude,800,3,"4'),
     ],
 )
-def test_a_table_past_a_limit_is_refused(fit, houses, monkeypatch, limit, value, cause):
-    monkeypatch.setattr(limits, limit, value)
-    assert cause in fit(pd.concat([houses, houses[: 0 if limit == "MOST_ROWS" else 20]])).refusal
+@pytest.mark.parametrize("line", [12, 41])
+def test_two_lone_quotes_do_not_swallow_the_rows_between_them(read, houses, first, second, line):
+    lines = csv(houses).splitlines()
+    lines[10], lines[line - 1] = first, second
+    with pytest.raises(InputError, match="quote in line 11 "):
+        read("\n".join(lines))
+
+
+@pytest.mark.parametrize("text", ['5" pipe', "12 High St, Flat 2, Rear, Left\nLondon", "a\n\nb"])
+def test_quotes_and_line_breaks_inside_a_cell_are_text(read, houses, text):
+    written = csv(with_cell(houses, "town", text)).replace('"5"" pipe"', '5" pipe')
+    assert read(written).X["town"].tolist() == with_cell(houses, "town", text)["town"].tolist()
+
+
+def test_a_long_row_is_found_deep_in_a_wide_file(read):
+    lines = [",".join(["price", *(f"x{i}" for i in range(1099))]), *["1," * 1099 + "1"] * 520]
+    lines[512] = lines[512].replace("1", "1,234", 1)
+    with pytest.raises(InputError, match="line 513 has 1,101 cells"):
+        read("\n".join(lines))
+
+
+@pytest.mark.parametrize("line", ["Total,900,1,21000", "Average,900,1,21000", ",900,,21000", "Ayr,,,21000"])
+def test_a_row_that_only_resembles_a_margin_is_data(read, houses, line):
+    for position in (1, 61):
+        rows = read(with_line(houses, position, line))
+        assert len(rows.y) == 61
+    assert ("Row 62 says 'Total'" in " ".join(rows.notes)) is line.startswith("Total")
+
+
+def test_none_and_na_are_levels_but_na_among_numbers_is_missing(read, houses):
+    X = read(with_cell(houses, "area", "NA")).X
+    assert X["town"].tolist() == houses["town"].tolist()
+    assert np.flatnonzero(X["area"].isna()).tolist() == [4]
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip", "t.tar.gz"])
+def test_an_archive_is_unpacked(read, houses, name):
+    clean = read(houses)
+    houses.to_csv(name, index=False)
+    assert_same_rows(read(None, name), clean)
+
+
+def test_standard_input_is_read(read, houses, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(csv(houses, sep=";").encode())))
+    assert_same_rows(read(None, "-"), read(houses))
+
+
+@pytest.mark.parametrize(("suffix", "library"), [("gz", gzip), ("xz", lzma), ("bz2", bz2)])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-40], lambda data: data[:30] + b"\xff" * 9 + data[39:]]
+)
+def test_a_damaged_archive_gives_one_message(read, houses, suffix, library, damage):
+    with pytest.raises(InputError, match=f"Cannot read t.csv.{suffix}: it cannot be unpacked"):
+        read(damage(library.compress(csv(houses).encode())), f"t.csv.{suffix}")
+
+
+def test_zstandard_is_named_as_the_package_that_is_missing(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "zstandard", None)
+    with pytest.raises(InputError, match="unpack it first, or install the package 'zstandard'"):
+        read(b"(\xb5/\xfd", "t.csv.zst")
+
+
+def test_a_missing_file_is_named(read):
+    with pytest.raises(InputError, match=r"Cannot read nowhere\.csv: No such file"):
+        read(None, "nowhere.csv")
+
+
+def test_the_limit_on_bytes_holds_after_unpacking(read, houses, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_BYTES", 20_000)
+    packed = gzip.compress(csv(pd.concat([houses] * 20)).encode())
+    assert len(packed) < limits.MOST_BYTES
+    with pytest.raises(InputError, match="counted without compression"):
+        read(packed, "t.csv.gz")
+
+
+def test_a_stream_is_read_no_further_than_the_limit(read, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_BYTES", 1000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"1,2\n" * 1000)))
+    with pytest.raises(InputError, match="The file has more than the limit"):
+        read(None, "-")
+    assert sys.stdin.buffer.tell() == 1001
+
+
+@pytest.mark.parametrize(
+    ("limit", "fits", "cause"),
+    [
+        ("MOST_ROWS", 60, "more rows than the limit of 59"),
+        ("MOST_COLUMNS", 4, "has 4 columns, and the limit is 3"),
+        ("MOST_CELLS", 240, "more cells than the limit of 239"),
+    ],
+)
+def test_too_many_rows_or_columns_are_refused_before_parsing(read, houses, monkeypatch, limit, fits, cause):
+    monkeypatch.setattr(limits, limit, fits)
+    assert len(read(houses).y) == 60
+    monkeypatch.setattr(limits, limit, fits - 1)
+    monkeypatch.delattr(Records, "read")
+    with pytest.raises(InputError, match=cause):
+        read(houses)
+
+
+def test_line_breaks_inside_cells_do_not_count_as_rows(read, houses, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_ROWS", 60)
+    assert len(read(houses.assign(town="two\nlines")).y) == 60

@@ -4,6 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import modelsel as ms
+from modelsel._losses.classification import Softmax
+from modelsel._losses.regression import Poisson
+
 
 @pytest.mark.parametrize(
     ("target", "options", "said"),
@@ -71,3 +75,88 @@ def test_a_class_in_two_groups_is_in_the_training_rows_of_every_fold(classifier,
     y = np.isin(groups, [2, 7])
     X = np.random.default_rng(0).normal(size=(40, 1)) + 3 * y[:, None]
     assert classifier(validation=2, random_state=seed).fit(X, y, groups=groups).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("labels", "loss", "classes"),
+    [
+        (["1.1", "1.10", "1.2"], None, ["1.1", "1.10", "1.2"]),
+        (["1.1", "1.10", "1.2"], Softmax(), ["1.1", "1.10", "1.2"]),
+        (["01", "02", "03"], None, ["01", "02", "03"]),
+        (["0", "1.0", "1", "NA"], None, [0, 1]),
+        (["A", "A+", "A-", "NA"], None, ["A", "A+", "A-", "NA"]),
+    ],
+)
+def test_classes_keep_the_spelling_of_the_file(read, houses, labels, loss, classes):
+    assert sorted(set(read(houses.assign(price=np.resize(labels, 60)), roles={"loss": loss}).y)) == classes
+
+
+def test_classes_that_differ_in_case_or_spaces_are_merged_with_a_note(read, houses):
+    table = houses.assign(price=["yes", "no", "Yes", "no ", "yes"] * 12)
+    rows = read(table)
+    assert rows.y.tolist() == ["yes", "no", "yes", "no", "yes"] * 12
+    assert rows.notes == (
+        "Merged texts that differ only in outer spaces, in 'price'.",
+        "Merged classes of 'price': 'Yes' into 'yes'.",
+    )
+    assert set(read(table, roles={"category": ["price"]}).y) == {"yes", "Yes", "no"}
+
+
+@pytest.mark.parametrize(
+    ("count", "n_rows", "fate"), [(1, 59, "It counts as missing"), (3, 60, "It is a class")]
+)
+def test_a_near_miss_of_a_class_gets_a_warning(read, houses, count, n_rows, fate):
+    rows = read(houses.assign(price=(["Yes."] * count + ["yes", "no"] * 30)[:60]))
+    assert rows.notes[0].startswith(f"Warning: 'Yes.' in row 2 of 'price' looks like 'yes'. {fate}")
+    assert len(rows.y) == n_rows
+
+
+@pytest.mark.parametrize(
+    ("price", "loss", "cause"),
+    [
+        ("", None, "target 'price' is empty in every row"),
+        ("NA", None, "60 rows with a missing value of 'price'"),
+        ([0] * 59 + [5], Poisson(), "'price' is 0 in every row but row 61"),
+        ([0] * 59 + [5], None, "Class '5' of 'price' has only 1 row, the first in row 61.*--loss squared"),
+        ("2024-03-01", None, "target 'price' holds dates"),
+    ],
+)
+def test_a_target_that_cannot_be_learnt_is_named(read, houses, price, loss, cause):
+    with pytest.raises(ms.InputError, match=cause):
+        read(houses.assign(price=price), roles={"loss": loss})
+
+
+def test_inputs_that_are_all_constant_are_named(read, houses):
+    (warning,) = read(houses.assign(town="Ayr", area=1, slope=2)).notes
+    assert "Every input has one value in all rows ('town', 'area', 'slope')" in warning
+    assert read(houses.assign(town="Ayr", area=1)).notes == ()
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.5", "{}.03.2024", "{}:30"])
+def test_a_time_column_sorts_the_rows_and_ranks_their_moments(read, houses, form):
+    moments = 23 - np.arange(60) % 20
+    table = houses.assign(sold=[form.format(moment) for moment in moments], shop=np.arange(60) // 20)
+    rows = read(table, roles={"time": "SOLD", "group": "shop"})
+    order = np.argsort(moments, kind="stable")
+    assert rows.time_order
+    assert rows.times.tolist() == np.repeat(range(20), 3).tolist()
+    assert rows.y.tolist() == houses["price"][order].tolist()
+    assert rows.X["area"].tolist() == houses["area"][order].tolist()
+    assert rows.groups.tolist() == [0, 1, 2] * 20
+    assert "sold" in rows.X
+
+
+def test_an_ignored_time_still_sorts_and_rows_without_one_are_left_out(read, houses):
+    table = houses.assign(sold=["", *range(59, 0, -1)], w=range(1, 61))
+    rows = read(table, roles={"time": "sold", "ignore": ["sold"], "weight": "w"})
+    assert rows.weights.tolist() == list(range(60, 1, -1))
+    assert "sold" not in rows.X
+    assert rows.notes == ("Left out 1 row without a value of 'sold', the first in row 2.",)
+
+
+@pytest.mark.parametrize(
+    ("time", "cause"),
+    [("town", "needs dates or numbers"), ("price", "is the target"), ("one", "same in every row")],
+)
+def test_a_column_that_cannot_be_the_time(fit, houses, time, cause):
+    assert cause in fit(houses.assign(one=1), "--time", time).refusal

@@ -1,0 +1,1 @@
+"""From a file to a grid of cells under a header."""

@@ -1,0 +1,154 @@
+"""Rows that belong to a table without being its data: units, totals and remarks."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._tables.files.grid import UNCOMPUTED, left_out
+from modelsel._tables.spelling.dates import is_date
+from modelsel._tables.spelling.numbers import MISSING, is_number, read_numbers
+
+_TOTAL = (
+    r"(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|合计|合計|итого"
+)
+_MEAN = r"average|avg|mean|mittelwert|durchschnitt|moyenne"
+SUMMARY = re.compile(rf"(?:.{{1,40}} )?(?:{_TOTAL})\b.{{0,30}}|(?:{_MEAN}) ?[.:]?", re.IGNORECASE)
+REMARK = re.compile(r"[*©†]|# |```|[^\W\d][^:]{0,30}: ")
+_NO_UNIT = re.compile(r"|[-\u2013\u2014]+|[(\[].*[)\]]|units?:?|text|string|name|category", re.IGNORECASE)
+
+_ROWS_SAMPLED = 30
+_COLUMNS_SAMPLED = 100
+_FEWEST_SUMMED = 5  # with fewer rows, one may equal the others' sum by chance
+_MOST_FOOTERS = 20
+
+
+def without_margins(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of data, and a note on the others."""
+    rows = cells.iloc[:, :_COLUMNS_SAMPLED]
+    subtotals = _subtotals(rows)
+    rows, notes = rows.drop(subtotals), left_out(subtotals, "row", "of subtotals")
+    while len(rows) > 1 and len(notes) < _MOST_FOOTERS and (margin := _outer_margin(rows)):
+        row, content = margin
+        notes.append(f"Left out row {row}, which holds {content}.")
+        rows = rows.iloc[1:] if row == rows.index[0] else rows.iloc[:-1]
+    return (cells.loc[rows.index] if notes else cells), notes + _doubts(rows)
+
+
+def _doubts(rows: pd.DataFrame) -> list[str]:
+    last = rows.iloc[-1]
+    return [
+        f"Warning: Row {last.name} says {cell!r} but does not sum the others, so it is kept as data."
+        for name, cell in last.items()
+        if len(rows) > _FEWEST_SUMMED and re.fullmatch(f"(?:grand )?(?:{_TOTAL}):?", cell.casefold())
+        if _is_new(cell, rows[name].iloc[:-1])
+    ]
+
+
+def _outer_margin(rows: pd.DataFrame) -> tuple[int, str] | None:
+    first, last = rows.iloc[0], rows.iloc[-1]
+    if _holds_units(first, rows.iloc[1:]):
+        return first.name, "units"
+    if _is_remark(last, rows.iloc[:-1]):
+        return last.name, "a remark"
+    for row, others in ((last, rows.iloc[:-1]), (first, rows.iloc[1:])):
+        if _sums_up(row, others):
+            return row.name, "the totals or means of the others"
+    return None
+
+
+def _is_value(text: str) -> bool:
+    return is_number(text) or is_date(text)
+
+
+def _holds_values(cells: pd.Series) -> bool:
+    filled = [text for text in cells.head(_ROWS_SAMPLED) if text.casefold() not in MISSING]
+    return sum(map(_is_value, filled)) > 0.8 * len(filled)
+
+
+def _is_new(cell: str, column: pd.Series) -> bool:
+    return not (column.to_numpy() == cell).any()
+
+
+def _holds_units(row: pd.Series, others: pd.DataFrame) -> bool:
+    """Words where the other rows have numbers, and nothing that they could have."""
+    if any(map(_is_value, row)):
+        return False
+    words = row[[cell.casefold() not in MISSING for cell in row]]
+    are_units = np.array([_holds_values(others[name]) for name in words.index], dtype=bool)
+    labels = {name: cell for name, cell in words[~are_units].items() if not _NO_UNIT.fullmatch(cell)}
+    is_data = not all(_is_new(cell, others[name]) for name, cell in labels.items())
+    return not is_data and are_units.sum() > bool(labels)
+
+
+def _is_remark(row: pd.Series, others: pd.DataFrame) -> bool:
+    """A single text in the first column."""
+    text = row.iloc[0]
+    if len(row) == 1 or any(row.iloc[1:]) or _is_value(text) or text.casefold() in MISSING:
+        return False
+    column, is_apart = others.iloc[:, 0], row.name > others.index[-1] + 1
+    return _is_new(text, column) and bool(REMARK.match(text) or is_apart or _holds_values(column))
+
+
+def _sums_up(row: pd.Series, others: pd.DataFrame) -> bool:
+    labels = [name for name, cell in row.items() if SUMMARY.fullmatch(cell) and _is_new(cell, others[name])]
+    if set(row.drop(labels)) - {""} == {UNCOMPUTED} and (labels or "" in set(row)):
+        return True
+    if any(_holds_values(others[name]) for name in labels):
+        return True
+    if len(others) < (2 if labels else _FEWEST_SUMMED):
+        return False
+    names = [name for name, cell in row.items() if is_number(cell)]
+    # Either mark will do, since a sum that is right under one of them is no accident.
+    return any(_adds_up(row[names], others[names], mark, bool(labels)) for mark in ".,")
+
+
+def _adds_up(row: pd.Series, others: pd.DataFrame, decimal: str, is_labelled: bool) -> bool:
+    claimed = _numbers(row.to_frame().T, decimal)[0]
+    if not is_labelled and not _stands_out(claimed, _numbers(others.head(_ROWS_SAMPLED), decimal)).any():
+        return False  # the usual case, without reading whole columns
+    values = _numbers(others, decimal)
+    columns = pd.DataFrame(values)
+    is_sum, is_large = _agree(claimed, np.nansum(values, axis=0)), _stands_out(claimed, values)
+    is_mean = np.abs(claimed - columns.mean().to_numpy()) < 0.05 * columns.std().to_numpy()
+    is_total = is_sum & is_large
+    if not is_labelled:
+        is_varied = columns.nunique().to_numpy() >= 2 * _FEWEST_SUMMED
+        return bool((is_total & is_varied).any() or (is_total.sum() > 1 and (is_sum | is_mean).all()))
+    if len(others) < _FEWEST_SUMMED:
+        return bool(2 * is_sum.sum() > len(row))
+    return bool(is_total.any() or 2 * (is_sum | is_mean | is_large).sum() >= max(len(row), 1))
+
+
+def _subtotals(rows: pd.DataFrame) -> pd.Index:
+    """Labelled rows, if each of them sums the rows since the one before."""
+    is_labelled = np.zeros(len(rows), dtype=bool)
+    for _, column in rows.iloc[:, :3].items():
+        if not _holds_values(column) or not is_number(column.iloc[0]):
+            words = [text for text in column.unique() if text[-1:].isalpha() or text[:1].isalpha()]
+            is_labelled |= column.isin(list(filter(SUMMARY.fullmatch, words))).to_numpy()
+    ends = np.flatnonzero(is_labelled)
+    starts = np.append(0, ends + 1)[:-1]
+    starts, ends = starts[ends > starts], ends[ends > starts]  # a grand total follows a subtotal
+    if len(ends) > 1 and (ends - starts).max() > 1:
+        for mark in ".,":
+            values = np.nan_to_num(_numbers(rows, mark))
+            running = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
+            is_sum = _agree(values[ends], running[ends] - running[starts]).all(axis=0)
+            if (is_sum & values[ends].all(axis=0)).any():
+                return rows.index[ends]
+    return rows.index[:0]
+
+
+def _numbers(cells: pd.DataFrame, decimal: str) -> Floats:
+    columns = [read_numbers(column, decimal).values for _, column in cells.items()]
+    return np.array(columns, dtype=np.float64).reshape(cells.shape[::-1]).T
+
+
+def _stands_out(claimed: Floats, values: Floats) -> Bools:
+    return np.asarray(np.abs(claimed) > 2 * np.fmax.reduce(np.abs(values)))
+
+
+def _agree(claimed: Floats, sums: Floats) -> Bools:
+    return np.asarray(np.isclose(claimed, sums, rtol=1e-3, atol=0) & (claimed != 0))

@@ -1,0 +1,120 @@
+"""Dates, times of day and durations as people write them in files."""
+
+from datetime import time, timedelta
+
+import pandas as pd
+import pytest
+from support.files import with_cell
+
+from modelsel import InputError
+
+MOMENTS = pd.Series(pd.date_range("2023-12-31 00:05:09", periods=60, freq="149h"))
+
+
+@pytest.fixture
+def column(read, houses):
+    """Read these texts, repeated, as one column of a table."""
+    return lambda texts, **dialect: read(houses.assign(sold=(list(texts) * 60)[:60]), **dialect).X["sold"]
+
+
+@pytest.mark.parametrize(
+    "day",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%d.%m.%Y",
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%m-%d-%Y",
+        "%d-%b-%Y",
+        "%d%b%Y",
+        "%d %B %y",
+        "%B %d, %Y",
+        "%a, %d %b %Y",
+        "%Y年%m月%d日",
+    ],
+)
+def test_a_day_in_any_spelling(column, day):
+    assert column([moment.strftime(day) for moment in MOMENTS]).tolist() == MOMENTS.dt.normalize().tolist()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y-%m-%d %H:%M:%S.%f",
+        "%Y%m%dT%H%M%S",
+        "%d.%m.%Y, %H:%M:%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%B %d, %Y at %I:%M:%S%p",
+        "%a %b %d %H:%M:%S %Y",
+    ],
+)
+def test_a_day_with_a_time(column, form):
+    assert column(MOMENTS.dt.strftime(form)).tolist() == MOMENTS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("texts", "first"),
+    [
+        (["3. März 2024"], "2024-03-03"),
+        (["1er août 2024"], "2024-08-01"),
+        (["March 22nd, 2024"], "2024-03-22"),
+        (["2024-03"], "2024-03-01"),
+        (["Mar 2024"], "2024-03-01"),
+        (["31/12/69"], "1969-12-31"),
+        (["05/05/2024"], "2024-05-05"),
+        (["2024-03-01 10:00+05:30", ""], "2024-03-01 10:00:00+05:30"),
+        (["2024-03-01T10:00:00Z"], "2024-03-01 10:00:00+00:00"),
+        (["2024-03-01 10:00 -0500", "2024-07-01 10:00 -0400"], "2024-03-01 15:00:00+00:00"),
+        (["2024-03-01 10:00 CET", "2024-07-01 10:00 CEST"], "2024-03-01 09:00:00+00:00"),
+    ],
+)
+def test_what_a_date_is_read_as(column, texts, first):
+    assert str(column(texts).iloc[0]).removesuffix(" 00:00:00") == first
+
+
+def test_missing_dates(column):
+    assert column(["2024-03-01", "", "NA", "0000-00-00"]).isna().tolist() == [False, True, True, True] * 15
+
+
+def test_times_of_day_and_durations(column):
+    assert column(["9:05", "12:30 AM", "3 pm", ""])[:4].tolist() == [time(9, 5), time(0, 30), time(15), None]
+    lengths = column(["9:05", "26:30:10", "1 days 02:00:00", "PT90M", ""])
+    assert lengths[:4].tolist() == [timedelta(seconds=s) for s in (32_700, 95_410, 93_600, 5_400)]
+    assert lengths.dtype.kind == "m"
+    assert lengths.isna().sum() == 12
+
+
+def test_an_option_or_another_column_settles_day_and_month(read, houses):
+    def month(table, **dialect):
+        return read(table.assign(sold="03/04/2024"), **dialect).X["sold"].iloc[0].month
+
+    assert (month(houses, day_first=True), month(houses, day_first=False)) == (4, 3)
+    assert (month(houses.assign(built="31/12/1999")), month(houses.assign(built="12/31/1999"))) == (4, 3)
+    with pytest.raises(InputError, match="'03/04/2024' in column 'sold'"):
+        month(houses.assign(built="31/12/1999", listed="12/31/1999"))
+
+
+def test_a_note_shows_how_a_date_was_read(read, houses):
+    rows = read(houses.assign(sold=["01/01/24", "03/04/24", "25/04/24"] * 20))
+    assert rows.notes == ("Read dates such as '03/04/24' as 2024-04-03 in 'sold'.",)
+
+
+@pytest.mark.parametrize(
+    "text", ["30/02/2024", "12/31/2024", "soon", "31/12/2024 25:00", "31/12/2024 10:00Z"]
+)
+def test_a_cell_that_is_not_like_the_other_dates_is_named(read, houses, text):
+    with pytest.raises(InputError, match=f"'sold' holds dates, but row 6 has '{text}'"):
+        read(with_cell(houses.assign(sold=MOMENTS.dt.strftime("%d/%m/%Y")), "sold", text))
+
+
+def test_an_option_that_the_dates_contradict_is_refused(column):
+    with pytest.raises(InputError, match="row 3 has '12/31/2024'"):
+        column(["03/04/2024", "12/31/2024"], day_first=True)
+
+
+def test_a_short_year_in_front_is_not_taken_for_the_day(column):
+    with pytest.raises(InputError, match="may start or end with the year"):
+        column(MOMENTS.dt.strftime("%y-%m-%d"))
