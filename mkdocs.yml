@@ -45,6 +45,7 @@ nav:
   - Guides:
       - guides/command-line.md
       - guides/files.md
+      - guides/verdict.md
       - guides/estimators.md
       - guides/tables.md
       - guides/saving.md

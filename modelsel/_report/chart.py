@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._report.markup import tag
-from modelsel._report.text import number
+from modelsel._report.ticks import Ticker, round_numbers
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 _WIDTH, _HEIGHT = 330, 235
@@ -27,23 +27,19 @@ class Axis:
     def __call__(self, values: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.asarray(values, dtype=float), self._range, self._pixels)).round(1)
 
-    def ticks(self) -> list[tuple[float, str]]:
-        """The pixel and the text of a few round values."""
-        low, high = self._range
-        steps = 10 ** np.floor(np.log10((high - low) / 5)) * np.array([1, 2, 5, 10])
-        step = steps[steps.searchsorted((high - low) / 5)]
-        values = step * np.arange(np.ceil(low / step), high / step)
-        return [(float(self(value)), number(value, 12)) for value in values]
+    def ticks(self, ticker: Ticker = round_numbers) -> list[tuple[float, str]]:
+        """The pixel and the text of each."""
+        return [(float(self(value)), text) for value, text in ticker(*self._range)]
 
 
 class Chart:
     """Axes that hold all of `x` and `y`. Draw on it, then take `svg`."""
 
-    def __init__(self, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str) -> None:
+    def __init__(self, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str, x_ticker: Ticker = round_numbers) -> None:
         self._x, self._y = Axis(x, _LEFT, _RIGHT), Axis(y, _BOTTOM, _TOP)
         described = f"{_short(y_label)} by {_short(x_label)}"
         self.svg = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=described)
-        for at, text in self._x.ticks():
+        for at, text in self._x.ticks(x_ticker):
             self.svg.append(tag("line", x1=at, x2=at, y1=_TOP, y2=_BOTTOM, class_="grid"))
             self.svg.append(tag("text", text, x=at, y=_BOTTOM + 14, text_anchor="middle"))
         for at, text in self._y.ticks():

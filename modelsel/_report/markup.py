@@ -1,6 +1,6 @@
 """Elements of a page. Text is escaped when the tree is written, so no name from a file can become markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from modelsel._report.text import printable
@@ -23,10 +23,16 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Element:
     return element
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Content]]) -> Element:
-    head = [tag("tr", *(tag("th", cell) for cell in header))] if header else []
-    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    return tag("div", tag("table", *head, *body), class_="scroll")
+def table(header: Sequence[str], rows: Sequence[Sequence[Content]]) -> Element:
+    """The header's last cell spans any columns that are left. A row of one cell is a heading."""
+    width = max(map(len, [header, *rows]))
+
+    def heading(cells: Sequence[Content]) -> Element:
+        last = tag("th", cells[-1], colspan=width - len(cells) + 1)
+        return tag("tr", *(tag("th", cell) for cell in cells[:-1]), last)
+
+    body = (heading(row) if len(row) == 1 else tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("div", tag("table", *([heading(header)] if header else []), *body), class_="scroll")
 
 
 def bar(share: float) -> Element:

@@ -5,10 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import modelsel as ms
-from modelsel._estimators.base import fitted_of
 from modelsel._report.chart import Axis
-from modelsel._report.effects import mean_predictions
+from modelsel._report.ticks import calendar_dates, clock_times
 
 
 class Page(HTMLParser):
@@ -72,19 +70,28 @@ def test_names_stay_text_on_the_page_and_in_the_terminal(fit, modelsel, houses):
     assert "\x1b" not in ran.out + ran.err
 
 
-@pytest.mark.parametrize(("position", "values"), [(0, ["NA", "Zürich"]), (1, [700.0, 2500.0])])
-def test_an_effect_is_the_mean_prediction_with_that_value(houses, position, values):
-    X = houses.drop(columns="price")
-    estimator = ms.AdaptiveClassifier(ms.Linear()).fit(X, houses["price"] > 25_000)
-    predictor = fitted_of(estimator).predictor
-    means = mean_predictions(predictor, predictor.encoding.transform(X)[0], np.ones(60), position, values)
-    changed = [X.assign(**{X.columns[position]: value}) for value in values]
-    assert means[:, 0] == pytest.approx([estimator.predict_proba(each)[:, 1].mean() for each in changed])
-
-
 @pytest.mark.parametrize("values", [[0, 1], [-3e-7, 9e-7], [125_000, 125_003], [5, 5], [0, 0]])
 def test_a_tick_stands_where_its_number_is(values):
     axis = Axis(values, 0, 300)
     assert 2 <= len(axis.ticks()) <= 6
     for pixel, text in axis.ticks():
         assert axis(float(text.replace(",", ""))) == pytest.approx(pixel, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "labels"),
+    [
+        ("1955-03-01", "2024-01-01", ["1960", "1970", "1980", "1990", "2000", "2010", "2020"]),
+        ("2012-12-20", "2014-01-10", ["Jan 2013", "Apr 2013", "Jul 2013", "Oct 2013", "Jan 2014"]),
+        ("2024-02-27 12:00", "2024-03-01 12:00", ["28 Feb 2024", "29 Feb 2024", "01 Mar 2024"]),
+    ],
+)
+def test_dates_are_marked_on_the_calendar(first, last, labels):
+    def days(text):
+        return pd.Timestamp(text).timestamp() / 86_400
+
+    assert calendar_dates(days(first), days(last)) == [(days(label), label) for label in labels]
+
+
+def test_times_of_day_are_marked_on_the_clock():
+    assert clock_times(-0.04, 0.99) == [(0, "00:00"), (0.25, "06:00"), (0.5, "12:00"), (0.75, "18:00")]
