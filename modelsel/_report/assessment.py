@@ -93,10 +93,7 @@ def assess(data: Rows, settings: Settings, show: Callable[[str], None]) -> Asses
     doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(error, test)]
     with _user_warnings() as raised:
         final = schedule.fit("on all rows", settings.baseline() if is_baseline else settings, data, 1.0)
-    if fitted_of(final).predictor.is_blend and not fitted_of(tested).predictor.is_blend:
-        doubts.append(
-            "The test error is a linear model's: only the fit to all rows had the rows or time for more."
-        )
+    doubts += caveats.on_final_model(fitted_of(final).predictor, fitted_of(tested).predictor)
     return Assessment(
         data=data,
         estimator=final,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from modelsel._estimators.predictor import Predictor
 from modelsel._report.intervals import Mean
 from modelsel._tables.encoding import listed
 from modelsel._tables.roles import Rows
@@ -37,6 +38,11 @@ def on_interval(error: Mean, test: Rows) -> Iterator[str]:
             "times as large as measured, and even its interval is rough. There are too few rows or groups, or a "
             "few large errors outweigh the rest."
         )
+
+
+def on_final_model(final: Predictor, tested: Predictor) -> Iterator[str]:
+    if final.is_blend and not final.has_coefficients and not tested.is_blend:
+        yield "The test error is a linear model's: only the fit to all rows had the rows or time for more."
 
 
 def _hashes(rows: Rows) -> pd.Series:

@@ -35,7 +35,9 @@ class Axis:
 class Chart:
     """Axes that hold all of `x` and `y`. Draw on it, then take `svg`."""
 
-    def __init__(self, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str, x_ticker: Ticker = round_numbers) -> None:
+    def __init__(
+        self, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str, x_ticker: Ticker = round_numbers
+    ) -> None:
         self._x, self._y = Axis(x, _LEFT, _RIGHT), Axis(y, _BOTTOM, _TOP)
         described = f"{_short(y_label)} by {_short(x_label)}"
         self.svg = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=described)

@@ -74,8 +74,11 @@ class Dependence:
     def _of_number(self, column: Number) -> Iterator[Effect]:
         name, values = column.name, self._table[column.name]
         if column.scale:
-            low, high = (seconds(values) if column.is_duration else values.astype(float)).quantile([0.02, 0.98])
-            x = np.linspace(*((low, high) if low < high else (column.low, column.high)), _POINTS)
+            low, high = (seconds(values) if column.is_duration else values.astype(float)).quantile(
+                [0.02, 0.98]
+            )
+            low, high = (low, high) if low < high else (column.low, column.high)
+            x = np.linspace(low, high, _POINTS)
             yield Curve(name, f"{name}, in seconds" if column.is_duration else name, x, self._means(name, x))
         if column.has_indicator:
             means = self._means(name, [column.mean, np.nan])
@@ -93,14 +96,22 @@ class Dependence:
         falling = others[np.argsort(-heights, kind="stable")]
         shown = np.concatenate([common[:count], falling[:count], falling[-count:]])
         ranked = count + len(others)
-        scope = f"{len(common):,} levels" + (f"; the commonest {ranked:,} were ranked" if ranked < len(common) else "")
-        headings = {0: "the commonest", count: "the highest of the others", 2 * count: "the lowest of the others"}
+        scope = f"{len(common):,} levels" + (
+            f"; the commonest {ranked:,} were ranked" if ranked < len(common) else ""
+        )
+        headings = {
+            0: "the commonest",
+            count: "the highest of the others",
+            2 * count: "the lowest of the others",
+        }
         return Levels(f"{name} ({scope})", list(map(_label, shown)), self._means(name, shown), headings)
 
     def _of_date(self, column: Date) -> Iterator[Effect]:
         """Each picture changes one part of a row's moment: its week, its weekday or its time of day."""
         name, cycles = column.name, {cycle.name for cycle in column.cycles}
-        every, own = (days_of(X[name], column.zone, column.is_time_of_day) for X in (self._table, self._sample.X))
+        every, own = (
+            days_of(X[name], column.zone, column.is_time_of_day) for X in (self._table, self._sample.X)
+        )
         every = every[~np.isnan(every)]
         own = np.where(np.isnan(own), every[0], own)
         if not column.is_time_of_day:
@@ -117,14 +128,18 @@ class Dependence:
             x = np.linspace((every % 1).min(), (every % 1).max(), 2 * _POINTS)
             means = self._means(name, _moments(np.floor(own) + x[:, None]))
             title = name if column.is_time_of_day else f"{name}, by time of day"
-            yield Curve(title, f"time of day ({column.zone})" if column.zone else "time of day", x, means, clock_times)
+            yield Curve(
+                title, f"time of day ({column.zone})" if column.zone else "time of day", x, means, clock_times
+            )
 
     def _means(self, name: str, values: ArrayLike) -> Floats:
         """A mean prediction for each row of `values`, which has one value for all rows or one for each."""
         size, table = len(self._sample.y), np.asarray(values)
         cells = np.broadcast_to(table.reshape(len(table), -1), (len(table), size))
         predicted = self._predicted(name, np.tile(np.arange(size), len(table)), cells.ravel())
-        return np.asarray(np.average(predicted.reshape(len(table), size, -1), axis=1, weights=self._sample.weights))
+        return np.asarray(
+            np.average(predicted.reshape(len(table), size, -1), axis=1, weights=self._sample.weights)
+        )
 
     def _predicted(self, name: str, rows: Ints, values: NDArray[Any]) -> Floats:
         """For these rows of the sample, with these values in the column."""
@@ -147,4 +162,4 @@ def _moments(days: Floats) -> NDArray[np.datetime64]:
 
 
 def _weekdays(days: Floats) -> Floats:
-    return (np.floor(days) + _FIRST_WEEKDAY) % 7
+    return np.asarray((np.floor(days) + _FIRST_WEEKDAY) % 7)

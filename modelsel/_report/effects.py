@@ -20,10 +20,14 @@ def effects(assessment: Assessment) -> list[Element]:
     outputs, names, label = _shown_outputs(assessment)
     main = np.argsort(-relevance, kind="stable")[: min(_MOST_INPUTS, np.sum(relevance > _LEAST_RELEVANCE))]
     dependence = Dependence(predictor, assessment.data, outputs)
-    found = [effect for position in main for effect in dependence.effects(predictor.encoding.columns[position])]
+    found = [
+        effect for position in main for effect in dependence.effects(predictor.encoding.columns[position])
+    ]
     heights = np.array([height for effect in found for height in effect.means.ravel()])
     return [
-        _curve(effect, names, label, heights) if isinstance(effect, Curve) else _levels(effect, names, heights)
+        _curve(effect, names, label, heights)
+        if isinstance(effect, Curve)
+        else _levels(effect, names, heights)
         for effect in found
     ]
 

@@ -26,6 +26,8 @@ h1 { font-size: 1.6em; margin: 0 } h2 { font-size: 1.15em; margin: 1.4em 0 .2em 
 .warning { background: #fdf1e3; padding: .6em .8em } .aside, th { color: #55626e; font-weight: normal }
 .row { display: grid; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)); gap: .6em 1.2em }
 .pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)); gap: 0 2em }
+.columns { columns: 300px; gap: 1.2em } .columns figure { break-inside: avoid; padding-bottom: 1em }
+.columns th { font-size: .85em } .columns th:only-child { padding-top: .6em }
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { text-align: left; padding: .15em 1em .15em 0; border-bottom: 1px solid #e3e8ec;
   overflow-wrap: break-word; max-width: 20em }
@@ -60,7 +62,7 @@ def page(assessment: Assessment) -> str:
         tag("div", _relevance(assessment), _agreement(assessment), *_reliability(assessment), class_="pair"),
         tag("h2", "Effects of the main inputs"),
         _aside("The mean prediction if every row had this value. It shows what the model does, not a cause."),
-        tag("div", *(effects(assessment) or [tag("p", "No input has an effect.")]), class_="row"),
+        tag("div", *(effects(assessment) or [tag("p", "No input has an effect.")]), class_="columns"),
         tag("h2", "How the model was found"),
         tag("ul", *(tag("li", note) for note in (data.task, *data.notes, *assessment.fitted.notes))),
         tag("p", f"Status: {estimator.status_.value}"),
@@ -115,7 +117,7 @@ def _reliability(assessment: Assessment) -> Iterator[Element]:
     chart.line(calibration.predicted, calibration.observed)
     chart.dots(*both)
     meaning = (
-        f"A dot is a bin of test rows with a like probability of {event}. On the grey line, it is right."
+        f"Test rows in bins by their probability of {event}. On the grey line, a bin's probability came true."
     )
     yield tag("section", tag("h2", "Calibration"), _aside(meaning), chart.svg)
 

@@ -10,14 +10,14 @@ from modelsel._report.text import number
 Ticks = list[tuple[float, str]]
 Ticker = Callable[[float, float], Ticks]
 
-_CHARACTERS_ACROSS = 42  # of labels and the gaps between them
+_CHARACTERS_ACROSS = 44  # of labels and the gaps between them
 # NumPy's units of time, from the finest, each with its round multiples and the form of its labels.
 _CALENDAR = (
     ("s", (1, 5, 15, 30), "%H:%M:%S"),
     ("m", (1, 5, 15, 30), "%H:%M"),
     ("h", (1, 3, 6, 12), "%d %b %H:%M"),
     ("D", (1, 2, 4, 7, 14, 21), "%d %b %Y"),
-    ("M", (1, 2, 3, 4, 6), "%b %Y"),
+    ("M", (1, 2, 3, 6), "%b %Y"),
     ("Y", (1, 2, 5, 10, 20, 50, 100, 500, 2000), "%Y"),
 )
 _EPOCH = np.datetime64(0, "s")
@@ -48,5 +48,7 @@ def calendar_dates(low: float, high: float) -> Ticks:
             if last - before <= room * step:
                 counts = np.arange(before + step - (before - origin) % step, last + 1, step)
                 moments = counts.astype(f"datetime64[{unit}]").astype("datetime64[s]")
-                return [(float((each - _EPOCH) / _DAY), pd.Timestamp(each).strftime(form)) for each in moments]
+                return [
+                    (float((each - _EPOCH) / _DAY), pd.Timestamp(each).strftime(form)) for each in moments
+                ]
     return []

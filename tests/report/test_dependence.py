@@ -26,14 +26,20 @@ def test_an_effect_is_the_mean_prediction_with_that_value(effects, houses, names
     X = houses[names]
     estimator, (effect,) = effects(X, houses["price"] > 25_000, ms.AdaptiveClassifier)
     changed = [X.assign(**{names[0]: value}) for value in (effect.labels if names[0] == "town" else effect.x)]
-    assert effect.means[:, 0] == pytest.approx([estimator.predict_proba(each)[:, 1].mean() for each in changed])
+    assert effect.means[:, 0] == pytest.approx(
+        [estimator.predict_proba(each)[:, 1].mean() for each in changed]
+    )
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
 def test_a_date_shows_its_trend_its_week_and_its_day_apart(effects, zone):
     moments = pd.Series(pd.date_range("2024-01-01", periods=1000, freq="127min", tz=zone))
     hours = moments.dt.hour + moments.dt.minute / 60
-    y = np.arange(1000) / 100 + 5 * (moments.dt.day_name() == "Sunday") + np.cos(2 * np.pi * (hours - 15) / 24)
+    y = (
+        np.arange(1000) / 100
+        + 5 * (moments.dt.day_name() == "Sunday")
+        + np.cos(2 * np.pi * (hours - 15) / 24)
+    )
     _, (trend, week, day) = effects(moments.to_frame("sold"), y)
     assert (trend.title, trend.x[0]) == ("sold", pd.Timestamp("2024-01-01").timestamp() / 86_400)
     assert trend.means[:, 0] - trend.means[0, 0] == pytest.approx(np.linspace(0, 10, len(trend.x)), abs=0.1)
