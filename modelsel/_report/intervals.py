@@ -11,6 +11,7 @@ from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 _DRAWS = 2000
 _MOST_UNITS = 500  # more are merged into batches, which bounds the work of the bootstrap
+_LONGEST_TAIL = 15  # in units. A longer one would draw on losses that say little of the very largest
 _HEAVIEST_TAIL = 0.9  # a Pareto tail of shape 1 has no mean
 _LEAST_RATIO = 1e-3  # keeps an interval finite when nearly all losses are 0
 
@@ -99,10 +100,10 @@ def _pooled(test: Units, training: Units) -> Units:
 def _bootstrap_ratios(pool: Units, size: int, rng: np.random.Generator) -> Floats:
     """Draws of the mean of `size` units over the true mean, by a semiparametric bootstrap.
 
-    A plain bootstrap never draws a loss above the largest that was seen. So the largest sqrt(n) are replaced
+    A plain bootstrap never draws a loss above the largest that was seen. So the largest few are replaced
     by a Pareto tail. Each draw has its own shape for it, from the posterior around Hill's estimate.
     """
-    n_tail = min(math.isqrt(len(pool)), int(np.count_nonzero(pool.values)) - 1)
+    n_tail = min(math.isqrt(len(pool)), _LONGEST_TAIL, int(np.count_nonzero(pool.values)) - 1)
     n_body = len(pool) - n_tail
     threshold = pool.values[n_body - 1]
     log_excess = np.sum(np.log(pool.values[n_body:]) - np.log(threshold))

@@ -27,6 +27,7 @@ h1 { font-size: 1.6em; margin: 0 } h2 { font-size: 1.15em; margin: 1.4em 0 .2em 
 .row { display: grid; grid-template-columns: repeat(auto-fill, minmax(300px, 1fr)); gap: .6em 1.2em }
 .pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)); gap: 0 2em }
 .columns { columns: 300px; gap: 1.2em } .columns figure { break-inside: avoid; padding-bottom: 1em }
+.columns td:first-child { overflow-wrap: anywhere; min-width: 6em } .columns .bar { width: 5em }
 .columns th { font-size: .85em } .columns th:only-child { padding-top: .6em }
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { text-align: left; padding: .15em 1em .15em 0; border-bottom: 1px solid #e3e8ec;
