@@ -134,7 +134,9 @@ def _searches(assessment: Assessment) -> Iterator[Element]:
             values = np.array([step.validation_error if validated else step.score for step in steps], float)
             if (finite := np.flatnonzero(np.isfinite(values))).size:
                 label = "validation error" if validated else "score (lower is better)"
-                chart = Chart([0, 4, len(steps)], values[finite], "step", label)
+                # A search that hardly moved would otherwise get ticks of ten digits.
+                heights = np.outer(values[finite], [0.999, 1.001])
+                chart = Chart([0, 4, len(steps)], heights, "step", label)
                 chart.line(finite + 1, values[finite])
                 chart.dots(finite + 1, values[finite])
                 yield figure(f"{name}: {strategy}" if name else strategy, chart.svg)
