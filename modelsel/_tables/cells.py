@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from modelsel._tables.conventions import Conventions, Reading
 from modelsel._tables.encoding import listed
 from modelsel._tables.reading import Table, is_empty, require_computed
 from modelsel._tables.spelling import dates
-from modelsel._tables.spelling.numbers import Marks, Numbers, find_marks, read_numbers, unit_of
+from modelsel._tables.spelling.numbers import MISSING, Marks, Numbers, find_marks, read_numbers, unit_of
 from modelsel._tables.spelling.samples import mostly, sample
 
 _MOST_FAULTS_TOLD = 5
@@ -27,7 +27,7 @@ class CellReader:
 
     def __init__(self, table: Table, witnesses: Sequence[str], remembered: Reading | None = None) -> None:
         self.units: dict[str, str] = {}
-        self._dialect = table.dialect
+        self._dialect, self._sep = table.dialect, table.sep
         self._conventions = Conventions(table, witnesses, remembered or Reading())
         self._faults: list[str] = []
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
@@ -39,14 +39,12 @@ class CellReader:
         if cells.dtype.kind in "mM":
             return self.durations(cells) if cells.dtype.kind == "m" else cells
         marks, numbers = self._try_numbers(cells)
-        if cells.dtype == object and (
-            len(numbers.unread) or numbers.unit or _are_compact_dates(cells, numbers)
-        ):
-            if mostly(cells, dates.is_date):
+        if cells.dtype == object and (len(numbers.unread) or numbers.unit or _may_be_compact_dates(numbers)):
+            if _holds(cells, dates.is_date):
                 return self.dates(cells, escape)
-            if mostly(cells, dates.is_time_of_day) and not any(map(_is_only_duration, cells.unique())):
+            if _holds(cells, dates.is_time_of_day) and not any(map(_is_only_duration, cells.unique())):
                 return self.times_of_day(cells, escape)
-            if mostly(cells, dates.is_duration):
+            if _holds(cells, dates.is_duration):
                 return self.durations(cells, escape)
         return as_text(cells) if _is_text(cells, numbers) else self._accept(cells, marks, numbers, escape)
 
@@ -57,7 +55,9 @@ class CellReader:
             marks, numbers = self._try_numbers(cells)
             if not _is_text(cells, numbers):
                 return self._accept(cells, marks, numbers, escape)
-            if not mostly(cells, lambda text: dates.is_date(text) or dates.is_duration(text)):
+            if mostly(cells, _may_be_a_level) or not any(
+                mostly(cells, test) for test in (dates.is_date, dates.is_duration)
+            ):
                 return as_text(cells)
         raise InputError(f"The target {cells.name!r} holds dates or times. Turn them into numbers. {escape}")
 
@@ -75,7 +75,11 @@ class CellReader:
                 "year. If they end with it, pass --day-first. Otherwise write the years with four digits."
             )
         moments, unread = column.read(self._conventions.day_first(column))
-        self._refuse(unread, "dates", f"Write it as the other rows do, or empty that cell. {escape}")
+        self._refuse(
+            unread,
+            "dates",
+            f"Write a day that exists, such as 2024-12-31, and give all or none of the times a zone. {escape}",
+        )
         if (row := _telling_row(moments)) is not None and not re.match(r"\d{4}-\d\d-\d\d", cells[row]):
             self._show("dates", cells[row], str(moments[row]).removesuffix(" 00:00:00"), cells.name)
         return moments
@@ -127,6 +131,8 @@ class CellReader:
             self.units[cells.name] = numbers.unit
         if numbers.example:
             self._show("numbers", numbers.example[0], f"{numbers.example[1]:.15g}", cells.name)
+        elif marks.two_way and self._sep != ",":  # where a point may well separate thousands
+            self._show("numbers", marks.two_way, "decimals", cells.name)
         return numbers.values
 
     def _refuse(self, unread: pd.Series, kind: str, remedy: str) -> None:
@@ -154,17 +160,26 @@ def _written(cells: pd.Series) -> pd.Series:
     return cells if cells.dtype == object else cells.map(str).astype(object).where(cells.notna(), "")
 
 
+def _holds(cells: pd.Series, test: Callable[[str], bool]) -> bool:
+    """Most cells must pass the test, or all of them if they might as well be levels."""
+    if not mostly(cells, test):
+        return False
+    texts = (text for text in cells.unique() if text.casefold() not in MISSING)
+    return not mostly(cells, _may_be_a_level) or all(map(test, texts))
+
+
+def _may_be_a_level(text: str) -> bool:
+    """As "Mar 2024", "3/2024", "9 am" and "2 days" may, unlike a full date or time."""
+    return bool(re.fullmatch(r"\D*\d+\D*|\d+/\d+", text))
+
+
 def _is_only_duration(text: str) -> bool:
     return dates.is_duration(text) and not dates.is_time_of_day(text)
 
 
-def _are_compact_dates(cells: pd.Series, numbers: Numbers) -> bool:
+def _may_be_compact_dates(numbers: Numbers) -> bool:
     """Such as 20241231."""
-    values = numbers.values.to_numpy()
-    in_range = (
-        1900_01_01 <= np.fmin.reduce(values, initial=np.inf) <= np.fmax.reduce(values, initial=0) < 2100_00_00
-    )
-    return bool(in_range) and all(map(dates.is_date, cells[~np.isnan(values)].unique()))
+    return bool(1900_01_01 <= np.fmin.reduce(numbers.values.to_numpy(), initial=np.inf) < 2100_00_00)
 
 
 def _telling_row(moments: pd.Series) -> int | None:

@@ -109,7 +109,7 @@ def _tidy(grid: Grid, dialect: Dialect, is_sep_unusual: bool) -> Table:
         raise InputError(f"The table has two columns named {name!r}. Rename or remove one.")
     if cells.empty:
         raise InputError("The table has a header, but no rows under it.")
-    cells, margins = without_margins(cells) if grid.is_laid_out else (cells, [])
+    cells, margins = without_margins(cells)
     return Table(
         cells=cells,
         dialect=dialect,

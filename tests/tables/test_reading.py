@@ -72,13 +72,16 @@ def test_another_layout_gives_the_clean_rows_and_a_note(read, houses, write, not
 @pytest.mark.parametrize(
     ("write", "options"),
     [
-        (lambda t: with_line(t, 0, "town,area,slope,price,old"), "--skip-rows 1"),
-        (lambda t: csv(t, sep=":", decimal=","), "--sep : --decimal ,"),
-        (lambda t: csv(t, sep="\t"), "--sep tab"),
-        (lambda t: csv(spelt(t, "{:,}", "_.")), "--thousands _"),
-        (lambda t: csv(t).encode("cp1252"), "--encoding cp1252"),
-        (lambda t: csv(t, sep="\t").encode("utf-16"), "--encoding utf-16"),
-        (lambda t: t.assign(note=["12 kg", "3"] * 30), "--ignore note"),
+        (
+            lambda t: with_line(spelt(t, "{:,}", "_,", t.columns[1:]), 0, "a:b:c:d:price", sep=":").encode(
+                "cp1252"
+            ),
+            "--sep : --decimal , --thousands _ --encoding cp1252 --skip-rows 1",
+        ),
+        (
+            lambda t: csv(t.assign(note=["12 kg", "3"] * 30), sep="\t").encode("utf-16"),
+            "--sep tab --encoding utf-16 --ignore note",
+        ),
     ],
 )
 def test_options_say_how_to_read(fit, houses, write, options):

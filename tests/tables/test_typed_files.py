@@ -1,7 +1,9 @@
 """xlsx and Parquet files, whose cells have types of their own."""
 
+import re
 from datetime import date, time
 from decimal import Decimal
+from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
@@ -121,3 +123,30 @@ def test_the_limit_on_bytes_holds_after_unpacking(read, houses, monkeypatch, tmp
     monkeypatch.setattr(limits, "MOST_BYTES", 2 * (tmp_path / name).stat().st_size)
     with pytest.raises(InputError, match="counted without compression"):
         read(None, name)
+
+
+def test_a_row_of_totals_is_left_out_of_parquet_too(read, houses):
+    total = houses.sum(numeric_only=True).to_frame().T.assign(town="Total")
+    pd.concat([houses, total], ignore_index=True).to_parquet("t.parquet")
+    assert_same_rows(read(None, "t.parquet"), read(houses))
+
+
+def test_parquet_with_lists_and_arrow_dates(read, houses):
+    days = pd.array([date(2024, 3, 4), None] * 30, "date32[pyarrow]")
+    houses.assign(tags=[["a", "b"]] * 60, day=days).to_parquet("t.parquet")
+    X = read(None, "t.parquet", roles={"ignore": ["tags"]}).X
+    assert X["day"].dropna().tolist() == [pd.Timestamp("2024-03-04")] * 30
+
+
+@pytest.mark.parametrize("value", [7, 0])
+def test_a_formula_has_its_saved_value_unless_that_is_a_placeholder(read, read_sheet, sheet, value):
+    sheet["C2"] = "=3+4"
+    read_sheet(roles={"ignore": ["slope"]})
+    with ZipFile("t.xlsx") as plain, ZipFile("valued.xlsx", "w") as valued:
+        for name in plain.namelist():
+            valued.writestr(name, re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>%d</v>" % value, plain.read(name)))
+    if value:
+        assert read(None, "valued.xlsx").X["slope"].iloc[0] == 7
+    else:
+        with pytest.raises(InputError, match="without their values"):
+            read(None, "valued.xlsx")

@@ -89,6 +89,8 @@ def test_amounts_are_not_taken_for_categories(read, houses, cells):
     "cells",
     [
         ["1st", "2nd", "3rd"] * 20,
+        ["1 day", "2 days", "never"] * 20,
+        ["Mar 2024", "Apr 2024", "unknown"] * 20,
         [f"house {i}" for i in range(60)],
         [f"{i} High Street" for i in range(60)],
         [f"{'C' * (i % 4 == 0)}{5000 + i}" for i in range(60)],
@@ -152,3 +154,11 @@ def test_one_slip_does_not_turn_decimals_into_thousands(read, whole):
 def test_codes_do_not_settle_the_decimal_mark(read, whole):
     rows = read(spelt(whole, "{:,}", ".,").assign(choices="1,2"), roles={"category": ["choices"]})
     assert rows.X["area"].iloc[1] == 1.007
+
+
+def test_a_point_that_was_only_assumed_among_semicolons_gets_a_note(read, whole):
+    table = spelt(whole, "{:,}", ".,", ["area"])
+    assert read(csv(table, sep=";"), sep=";").notes == (
+        "Read numbers such as '1.000' as decimals in 'area'.",
+    )
+    assert read(table).notes == ()

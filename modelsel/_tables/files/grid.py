@@ -18,7 +18,6 @@ class Grid:
         notes: What was assumed or left out.
         sep: The character between cells, if the file has one.
         categories: The columns that the file itself marks as such.
-        is_laid_out: Whether people lay out such files, and so may add rows of units, totals or remarks.
     """
 
     header: Sequence[str]
@@ -26,7 +25,6 @@ class Grid:
     notes: Sequence[str] = ()
     sep: str | None = None
     categories: frozenset[str] = frozenset()
-    is_laid_out: bool = True
 
 
 def trimmed(text: str) -> str:

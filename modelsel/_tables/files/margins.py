@@ -1,14 +1,15 @@
 """Rows that belong to a table without being its data: units, totals and remarks."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._tables.files.grid import UNCOMPUTED, left_out
 from modelsel._tables.spelling.dates import is_date
-from modelsel._tables.spelling.numbers import MISSING, is_number, read_numbers
+from modelsel._tables.spelling.numbers import MISSING, StoredNumber, is_number, read_numbers
 
 _TOTAL = (
     r"(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|合计|合計|итого"
@@ -20,13 +21,18 @@ _NO_UNIT = re.compile(r"|[-\u2013\u2014]+|[(\[].*[)\]]|units?:?|text|string|name
 
 _ROWS_SAMPLED = 30
 _COLUMNS_SAMPLED = 100
+_COLUMNS_OF_LABELS = 3
 _FEWEST_SUMMED = 5  # with fewer rows, one may equal the others' sum by chance
 _MOST_FOOTERS = 20
 
 
+@np.errstate(over="ignore", invalid="ignore")  # absurdly large values are refused later, by name
 def without_margins(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """The rows of data, and a note on the others."""
     rows = cells.iloc[:, :_COLUMNS_SAMPLED]
+    rows = rows.loc[:, [dtype.kind in "Of" for dtype in rows.dtypes]]
+    if rows.empty:
+        return cells, []
     subtotals = _subtotals(rows)
     rows, notes = rows.drop(subtotals), left_out(subtotals, "row", "of subtotals")
     while len(rows) > 1 and len(notes) < _MOST_FOOTERS and (margin := _outer_margin(rows)):
@@ -37,7 +43,7 @@ def without_margins(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _doubts(rows: pd.DataFrame) -> list[str]:
-    last = rows.iloc[-1]
+    last = _texts(rows, -1)
     return [
         f"Warning: Row {last.name} says {cell!r} but does not sum the others, so it is kept as data."
         for name, cell in last.items()
@@ -47,7 +53,7 @@ def _doubts(rows: pd.DataFrame) -> list[str]:
 
 
 def _outer_margin(rows: pd.DataFrame) -> tuple[int, str] | None:
-    first, last = rows.iloc[0], rows.iloc[-1]
+    first, last = _texts(rows, 0), _texts(rows, -1)
     if _holds_units(first, rows.iloc[1:]):
         return first.name, "units"
     if _is_remark(last, rows.iloc[:-1]):
@@ -58,11 +64,19 @@ def _outer_margin(rows: pd.DataFrame) -> tuple[int, str] | None:
     return None
 
 
+def _texts(rows: pd.DataFrame, position: int) -> pd.Series:
+    row = rows.iloc[position]
+    texts = [cell if isinstance(cell, str) else "" if np.isnan(cell) else StoredNumber(cell) for cell in row]
+    return pd.Series(texts, index=row.index, name=row.name, dtype=object)
+
+
 def _is_value(text: str) -> bool:
     return is_number(text) or is_date(text)
 
 
 def _holds_values(cells: pd.Series) -> bool:
+    if cells.dtype != object:
+        return True
     filled = [text for text in cells.head(_ROWS_SAMPLED) if text.casefold() not in MISSING]
     return sum(map(_is_value, filled)) > 0.8 * len(filled)
 
@@ -106,8 +120,8 @@ def _sums_up(row: pd.Series, others: pd.DataFrame) -> bool:
 
 def _adds_up(row: pd.Series, others: pd.DataFrame, decimal: str, is_labelled: bool) -> bool:
     claimed = _numbers(row.to_frame().T, decimal)[0]
-    if not is_labelled and not _stands_out(claimed, _numbers(others.head(_ROWS_SAMPLED), decimal)).any():
-        return False  # the usual case, without reading whole columns
+    if not is_labelled and not _has_a_total(claimed, others, decimal):
+        return False
     values = _numbers(others, decimal)
     columns = pd.DataFrame(values)
     is_sum, is_large = _agree(claimed, np.nansum(values, axis=0)), _stands_out(claimed, values)
@@ -121,24 +135,40 @@ def _adds_up(row: pd.Series, others: pd.DataFrame, decimal: str, is_labelled: bo
     return bool(is_total.any() or 2 * (is_sum | is_mean | is_large).sum() >= max(len(row), 1))
 
 
+def _has_a_total(claimed: Floats, others: pd.DataFrame, decimal: str) -> bool:
+    """A sample rules out nearly every column, without reading it whole."""
+    is_suspect = _stands_out(claimed, _numbers(others.iloc[:: 1 + len(others) // _ROWS_SAMPLED], decimal))
+    sums = np.nansum(_numbers(others.loc[:, is_suspect], decimal), axis=0)
+    return bool(_agree(claimed[is_suspect], sums).any())
+
+
 def _subtotals(rows: pd.DataFrame) -> pd.Index:
     """Labelled rows, if each of them sums the rows since the one before."""
     is_labelled = np.zeros(len(rows), dtype=bool)
-    for _, column in rows.iloc[:, :3].items():
-        if not _holds_values(column) or not is_number(column.iloc[0]):
-            words = [text for text in column.unique() if text[-1:].isalpha() or text[:1].isalpha()]
-            is_labelled |= column.isin(list(filter(SUMMARY.fullmatch, words))).to_numpy()
+    for _, column in rows.iloc[:, :_COLUMNS_OF_LABELS].items():
+        if column.dtype == object:
+            is_labelled |= column.isin(list(_labels_of_totals(column))).to_numpy()
     ends = np.flatnonzero(is_labelled)
     starts = np.append(0, ends + 1)[:-1]
     starts, ends = starts[ends > starts], ends[ends > starts]  # a grand total follows a subtotal
     if len(ends) > 1 and (ends - starts).max() > 1:
         for mark in ".,":
-            values = np.nan_to_num(_numbers(rows, mark))
-            running = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
-            is_sum = _agree(values[ends], running[ends] - running[starts]).all(axis=0)
-            if (is_sum & values[ends].all(axis=0)).any():
+            if _are_sums(rows, starts[:2], ends[:2], mark) and _are_sums(rows, starts, ends, mark):
                 return rows.index[ends]
     return rows.index[:0]
+
+
+def _labels_of_totals(column: pd.Series) -> Iterator[str]:
+    lowered = "\n".join(column.to_numpy()).casefold()
+    if any(word in lowered for word in ("total", "sum")):  # far quicker than matching every cell
+        yield from filter(SUMMARY.fullmatch, column.unique())
+
+
+def _are_sums(rows: pd.DataFrame, starts: Ints, ends: Ints, decimal: str) -> bool:
+    """Whether in some column each row of `ends` holds the sum since its start."""
+    values = np.nan_to_num(_numbers(rows.iloc[: ends[-1] + 1], decimal))
+    running = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
+    return bool(_agree(values[ends], running[ends] - running[starts]).all(axis=0).any())
 
 
 def _numbers(cells: pd.DataFrame, decimal: str) -> Floats:

@@ -18,7 +18,8 @@ def read_parquet(data: bytes) -> Grid:
     check_shape(size.num_rows, size.num_columns)
     check_bytes(sum(size.row_group(i).total_byte_size for i in range(size.num_row_groups)))
     # As a dictionary, a long text that many rows share is unpacked once.
-    table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=schema.names).read()
+    flat = [field.name for field in schema if not field.type.num_fields]
+    table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=flat).read()
     frame = table.to_pandas(types_mapper=_whole_numbers)
     frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
     cells = pd.DataFrame(
@@ -32,7 +33,6 @@ def read_parquet(data: bytes) -> Grid:
         [trimmed(str(name)) for name in frame.columns],
         cells.set_axis(range(1, len(cells) + 1)),
         categories=frozenset(trimmed(str(name)) for name in categories),
-        is_laid_out=False,
     )
 
 
@@ -43,6 +43,8 @@ def _whole_numbers(kind: pa.DataType) -> pd.ArrowDtype | None:
 
 def _as_cells(column: pd.Series) -> pd.Series:
     """Floats, timestamps and durations stay as they are, and all else becomes text."""
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "Mm":
+        column = pa.array(column).to_pandas()
     if column.dtype.kind in "fMm":
         return column.astype(np.float64) if column.dtype.kind == "f" else column
     try:
