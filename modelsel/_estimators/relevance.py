@@ -10,7 +10,8 @@ from modelsel._tables.columns import Category
 
 _MOST_ROWS = 20_000
 _MOST_PREDICTIONS = 30_000  # where each cell costs a whole prediction
-_MOST_NUMBERS = 5e6
+_MOST_NUMBERS = 5e6  # for a linear model, in the changed outputs of all columns
+_NUMBERS_PER_ROW = 50
 _FEWEST_ROWS = 300
 
 
@@ -20,12 +21,8 @@ def relevance(predictor: Predictor, X: Matrix, weights: Floats) -> Floats:
     cells = max(X.nnz / X.shape[0] if encoding.is_of_matrix else len(encoding.columns), 1)
     most = max(_MOST_PREDICTIONS / cells, _FEWEST_ROWS)
     if predictor.has_coefficients:
-        most = (
-            min(_MOST_ROWS, _MOST_NUMBERS / cells / predictor.n_outputs)
-            if encoding.is_of_matrix
-            else _MOST_ROWS
-        )
-    rows = rows[:: 1 + (len(rows) - 1) // max(int(most), 1)]
+        most = _MOST_NUMBERS / predictor.n_outputs / (cells if encoding.is_of_matrix else _NUMBERS_PER_ROW)
+    rows = rows[:: 1 + (len(rows) - 1) // int(np.clip(most, 1, _MOST_ROWS))]
     X, weights = X[rows], weights[rows]
     usual = predictor.predict(X)
     if encoding.is_of_matrix:

@@ -1,12 +1,19 @@
 """Selecting kappa and weights for one model."""
 
+import math
 import time
 
+import numpy as np
+
+from modelsel._data.splits import Splits
 from modelsel._estimators.outcome import Outcome, in_units, step_in_units
 from modelsel._estimators.predictor import Member
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.strategies import chain_for
 from modelsel._interfaces.model import Model
+from modelsel._problem.fit import Fit
+from modelsel._problem.problem import Problem, copy_of, task_of
+from modelsel._runtime.deadline import time_limit
 from modelsel._search.budget import Budget
 from modelsel._search.result import details_of
 from modelsel._search.search import Search
@@ -15,26 +22,46 @@ from modelsel._search.step import Step, describe_step
 _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the rest
 # An untrained model would be none at all. A linear one is mostly finished long before its time is up.
 _LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 1.0
+_SAMPLED_ROWS = 2000
 
 
 def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
     """Also gives the standard error of its validation error."""
     problem, scale = setup.problem(model)
-    seconds = max(setup.deadline - time.time(), 0)
-    budget = Budget(_SHARE_TO_SEARCH * seconds)
+    least = _LEAST_LINEAR_SECONDS if model.is_linear else _LEAST_SECONDS
+    end, start = max(setup.deadline, time.time() + least), None
+    if model.is_linear and end < math.inf:
+        # Tuning takes many fits, so the one that cannot be done without comes first.
+        with time_limit(time.perf_counter() + end - time.time()):
+            start = problem.fit(problem.default_kappa, start=_on_a_sample(problem))
+    budget = Budget(_SHARE_TO_SEARCH * max(setup.deadline - time.time(), 0))
 
     def report(step: Step) -> bool:
         setup.show(describe_step(step_in_units(step, scale)))
         return False
 
-    search = Search(problem, budget)
-    search.run(chain_for(setup.strategy, model, setup), report)
+    search = Search(problem, budget, start=start)
+    chain = chain_for(setup.strategy, model, setup)
+    if start is None or start.converged or time.time() < end:
+        search.run(chain, report)
+    else:
+        search.give_up(chain)
     if setup.encoding.is_sparse and model.is_linear and problem.regularizer.is_quadratic:
         search.hold_the_prior()  # a level has few rows however many there are in all, so its decay matters
-    left = max(seconds, _LEAST_SECONDS) - budget.seconds
-    result = in_units(search.result(max(left, _LEAST_LINEAR_SECONDS) if model.is_linear else left), scale)
+    result = in_units(search.result(end - time.time()), scale)
     member = Member(
         model=model, weights=result.weights, mask=result.mask, features=setup.features, scale=scale
     )
-    assert search.evaluation is not None
-    return Outcome([member], [result], details_of(result).notes), search.evaluation.standard_error * scale**2
+    standard_error = search.evaluation.standard_error if search.evaluation else math.nan
+    return Outcome([member], [result], details_of(result).notes), standard_error * scale**2
+
+
+def _on_a_sample(problem: Problem) -> Fit | None:
+    """A fair model even if there is no time for one Newton step on all rows."""
+    task, rows = task_of(problem), task_of(problem).data.rows
+    if task.has_constant_hessian or len(rows) < 4 * _SAMPLED_ROWS:
+        return None
+    drawn = np.random.default_rng([task.seed, 9]).choice(rows, _SAMPLED_ROWS, replace=False)
+    sample = np.union1d(drawn, rows[task.data.targets[rows].argmax(axis=0)])  # with a row of each class
+    small = copy_of(problem, data=task.data.take(sample), splits=Splits(None, []))
+    return small.fit(problem.default_kappa * len(rows) / len(sample), max_steps=5)

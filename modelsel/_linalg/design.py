@@ -50,11 +50,13 @@ class Design:
             array = gathered(array, np.arange(len(array)) if self.rows is None else self.rows, self.centre)
         return np.vstack([array.T, np.ones(len(array))]).T if ones else np.asarray(array)
 
-    def grams(self, weights: Floats, ones: bool) -> list[Floats]:
+    def grams(self, weights: Floats, ones: bool) -> Floats:
         """D' diag(w) D for each row w of `weights`, where D is what `dense` gives."""
         if not issparse(self.matrix):
             array = self.dense(ones)
-            return [_weighted_gram(array, each) for each in weights]
+            if len(weights) > max(array.shape[1], 10):  # as for the pairs of many classes
+                return _many_grams(array, weights)
+            return np.array([_weighted_gram(array, each) for each in weights])
         part = self.matrix if self.rows is None else self.matrix[self.rows]
         part, size = hstack([part, np.ones((part.shape[0], 1))], format="csr"), self.n_columns + ones
         grams = [(part.T @ part.multiply(each[:, None])).toarray() for each in weights]
@@ -62,7 +64,15 @@ class Design:
             for gram in grams:
                 gram[:-1] -= np.outer(self.centre, gram[-1])
                 gram[:, :-1] -= np.outer(gram[:, -1], self.centre)
-        return [gram[:size, :size] for gram in grams]
+        return np.array([gram[:size, :size] for gram in grams])
+
+
+def _many_grams(array: Floats, weights: Floats) -> Floats:
+    """In one product with the columns' pairs, which would take more memory than it saves time for a few."""
+    left, right = np.triu_indices(array.shape[1])
+    grams = np.empty((len(weights), array.shape[1], array.shape[1]))
+    grams[:, left, right] = grams[:, right, left] = weights @ (array[:, left] * array[:, right])
+    return grams
 
 
 def _weighted_gram(array: Floats, weights: Floats) -> Floats:

@@ -35,8 +35,8 @@ class LinearPass(ForwardPass):
             pairs = np.triu_indices(n_outputs)
             by_pair = curvature[:, *pairs].T
         blocks = np.zeros((size, n_outputs, size, n_outputs))
-        for j, k, gram in zip(*pairs, self._design.grams(by_pair, self._bias), strict=True):
-            blocks[:, j, :, k] = blocks[:, k, :, j] = gram
+        j, k = pairs
+        blocks[:, j, :, k] = blocks[:, k, :, j] = self._design.grams(by_pair, self._bias)
         return blocks.reshape(len(self.weights), len(self.weights))
 
     def hessian_diagonal(self, curvature: Floats) -> Floats:

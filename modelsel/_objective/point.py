@@ -48,8 +48,20 @@ class Point:
     @cached_property
     def curvature(self) -> Floats:
         """The error's second derivative in the outputs, row by row."""
-        hessians = self.task.loss.hessian(self.outputs, self.sample.targets)
-        return (self.sample.shares * hessians.T).T
+        first, *others = self._blocks(8 * self.outputs.shape[1] ** 2)
+        part = self._curvature_of(first)
+        if not others:
+            return part
+        # With many classes it is by far the largest array, so its temporaries are kept small.
+        whole = np.empty((len(self.outputs), *part.shape[1:]))
+        whole[first] = part
+        for rows in others:
+            whole[rows] = self._curvature_of(rows)
+        return whole
+
+    @property
+    def has_curvature(self) -> bool:
+        return any(self._curvature_of(rows).any() for rows in self._blocks(64 * self.outputs.shape[1] ** 2))
 
     @cached_property
     def gradient(self) -> Floats:
@@ -81,16 +93,24 @@ class Point:
     def build_hessian(self, exact: bool) -> Floats:
         if self.task.is_sparse and not self.task.has_design:  # only the products need take a sparse X
             return np.array(list(self._columns(exact)))
-        blocks = row_blocks(np.arange(len(self.outputs)), len(self.weights) * self.outputs.shape[1])
+        size, n_outputs = len(self.weights), self.outputs.shape[1]
+        # The outputs share a design matrix, but each has a row of its own in a Jacobian.
+        blocks = self._blocks(size + 2 * (n_outputs**2 - 1) if self.task.has_design else size * n_outputs)
         if len(blocks) == 1 or self.task.is_sparse:
             return self.forward.hessian(self.curvature, self.cotangent if exact else None)
         matrix = np.zeros((len(self.weights),) * 2)
-        for block in blocks:
+        for rows in blocks:
             check_time()
-            rows = slice(block[0], block[-1] + 1)
             forward = self.sample.forward_pass(self.weights, rows)
-            matrix += forward.hessian(self.curvature[rows], self.cotangent[rows] if exact else None)
+            matrix += forward.hessian(self._curvature_of(rows), self.cotangent[rows] if exact else None)
         return matrix
+
+    def _blocks(self, width: int) -> list[slice]:
+        return [slice(rows[0], rows[-1] + 1) for rows in row_blocks(np.arange(len(self.outputs)), width)]
+
+    def _curvature_of(self, rows: slice) -> Floats:
+        hessians = self.task.loss.hessian(self.outputs[rows], self.sample.targets[rows])
+        return (self.sample.shares[rows] * hessians.T).T
 
     def _columns(self, exact: bool) -> Iterator[Floats]:
         positions = np.arange(len(self.weights))

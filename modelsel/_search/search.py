@@ -55,7 +55,7 @@ class Search:
         )
         self._history: list[Step] = []
         self._notes: list[str] = []
-        self._status = Status.CONVERGED
+        self._status, self._validates = Status.CONVERGED, True
         self.evaluation: Evaluation | None = None
 
     def run(
@@ -72,6 +72,13 @@ class Search:
         except BudgetSpent:
             self._status = Status.BUDGET
 
+    def give_up(self, chain: Sequence[SelectionStrategy]) -> None:
+        """For when not even the start could be trained in time. Its result then has no validation error."""
+        for strategy in chain:
+            strategy.check(self._problem)
+        self._status, self._validates = Status.BUDGET, False
+        self._notes.append("There was no time to tune or to validate.")
+
     def hold_the_prior(self) -> None:
         """Scale a kappa that folds chose, so that on all rows it weighs against the summed loss as it did there."""
         if isinstance(self._choice, Evaluation):
@@ -86,7 +93,7 @@ class Search:
             fit = problem.fit(self._kappa, self._mask, self._choice)
             if not fit.converged:
                 self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
-            self.evaluation = self._evaluated(fit)
+            self.evaluation = self._evaluated(fit) if self._validates else None
             self._notes += self._remarks(fit)
             count = _effective_parameters(fit)
         if count < 1e-6 + len(self._task.biases) and self._is_formula and self._mask.all():

@@ -5,6 +5,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
+from modelsel._data.labels import class_codes
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._models.linear import Linear
@@ -41,14 +42,20 @@ class Starts:
     def constant(self) -> Point:
         """The best model that reads no input."""
         task, model = self._task, Linear()
+        data = attrs.evolve(task.data, X=np.empty((len(task.data.targets), 0)))
+        if task.loss.is_categorical:  # one row can stand for all of its class
+            codes = class_codes(data.y)[1]
+            data = attrs.evolve(
+                data.take(np.unique(codes, return_index=True)[1]), weights=np.bincount(codes, data.weights)
+            )
         empty = attrs.evolve(
             task,
-            data=attrs.evolve(task.data, X=np.empty((len(task.data.targets), 0))),
+            data=data,
             model=model,
             regularizer=WeightDecay(),
             layout=model.layout(0, task.n_outputs),
         )
-        sample = Sample(empty, task.data.rows)
+        sample = Sample(empty, data.rows)
         if empty.has_constant_hessian:
             return Point(sample, task.mean_target)
         # Targets that are coded otherwise than the mean, such as classes of -1 and 1, can lie outside its range.

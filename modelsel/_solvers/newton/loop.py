@@ -112,7 +112,7 @@ def _is_minimum(here: Cost, last: Standstill, negligible: float) -> bool:
     if not last.promise <= _rounding(here, negligible):
         return False
     if here.task.model.is_linear:  # twin columns leave the weights open, but not the cost
-        return bool(here.point.curvature.any())
+        return here.point.has_curvature
     loose = here.free & here.task.layout.penalized & (here.penalty.diagonal() <= 0)
     return not loose.any() or not (last.is_singular or _is_fading(here, last.end, loose))
 
