@@ -26,11 +26,12 @@ from modelsel._solvers.starts import Starts
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
-_FEWEST_COLUMNS_FOR_THE_DUAL = 300  # below this, either way takes no time
+_MOST_COLUMNS_FOR_ANY_FACTOR = 300  # so few take no time, in whatever form
 _FEWEST_CELLS_FOR_MOMENTS = 100_000
 _PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
 _COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
 _MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
+_LEFT_PER_LEVEL = 4
 _FACTOR_WORK_PER_ENTRY = (
     2e4  # a factorization's size cubed, in the time that a solve takes for each entry of X
 )
@@ -86,7 +87,7 @@ def form_of(task: Task) -> Form:
     (n_rows, n_columns), regularizer = task.features.shape, task.regularizer
     size, coupled = (n_columns, 1) if is_ridge(task) else (task.n_weights, task.n_outputs)
     has_dual = task.has_design and regularizer.is_quadratic and regularizer.is_separable
-    is_wide = n_columns > max(1.2 * n_rows, _FEWEST_COLUMNS_FOR_THE_DUAL)
+    is_wide = n_columns > max(1.2 * n_rows, _MOST_COLUMNS_FOR_ANY_FACTOR)
     if has_dual and (is_wide or not memory.has_room(task, size)) and memory.has_room(task, n_rows * coupled):
         return Form.DUAL
     return Form.DENSE if _hessian_pays(task) and memory.has_room(task, size) else Form.MATRIX_FREE
@@ -128,9 +129,11 @@ def _elimination_pays(task: Task) -> bool:
     has_diagonal = task.has_design and regularizer.is_quadratic and regularizer.is_separable
     if not has_diagonal or not (is_ridge(task) or task.n_outputs == 1):
         return False
-    left = task.features.shape[1] - (task.disjoint_columns.stop - task.disjoint_columns.start)
-    is_quick = left <= _MOST_WEIGHTS_FOR_ANY_HESSIAN or left**3 <= _FACTOR_WORK_PER_ENTRY * task.features.nnz
-    return is_quick and memory.has_room(task, left)
+    block = task.disjoint_columns.stop - task.disjoint_columns.start
+    left = task.features.shape[1] - block
+    # Without a large category, as in text, conjugate gradients need few products.
+    pays = left <= _LEFT_PER_LEVEL * block and left**3 <= _FACTOR_WORK_PER_ENTRY * task.features.nnz
+    return (pays or left <= _MOST_COLUMNS_FOR_ANY_FACTOR) and memory.has_room(task, left)
 
 
 def blas_threads(task: Task) -> AbstractContextManager[None]:

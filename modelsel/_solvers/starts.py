@@ -44,10 +44,10 @@ class Starts:
         task, model = self._task, Linear()
         data = attrs.evolve(task.data, X=np.empty((len(task.data.targets), 0)))
         if task.loss.is_categorical:  # one row can stand for all of its class
-            codes = class_codes(data.y)[1]
-            data = attrs.evolve(
-                data.take(np.unique(codes, return_index=True)[1]), weights=np.bincount(codes, data.weights)
-            )
+            classes = class_codes(data.y)[1][data.rows]
+            _, firsts, codes = np.unique(classes, return_index=True, return_inverse=True)
+            masses = np.asarray(np.bincount(codes, data.weights[data.rows]), dtype=np.float64)
+            data = attrs.evolve(data.take(data.rows[firsts]), weights=masses)
         empty = attrs.evolve(
             task,
             data=data,

@@ -6,19 +6,20 @@ import numpy as np
 import pytest
 
 import modelsel as ms
+from modelsel._losses.classification import Softmax
 
 ROWS_A_SECOND = 10_000
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    rows, hessian = [0], ms.Softmax.hessian
+    rows, hessian = [0], Softmax.hessian
 
     def counted(self, outputs, targets):
         rows[0] += len(outputs)
         return hessian(self, outputs, targets)
 
-    monkeypatch.setattr(ms.Softmax, "hessian", counted)
+    monkeypatch.setattr(Softmax, "hessian", counted)
     for name in ("time", "perf_counter"):
         monkeypatch.setattr(time, name, lambda: rows[0] / ROWS_A_SECOND)
     return time.time
