@@ -72,7 +72,8 @@ def _separator(lines: Sequence[str], wanted: Wanted, usual: str) -> str:
     """The sniffer chooses among the separators under which the header names the most wanted columns."""
     if lines and (declared := re.fullmatch(r'"?sep=([,;\t|])"?[,;\t|]*\s*', lines[0], re.IGNORECASE)):
         return declared[1]
-    headers = {sep: find_header(_split(lines, sep), wanted) for sep in dict.fromkeys([usual, *_SEPARATORS])}
+    present = [sep for sep in _SEPARATORS if any(sep in line for line in lines)]
+    headers = {sep: find_header(_split(lines, sep), wanted) for sep in dict.fromkeys([usual, *present])}
     most = max(header.n_wanted for header in headers.values())
     choices = [sep for sep, header in headers.items() if header.n_wanted == most and len(header.names) > 1]
     if not choices:

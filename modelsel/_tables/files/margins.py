@@ -9,7 +9,7 @@ import pandas as pd
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._tables.files.grid import UNCOMPUTED, left_out
 from modelsel._tables.spelling.dates import is_date
-from modelsel._tables.spelling.numbers import MISSING, StoredNumber, is_number, read_numbers
+from modelsel._tables.spelling.numbers import MISSING, StoredNumber, is_number, value_of
 
 _TOTAL = (
     r"(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|合计|合計|итого"
@@ -114,12 +114,13 @@ def _sums_up(row: pd.Series, others: pd.DataFrame) -> bool:
     if len(others) < (2 if labels else _FEWEST_SUMMED):
         return False
     names = [name for name, cell in row.items() if is_number(cell)]
+    row, others = row[names], others[names]
     # Either mark will do, since a sum that is right under one of them is no accident.
-    return any(_adds_up(row[names], others[names], mark, bool(labels)) for mark in ".,")
+    return any(_adds_up(row, others, mark, bool(labels)) for mark in ".,")
 
 
 def _adds_up(row: pd.Series, others: pd.DataFrame, decimal: str, is_labelled: bool) -> bool:
-    claimed = _numbers(row.to_frame().T, decimal)[0]
+    claimed = _numbers(row, decimal)
     if not is_labelled and not _has_a_total(claimed, others, decimal):
         return False
     values = _numbers(others, decimal)
@@ -138,6 +139,8 @@ def _adds_up(row: pd.Series, others: pd.DataFrame, decimal: str, is_labelled: bo
 def _has_a_total(claimed: Floats, others: pd.DataFrame, decimal: str) -> bool:
     """A sample rules out nearly every column, without reading it whole."""
     is_suspect = _stands_out(claimed, _numbers(others.iloc[:: 1 + len(others) // _ROWS_SAMPLED], decimal))
+    if not is_suspect.any():
+        return False
     sums = np.nansum(_numbers(others.loc[:, is_suspect], decimal), axis=0)
     return bool(_agree(claimed[is_suspect], sums).any())
 
@@ -171,9 +174,10 @@ def _are_sums(rows: pd.DataFrame, starts: Ints, ends: Ints, decimal: str) -> boo
     return bool(_agree(values[ends], running[ends] - running[starts]).all(axis=0).any())
 
 
-def _numbers(cells: pd.DataFrame, decimal: str) -> Floats:
-    columns = [read_numbers(column, decimal).values for _, column in cells.items()]
-    return np.array(columns, dtype=np.float64).reshape(cells.shape[::-1]).T
+def _numbers(cells: pd.DataFrame | pd.Series, decimal: str) -> Floats:
+    codes, distinct = pd.factorize(cells.to_numpy(dtype=object).ravel(), use_na_sentinel=False)
+    values: Floats = np.array([value_of(cell, decimal) for cell in distinct], dtype=np.float64)[codes]
+    return values.reshape(cells.shape)
 
 
 def _stands_out(claimed: Floats, values: Floats) -> Bools:

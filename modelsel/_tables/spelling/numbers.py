@@ -90,6 +90,14 @@ def unit_of(text: str) -> str | None:
     return None if parsed is None else parsed[1]
 
 
+def value_of(cell: str | float, decimal: str) -> float:
+    """One cell's number without regard to its unit, or NaN."""
+    if not isinstance(cell, str):
+        return cell
+    parsed = _parse(cell, _pattern(decimal))
+    return math.nan if parsed is None else parsed[0]
+
+
 def is_number(text: str) -> bool:
     return unit_of(text) is not None
 
