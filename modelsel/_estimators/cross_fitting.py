@@ -29,6 +29,7 @@ from modelsel._tables.columns import Category
 from modelsel._tables.encoding import Encoding
 
 _MOST_PLAIN_LEVELS = 12
+_CLEAR_GAIN = 1 - 1e-9  # more than rounding
 _INNER_FOLDS = 5
 _SHARE_OF_TIME = 0.3
 
@@ -79,11 +80,20 @@ def cross_fitted(setup: Setup, linear: Result) -> tuple[Setup, Floats]:
     for fit, (_, rows) in zip(fits, pairs, strict=True):
         X[rows] = effects_of(fit.weights)(held_out := setup.X[rows])
         outputs[rows] = problem.model.outputs(fit.weights, held_out)
-    # Where no level is in two folds, as when the groups are the levels, the effects are 0 and stay so.
-    spreads, in_training = X[setup.weights > 0].std(axis=0), whole(setup.X[pairs[0][0][:10_000]]).std(axis=0)
-    scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-6 * in_training)
-    scales[np.diff(whole.matrix.indptr) == 1] = 1  # the copied columns
+    scales = np.ones(X.shape[1])
+    for columns in np.flatnonzero(np.diff(whole.matrix.indptr) > 1).reshape(len(blocks), n_outputs):
+        scales[columns] = _scale(X[:, columns], outputs, setup, task_of(problem).data.targets)
     return attrs.evolve(setup, X=X * scales, effects=effects_of(linear.weights, scales)), outputs
+
+
+def _scale(effect: Floats, outputs: Floats, setup: Setup, targets: Floats) -> float:
+    """What gives the effect a size of 1, or 0 if the rows left out are better off without it.
+
+    Enlarged, an effect that is only noise would mislead a net. So would one that is 0 in training but not later,
+    as that of the groups themselves is.
+    """
+    error, without = (setup.weights @ setup.loss.value(each, targets) for each in (outputs, outputs - effect))
+    return float(effect[setup.weights > 0].var(axis=0).mean() ** -0.5) if error < _CLEAR_GAIN * without else 0.0
 
 
 def _effects(slopes: Floats, copied: Ints, blocks: Sequence[slice], scales: Floats | float) -> Effects:

@@ -118,13 +118,13 @@ def _on_the_clock(moments: pd.Series, zone: str | None) -> Floats:
 def _zone_of(values: pd.Series) -> str | None:
     """The column's zone by a name that can be saved. Several zones or offsets give UTC."""
     if values.dtype.kind == "M":
-        zones = {_as_moments(values).dt.tz}
+        zones = [_as_moments(values).dt.tz]
     else:
         distinct = factorized(values)[1].tolist()
-        zones = {getattr(value, "tzinfo", None) for value in distinct}
+        zones = [getattr(value, "tzinfo", None) for value in distinct]
         offsets = _texts(pd.Index([each for each in distinct if isinstance(each, str)], dtype=object))
         for offset in offsets.str.extract(f"{TIME}({_OFFSET})$")[0].dropna().unique():
-            zones.add(pd.to_datetime(f"2000-01-01T00:00{offset}", errors="coerce").tzinfo)
+            zones.append(pd.to_datetime(f"2000-01-01T00:00{offset}", errors="coerce").tzinfo)
     names = {_name_of(zone) for zone in zones if zone is not None}
     return "UTC" if len(names) > 1 else next(iter(names), None)
 

@@ -18,6 +18,8 @@ def with_names(X: Any) -> pd.DataFrame | None:
     if isinstance(X, pd.DataFrame):
         return X
     table = nw.from_native(X, pass_through=True)
+    if table is X and hasattr(X, "schema") and hasattr(X, "__arrow_c_stream__"):  # such as a record batch
+        table = nw.from_arrow(X, backend="pyarrow")
     if isinstance(table, nw.LazyFrame):
         raise InputError("X is a lazy table. Compute it first, for example with X.collect().")
     if not isinstance(table, nw.DataFrame):

@@ -79,6 +79,10 @@ def test_days_alone_may_be_text_or_python_dates():
     assert_allclose(fitted.predict(X.assign(when=X["when"].dt.date)), linear(days, y).predict(days))
 
 
+def test_a_zone_without_a_name_is_read_in_utc():
+    assert "in UTC)" in linear(*sales(zone="dateutil/Europe/Paris", n_rows=80)).summary()
+
+
 def test_one_moment_gets_one_prediction_in_whatever_zone_it_is_given():
     X, y = sales(zone="America/New_York", n_rows=80)
     fitted, when = linear(X, y), X["when"]
