@@ -93,7 +93,9 @@ def _scale(effect: Floats, outputs: Floats, setup: Setup, targets: Floats) -> fl
     as that of the groups themselves is.
     """
     error, without = (setup.weights @ setup.loss.value(each, targets) for each in (outputs, outputs - effect))
-    return float(effect[setup.weights > 0].var(axis=0).mean() ** -0.5) if error < _CLEAR_GAIN * without else 0.0
+    return (
+        float(effect[setup.weights > 0].var(axis=0).mean() ** -0.5) if error < _CLEAR_GAIN * without else 0.0
+    )
 
 
 def _effects(slopes: Floats, copied: Ints, blocks: Sequence[slice], scales: Floats | float) -> Effects:

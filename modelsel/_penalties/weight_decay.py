@@ -69,7 +69,8 @@ class WeightDecay(Regularizer):
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         sizes = self._group_sums(np.ones_like(stiffness), layout)
-        return np.asarray(self._group_sums(stiffness, layout) / (2 * np.maximum(sizes, 1)))
+        means = self._group_sums(stiffness, layout) / np.maximum(sizes, 1)
+        return np.where(sizes > 0, means / 2, 1.0)  # a search takes the logarithm of an empty group's too
 
     def for_encoded_columns(self, names: Sequence[str], sources: Ints) -> WeightDecay:
         if self.by in ("shared", "layer", "weight"):

@@ -19,7 +19,7 @@ _LEFT_OUT = {
     "text": "columns of free text were left out: {}. To use their words, encode them first, as TfidfVectorizer does",
 }
 _SLIP = re.compile(
-    r"[\s.,;:'_\u0300-\u036f]|(?<=\w)-(?=\w)"
+    r"[\s.,;:'_\u2019\u0300-\u036f]|(?<=\w)-(?=\w)"
 )  # punctuation and accents, but not the sign of A-
 
 

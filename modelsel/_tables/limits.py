@@ -10,14 +10,6 @@ MOST_SPARSE_COLUMNS = 2_000_000
 MOST_CLASSES = 200
 
 
-def check_file(n_bytes: int) -> None:
-    if n_bytes > MOST_BYTES:
-        raise InputError(
-            f"The file has {n_bytes / 1e6:,.0f} MB, and the limit is {MOST_BYTES / 1e6:,.0f} MB. "
-            "Use a sample of its rows."
-        )
-
-
 def check_saved(n_bytes: int) -> None:
     if n_bytes > MOST_BYTES:
         raise InputError(

@@ -68,6 +68,12 @@ def test_a_class_without_weight_is_blamed_on_the_weights(table, classifier):
         classifier().fit(table[0], list("abc") * 30, sample_weight=[1, 0, 1] * 30)
 
 
+def test_constant_inputs_give_no_warning_of_numpys(table, regressor):
+    assert_allclose(
+        regressor(regularizer="weight-decay").fit(np.ones((90, 2)), table[1]).intercept_, table[1].mean()
+    )
+
+
 def test_a_refused_fit_leaves_nothing_of_the_one_before(table, regressor):
     X, y = table
     estimator = regressor().fit(X, y)

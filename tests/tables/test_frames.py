@@ -31,7 +31,11 @@ def orders(table):
     return X.assign(**more), y
 
 
-@pytest.mark.parametrize("convert", [pa.table, pa.record_batch, lambda X: pl.from_arrow(pa.table(X))], ids=["arrow", "batch", "polars"])
+@pytest.mark.parametrize(
+    "convert",
+    [pa.table, pa.record_batch, lambda X: pl.from_arrow(pa.table(X))],
+    ids=["arrow", "batch", "polars"],
+)
 def test_every_kind_of_column(orders, regressor, convert):
     X, y = orders
     strategy = ms.strategy("lbfgs", max_steps=1)
