@@ -24,6 +24,9 @@ _LEAST_DIFFERENCE = 0.01  # of the baseline's error
 # Shares of the time that is left. The last fit has a quarter more rows than the one that is tested.
 _SHARE_FOR_BASELINE = 0.2
 _SHARE_FOR_TESTED = 0.45
+# The smaller of these is kept back for saving the model and drawing the report.
+_SHARE_FOR_OUTPUT = 0.1
+_SECONDS_FOR_OUTPUT = 1.5
 
 
 @attrs.frozen(eq=False)
@@ -93,7 +96,8 @@ def assess(data: Rows, settings: Settings, show: Callable[[str], None]) -> Asses
     doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(error, test)]
     with _user_warnings() as raised:
         final = schedule.fit("on all rows", settings.baseline() if is_baseline else settings, data, 1.0)
-    doubts += caveats.on_final_model(fitted_of(final).predictor, fitted_of(tested).predictor)
+    if not is_baseline:
+        doubts += caveats.on_final_model(fitted_of(final), fitted_of(tested))
     return Assessment(
         data=data,
         estimator=final,
@@ -109,7 +113,8 @@ class _Schedule:
 
     def __init__(self, max_seconds: float | None, show: Callable[[str], None]) -> None:
         self._is_limited, self._show = max_seconds is not None, show
-        self._deadline = time.monotonic() + as_seconds(max_seconds)
+        seconds = as_seconds(max_seconds)
+        self._deadline = time.monotonic() + seconds - min(_SHARE_FOR_OUTPUT * seconds, _SECONDS_FOR_OUTPUT)
         self._overrun = 0.0
 
     def fit(self, label: str, settings: Settings, rows: Rows, share: float) -> Adaptive:

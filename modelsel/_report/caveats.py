@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators.predictor import Predictor
+from modelsel._estimators.fitted import Fitted
 from modelsel._report.intervals import Mean
+from modelsel._search.step import Status
 from modelsel._tables.encoding import listed
 from modelsel._tables.roles import Rows
 
@@ -40,9 +41,19 @@ def on_interval(error: Mean, test: Rows) -> Iterator[str]:
         )
 
 
-def on_final_model(final: Predictor, tested: Predictor) -> Iterator[str]:
-    if final.is_blend and not final.has_coefficients and not tested.is_blend:
+def on_final_model(final: Fitted, tested: Fitted) -> Iterator[str]:
+    """The default model does not come out alike in two fits if one of them lacks the rows or the time."""
+    if _is_more_than_linear(final) and not tested.predictor.is_blend:
         yield "The test error is a linear model's: only the fit to all rows had the rows or time for more."
+    if _is_more_than_linear(tested) and final.predictor.has_coefficients and final.status is Status.BUDGET:
+        yield (
+            "The test error is a blend's, but the fit to all rows only had time for a linear model, whose error "
+            "may be higher. Raise --max-seconds."
+        )
+
+
+def _is_more_than_linear(fitted: Fitted) -> bool:
+    return fitted.predictor.is_blend and not fitted.predictor.has_coefficients
 
 
 def _hashes(rows: Rows) -> pd.Series:

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import modelsel as ms
 from modelsel._report import assessment, verdict
 from modelsel._report.assessment import Settings, assess
+from modelsel._report.caveats import on_final_model
 from modelsel._report.page import page
 from modelsel._report.scores import Scorer
 from modelsel._report.split import split
@@ -50,6 +51,16 @@ def test_time_order_tests_on_the_last_rows(fit, houses):
 @pytest.mark.parametrize(("n_rows", "warned"), [(28, True), (40, False)])
 def test_it_says_when_only_the_fit_to_all_rows_was_a_blend(fit, houses, n_rows, warned):
     assert ("test error is a linear model's" in fit(houses[:n_rows], "--model", "auto").err) is warned
+
+
+@pytest.mark.parametrize(("status", "count"), [(ms.Status.BUDGET, 1), (ms.Status.CONVERGED, 0)])
+def test_it_says_when_time_left_the_final_model_linear_but_not_the_tested_one(status, count):
+    blend, linear = (
+        SimpleNamespace(predictor=SimpleNamespace(is_blend=True, has_coefficients=is_linear), status=status)
+        for is_linear in (False, True)
+    )
+    assert ["only had time" in text for text in on_final_model(linear, blend)] == [True] * count
+    assert list(on_final_model(blend, blend)) == []
 
 
 def test_no_mistake_in_twelve_rows_is_no_certainty(fit, modelsel, houses):
@@ -114,5 +125,5 @@ def test_three_fits_that_each_run_a_second_over_share_one_limit(line, watch_fits
     monkeypatch.setattr(assessment, "time", SimpleNamespace(monotonic=lambda: sum(spent)))
     watch_fits(lambda how, _: spent.append(how.max_seconds + 1))
     assess(line, attrs.evolve(LINEAR, max_seconds=20), silent)
-    assert sum(spent) == pytest.approx(20)
+    assert sum(spent) == pytest.approx(20 - 1.5)  # the rest is for the report
     assert spent == sorted(spent)
