@@ -145,7 +145,7 @@ def readable(X: Matrix, model: Model) -> Matrix:
 
 def made_dense(X: Matrix) -> Floats:
     if issparse(X):
-        limits.check_cells(X.shape[0], X.shape[1], "encoded columns, which this model needs as a dense array")
+        limits.check_cells(X.shape[0], X.shape[1], "dense encoded columns")
         return np.asarray(X.toarray())
     return np.asarray(X)
 

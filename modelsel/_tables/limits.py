@@ -10,6 +10,14 @@ MOST_SPARSE_COLUMNS = 2_000_000
 MOST_CLASSES = 200
 
 
+def check_file(n_bytes: int) -> None:
+    if n_bytes > MOST_BYTES:
+        raise InputError(
+            f"The file has more than the limit of {MOST_BYTES / 1e6:,.0f} MB, counted without compression. "
+            "Use a sample of its rows."
+        )
+
+
 def check_saved(n_bytes: int) -> None:
     if n_bytes > MOST_BYTES:
         raise InputError(
@@ -21,8 +29,8 @@ def check_cells(n_rows: int, n_columns: int, columns: str = "columns") -> None:
     _check_shape(n_rows, n_columns, MOST_COLUMNS, columns)
     if n_rows * n_columns > MOST_CELLS:
         raise InputError(
-            f"The table has {n_rows:,} rows and {n_columns:,} {columns}, and the limit on their product "
-            f"is {MOST_CELLS:,}. Use fewer rows or columns."
+            f"With {n_columns:,} {columns}, the table has more cells than the limit of {MOST_CELLS:,}. "
+            "Use fewer rows or columns."
         )
 
 

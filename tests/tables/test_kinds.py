@@ -98,7 +98,7 @@ def test_declared_levels_keep_their_case(table, regressor):
     [
         ("MOST_ROWS", 299, "more rows than the limit of 299"),
         ("MOST_COLUMNS", 1, "2 columns, and the limit is 1"),
-        ("MOST_CELLS", 599, "300 rows and 2 columns"),
+        ("MOST_CELLS", 599, "2 columns, the table has more cells than the limit of 599"),
         ("MOST_SPARSE_COLUMNS", 150, "151 encoded columns, and the limit is 150"),
     ],
 )

@@ -14,7 +14,6 @@ from modelsel._tables import limits
 from modelsel._tables.files.dialect import Dialect
 from modelsel._tables.files.grid import Grid
 from modelsel._tables.files.header import ROWS_SEARCHED, Header, Wanted, find_header
-from modelsel._tables.files.limits import check_shape
 from modelsel._tables.files.records import Records
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -39,7 +38,7 @@ def read_delimited(data: bytes, dialect: Dialect, wanted: Wanted, usual_sep: str
         raise _wrong_encoding(dialect.encoding, line=1)
     header.require(wanted)
     n_above = dialect.skip_rows + header.position + 1
-    check_shape(_count_rows(data) - n_above, len(header.names))
+    limits.check_cells(_count_rows(data) - n_above, len(header.names))
 
     width = _row_width(header, top_rows[header.position + 1 :])
     records = Records(sep, width, has_padding=sep == " " or f'{sep} "'.encode() in data)
@@ -88,7 +87,7 @@ def _separator(lines: Sequence[str], wanted: Wanted, usual: str) -> str:
 def _split(lines: Sequence[str], sep: str) -> list[list[str]]:
     for line in lines:
         if line.count(sep) >= limits.MOST_COLUMNS and sep != " ":
-            check_shape(0, _QUOTED.sub("", line).count(sep) + 1)
+            limits.check_cells(0, _QUOTED.sub("", line).count(sep) + 1)
     return list(csv.reader(lines, delimiter=sep, skipinitialspace=True))
 
 

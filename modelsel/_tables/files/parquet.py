@@ -7,16 +7,16 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from modelsel._tables import limits
 from modelsel._tables.files.grid import Grid, trimmed
-from modelsel._tables.files.limits import check_bytes, check_shape
 from modelsel._tables.spelling.numbers import StoredNumber
 
 
 def read_parquet(data: bytes) -> Grid:
     file = parquet.ParquetFile(pa.BufferReader(data))
     size, schema = file.metadata, file.schema_arrow
-    check_shape(size.num_rows, size.num_columns)
-    check_bytes(sum(size.row_group(i).total_byte_size for i in range(size.num_row_groups)))
+    limits.check_cells(size.num_rows, size.num_columns)
+    limits.check_file(sum(size.row_group(i).total_byte_size for i in range(size.num_row_groups)))
     # As a dictionary, a long text that many rows share is unpacked once.
     flat = [field.name for field in schema if not field.type.num_fields]
     table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=flat).read()

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.errors import InputError
+from modelsel._tables import limits
 from modelsel._tables.files.grid import counted, left_out
-from modelsel._tables.files.limits import check_shape
 from modelsel._tables.files.margins import REMARK, SUMMARY
 from modelsel._tables.spelling.numbers import is_number
 
@@ -34,7 +34,7 @@ class Records:
         rows = self._rows(lines, n_skipped, n_above)
         blocks = [np.empty(0, dtype=object)]
         while cells := list(chain.from_iterable(islice(rows, 1 + _CELLS_AT_A_TIME // self.width))):
-            check_shape(len(self._kept), self.width)
+            limits.check_cells(len(self._kept), self.width)
             codes, distinct = pd.factorize(np.array(cells, dtype=object))
             blocks.append(distinct[codes])  # equal cells now share their memory
         return pd.DataFrame(np.concatenate(blocks).reshape(-1, self.width), index=self._kept, dtype=object)

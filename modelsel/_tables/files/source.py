@@ -7,7 +7,6 @@ from pandas.io.common import get_handle
 
 from modelsel._interfaces.errors import InputError
 from modelsel._tables import limits
-from modelsel._tables.files.limits import check_bytes
 
 
 def read_bytes(source: str) -> bytes:
@@ -23,5 +22,5 @@ def read_bytes(source: str) -> bytes:
     except Exception as error:  # each kind of archive has exceptions of its own
         reason = getattr(error, "strerror", None) or f"it cannot be unpacked ({str(error).rstrip('.')})"
         raise InputError(f"Cannot read {source}: {reason}.") from error
-    check_bytes(len(data))
+    limits.check_file(len(data))
     return data

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
+from modelsel._tables import limits
 from modelsel._tables.files.grid import UNCOMPUTED, Grid
 from modelsel._tables.files.header import ROWS_SEARCHED, Wanted, find_header
-from modelsel._tables.files.limits import check_bytes, check_shape
 from modelsel._tables.spelling.numbers import StoredNumber
 
 # openpyxl tells neither of these when it streams a sheet.
@@ -29,7 +29,7 @@ _FORMULA = re.compile(
 def read_workbook(data: bytes, skip_rows: int, wanted: Wanted) -> Grid:
     """Read the first visible sheet that names the wanted columns."""
     with ZipFile(io.BytesIO(data)) as archive:  # a small file may unpack to a huge one
-        check_bytes(sum(member.file_size for member in archive.infolist()))
+        limits.check_file(sum(member.file_size for member in archive.infolist()))
     with warnings.catch_warnings(action="ignore"):  # about styles and other things that are not cells
         book = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
         book.read()
@@ -43,7 +43,7 @@ def read_workbook(data: bytes, skip_rows: int, wanted: Wanted) -> Grid:
         markup, b'fullCalcOnLoad="1"' in book.archive.read(book.parser.workbook_part_name)
     )
     height, width = map(max, zip((len(rows), max(map(len, rows), default=0)), *uncomputed, strict=True))
-    check_shape(height - skip_rows - 1, width)
+    limits.check_cells(height - skip_rows - 1, width)
     values = np.full((height, width), "", dtype=object)
     for position, row in enumerate(rows):
         values[position, : len(row)] = np.array(row, dtype=object)
@@ -71,7 +71,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
         row = list(map(_as_text, values))
         while row and not row[-1]:
             row.pop()
-        check_shape(count - ROWS_SEARCHED, len(row))
+        limits.check_cells(count - ROWS_SEARCHED, len(row))
         if row:  # the empty rows at the end are only formatted
             yield from [[]] * n_empty
             yield row
