@@ -72,6 +72,7 @@ def clone(monkeypatch, tmp_path):
     monkeypatch.setattr(ms.AdaptiveRegressor, "fit", limited_fit)
 
 
+@pytest.mark.ci
 @pytest.mark.usefixtures("clone")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=name_of)
 def test_the_code_on_a_page_runs(page):

@@ -38,6 +38,7 @@ def titled_tables(output):
     return {title: table(lines) for title, *lines in blocks}
 
 
+@pytest.mark.ci
 def test_decay_improves_on_the_unregularized_linear_fit(quick):
     pooled = titled_tables(quick("linear"))["pooled"]
     assert {"vobd", "vobs", "obd", "mean field", "untuned"} < set(pooled.index)
@@ -62,6 +63,7 @@ def test_pooling_weighs_each_draw_by_its_improved_cases():
     assert load("linear").pooled(draws.set_index("strategy")).loc["a"].tolist() == pytest.approx([1 / 3, 7])
 
 
+@pytest.mark.ci
 def test_small_nets_predict_mackey_glass_better_than_its_mean(quick):
     means = pd.DataFrame(
         {name: one.loc["mean"] for name, one in titled_tables(quick("mackey_glass")).items()}
@@ -82,6 +84,7 @@ def test_the_series_obeys_its_equation_and_stretches_follow_one_another():
     assert np.array_equal(y_test[-100:], example.data_set(1)[0][:100, 0])
 
 
+@pytest.mark.ci
 def test_a_tuned_net_beats_a_linear_model_on_friedman(quick):
     *lines, decays, speed = quick("friedman", "--hessian", "exact").splitlines()
     median = table(lines).loc["median"]

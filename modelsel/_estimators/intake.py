@@ -26,7 +26,8 @@ from modelsel._interfaces.regularizer import Regularizer
 from modelsel._registry.registry import as_part
 from modelsel._search.budget import as_seconds
 from modelsel._tables import frames, limits
-from modelsel._tables.describing import doubts_on, notes_on
+from modelsel._tables.describing import notes_on
+from modelsel._tables.doubts import doubts_on
 from modelsel._tables.encoding import MOST_DENSE_LEVELS, Encoding, listed
 
 

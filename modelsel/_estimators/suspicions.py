@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
+from modelsel._tables.doubts import near_misses
 from modelsel._tables.encoding import listed
 
 _FEWEST_ROWS = 20
@@ -19,6 +20,8 @@ _DOMINANCE = 10  # an outlier's squared deviation, over the sum of all ordinary 
 def suspicions(table: pd.DataFrame | None, y: NDArray[Any], weights: Floats, loss: Loss) -> Iterator[str]:
     """`table` is None if X had no column names."""
     rows = np.flatnonzero(weights)
+    if loss.is_categorical and (pairs := near_misses(list(map(str, pd.unique(y[rows]))))):
+        yield f"y has classes that look alike but are kept apart: {listed(pairs)}."
     if len(rows) < _FEWEST_ROWS:
         return
     for target in y.reshape(len(y), -1).T:

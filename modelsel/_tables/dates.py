@@ -15,6 +15,7 @@ from modelsel._tables.numbers import learn_numbers
 TIME = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 _OFFSET = r" ?(?:Z|[+-]\d\d(?::?\d\d)?)"
 DATE = rf"\d{{4}}-\d\d(?:-\d\d(?:[T ]{TIME}(?:{_OFFSET})?)?)?"
+_MONTH = 28
 _LEAST_SPREAD = 0.01  # of the phases. Less is one phase, give or take a leap day or summer time
 
 
@@ -81,6 +82,8 @@ def _phases(name: str, days: Floats) -> Floats:
 def _harmonics(name: str, days: Floats, period: Period) -> int:
     """As many as the distinct phases can tell apart. Monthly rows, for example, give 6 yearly ones."""
     phases = _phases(name, days)
+    if name == "weekly" and np.median(np.diff(np.unique(np.floor(days)))) >= _MONTH:
+        return 0  # the weekday on which a month begins would only tell the months apart
     if 1 - abs(np.exp(2j * np.pi * phases).mean()) < _LEAST_SPREAD:
         return 0
     return min(period.harmonics, len(np.unique(np.round(phases * period.days / period.step))) // 2)

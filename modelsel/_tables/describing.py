@@ -1,7 +1,5 @@
 """An encoding and its effects, told in the user's column names."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,18 +7,13 @@ import pandas as pd
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._tables.columns import Category, Date, LeftOut, Number
-from modelsel._tables.dates import DATE
 from modelsel._tables.encoding import Encoding, listed
-from modelsel._tables.kinds import stray_text
 from modelsel._tables.levels import level_codes
 
 _LEFT_OUT = {
     "identifier": "columns that identify the rows were left out: {}",
     "text": "columns of free text were left out: {}. To use their words, encode them first, as TfidfVectorizer does",
 }
-_SLIP = re.compile(
-    r"[\s.,;:'_\u2019\u0300-\u036f]|(?<=\w)-(?=\w)"
-)  # punctuation and accents, but not the sign of A-
 
 
 def by_column(slopes: Floats, encoding: Encoding, labels: pd.Index | None) -> pd.DataFrame:
@@ -58,24 +51,6 @@ def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
         yield f"constant columns were left out: {listed(constant)}"
 
 
-def doubts_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
-    """What may be a mistake in the table."""
-    for column in encoding.columns:
-        if isinstance(column, LeftOut) and (word := _among_dates(frame[column.name].dropna())):
-            yield f"Column {column.name!r} is left out, because it has {word!r} among its dates. Replace that by NaN."
-        if not isinstance(column, Category):
-            continue
-        levels = pd.Series(column.levels, dtype=object).dropna()
-        for word, kind in ((stray_text(levels), "numbers"), (_among_dates(levels), "dates")):
-            if word is not None:
-                yield (
-                    f"Column {column.name!r} is read as {len(levels):,} categories, because it has text such as "
-                    f"{word!r} among its {kind}. If that is not meant, replace the text by NaN."
-                )
-        if pairs := _near_misses(levels.tolist()):
-            yield f"Column {column.name!r} has levels that look alike but are kept apart: {listed(pairs)}."
-
-
 def _date(column: Date) -> str:
     parts = ["trend"] * bool(column.days.scale) + [f"{cycle.name} cycle" for cycle in column.cycles]
     return (
@@ -101,21 +76,3 @@ def _gaps(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
         yield f"missing values have an effect of their own: {listed(learnt)}"
     if imputed:
         yield f"missing values count as their column's mean: {listed(imputed)}"
-
-
-def _among_dates(values: pd.Series) -> str | None:
-    texts = values[:10_000].astype(object).drop_duplicates().map(str).astype(object)
-    others = texts[~texts.str.fullmatch(DATE).astype(bool)]
-    return str(others.iloc[0]) if len(others) and len(texts) > max(10, 5 * len(others)) else None
-
-
-def _near_misses(levels: list[str]) -> list[str]:
-    """Among codes with digits, such as 1.10 and 11.0, the punctuation is meant."""
-    first: dict[str, str] = {}
-    pairs = []
-    for level in levels:
-        if not re.search(r"\d", level):
-            key = _SLIP.sub("", unicodedata.normalize("NFKD", level.casefold()))
-            if key and first.setdefault(key, level) != level:
-                pairs.append(f"{first[key]!r} and {level!r}")
-    return pairs

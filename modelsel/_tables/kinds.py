@@ -20,6 +20,7 @@ _FEWEST_ROWS_TO_LEAVE_OUT = 10
 _DISTINCT_IN_AN_IDENTIFIER = 0.9  # of the rows
 _DISTINCT_IN_TEXT = 0.5
 _WORDS_IN_TEXT = 4
+_MOST_CODES = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index|unnamed: \d+)|.*[a-z]I[dD]")
 
 
@@ -36,6 +37,8 @@ def learn_columns(frame: pd.DataFrame, weights: Floats, centred: bool) -> list[C
 
 def stray_text(levels: pd.Series) -> str | None:
     """A word such as "?" among what are otherwise many numbers."""
+    if pd.to_numeric(levels[:: 1 + len(levels) // 100], errors="coerce").isna().all():
+        return None  # a sample spares parsing all of a large category
     texts = levels[pd.to_numeric(levels, errors="coerce").isna()]
     return str(texts.iloc[0]) if len(texts) and len(levels) > max(10, 5 * len(texts)) else None
 
@@ -66,15 +69,22 @@ def _learn_text(values: pd.Series, texts: pd.Series, n_filled: int, weights: Flo
     if any(re.fullmatch(f"{dates.DATE}|{dates.TIME}", text.strip()) for text in texts[:2]):
         with suppress(InputError):  # then it only looks like dates, as the season 2019-20 does
             return dates.learn_date(values, weights, centred)
+    if _are_amounts(texts):
+        return learn_numbers(values.to_frame(), weights, centred)[0]
     if n_filled >= _FEWEST_ROWS_TO_LEAVE_OUT and len(texts) > _DISTINCT_IN_TEXT * n_filled:
         if texts[:1000].str.split().str.len().mean() >= _WORDS_IN_TEXT:
             return LeftOut(values.name, "text")
-        if len(texts) > _DISTINCT_IN_AN_IDENTIFIER * n_filled and not stray_text(texts):
-            amounts = pd.to_numeric(texts, errors="coerce")
-            if np.isfinite(amounts).all() and (amounts % 1).any():
-                return learn_numbers(values.to_frame(), weights, centred)[0]
+        if len(texts) > _DISTINCT_IN_AN_IDENTIFIER * n_filled and stray_text(texts) is None:
             return LeftOut(values.name, "identifier")
     return learn_category(values, weights)
+
+
+def _are_amounts(texts: pd.Series) -> bool:
+    """Whole numbers as text are often codes, and 1.1 beside 1.10 are versions."""
+    if len(texts) <= _MOST_CODES or pd.to_numeric(texts[:_MOST_CODES], errors="coerce").hasnans:
+        return False
+    amounts = pd.to_numeric(texts, errors="coerce")
+    return bool(np.isfinite(amounts).all() and (amounts % 1).any() and amounts.is_unique)
 
 
 def _numbers_the_rows(filled: pd.Series, distinct: pd.Series) -> bool:

@@ -15,6 +15,7 @@ def compare(modelsel, tmp_path):
     return lambda *options: modelsel("compare", tmp_path / "t.csv", "--target", "y", "--repeats", 3, *options)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("model", ["linear", "mlp:hidden=1"])
 def test_errors_are_in_the_units_of_the_target(compare, model):
     strategies = ["--strategy", "lbfgs:max_steps=3", "--strategy", "lbfgs:tol=1e+0+vobs:keep=kind"]

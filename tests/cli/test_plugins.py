@@ -79,12 +79,14 @@ def test_the_list_has_every_name_and_every_failure(run):
         assert f"Plugin '{name}' ({name}_package 1.5) did not load.\n    {reason}" in listed.stdout
 
 
+@pytest.mark.ci
 def test_a_working_plugin_fits_beside_broken_ones(run):
     fitted = run("fit", "t.csv", "--target", "y", "--model", "linear", "--strategy", "once:value=2")
     assert fitted.returncode == 0
     assert "Warning: modelsel left out the plugin 'a_import'" in fitted.stderr
 
 
+@pytest.mark.ci
 def test_a_name_offered_twice_is_refused_with_both_owners(run):
     fitted = run("fit", "t.csv", "--target", "y", "--strategy", "twice")
     assert fitted.returncode == 2

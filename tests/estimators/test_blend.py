@@ -94,6 +94,7 @@ def test_no_time_at_all_still_gives_a_model(table):
     assert fitted.score(*table) > 0.9
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("calls", [3, 12, 30, 48, 60])
 def test_time_may_run_out_at_any_stage(monkeypatch, calls):
     from modelsel._estimators.blend import blend

@@ -45,6 +45,11 @@ def test_a_target_that_outweighs_all_others_is_named(table, regressor):
     regressor().fit(X, np.exp(np.random.default_rng(0).normal(size=90)))  # mere skew is no mistake
 
 
+def test_classes_that_look_alike_are_named_and_kept(table, classifier):
+    with pytest.warns(UserWarning, match="classes that look alike.*'yes' and 'Yes'"):
+        assert len(classifier().fit(table[0], ["yes", "no", "Yes"] * 30).classes_) == 3
+
+
 def test_a_copy_of_the_target_is_named(table, regressor, classifier):
     X, y = table
     with pytest.warns(UserWarning, match="'total' is a copy of the target"):

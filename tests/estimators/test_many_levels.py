@@ -106,8 +106,7 @@ def test_a_tf_idf_pipeline():
     rng = np.random.default_rng(0)
     y = np.arange(400) % 2
     texts = [
-        " ".join([*(f"w{each}" for each in rng.integers(1500, size=12)), ["bad", "good"][label]])
-        for label in y
+        " ".join([*(f"w{each}" for each in rng.integers(150, size=4)), ["bad", "good"][label]]) for label in y
     ]
     pipeline = make_pipeline(TfidfVectorizer(), ms.AdaptiveClassifier(random_state=0)).fit(
         texts[:300], y[:300]

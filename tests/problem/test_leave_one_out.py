@@ -134,6 +134,7 @@ def test_pruning_is_backward_elimination(name):
         assert (path[number + 1] == min(smaller, key=lambda each: problem.evaluate(0.01, each).error)).all()
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("loss", LOSSES)
 def test_mean_field_finds_the_best_subset(loss):
     X, y, _ = table(2, 60, 6, loss)

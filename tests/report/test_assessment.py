@@ -48,6 +48,7 @@ def test_time_order_tests_on_the_last_rows(fit, houses):
     assert fit(jumped, "--time-order").answer["test_error"] == pytest.approx(1e10, rel=0.02)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("n_rows", "warned"), [(28, True), (40, False)])
 def test_it_says_when_only_the_fit_to_all_rows_was_a_blend(fit, houses, n_rows, warned):
     assert ("test error is a linear model's" in fit(houses[:n_rows], "--model", "auto").err) is warned

@@ -32,6 +32,7 @@ def problem(monkeypatch):
     )
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("strategy", ["conjugate-gradient", "auto", "evidence", "vobs", "mean-field"])
 def test_a_large_net_that_gives_only_products_ends_in_time(problem, strategy):
     with threadpool_limits(2):

@@ -160,6 +160,7 @@ def test_leave_one_out_in_the_dual_form(loss, data):
         hold_evaluation(ms.Problem(X, y, **options).evaluate(kappa, mask), dense)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("form", ["matrix-free", "sparse"])
 @pytest.mark.parametrize("loss", LOSSES)
 @settings(max_examples=settings().max_examples // 5)
@@ -208,6 +209,7 @@ def scipys_error(X, y, folds, loss, penalty, kappa):
     return np.concatenate(errors).mean()
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("form", "parts", "formulas"),
     [

@@ -43,6 +43,7 @@ def test_a_trend_and_three_cycles_predict_the_next_year(zone):
         ("h", 100, ["daily"]),
         ("D", 100, ["weekly"]),
         ("W", 100, ["yearly"]),
+        ("MS", 24, ["yearly"]),
         ("D", 365, ["yearly", "weekly"]),
         ("364D", 4, []),
     ],
@@ -79,8 +80,10 @@ def test_days_alone_may_be_text_or_python_dates():
     assert_allclose(fitted.predict(X.assign(when=X["when"].dt.date)), linear(days, y).predict(days))
 
 
-def test_a_zone_without_a_name_is_read_in_utc():
-    assert "in UTC)" in linear(*sales(zone="dateutil/Europe/Paris", n_rows=80)).summary()
+def test_a_zone_from_dateutil_works_too():
+    X, y = sales(zone="dateutil/Europe/Paris", n_rows=80)
+    fitted = linear(X, y)
+    assert_allclose(fitted.predict(X.assign(when=X["when"].dt.tz_convert("Asia/Tokyo"))), fitted.predict(X))
 
 
 def test_one_moment_gets_one_prediction_in_whatever_zone_it_is_given():
@@ -116,6 +119,20 @@ def test_what_is_no_date_or_is_far_off_is_named():
             fitted.predict(X.assign(when=wrong))
     with pytest.warns(UserWarning, match=r"'when' has 2124-03-01 \(trained on 2021-"):
         fitted.predict(X.assign(when="2124-03-01"))
+
+
+@pytest.mark.parametrize("spelling", ["%Y/%m/%d", "%m/%d/%Y", "%Y-%m-%d %H:%M:%S UTC"])
+def test_dates_in_another_spelling_give_a_warning(spelling):
+    X, y = sales(days=40, n_rows=80)
+    with pytest.warns(UserWarning, match="'when' seems to hold dates.*to_datetime"):
+        linear(X.assign(when=X["when"].dt.strftime(spelling)), y)
+
+
+def test_a_date_that_stands_for_never_is_named():
+    X, y = sales(n_rows=80)
+    X.loc[[7, 9], "when"] = pd.Timestamp("2199-12-31")
+    with pytest.warns(UserWarning, match="'when' has 2199-12-31 in row 7"):
+        linear(X, y)
 
 
 def test_a_word_among_dates_is_named_and_seasons_stay_categories():

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.outside import Elimination, Huber, Waves
@@ -43,6 +44,7 @@ def test_masks_range_from_all_weights_to_few():
     assert kept == {1, 2, 3}
 
 
+@pytest.mark.ci
 def test_the_first_draw_of_a_process_raises_no_warning():
     code = """
 from hypothesis import given, settings

@@ -39,6 +39,7 @@ def test_regularizers_pass(regularizer):
     testing.check_regularizer(regularizer)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("name", ms.strategies())
 def test_every_installed_strategy_passes(name):
     testing.check_strategy(name)

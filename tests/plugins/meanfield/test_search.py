@@ -28,6 +28,7 @@ def lowest_over_inputs(problem, kappa):
     )
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     "options", [{}, {"retrain": False}, {"unit": "input", "keep": [0]}, {"unit": "hidden"}]
 )

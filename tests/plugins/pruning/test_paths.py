@@ -25,6 +25,7 @@ def inputs_of(problem, mask):
     return sorted(set(problem.layout.input[mask].tolist()) - {-1})
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("name", NAMES)
 def test_the_kit_passes(name):
     testing.check_strategy(ms.strategy(name))

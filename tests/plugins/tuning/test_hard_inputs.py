@@ -16,6 +16,7 @@ def test_every_target_equal_to_three(data, name, space, model, shrink):
     assert_allclose(result.predict(data[0]), 3)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("shrink", [None, 1])
 def test_separable_classes(name, space, shrink):
     X = np.array([[-3], [-2], [-1], [1], [2], [3]])
