@@ -24,6 +24,7 @@ def as_classes(texts: pd.Series, keep_case: bool) -> tuple[pd.Series, list[str]]
     known = [label for label in counts if label.casefold() not in MISSING]
     if all(map(is_number, known)):
         counts = Counter({label: counts[label] for label in known})
+    keep_case = keep_case or len({label.casefold() for label in counts}) == 1  # or one class would be left
     usual: dict[str, str] = {}
     spelling = {
         label: usual.setdefault(_whole(label) or (label if keep_case else label.casefold()), label)

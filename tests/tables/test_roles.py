@@ -160,3 +160,7 @@ def test_an_ignored_time_still_sorts_and_rows_without_one_are_left_out(read, hou
 )
 def test_a_column_that_cannot_be_the_time(fit, houses, time, cause):
     assert cause in fit(houses.assign(one=1), "--time", time).refusal
+
+
+def test_the_only_two_classes_may_differ_in_case(read, houses):
+    assert read(houses.assign(price=["A", "a"] * 30)).y.tolist() == ["A", "a"] * 30
