@@ -21,9 +21,9 @@ def totals(table, label, kind="sum"):
     return ",".join([label, *(f"{x:.2f}" for x in table[["area", "slope", "price"]].agg(kind))])
 
 
-def with_subtotals(table):
-    blocks = [csv(part, header=False) + totals(part, "Subtotal") for part in (table[:20], table[20:])]
-    return "\n".join([",".join(table), *blocks, totals(table, "Grand total")])
+def with_subtotals(table, label="Subtotal", last="Grand total"):
+    blocks = [csv(part, header=False) + totals(part, label) for part in (table[:20], table[20:])]
+    return "\n".join([",".join(table), *blocks, totals(table, last)])
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,14 @@ def with_subtotals(table):
         (lambda t: with_line(t, 61, f",,,{t['price'].sum()}"), "row 62, which holds the totals"),
         (lambda t: with_line(t, 1, totals(t, "Mean", "mean")), "row 2, which holds the totals or means"),
         (with_subtotals, "of subtotals, the first in row 22"),
+        (lambda t: with_subtotals(t, "Bonn Ergebnis", "Gesamtergebnis"), "2 rows of subtotals"),
+        (lambda t: with_subtotals(t, "Gesamt", "Gesamt"), "2 rows of subtotals"),
+        (lambda t: f"{with_subtotals(t)}\nCount,60,60,60\n{totals(t, 'Mean', 'mean')}", "3 rows of totals"),
+        (lambda t: with_subtotals(t, "", ""), "2 rows of subtotals"),
+        (lambda t: f"{csv(t)}{totals(t, 'Total')}\nCount,60,60,60\nExported by,Anna,,", "3 rows of totals"),
+        (lambda t: f"{csv(t)}{totals(t, '')}\n{totals(t, 'Max', 'max')}", "2 rows of totals"),
+        (lambda t: f"{csv(t)}Count,60,60,60\n{totals(t, 'Total')}", "2 rows of totals"),
+        (lambda t: with_line(t, 58, totals(t[:57], "Total")), "1 row of totals"),
         (lambda t: with_line(t, 61, "Source: land registry, 2024"), "of remarks, the first in row 62"),
         (lambda t: with_line(t, 61, "Source: land registry,,,"), "row 62, which holds a remark"),
     ],

@@ -13,7 +13,10 @@ from modelsel._tables.spelling.numbers import MISSING, StoredNumber, is_number, 
 
 _TOTAL = (
     r"(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|合计|合計|итого"
+    r"|(?:gesamt|teil|zwischen)?ergebnis"
 )
+_STEMS = ("tota", "sum", "somme", "gesamt", "ergebnis", "合计", "合計", "итого")  # each word above has one
+_STATISTIC = re.compile(r"(?:count|anzahl|median|(?:min|max)(?:imum)?|std|std?\.? ?dev)[.:]?", re.IGNORECASE)
 _MEAN = r"average|avg|mean|mittelwert|durchschnitt|moyenne"
 SUMMARY = re.compile(rf"(?:.{{1,40}} )?(?:{_TOTAL})\b.{{0,30}}|(?:{_MEAN}) ?[.:]?", re.IGNORECASE)
 REMARK = re.compile(r"[*©†]|# |```|[^\W\d][^:]{0,30}: ")
@@ -24,6 +27,7 @@ _COLUMNS_SAMPLED = 100
 _COLUMNS_OF_LABELS = 3
 _FEWEST_SUMMED = 5  # with fewer rows, one may equal the others' sum by chance
 _MOST_FOOTERS = 20
+_MOST_UNDER_TOTALS = 10
 
 
 @np.errstate(over="ignore", invalid="ignore")  # absurdly large values are refused later, by name
@@ -35,11 +39,35 @@ def without_margins(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         return cells, []
     subtotals = _subtotals(rows)
     rows, notes = rows.drop(subtotals), left_out(subtotals, "row", "of subtotals")
+    footer = _footer(rows)
+    rows, notes = rows.drop(footer), notes + left_out(footer, "row", "of totals and other footers")
     while len(rows) > 1 and len(notes) < _MOST_FOOTERS and (margin := _outer_margin(rows)):
         row, content = margin
         notes.append(f"Left out row {row}, which holds {content}.")
         rows = rows.iloc[1:] if row == rows.index[0] else rows.iloc[:-1]
     return (cells.loc[rows.index] if notes else cells), notes + _doubts(rows)
+
+
+def _footer(rows: pd.DataFrame) -> pd.Index:
+    """A true total near the end, with the rows around it that only it shows to be no data, such as Count."""
+    for end in range(max(_FEWEST_SUMMED, len(rows) - 1 - _MOST_UNDER_TOTALS), len(rows)):
+        row, start = _texts(rows, end), end
+        names = [
+            name
+            for name, cell in row.iloc[:_COLUMNS_OF_LABELS].items()
+            if not cell or SUMMARY.fullmatch(cell)
+        ]
+        names = [name for name in names if row[name] or not _holds_values(rows[name])]
+        if not names:
+            continue
+        labels = rows[names[0]]
+        while start > _FEWEST_SUMMED and _STATISTIC.fullmatch(str(labels.iloc[start - 1])):
+            start -= 1
+        if start < len(rows) - 1 and _is_total(row, rows.iloc[:start]):  # a last row alone is judged later
+            # Rows that were added under the totals repeat the labels above.
+            is_data = labels.iloc[start:].isin(labels.iloc[:start]) & (labels.iloc[start:] != row[names[0]])
+            return is_data.index[~is_data]
+    return rows.index[:0]
 
 
 def _doubts(rows: pd.DataFrame) -> list[str]:
@@ -136,6 +164,13 @@ def _adds_up(row: pd.Series, others: pd.DataFrame, decimal: str, is_labelled: bo
     return bool(is_total.any() or 2 * (is_sum | is_mean | is_large).sum() >= max(len(row), 1))
 
 
+def _is_total(row: pd.Series, others: pd.DataFrame) -> bool:
+    """Without a word that says so, one sum among a few distinct values may be chance."""
+    if not any(map(SUMMARY.fullmatch, row)):
+        return _sums_up(row, others)
+    return any(_has_a_total(_numbers(row, mark), others, mark) for mark in ".,")
+
+
 def _has_a_total(claimed: Floats, others: pd.DataFrame, decimal: str) -> bool:
     """A sample rules out nearly every column, without reading it whole."""
     is_suspect = _stands_out(claimed, _numbers(others.iloc[:: 1 + len(others) // _ROWS_SAMPLED], decimal))
@@ -146,25 +181,40 @@ def _has_a_total(claimed: Floats, others: pd.DataFrame, decimal: str) -> bool:
 
 
 def _subtotals(rows: pd.DataFrame) -> pd.Index:
-    """Labelled rows, if each of them sums the rows since the one before."""
+    """The rows that are labelled as totals, or else those without a label, if they all add up."""
     is_labelled = np.zeros(len(rows), dtype=bool)
+    blanks = []
     for _, column in rows.iloc[:, :_COLUMNS_OF_LABELS].items():
         if column.dtype == object:
             is_labelled |= column.isin(list(_labels_of_totals(column))).to_numpy()
-    ends = np.flatnonzero(is_labelled)
-    starts = np.append(0, ends + 1)[:-1]
-    starts, ends = starts[ends > starts], ends[ends > starts]  # a grand total follows a subtotal
-    if len(ends) > 1 and (ends - starts).max() > 1:
+            blanks += [] if _holds_values(column) else [column.to_numpy() == ""]
+    for is_end in (is_labelled, *blanks):
+        ends = np.flatnonzero(is_end)
+        starts = np.append(0, ends + 1)[:-1]
+        starts, ends = starts[ends > starts], ends[ends > starts]  # a grand total follows a subtotal
+        if len(ends) < 2 or (ends - starts).max() < 2:
+            continue
+        longest = (ends - starts)[:_FEWEST_SUMMED].argmax()
+        row, group = rows.iloc[ends[longest]], rows.iloc[starts[longest] : ends[longest]]
         for mark in ".,":
-            if _are_sums(rows, starts[:2], ends[:2], mark) and _are_sums(rows, starts, ends, mark):
+            # An empty label is mostly a missing value, so such a row must also stand out.
+            is_likely = is_end is is_labelled or _has_a_total(_numbers(row, mark), group, mark)
+            if (
+                is_likely
+                and _are_sums(rows, starts[:2], ends[:2], mark)
+                and _are_sums(rows, starts, ends, mark)
+            ):
                 return rows.index[ends]
     return rows.index[:0]
 
 
 def _labels_of_totals(column: pd.Series) -> Iterator[str]:
     lowered = "\n".join(column.to_numpy()).casefold()
-    if any(word in lowered for word in ("total", "sum")):  # far quicker than matching every cell
-        yield from filter(SUMMARY.fullmatch, column.unique())
+    if any(word in lowered for word in _STEMS):  # far quicker than matching every cell
+        for label in filter(SUMMARY.fullmatch, column.unique()):
+            # A single mean stands under the whole table, and ends no group.
+            if any(word in label.casefold() for word in _STEMS) or (column == label).sum() > 1:
+                yield label
 
 
 def _are_sums(rows: pd.DataFrame, starts: Ints, ends: Ints, decimal: str) -> bool:
