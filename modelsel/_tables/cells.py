@@ -12,10 +12,20 @@ from modelsel._tables.conventions import Conventions, Reading
 from modelsel._tables.encoding import listed
 from modelsel._tables.reading import Table, is_empty, require_computed
 from modelsel._tables.spelling import dates
-from modelsel._tables.spelling.numbers import MISSING, Marks, Numbers, find_marks, read_numbers, unit_of
+from modelsel._tables.spelling.numbers import (
+    MISSING,
+    Marks,
+    Numbers,
+    are_labels,
+    find_marks,
+    read_numbers,
+    unit_of,
+)
 from modelsel._tables.spelling.samples import mostly, sample
+from modelsel._tables.spelling.short_dates import are_short_dates
 
 _MOST_FAULTS_TOLD = 5
+_FEWEST_BESIDE_A_WORD = 10  # fewer distinct dates serve as categories
 _CODE = re.compile(r"\S*[^\W\d_].*\d.*")  # a digit after a letter, as in C85 or 3fa9
 
 
@@ -39,12 +49,15 @@ class CellReader:
         if cells.dtype.kind in "mM":
             return self.durations(cells) if cells.dtype.kind == "m" else cells
         marks, numbers = self._try_numbers(cells)
+        filled = cells[~cells.isin(dates.DASHES)] if len(numbers.unread) else cells
+        if cells.dtype == object and are_short_dates(filled):
+            return self.dates(cells, escape)
         if cells.dtype == object and (len(numbers.unread) or numbers.unit or _may_be_compact_dates(numbers)):
-            if _holds(cells, dates.is_date):
+            if _holds(filled, dates.is_date):
                 return self.dates(cells, escape)
-            if _holds(cells, dates.is_time_of_day) and not any(map(_is_only_duration, cells.unique())):
+            if _holds(filled, dates.is_time_of_day) and not any(map(_is_only_duration, cells.unique())):
                 return self.times_of_day(cells, escape)
-            if _holds(cells, dates.is_duration):
+            if _holds(filled, dates.is_duration):
                 return self.durations(cells, escape)
         return as_text(cells) if _is_text(cells, numbers) else self._accept(cells, marks, numbers, escape)
 
@@ -69,17 +82,18 @@ class CellReader:
         if cells.dtype.kind == "M":
             return cells
         column = dates.Dates.of(cells := _written(cells))
-        if column.may_start_with_year() and self._dialect.day_first is None:
+        is_year_usually_last = self._conventions.remembered.day_first is not None
+        if self._dialect.day_first is None and column.may_start_with_year(is_year_usually_last):
             self._faults.append(
                 f"The dates in column {cells.name!r}, such as {sample(cells)[0]!r}, may start or end with the "
-                "year. If they end with it, pass --day-first. Otherwise write the years with four digits."
+                "year. If they end with it, pass --day-first or --month-first. Otherwise write the years with "
+                "four digits."
             )
-        moments, unread = column.read(self._conventions.day_first(column))
-        self._refuse(
-            unread,
-            "dates",
-            f"Write a day that exists, such as 2024-12-31, and give all or none of the times a zone. {escape}",
-        )
+            return column.read(day_first=True)[0]
+        moments, unread = column.read(day_first := self._conventions.day_first(column))
+        if len(unread):
+            is_other_order = unread.index[0] not in column.read(not day_first)[1].index
+            self._refuse(unread, "dates", f"{self._date_remedy(is_other_order)} {escape}")
         if (row := _telling_row(moments)) is not None and not re.match(r"\d{4}-\d\d-\d\d", cells[row]):
             self._show("dates", cells[row], str(moments[row]).removesuffix(" 00:00:00"), cells.name)
         return moments
@@ -135,6 +149,14 @@ class CellReader:
             self._show("numbers", marks.two_way, "decimals", cells.name)
         return numbers.values
 
+    def _date_remedy(self, is_other_order: bool) -> str:
+        if not is_other_order:
+            return "Write a day that exists, such as 2024-12-31, and give all or none of the times a zone."
+        if self._dialect.day_first is None:
+            return "Write all its dates with day and month in the same order."
+        given, other = ("day", "month") if self._dialect.day_first else ("month", "day")
+        return f"That is no date with --{given}-first. Pass --{other}-first instead, or correct the cell."
+
     def _refuse(self, unread: pd.Series, kind: str, remedy: str) -> None:
         if len(unread):
             others = f" (the first of {len(unread):,} such rows)" if len(unread) > 1 else ""
@@ -163,7 +185,11 @@ def _written(cells: pd.Series) -> pd.Series:
 def _holds(cells: pd.Series, test: Callable[[str], bool]) -> bool:
     """Most cells must pass the test, or all of them if they might as well be levels."""
     if not mostly(cells, test):
-        return False
+        if not any(map(test, sample(cells))):
+            return False
+        cells = cells.drop_duplicates()  # a word such as "unknown" may fill most rows
+        if len(cells) < _FEWEST_BESIDE_A_WORD or not mostly(cells, test):
+            return False
     texts = (text for text in cells.unique() if text.casefold() not in MISSING)
     return not mostly(cells, _may_be_a_level) or all(map(test, texts))
 
@@ -190,6 +216,8 @@ def _telling_row(moments: pd.Series) -> int | None:
 
 def _is_text(cells: pd.Series, numbers: Numbers) -> bool:
     """Whether a column is categories, codes or free text, as opposed to numbers of which some are spoilt."""
+    if are_labels(cells, numbers.unit):
+        return True
     if cells.dtype != object or not len(numbers.unread):
         return False
     unread, is_read = numbers.unread, numbers.values.notna()

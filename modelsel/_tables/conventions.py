@@ -13,6 +13,7 @@ from modelsel._tables.reading import Table
 from modelsel._tables.spelling.dates import Dates, is_date
 from modelsel._tables.spelling.numbers import Marks, find_marks, is_number
 from modelsel._tables.spelling.samples import mostly
+from modelsel._tables.spelling.short_dates import are_short_dates
 
 Answer = TypeVar("Answer")
 
@@ -110,7 +111,7 @@ class Conventions:
         return {
             mark
             for cells in self._evidence()
-            if mostly(cells, is_number) and (mark := find_marks(cells).decimal)
+            if mostly(cells, is_number) and not are_short_dates(cells) and (mark := find_marks(cells).decimal)
         }
 
     @cached_property

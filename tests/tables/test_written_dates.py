@@ -118,3 +118,51 @@ def test_an_option_that_the_dates_contradict_is_refused(column):
 def test_a_short_year_in_front_is_not_taken_for_the_day(column):
     with pytest.raises(InputError, match="may start or end with the year"):
         column(MOMENTS.dt.strftime("%y-%m-%d"))
+
+
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [("%m.%Y", "MS"), ("%b-%y", "MS"), ("%d%m%Y", "5D"), ("%m%d%Y", "5D"), ("%Y%m%d%H%M%S", "7h")],
+)
+def test_dates_that_look_like_numbers_or_codes(column, form, step):
+    moments = pd.date_range("2020-01-01", periods=60, freq=step)
+    assert column(moments.strftime(form)).tolist() == moments.tolist()
+
+
+@pytest.mark.parametrize("form", ["1.20{:02}", "{}.2000", "100120{:02}", "202409030001{:02}", "Jan-{:02}"])
+def test_numbers_and_codes_that_look_like_dates(column, form):
+    values = [1, 2, 3, 12, 77] if form.startswith("2024") else range(1, 13)
+    assert column(map(form.format, values)).dtype.kind != "M"
+
+
+def test_dates_among_many_placeholders(column):
+    days = MOMENTS.dt.strftime("%Y-%m-%d")
+    assert (
+        column(days.where(days.index % 3 == 0, "-")).dropna().tolist() == MOMENTS.dt.normalize()[::3].tolist()
+    )
+    with pytest.raises(InputError, match="holds dates, but row 3 has 'open'"):
+        column(days.where(days.index % 3 == 0, "open"))
+
+
+@pytest.mark.parametrize(
+    ("start", "step"), [("2024-03-01", "2h"), ("2010-01-01", "3MS"), ("2019-01-31", "ME")]
+)
+def test_a_year_that_may_as_well_be_in_front_is_not_guessed(column, start, step):
+    with pytest.raises(InputError, match="may start or end with the year"):
+        column(pd.date_range(start, periods=60, freq=step).strftime("%y-%m-%d"))
+
+
+@pytest.mark.parametrize(("form", "step"), [("%d-%m-%y", "6h"), ("%d-%m-%y", "7D"), ("%d.%m.%y", "30D")])
+def test_a_short_year_that_is_clearly_last(column, form, step):
+    moments = pd.date_range("2024-03-10", periods=60, freq=step)
+    assert column(moments.strftime(form)).tolist() == moments.normalize().tolist()
+
+
+def test_lap_times_are_minutes_and_seconds(column):
+    lengths = column(["1:00.10", "1:02.5", "2:03,25", "1:02", "59.87"])
+    assert lengths[:5].tolist() == [timedelta(seconds=s) for s in (60.1, 62.5, 123.25, 62, 59.87)]
+
+
+def test_the_option_that_a_date_contradicts_is_named(column):
+    with pytest.raises(InputError, match=r"no date with --month-first\. Pass --day-first"):
+        column(["17/11/2024"], day_first=False)

@@ -162,3 +162,25 @@ def test_a_point_that_was_only_assumed_among_semicolons_gets_a_note(read, whole)
         "Read numbers such as '1.000' as decimals in 'area'.",
     )
     assert read(table).notes == ()
+
+
+@pytest.mark.parametrize(
+    "form", ["{},-", "{}.-", "{},--", "{},\u2013 €", "{}:-", "Rs. {}", "Fr. {}.-", "R {}.0", "MXN {}"]
+)
+def test_a_whole_price(read, houses, form):
+    amounts = list(range(-20, 40))
+    assert read(houses.assign(area=list(map(form.format, amounts)))).X["area"].tolist() == amounts
+
+
+def test_whole_prices_among_others(read, houses):
+    X = read(houses.assign(area=["642,50", "493,-", "1.200,-", "7,50-"] * 15)).X
+    assert X["area"][:4].tolist() == [642.5, 493, 1200, -7.5]
+
+
+@pytest.mark.parametrize(
+    ("form", "count"),
+    [("Room {}", 60), ("A {}", 60), ("SKU 10{}", 60), ("R {}", 60), ("PHP 8.{}", 4), ("KES{}", 60)],
+)
+def test_labels_are_no_money(read, houses, form, count):
+    cells = [form.format(i % count) for i in range(60)]
+    assert read(houses.assign(code=cells)).X["code"].tolist() == cells

@@ -22,6 +22,7 @@ _DURATION = re.compile(
     r"(?:(?P<days>-?\d{1,5}) days?,? \+?|(?P<minus>-))?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?"
 )
+_LAP = re.compile(r"(?:(?P<minutes>\d{1,3}):)?(?P<seconds>[0-5]?\d(?:[.,]\d+)?)")
 _WHOLE_DURATION = re.compile(r"-?\d{1,5} days?|P(?=.*\d)(?:\d+D)?T(?:\d+H)?(?:\d+M)?(?:\d+(?:\.\d+)?S)?")
 
 
@@ -42,8 +43,15 @@ def as_clock(text: str) -> tuple[float, float] | None:
     return (seconds, offset) if seconds <= 86_400 else None
 
 
-def as_duration(text: str) -> timedelta | None:
-    """26:30 is hours and minutes, as in a spreadsheet."""
+def is_lap_time(text: str) -> bool:
+    """Minutes, and seconds with a fraction, such as 1:00.10."""
+    return bool(re.fullmatch(r"\d{1,3}:[0-5]\d[.,]\d+", text))
+
+
+def as_duration(text: str, among_laps: bool = False) -> timedelta | None:
+    """26:30 is hours and minutes, as in a spreadsheet. Among lap times it is minutes and seconds."""
+    if (among_laps or is_lap_time(text)) and (match := _LAP.fullmatch(text)):
+        return timedelta(minutes=_as_float(match["minutes"]), seconds=_as_float(match["seconds"]))
     if match := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = map(_as_float, match.group("days", "hours", "minutes", "seconds"))
         length = timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.arrays import Ints
-from modelsel._tables.spelling.clocks import as_clock, as_duration
-from modelsel._tables.spelling.days import as_day, match_day, may_start_with_year
+from modelsel._tables.spelling.clocks import as_clock, as_duration, is_lap_time
+from modelsel._tables.spelling.days import as_day, match_day, may_start_with_year, seem_to_end_with_day
 from modelsel._tables.spelling.numbers import MISSING
+from modelsel._tables.spelling.short_dates import speller
+
+DASHES = ("-", "--", "---", "\u2013", "\u2014")  # missing, since here they cannot stand for zero
 
 _BEFORE_CLOCK = re.compile(
     r"(?<=\d)(?:T(?=\d)|(?:,? at |,? um |,? +|[_:](?=\d\d:\d\d:)| - )(?=\d\d?(?::\d\d|[.h]\d\d\b| ?[apAP]\.?[mM])))"
@@ -33,7 +36,8 @@ def is_date(text: str) -> bool:
 
 
 def is_time_of_day(text: str) -> bool:
-    return (":" in text or text.casefold().endswith(("m", "m."))) and as_clock(text) is not None
+    is_marked = ":" in text or text.casefold().endswith(("m", "m."))
+    return is_marked and as_clock(text) is not None and not is_lap_time(text)
 
 
 def is_duration(text: str) -> bool:
@@ -53,7 +57,9 @@ class Dates:
     @classmethod
     def of(cls, cells: pd.Series) -> "Dates":
         codes, texts = pd.factorize(cells.to_numpy())
-        halves = np.array(list(map(_split, texts)), dtype=object).reshape(-1, 2)
+        halves = np.array(
+            list(map(_split, map(speller(cells[~cells.isin(DASHES)]), texts))), dtype=object
+        ).reshape(-1, 2)
         (day_codes, days), (clock_codes, clocks) = map(pd.factorize, halves.T)
         parsed = [as_clock(clock) if clock else (0.0, np.nan) for clock in clocks]
         return cls(cells, day_codes[codes], list(map(match_day, days)), clock_codes[codes], parsed)
@@ -69,8 +75,10 @@ class Dates:
         differs = np.array([as_day(parts, True) != as_day(parts, False) for parts in self._days], dtype=bool)
         return next(iter(self.cells[differs[self._day_codes]]), None)
 
-    def may_start_with_year(self) -> bool:
-        return may_start_with_year(self._days)
+    def may_start_with_year(self, is_year_usually_last: bool) -> bool:
+        return seem_to_end_with_day(self._days) or (
+            not is_year_usually_last and may_start_with_year(self._days)
+        )
 
     def read(self, day_first: bool) -> tuple[pd.Series, pd.Series]:
         """The moments, and the unread cells. If most cells name a zone, those without one are unread."""
@@ -105,7 +113,8 @@ def read_times_of_day(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 def read_durations(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Lengths of time, and the unread cells."""
-    lengths = _each(cells, as_duration).astype("timedelta64[us]")
+    among_laps = any(map(is_lap_time, cells.unique()))
+    lengths = _each(cells, lambda text: as_duration(text, among_laps)).astype("timedelta64[us]")
     return lengths, _unread(cells, lengths)
 
 
@@ -117,4 +126,4 @@ def _each(cells: pd.Series, parse: Callable[[str], object]) -> pd.Series:
 
 def _unread(cells: pd.Series, values: pd.Series) -> pd.Series:
     rest = cells[values.isna()]
-    return rest[~rest.str.casefold().isin(MISSING)]
+    return rest[~rest.str.casefold().isin([*MISSING, *DASHES])]

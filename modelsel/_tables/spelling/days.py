@@ -77,6 +77,32 @@ def as_day(parts: dict[str, str] | None, day_first: bool) -> date | None:
 
 
 def may_start_with_year(days: list[dict[str, str] | None]) -> bool:
+    """Whether dates such as 24-03-05 make as good a calendar with the year in front as with it at the end."""
+    known = [parts for parts in days if parts]
+    if not known or any(
+        len(parts.get(key, "")) != 2 for parts in known for key in ("first", "second", "year")
+    ):
+        return False
+    turned = [{"year": parts["first"], "month": parts["second"], "day": parts["year"]} for parts in known]
+    if not all(as_day(parts, True) for parts in turned):
+        return False
+    firsts, months, lasts = ({int(parts[key]) for parts in known} for key in ("first", "second", "year"))
+    if known[0]["gap"] != "-" and min(lasts) != 1:  # after points and slashes, the year is seldom in front
+        return False
+    # Months and quarters repeat one day through a run of years. Real days would go on to a month's end.
+    is_one_day = len(lasts) == 1 or min(lasts) >= 28
+    is_monthly = (
+        is_one_day and len(months) > 1 and max(firsts) - min(firsts) < len(firsts) and max(firsts) < 28
+    )
+    return is_monthly or (lasts == {1} and max(firsts) < 28) or _spread(firsts) <= _spread(lasts)
+
+
+def _spread(short_years: set[int]) -> int:
+    years = [year - 100 * (year >= _FIRST_YEAR_OF_1900S) for year in short_years]
+    return max(years) - min(years)
+
+
+def seem_to_end_with_day(days: list[dict[str, str] | None]) -> bool:
     """Whether dates such as 24-12-31 end in what looks far more like the days of a month than like years."""
     short = [parts for parts in days if parts and "first" in parts and len(parts["year"]) == 2]
     firsts, lasts = ({int(parts[key]) for parts in short} for key in ("first", "year"))

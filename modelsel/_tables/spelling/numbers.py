@@ -21,8 +21,14 @@ MISSING = frozenset(
 
 CURRENCY = re.compile(
     r"[A-Z]{0,2}[$¢£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|kr\.?|zł|Kč"
+    r"|(?:AED|ARS|BDT|BGN|BHD|CLP|CRC|DOP|DZD|EGP|ETB|GHS|GTQ|HKD|HRK|HUF|IDR|ILS|IQD|ISK|JMD|JOD|KES|KRW|KWD|KZT"
+    r"|LKR|MXN|MYR|NGN|NPR|OMR|PKR|PYG|QAR|RMB|RSD|RUB|SAR|SGD|THB|TND|TWD|TZS|UAH|UGX|UYU|UZS|VND|XAF|XOF|ZAR|ZMW"
+    r"|Rs|Rp|[Ss]Fr|K[Ss]h|Kr|Tk)(?!\d+$)\.?|Fr\.|S/\.?"
 )
+# These currencies also begin labels, such as R 12, TOP 10 and PHP 8.1.
+_CURRENCY_OR_WORD = r"(?:R|RM|Fr|ALL|AMD|BAM|BOB|COP|CUP|GEL|MAD|PEN|PHP|RON|SOS|TOP|TRY)(?=\s)"
 _MINUS = r"[-\u2212\u2013]"
+_NO_CENTS = r"[-\u2212\u2013\u2014]{1,2}"  # as in the whole price 642,-
 _GAPS = r"\s'\u2019"
 _UNIT = r"(?:[%‰°]|[^\W\d_])(?:[^\W\d_]|[°/.]){0,11}(?:(?<=m)[23])?"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}  # as East Asian keyboards type
@@ -63,8 +69,9 @@ def _pattern(decimal: str, thousands: str | None = None) -> re.Pattern[str]:
     # Indian amounts have groups of two before the last.
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>{between})(?:(?:\d{{3}}(?P=mark))*|(?:\d\d(?P=mark))*)\d{{3}}"
     return re.compile(
-        rf"(?P<open>\()?(?P<sign>\+|{_MINUS})?\s?(?:(?P<prefix>{CURRENCY.pattern})\s*)?(?P<inner>\(|{_MINUS})?"
-        rf"(?={point}?\d)(?P<whole>{grouped}|\d*)(?:{point}(?P<fraction>\d*))?(?P<power>[eE](?:\+|{_MINUS})?\d+)?"
+        rf"(?P<open>\()?(?P<sign>\+|{_MINUS})?\s?(?:(?P<prefix>{CURRENCY.pattern}|{_CURRENCY_OR_WORD})\s*)?"
+        rf"(?P<inner>\(|{_MINUS})?(?={point}?\d)(?P<whole>{grouped}|\d*)"
+        rf"(?:[{point}:]{_NO_CENTS}|{point}(?P<fraction>\d*))?(?P<power>[eE](?:\+|{_MINUS})?\d+)?"
         rf"(?P<after>\)|{_MINUS})?\s?(?P<suffix>{CURRENCY.pattern}|{_UNIT})?(?P<close>\))?"
     )
 
@@ -100,6 +107,15 @@ def value_of(cell: str | float, decimal: str) -> float:
 
 def is_number(text: str) -> bool:
     return unit_of(text) is not None
+
+
+def are_labels(cells: pd.Series, unit: str) -> bool:
+    """Whether the unit is rather the start of labels. Amounts are many, and have decimals or thousands."""
+    if not re.match(_CURRENCY_OR_WORD, f"{unit} "):
+        return False
+    texts = [text for text in cells.unique() if text.startswith(unit)]
+    n_marked = sum(bool(re.search(rf"\d[.,{_GAPS}]", text)) for text in texts)
+    return bool(texts) and (len(texts) <= min(15, len(cells) / 2) or 2 * n_marked < len(texts))
 
 
 def find_marks(cells: pd.Series) -> Marks:
