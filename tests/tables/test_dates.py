@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil.tz import tzoffset
 from numpy.testing import assert_allclose
 
 import modelsel as ms
@@ -81,7 +82,7 @@ def test_days_alone_may_be_text_or_python_dates():
 
 
 def test_a_zone_from_dateutil_works_too():
-    X, y = sales(zone="dateutil/Europe/Paris", n_rows=80)
+    X, y = sales(zone=tzoffset(None, 3600), n_rows=80)
     fitted = linear(X, y)
     assert_allclose(fitted.predict(X.assign(when=X["when"].dt.tz_convert("Asia/Tokyo"))), fitted.predict(X))
 
