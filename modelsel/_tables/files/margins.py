@@ -39,8 +39,8 @@ def without_margins(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         return cells, []
     subtotals = _subtotals(rows)
     rows, notes = rows.drop(subtotals), left_out(subtotals, "row", "of subtotals")
-    footer = _footer(rows)
-    rows, notes = rows.drop(footer), notes + left_out(footer, "row", "of totals and other footers")
+    if len(footer := _footer(rows)):
+        rows, notes = rows.drop(footer), notes + left_out(footer, "row", "of totals and other footers")
     while len(rows) > 1 and len(notes) < _MOST_FOOTERS and (margin := _outer_margin(rows)):
         row, content = margin
         notes.append(f"Left out row {row}, which holds {content}.")

@@ -10,6 +10,7 @@ from modelsel._tables.spelling.days import as_day, match_day
 from modelsel._tables.spelling.numbers import MISSING
 from modelsel._tables.spelling.samples import sample
 
+_CELLS_TRIED = 15  # every column of a wide table is asked
 _Matches = Sequence[re.Match[str]]
 
 
@@ -85,6 +86,7 @@ def speller(cells: pd.Series) -> Callable[[str], str]:
 
 def _usual_form(cells: pd.Series) -> _Form | None:
     texts = sample(cells)
+    texts = texts[:: 1 + len(texts) // _CELLS_TRIED]
     return next((f for f in _FORMS if 2 * sum(map(bool, map(f.pattern.fullmatch, texts))) > len(texts)), None)
 
 
