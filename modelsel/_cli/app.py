@@ -6,6 +6,7 @@ import sys
 import warnings
 from importlib import metadata
 from pathlib import Path
+from time import monotonic
 from typing import Annotated
 
 import typer
@@ -88,7 +89,9 @@ def fit(
         Option(metavar="COLUMN", help="Sort the rows by these dates or numbers, as for --time-order."),
     ] = None,
     seed: Seed = 0,
-    max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="A limit on all fitting.")] = None,
+    max_seconds: Annotated[
+        float | None, Option(metavar="S", min=0, help="A limit on the whole command.")
+    ] = None,
     jobs: Jobs = None,
     sep: Sep = None,
     decimal: Decimal = None,
@@ -104,6 +107,7 @@ def fit(
     Example:
       modelsel fit houses.csv --target price --ignore id --out model.json --report report.html
     """
+    began = monotonic()
     from modelsel._cli.fit import check_outputs, run
     from modelsel._report.assessment import Settings
     from modelsel._tables.reading import read_table
@@ -129,7 +133,8 @@ def fit(
         time_order=time_order,
         time=time,
     )
-    run(prepare(read_table(table, dialect, {target: "--target"}), roles), settings, as_json, out, report)
+    data = prepare(read_table(table, dialect, {target: "--target"}), roles)
+    run(data, settings.after(monotonic() - began), as_json, out, report)
 
 
 @app.command()

@@ -14,16 +14,26 @@ def class_codes(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     labels = one_column(y)
     if labels.dtype.kind == "f":
         refuse_where(~np.isfinite(labels), labels, "y must be finite, without NaN or infinity")
-    elif labels.dtype.kind == "O":
+    elif labels.dtype.kind == "O" and set(map(type, labels)) != {str}:
         known = [isinstance(label, str | int | float | np.generic) and label == label for label in labels]
         refuse_where(~np.array(known), labels, "y must have a class label in every row")
     try:
-        classes, codes = np.unique(labels, return_inverse=True)
+        classes, codes = (
+            _sorted_objects(labels) if labels.dtype.kind == "O" else np.unique(labels, return_inverse=True)
+        )
     except TypeError as error:
         raise InputError("y mixes text and numbers; give all labels one type.") from error
     if len(classes) < 2:
         raise InputError(f"y has only one class, {classes.item(0)!r}; classification needs two.")
     return classes, codes
+
+
+def _sorted_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """Hashing them is many times quicker than NumPy's sort of all rows."""
+    positions = {label: position for position, label in enumerate(sorted(set(labels)))}
+    return np.array(list(positions), dtype=object), np.fromiter(
+        map(positions.get, labels), np.intp, len(labels)
+    )
 
 
 def one_column(y: NDArray[Any]) -> NDArray[Any]:

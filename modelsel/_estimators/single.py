@@ -21,7 +21,7 @@ from modelsel._search.step import Step, describe_step
 
 _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the rest
 # An untrained model would be none at all. A linear one is mostly finished long before its time is up.
-_LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 1.0
+_LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 0.5
 _SAMPLED_ROWS = 2000
 
 
@@ -29,7 +29,8 @@ def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
     """Also gives the standard error of its validation error."""
     problem, scale = setup.problem(model)
     least = _LEAST_LINEAR_SECONDS if model.is_linear else _LEAST_SECONDS
-    end, start = max(setup.deadline, time.time() + least), None
+    began = time.time()
+    end, start = max(setup.deadline, began + least), None
     if model.is_linear and end < math.inf:
         # Tuning takes many fits, so the one that cannot be done without comes first.
         with time_limit(time.perf_counter() + end - time.time()):
@@ -42,7 +43,7 @@ def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
 
     search = Search(problem, budget, start=start)
     chain = chain_for(setup.strategy, model, setup)
-    if start is None or start.converged or time.time() < end:
+    if start is None or end - (now := time.time()) > now - began:  # the folds take at least as long again
         search.run(chain, report)
     else:
         search.give_up(chain)

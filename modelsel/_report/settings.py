@@ -12,6 +12,7 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
 from modelsel._tables.roles import Rows
 
@@ -35,6 +36,12 @@ class Settings:
     def is_default(self) -> bool:
         """Whether the user left the choice of the model to us."""
         return self.model is None and self.regularizer is None and self.strategy == "auto"
+
+    def after(self, seconds: float) -> "Settings":
+        """With the time that is left once so much has been spent."""
+        if self.max_seconds is None:
+            return self
+        return attrs.evolve(self, max_seconds=max(as_seconds(self.max_seconds) - seconds, 0.0))
 
     def baseline(self) -> "Settings":
         """A linear model with one tuned weight decay."""

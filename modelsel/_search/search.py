@@ -73,7 +73,7 @@ class Search:
             self._status = Status.BUDGET
 
     def give_up(self, chain: Sequence[SelectionStrategy]) -> None:
-        """For when not even the start could be trained in time. Its result then has no validation error."""
+        """For when there is no time to try anything. The result is then the start, with no validation error."""
         for strategy in chain:
             strategy.check(self._problem)
         self._status, self._validates = Status.BUDGET, False
@@ -90,7 +90,9 @@ class Search:
         """Train the choice on all rows, for at most so many seconds."""
         problem = self._problem
         with blas_threads(self._task), time_limit(time.perf_counter() + seconds):
-            fit = problem.fit(self._kappa, self._mask, self._choice)
+            fit = self._choice
+            if self._validates or not isinstance(fit, Fit) or not fit.converged:
+                fit = problem.fit(self._kappa, self._mask, fit)
             if not fit.converged:
                 self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
             self.evaluation = self._evaluated(fit) if self._validates else None

@@ -94,3 +94,13 @@ def test_the_file_behind_standard_input_is_not_overwritten(fit, houses, monkeypa
 
 def test_day_first_and_month_first_exclude_each_other(fit, houses):
     assert "not both" in fit(houses, "--day-first", "--month-first").refusal
+
+
+def test_the_time_limit_counts_starting_up_and_reading(fit, houses, monkeypatch):
+    limits, readings = [], iter([100.0, 103.0])
+    monkeypatch.setattr("modelsel._cli.app.monotonic", lambda: next(readings))
+    monkeypatch.setattr(
+        "modelsel._cli.fit.run", lambda data, settings, *_: limits.append(settings.max_seconds)
+    )
+    fit(houses, "--max-seconds", 5)
+    assert limits == [2]
