@@ -1,7 +1,6 @@
 """A target's classes, which keep the file's spelling."""
 
 import re
-import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from modelsel._interfaces.errors import InputError
 from modelsel._tables.encoding import listed
 from modelsel._tables.files.grid import counted
+from modelsel._tables.levels import outline
 from modelsel._tables.spelling.numbers import MISSING, is_number
 
 FEWEST_OF_A_CLASS = 3  # one to test on, one to validate on and one to train on
@@ -76,5 +76,4 @@ def _near_misses(counts: Counter[str]) -> list[tuple[str, str]]:
 def _outline(label: str) -> object:
     if re.fullmatch(r"[-+]?\d+(?:[.,]\d*)?", label):
         return float(label.replace(",", "."))
-    plain = unicodedata.normalize("NFKD", label).casefold()
-    return re.sub(r"[\s_'\"\u2019!?\u0300-\u036f]|[.,;:](?!\d)|(?<=[^\W\d])-(?=\w)", "", plain) or label
+    return outline(label)

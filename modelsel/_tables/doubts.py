@@ -1,7 +1,6 @@
 """What may be a mistake in a table's columns."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,10 +10,9 @@ from modelsel._tables.columns import Category, Date, LeftOut
 from modelsel._tables.dates import DATE, days_of
 from modelsel._tables.encoding import Encoding, listed
 from modelsel._tables.kinds import stray_text
+from modelsel._tables.levels import outline
 from modelsel._tables.spelling.dates import is_date
 
-# Punctuation and accents, but not the sign of A-.
-_SLIP = re.compile(r"[\s.,;:'_\u2019\u0300-\u036f]|(?<=\w)-(?=\w)")
 _MOST_CODES = 10
 _ROWS_SAMPLED = 2000
 _LONG_GAP = 30 * 365  # days
@@ -43,10 +41,8 @@ def near_misses(levels: list[str]) -> list[str]:
     first: dict[str, str] = {}
     pairs = []
     for level in levels:
-        if not re.search(r"\d", level):
-            key = _SLIP.sub("", unicodedata.normalize("NFKD", level.casefold()))
-            if key and first.setdefault(key, level) != level:
-                pairs.append(f"{first[key]!r} and {level!r}")
+        if not re.search(r"\d", level) and (earlier := first.setdefault(outline(level), level)) != level:
+            pairs.append(f"{earlier!r} and {level!r}")
     return pairs
 
 

@@ -1,5 +1,7 @@
 """Columns of categories."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +59,12 @@ def factorized(values: pd.Series) -> tuple[Ints, pd.Index]:
     except TypeError as error:
         raise InputError(f"Column {values.name!r} must hold numbers or text: {error}.") from error
     return codes, distinct
+
+
+def outline(level: str) -> str:
+    """Without what a slip of the hand changes: case, spaces, punctuation and accents. The sign of A- stays."""
+    plain = unicodedata.normalize("NFKD", level).casefold()
+    return re.sub(r"[\s_'\"\u2019!?\u0300-\u036f]|[.,;:](?!\d)|(?<=[^\W\d])-(?=\w)", "", plain) or level
 
 
 def _as_level(value: Any) -> str:
