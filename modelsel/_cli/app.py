@@ -89,9 +89,7 @@ def fit(
         Option(metavar="COLUMN", help="Sort the rows by these dates or numbers, as for --time-order."),
     ] = None,
     seed: Seed = 0,
-    max_seconds: Annotated[
-        float | None, Option(metavar="S", min=0, help="A limit on the whole command.")
-    ] = None,
+    max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="A limit on all fitting.")] = None,
     jobs: Jobs = None,
     sep: Sep = None,
     decimal: Decimal = None,

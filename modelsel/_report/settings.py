@@ -16,6 +16,7 @@ from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
 from modelsel._tables.roles import Rows
 
+_LEAST_SHARE_TO_FIT = 0.6  # of a time limit: a slow start must not leave the model untuned
 _TIME_FOLDS = 4
 _ROWS_FOR_PROCESSES = 500  # with fewer, starting them takes longer than it saves
 _MOST_PROCESSES = 5  # the default model trains so many nets at a time
@@ -38,10 +39,11 @@ class Settings:
         return self.model is None and self.regularizer is None and self.strategy == "auto"
 
     def after(self, seconds: float) -> "Settings":
-        """With the time that is left once so much has been spent."""
+        """With the time that is left once so much has gone on starting up and reading."""
         if self.max_seconds is None:
             return self
-        return attrs.evolve(self, max_seconds=max(as_seconds(self.max_seconds) - seconds, 0.0))
+        limit = as_seconds(self.max_seconds)
+        return attrs.evolve(self, max_seconds=max(limit - seconds, _LEAST_SHARE_TO_FIT * limit))
 
     def baseline(self) -> "Settings":
         """A linear model with one tuned weight decay."""

@@ -96,11 +96,12 @@ def test_day_first_and_month_first_exclude_each_other(fit, houses):
     assert "not both" in fit(houses, "--day-first", "--month-first").refusal
 
 
-def test_the_time_limit_counts_starting_up_and_reading(fit, houses, monkeypatch):
-    limits, readings = [], iter([100.0, 103.0])
+@pytest.mark.parametrize(("spent", "left"), [(1, 4), (30, 3)])
+def test_a_slow_start_takes_up_to_a_part_of_the_time_limit(fit, houses, monkeypatch, spent, left):
+    limits, readings = [], iter([100, 100 + spent])
     monkeypatch.setattr("modelsel._cli.app.monotonic", lambda: next(readings))
     monkeypatch.setattr(
         "modelsel._cli.fit.run", lambda data, settings, *_: limits.append(settings.max_seconds)
     )
     fit(houses, "--max-seconds", 5)
-    assert limits == [2]
+    assert limits == [left]

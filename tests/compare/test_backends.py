@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import joblib, numpy as np
 import modelsel as ms
@@ -16,6 +18,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.ci
 def test_every_backend_of_joblib_gives_the_same_numbers(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     done = subprocess.run(

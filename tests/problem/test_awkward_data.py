@@ -100,6 +100,7 @@ def test_a_class_that_a_fold_does_not_validate_on_keeps_its_output():
     assert np.isfinite(problem.evaluate(0.1).error)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("loss", ["logistic", "softmax"])
 @pytest.mark.parametrize("model", [ms.Linear(), ms.MLP((2,))], ids=str)
 def test_separable_classes_overflow_nothing(loss, model):

@@ -45,6 +45,7 @@ def test_linear_models(loss, masked, data):
     hold_gradient(problem, data, masked, 1e-6)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("masked", [False, True])
 @pytest.mark.parametrize("loss", LOSSES)
 @FEW

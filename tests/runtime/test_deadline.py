@@ -42,12 +42,14 @@ def test_a_large_net_that_gives_only_products_ends_in_time(problem, strategy):
     assert result.seconds < 2 + 2 + len(result.weights) / CALLS_A_SECOND
 
 
+@pytest.mark.ci
 def test_effective_parameters_are_not_estimated_once_the_time_is_up(problem):
     result = ms.select(problem(32), "conjugate-gradient", max_seconds=2)
     assert result.seconds < 4.2
     assert np.isnan(result.effective_parameters)
 
 
+@pytest.mark.ci
 def test_the_limit_ends_with_its_search(problem):
     small = problem(1)
     ms.select(small, "lbfgs", max_seconds=0)

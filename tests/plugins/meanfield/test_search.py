@@ -45,6 +45,7 @@ def test_it_finds_the_optimum_more_often_than_greedy_pruning():
     assert ours > greedy
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("validation", [ms.Holdout(0.5), 3])
 @pytest.mark.parametrize(
     ("loss", "target"),
@@ -154,6 +155,7 @@ def test_a_constant_target_leaves_only_the_bias(retrain):
     assert result.predict(X) == pytest.approx(3)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("columns", [5, 30])
 def test_without_noise_it_keeps_exactly_the_true_columns(columns):
     X, _ = data(rows=25, columns=columns)

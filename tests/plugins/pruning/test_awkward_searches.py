@@ -27,6 +27,7 @@ def test_a_twin_with_an_offset_goes_for_free(offset):
     assert first_removal.mask[[0, 6]].sum() == 1
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("name", ["vobs", "vobd", "obs", "obd", "mean-field"])
 def test_without_noise_only_the_true_columns_stay(name):
     for folds in (KFold(3), KFold(4), KFold(5)):
@@ -34,6 +35,7 @@ def test_without_noise_only_the_true_columns_stay(name):
         assert np.flatnonzero(result.mask[:-1]).tolist() == [0, 1]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("strategy", ["vobs", "obd", ms.strategy("mean-field", retrain=False)], ids=str)
 def test_a_search_that_is_cut_returns_its_best_step(strategy):
     wide = np.random.default_rng(1).normal(size=(60, 10))
