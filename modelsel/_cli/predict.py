@@ -13,7 +13,7 @@ from modelsel._estimators.estimators import AdaptiveClassifier
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._report.text import printable
 from modelsel._saving.document import load
-from modelsel._tables.columns import Category, Column, Number
+from modelsel._tables.columns import imputes_gaps
 from modelsel._tables.conventions import Reading
 from modelsel._tables.encoding import listed
 from modelsel._tables.files.dialect import Dialect
@@ -36,7 +36,7 @@ def run(model: Path, source: str, dialect: Dialect, keep: Sequence[str]) -> None
     X, concerns = encoding.transform(
         pd.DataFrame(inputs, index=table.cells.index).reindex(columns=encoding.names)
     )
-    if gaps := [column.name for column in read if _is_imputed(column, inputs[column.name])]:
+    if gaps := [column.name for column in read if imputes_gaps(column) and inputs[column.name].hasnans]:
         concerns.append(f"Empty cells count as their column's mean in training, in {listed(gaps)}.")
     remark(*table.notes, *notes, *(f"Warning: {concern}" for concern in concerns))
     means = predictor.predict(X)
@@ -48,11 +48,6 @@ def run(model: Path, source: str, dialect: Dialect, keep: Sequence[str]) -> None
         answers = pd.DataFrame(means, columns=[f"prediction_{i + 1}" for i in range(means.shape[1])])
         answers = answers.rename(columns={"prediction_1": "prediction"})
     _write(pd.concat([answers, copied.reset_index(drop=True)], axis=1))
-
-
-def _is_imputed(column: Column, values: pd.Series) -> bool:
-    has_learnt_gaps = isinstance(column, Category) or (isinstance(column, Number) and column.has_indicator)
-    return not has_learnt_gaps and bool(values.hasnans)
 
 
 def _write(answers: pd.DataFrame) -> None:

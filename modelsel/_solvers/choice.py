@@ -32,9 +32,8 @@ _PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
 _COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
 _MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
 _LEFT_PER_LEVEL = 4
-_FACTOR_WORK_PER_ENTRY = (
-    2e4  # a factorization's size cubed, in the time that a solve takes for each entry of X
-)
+# A factorization's size cubed, in the time that a solve by products takes for each entry of X.
+_FACTOR_WORK_PER_ENTRY = 2e4
 _FEWEST_WEIGHTS_FOR_BLAS_THREADS = 1500
 _LEAST_WORK_FOR_BLAS_THREADS = 2e7  # rows times weights, where BLAS only multiplies
 _LEAST_WORK_FOR_FOLD_THREADS = 3e5  # rows times weights: with less, the threads only wait for Python's lock

@@ -104,5 +104,11 @@ class LeftOut:
 Column = Number | Category | Date | LeftOut
 
 
+def imputes_gaps(column: Column) -> bool:
+    """Whether an empty cell counts as the column's mean, and so has no effect of its own."""
+    number = column.days if isinstance(column, Date) else column
+    return isinstance(number, Number) and not number.has_indicator
+
+
 def folded(level: str | None) -> str | None:
     return level and level.strip().casefold()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._tables.columns import Category, Date, LeftOut, Number
+from modelsel._tables.columns import Category, Date, LeftOut, Number, imputes_gaps
 from modelsel._tables.encoding import Encoding, listed
 from modelsel._tables.levels import level_codes
 
@@ -68,10 +68,8 @@ def _merged(column: Category, values: pd.Series) -> Iterator[str]:
 def _gaps(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
     learnt, imputed = list[str](), list[str]()
     for column, count in zip(encoding.columns, frame.isna().sum(), strict=True):
-        number = column.days if isinstance(column, Date) else column
         if count and column.width:
-            is_imputed = isinstance(number, Number) and not number.has_indicator
-            (imputed if is_imputed else learnt).append(f"{column.name} ({count})")
+            (imputed if imputes_gaps(column) else learnt).append(f"{column.name} ({count})")
     if learnt:
         yield f"missing values have an effect of their own: {listed(learnt)}"
     if imputed:

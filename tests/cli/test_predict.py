@@ -174,3 +174,13 @@ def test_a_model_of_the_first_format_predicts_what_it_did(modelsel, kind):
     expected = json.loads((folder / "expected.json").read_text())[kind]["answers"]
     answers = frame(modelsel("predict", folder / f"{kind}.json", folder / "rows.csv"))
     assert answers["prediction"].tolist() == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(("n_empty", "warns"), [(0, True), (9, False)])
+def test_an_empty_date_counts_as_the_mean_only_if_training_had_too_few(fit, modelsel, houses, n_empty, warns):
+    sold = pd.Series(pd.date_range("2024-01-01", periods=60))
+    assert fit(houses.assign(sold=sold.where(sold.index >= n_empty)), "--out", "model.json").status == 0
+    houses.assign(sold=sold.where(sold.index > 0)).to_csv("new.csv", index=False)
+    ran = modelsel("predict", "model.json", "new.csv")
+    assert ran.status == 0
+    assert ("mean in training, in sold" in ran.err) == warns
