@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike
 
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import TestRows
-from modelsel._interfaces.arrays import as_array, as_jobs, as_matrix
+from modelsel._data.dataset import as_offset
+from modelsel._interfaces.arrays import as_array, as_floats, as_jobs, as_matrix
 from modelsel._interfaces.errors import InputError, suggestion
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.problem import Problem, copy_of, task_of
@@ -31,7 +32,7 @@ from modelsel._search.step import Status
 from modelsel._search.strategy import SelectionStrategy, Strategies, as_chain
 
 Test = Callable[[Result], float]
-GivenTest = Test | TestRows | tuple[ArrayLike, ArrayLike]
+GivenTest = Test | TestRows | tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike]
 
 
 def compare(
@@ -48,7 +49,7 @@ def compare(
     ----------
     problems : iterable of (Problem, test)
         The test is `(X_test, y_test)`, or a function from a `Result` to its true error. `resample` makes
-        such pairs from one data set.
+        such pairs from one data set. A problem with an offset takes `(X_test, y_test, offset_test)`.
     strategies : dict
         From a label to a strategy, or to a list of strategies that run in turn.
     baseline : str, optional
@@ -138,8 +139,11 @@ def _cases(problems: Iterable[Any]) -> list[tuple[Problem, Test, TestRows | None
         match pair:
             case (Problem() as problem, TestRows() as rows):
                 cases.append((problem, _mean_loss(problem, rows, number), rows))
-            case (Problem() as problem, (X, y)):
-                rows = TestRows(as_matrix(X, f"X_test of problem {number}"), as_array(y, "y_test"))
+            case (Problem() as problem, (X, y, *more)) if len(more) <= 1:
+                offset = as_floats(more[0], f"offset_test of problem {number}") if more else None
+                rows = TestRows(
+                    as_matrix(X, f"X_test of problem {number}"), as_array(y, "y_test"), offset=offset
+                )
                 cases.append((problem, _mean_loss(problem, rows, number), None))
             case (Problem() as problem, test) if callable(test):
                 cases.append((problem, test, None))
@@ -166,8 +170,14 @@ def _mean_loss(problem: Problem, rows: TestRows, number: int) -> Test:
         targets = loss.targets(both)[: len(rows.y)]
     except InputError as error:
         raise InputError(f"In the test of problem {number}, {error}") from error
+    if rows.offset is None and data.offset is not None:
+        raise InputError(
+            f"Problem {number} has an offset, so its test must be (X_test, y_test, offset_test)."
+        )
+    name = f"offset_test of problem {number}"
+    offset = None if rows.offset is None else as_offset(rows.offset, targets.shape, name)
     return lambda result: float(
-        np.average(loss.value(outputs_of(result, rows.X), targets), weights=rows.weights)
+        np.average(loss.value(outputs_of(result, rows.X, offset), targets), weights=rows.weights)
     )
 
 

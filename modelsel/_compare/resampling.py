@@ -17,7 +17,7 @@ from modelsel._problem.problem import Problem, copy_of, task_of
 
 @attrs.frozen(eq=False)
 class TestRows:
-    """Rows kept from a problem. It unpacks as `(X_test, y_test)`.
+    """Rows kept from a problem. It unpacks as `(X_test, y_test)`, and also holds their weights and offset.
 
     Attributes:
         source: The same for all test rows of one `resample` call, whose problems share rows.
@@ -29,6 +29,7 @@ class TestRows:
     weights: Floats | None = None
     source: str = ""
     overlap: float = 0.0
+    offset: Floats | None = None
 
     def __getitem__(self, index: int) -> NDArray[Any]:
         return (self.X, self.y)[index]
@@ -40,7 +41,7 @@ class TestRows:
 def resample(problem: Problem, repeats: int = 20, test_size: float = 0.25) -> list[tuple[Problem, TestRows]]:
     """Split a problem's rows at random into smaller problems and their test rows, for `compare`.
 
-    Classes keep their proportions, groups stay whole, and test errors use the sample weights.
+    Classes keep their proportions, groups stay whole, and test errors use the sample weights and the offset.
 
     Parameters
     ----------
@@ -65,9 +66,9 @@ def resample(problem: Problem, repeats: int = 20, test_size: float = 0.25) -> li
     seeds = np.random.default_rng([task.seed, 3]).integers(2**31, size=(as_count(repeats, "repeats", 1), 2))
     for split_seed, seed in seeds.tolist():
         ((kept, held),) = Splits.of(split, task.data, task.loss.is_categorical, split_seed).pairs
-        test = TestRows(
-            task.data.X[held], task.data.y[held], task.data.weights[held], source, len(held) / len(kept)
-        )
+        data = task.data
+        offset = None if data.offset is None else data.offset[held]
+        test = TestRows(data.X[held], data.y[held], data.weights[held], source, len(held) / len(kept), offset)
         pairs.append((_on_rows(problem, kept, seed), test))
     return pairs
 

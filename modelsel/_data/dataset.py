@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import (
     Floats,
     Ints,
@@ -27,7 +28,13 @@ _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is st
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Dataset:
-    """`y` is as the user gave it, and `targets` as the loss encodes it. `groups` numbers `group_labels` from 0."""
+    """`y` is as the user gave it, and `targets` as the loss encodes it. `groups` numbers `group_labels` from 0.
+
+    Attributes:
+        offset: As the user gave it, with a column per output.
+        is_offset_in_targets: Whether it has been taken off `targets`, which keeps a squared error's closed forms.
+        weight_unit: How many observations a weight of 1 stands for, or None if only the ratios matter.
+    """
 
     X: Matrix
     y: NDArray[Any]
@@ -36,6 +43,9 @@ class Dataset:
     groups: Ints | None
     group_labels: NDArray[Any] | None
     input_groups: Ints
+    offset: Floats | None = None
+    is_offset_in_targets: bool = False
+    weight_unit: float | None = None
 
     @classmethod
     def checked(
@@ -46,25 +56,44 @@ class Dataset:
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         input_groups: ArrayLike | None,
+        offset: ArrayLike | None = None,
+        absolute_weights: bool = False,
     ) -> "Dataset":
         inputs = _moderate(as_matrix(X, "X"), "X")
         n_rows, n_columns = inputs.shape
         given = per_row(y, "y", n_rows, max_dimensions=2).copy()
-        warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
+        warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+        targets, weights = _moderate(loss.targets(given), "y"), row_weights(sample_weight, n_rows)
+        shift = None if offset is None else as_offset(offset, targets.shape)
+        is_subtracted = capabilities.is_squared_error(loss)
+        largest = 1.0 if sample_weight is None else float(as_floats(sample_weight, "sample_weight").max())
         return cls(
             X=inputs,
             y=given,
-            targets=_moderate(loss.targets(given), "y"),
-            weights=row_weights(sample_weight, n_rows),
+            targets=targets - shift if is_subtracted and shift is not None else targets,
+            weights=weights,
             groups=group_codes(groups, n_rows),
             group_labels=None if groups is None else per_row(groups, "groups", n_rows).copy(),
             input_groups=_input_codes(input_groups, n_columns),
+            offset=shift,
+            is_offset_in_targets=is_subtracted,
+            weight_unit=largest if absolute_weights else None,
         )
 
     @cached_property
     def rows(self) -> Ints:
         """The rows that count."""
         return np.flatnonzero(self.weights)
+
+    @property
+    def output_offset(self) -> Floats | None:
+        """What to add to a model's outputs before they are compared with `targets`."""
+        return None if self.is_offset_in_targets else self.offset
+
+    @cached_property
+    def total_weight(self) -> float:
+        """How many observations the rows stand for."""
+        return float(len(self.rows) if self.weight_unit is None else self.weight_unit * self.weights.sum())
 
     def take(self, rows: Ints) -> "Dataset":
         """A copy of those rows alone."""
@@ -76,6 +105,8 @@ class Dataset:
             weights=row_weights(self.weights[rows], len(rows)),
             groups=None if self.groups is None else group_codes(self.groups[rows], len(rows)),
             group_labels=None if self.group_labels is None else self.group_labels[rows],
+            offset=None if self.offset is None else self.offset[rows],
+            weight_unit=self.weight_unit and self.weight_unit * float(self.weights[rows].max()),
         )
 
     def weighing_only(self, rows: Ints) -> "Dataset":
@@ -92,6 +123,17 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
     if array.dtype.kind == "U" and (array == "nan").any():  # NumPy turns NaN in a list of text into text
         return np.asarray(values, dtype=object)
     return array
+
+
+def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -> Floats:
+    """With the `shape` of the outputs. It may be given as one number, or as one for each row."""
+    offset = _moderate(as_floats(values, name), name)
+    if offset.shape not in ((), shape[:1], shape):
+        raise InputError(
+            f"{name} must have one entry for each of the {shape[0]} rows, or the outputs' shape {shape}, "
+            f"but its shape is {offset.shape}."
+        )
+    return np.broadcast_to(offset[:, None] if offset.ndim == 1 else offset, shape)
 
 
 def warn_of_unlike_indexes(X: Any, **per_row_values: Any) -> None:

@@ -65,6 +65,17 @@ def link(loss: Loss, mean: Floats) -> Floats:
     return loss.link(mean) if has_own_link(loss) else Loss.link(loss, mean)
 
 
+def expected_hessian(loss: Loss, outputs: Floats, targets: Floats) -> Floats:
+    holds = _holds(loss, "expected_hessian", _LOSS_FORMULAS)
+    return loss.expected_hessian(outputs, targets) if holds else loss.hessian(outputs, targets)
+
+
+def measures_dispersion(loss: Loss) -> bool:
+    """Whether its dispersion takes more than the mean loss."""
+    is_declared = type(loss).measure_dispersion is not Loss.measure_dispersion
+    return is_declared and _holds(loss, "measure_dispersion", (*_LOSS_FORMULAS, "estimate_dispersion"))
+
+
 def accepts_targets(loss: Loss, y: Floats) -> bool:
     try:
         loss.targets(y)

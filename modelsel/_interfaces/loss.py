@@ -89,6 +89,22 @@ class Loss(Extension, kind="loss"):
         ndarray of shape (rows, outputs, outputs), or (rows, outputs) if it is diagonal
         """
 
+    def expected_hessian(self, outputs: Floats, targets: Floats) -> Floats:
+        """Give the mean of `hessian` over the targets that these outputs predict: Fisher's information.
+
+        Standard errors use it. The default returns `hessian`, which is right if that does not depend on
+        the targets.
+
+        Parameters
+        ----------
+        outputs, targets : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (rows, outputs, outputs), or (rows, outputs) if it is diagonal
+        """
+        return self.hessian(outputs, targets)
+
     def mean(self, outputs: Floats) -> Floats:
         """Give the mean of the targets that these outputs predict. The default returns the outputs.
 
@@ -135,3 +151,21 @@ class Loss(Extension, kind="loss"):
             loss, that is twice the variance of the noise.
         """
         return 1.0 if self.is_likelihood else 2 * error / n_outputs
+
+    def measure_dispersion(self, outputs: Floats, targets: Floats, shares: Floats) -> float:
+        """Estimate the same quantity as `estimate_dispersion`, but from the rows.
+
+        There is no correction for the degrees of freedom that the fit has used.
+
+        Parameters
+        ----------
+        outputs, targets : ndarray of shape (rows, outputs)
+        shares : ndarray of shape (rows,)
+            Each row's weight. They sum to 1.
+
+        Returns
+        -------
+        float
+            By default, `estimate_dispersion` of the mean loss.
+        """
+        return self.estimate_dispersion(float(shares @ self.value(outputs, targets)), outputs.shape[1])

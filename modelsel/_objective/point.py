@@ -28,13 +28,14 @@ class Point:
 
     @cached_property
     def outputs(self) -> Floats:
+        """What the loss compares with the sample's targets, so with the offset."""
         outputs, shape = self.forward.outputs(), self.sample.targets.shape
         if outputs.shape != shape:  # NumPy would broadcast them in silence
             raise InputError(
                 f"{type(self.task.model).__name__} gives outputs of shape {outputs.shape}, but y needs {shape}: "
                 "a row for each row of X, and a column for each output."
             )
-        return outputs
+        return outputs if self.sample.offset is None else outputs + self.sample.offset
 
     @cached_property
     def error(self) -> float:

@@ -47,6 +47,11 @@ class Sample:
         return self.task.data.targets[self.rows]
 
     @cached_property
+    def offset(self) -> Floats | None:
+        offset = self.task.data.output_offset
+        return None if offset is None else offset[self.rows]
+
+    @cached_property
     def mass(self) -> float:
         return float(self.task.data.weights[self.rows].sum())
 

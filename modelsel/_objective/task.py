@@ -120,6 +120,8 @@ class Task:
         if self.loss.is_likelihood:
             return 1.0
         deviations = self.data.targets - self.mean_target
+        if (offset := self.data.output_offset) is not None and not capabilities.has_link(self.loss):
+            deviations -= offset - np.average(offset, axis=0, weights=self.data.weights)
         variance = float(np.average(np.square(deviations).mean(axis=1), weights=self.data.weights))
         if not capabilities.has_link(self.loss):
             return variance

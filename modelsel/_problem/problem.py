@@ -48,7 +48,7 @@ class Problem:
         A number of shuffled folds, one split, leave-one-out, a scikit-learn splitter, or pairs of
         (training rows, validation rows). With None there are no folds: `fit` works and `evaluate` raises.
     sample_weight : array-like of shape (rows,), optional
-        Each row's weight in every mean. Only the ratios matter.
+        Each row's weight in every mean. Only the ratios matter, unless `absolute_weights` is set.
     groups : array-like of shape (rows,), optional
         Rows with the same label stay on one side of each split.
     hessian : {"exact", "gauss-newton"}, default "exact"
@@ -60,6 +60,11 @@ class Problem:
         count as one in a linear model's `default_kappa`.
     max_memory : float, default 4e9
         Roughly the bytes for Hessians, kernels and copies of X. It decides how they are held.
+    offset : array-like of shape (rows,) or (rows, outputs), optional
+        It is added to the model's outputs, on the scale of the loss's link. Under a log link, pass the
+        logarithm of each row's exposure.
+    absolute_weights : bool, default False
+        Whether a `sample_weight` of 2 counts as two observations in a likelihood, as in R's `glm`.
 
     Examples
     --------
@@ -85,13 +90,15 @@ class Problem:
         *,
         input_groups: ArrayLike | None = None,
         max_memory: float = 4e9,
+        offset: ArrayLike | None = None,
+        absolute_weights: bool = False,
     ) -> None:
         if hessian not in ("exact", "gauss-newton"):
             raise InputError(f"hessian must be 'exact' or 'gauss-newton', not {hessian!r}.")
         model = as_part("linear" if model is None else model, Model)
         regularizer = as_part("weight-decay" if regularizer is None else regularizer, Regularizer)
         loss, seed = as_part(loss, Loss), as_count(seed, "seed", 0)
-        data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups)
+        data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups, offset, absolute_weights)
         self._task = Task(
             data=data,
             model=model,
@@ -162,6 +169,11 @@ class Problem:
     def n_rows(self) -> int:
         """The number of rows of X, without those of zero weight."""
         return len(self._task.data.rows)
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of `sample_weight` if `absolute_weights` is set, and otherwise `n_rows`."""
+        return self._task.data.total_weight
 
     @property
     def n_validation_rows(self) -> int:

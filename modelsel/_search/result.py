@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import Bools, Floats, as_matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
@@ -30,6 +31,7 @@ class Details:
     n_inputs: int
     is_flat: bool
     notes: tuple[str, ...]
+    has_offset: bool = False
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)
@@ -79,12 +81,20 @@ class Result:
             f"{self.mask.sum()} of {len(self.mask)} weights, {len(self.kappa)} kappa>"
         )
 
-    def predict(self, X: ArrayLike) -> Floats:
+    @property
+    def loss(self) -> Loss:
+        """The loss that `weights` minimize, with any parameters of its own as they were estimated."""
+        return self._details.loss
+
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """Predict the mean of y.
 
         Parameters
         ----------
         X : array-like of shape (rows, inputs)
+        offset : float or array-like of shape (rows,) or (rows, outputs), optional
+            It is added on the scale of the link. It must be given if the problem had one. Under a log
+            link, 0 gives the mean per unit of exposure.
 
         Returns
         -------
@@ -92,7 +102,7 @@ class Result:
             Values, or rates under the Poisson loss. The logistic loss gives the probability of the label
             that sorts last, and softmax gives a probability for each class, in sorted order.
         """
-        means = self._details.loss.mean(outputs_of(self, X))
+        means = self._details.loss.mean(outputs_of(self, X, offset))
         return means[:, 0] if self._details.is_flat else means
 
     def plot(
@@ -164,12 +174,18 @@ def details_of(result: Result) -> Details:
     return result._details
 
 
-def outputs_of(result: Result, X: ArrayLike) -> Floats:
+def outputs_of(result: Result, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
     """The predictions on the scale of the loss's link."""
     inputs, details = as_matrix(X, "X"), details_of(result)
     if inputs.shape[1] != details.n_inputs:
         raise InputError(f"X has {inputs.shape[1]} columns, but the model was fitted to {details.n_inputs}.")
-    return details.model.outputs(result.weights, inputs)
+    if offset is None and details.has_offset:
+        raise InputError(
+            "The model was fitted with an offset, so pass offset= for these rows too. "
+            "To predict without one, pass offset=0."
+        )
+    outputs = details.model.outputs(result.weights, inputs)
+    return outputs if offset is None else outputs + as_offset(offset, outputs.shape)
 
 
 def describe_choice(result: Result) -> str:

@@ -34,6 +34,7 @@ class Search:
 
     Attributes:
         evaluation: That of the choice, once there is a result, unless the problem has no validation rows.
+        fit: The result's fit on all rows, with its caches, once there is a result.
     """
 
     def __init__(
@@ -57,6 +58,12 @@ class Search:
         self._notes: list[str] = []
         self._status, self._validates = Status.CONVERGED, True
         self.evaluation: Evaluation | None = None
+        self.fit: Fit | None = None
+
+    @property
+    def problem(self) -> Problem:
+        """The problem, with the latest estimate of its loss's parameters."""
+        return self._problem
 
     def run(
         self, chain: Sequence[SelectionStrategy], on_step: Callable[[Step], bool] = lambda _: False
@@ -177,7 +184,7 @@ class Search:
         return bool(self._task.loss.value(point.outputs, point.sample.targets).max() < math.log(2))
 
     def _result(self, fit: Fit, validation_error: float, effective_parameters: float) -> Result:
-        task = self._task
+        task, self.fit = self._task, fit
         return Result(
             kappa=self._kappa.copy(),
             kappa_names=task.kappa_names,
@@ -195,6 +202,7 @@ class Search:
                 n_inputs=task.data.X.shape[1],
                 is_flat=task.n_outputs == 1 and (task.data.y.ndim == 1 or task.loss.is_categorical),
                 notes=tuple(self._notes),
+                has_offset=task.data.offset is not None,
             ),
         )
 

@@ -43,7 +43,7 @@ class Starts:
         """The best model that reads no input."""
         task, model = self._task, Linear()
         data = attrs.evolve(task.data, X=np.empty((len(task.data.targets), 0)))
-        if task.loss.is_categorical:  # one row can stand for all of its class
+        if task.loss.is_categorical and data.offset is None:  # one row can stand for all of its class
             classes = class_codes(data.y)[1][data.rows]
             _, firsts, codes = np.unique(classes, return_index=True, return_inverse=True)
             masses = np.asarray(np.bincount(codes, data.weights[data.rows]), dtype=np.float64)
@@ -59,7 +59,10 @@ class Starts:
         if empty.has_constant_hessian:
             return Point(sample, task.mean_target)
         # Targets that are coded otherwise than the mean, such as classes of -1 and 1, can lie outside its range.
-        guesses = capabilities.link(task.loss, task.mean_target[None])[0], np.zeros(task.n_outputs)
+        guesses = [capabilities.link(task.loss, task.mean_target[None])[0], np.zeros(task.n_outputs)]
+        if sample.offset is not None:
+            typical = capabilities.link(task.loss, sample.shares[None] @ task.loss.mean(sample.offset))[0]
+            guesses += [guesses[0] - typical, guesses[0] - sample.shares @ sample.offset]
         costs = [
             Cost(Point(sample, each), np.zeros(1), np.ones(task.n_outputs, dtype=bool)) for each in guesses
         ]
@@ -88,7 +91,8 @@ class Starts:
         precision = self._variances_of_sums(last) / np.where(last, task.output_variance or 1, 1)
         dispersion = task.loss.estimate_dispersion(self.constant.error or 1, task.n_outputs)
         noise = dispersion * (_NET_NOISE if layout.has_hidden_units else 1)
-        kappa = task.regularizer.initial_kappa(noise * precision / len(task.data.rows), layout)
+        count = task.data.total_weight if task.loss.is_likelihood else len(task.data.rows)
+        kappa = task.regularizer.initial_kappa(noise * precision / count, layout)
         return read_only(np.array(kappa, dtype=np.float64))
 
     def _variances_of_sums(self, last: Bools) -> Floats:
@@ -109,7 +113,7 @@ class Starts:
     def _scales_the_outputs(self, weights: Floats, layer: Bools) -> bool:
         """Whether doubling the weights of `layer` doubles the outputs, as a net's last layer does."""
         sample = Sample(self._task, self._task.data.rows[:_PROBED_ROWS])
-        once, twice = (Point(sample, each).outputs for each in (weights, weights * (1 + layer)))
+        once, twice = (Point(sample, each).forward.outputs() for each in (weights, weights * (1 + layer)))
         return bool(np.abs(twice - 2 * once).max() < 1e-6 * np.abs(once).max())
 
     @np.errstate(all="ignore")
