@@ -1,12 +1,18 @@
-"""Symmetric matrices with a large diagonal block, and their factorization by its Schur complement."""
+"""Symmetric matrices with large diagonal blocks, and how to find those blocks."""
+
+from functools import cached_property
 
 import attrs
 import numpy as np
+from scipy.sparse import block_array, csr_array, diags_array, vstack
 
-from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
-from modelsel._linalg.columns import row_blocks
-from modelsel._linalg.factors import Restricted, factorize, submatrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._linalg.columns import sparse_blocks
 from modelsel._linalg.mixed import Mixed
+
+# With less, a block saves less dense work than its own sparse products cost.
+_FEWEST_COLUMNS = 100
+_LEAST_SHARE = 0.05  # of the columns that are left
 
 
 def longest_disjoint_run(matrix: Matrix) -> slice:
@@ -14,58 +20,98 @@ def longest_disjoint_run(matrix: Matrix) -> slice:
 
     Their block of any weighted Gram matrix is diagonal. The indices of each row must be sorted.
     """
-    n_columns, columns = matrix.shape[1], matrix.indices
-    following = np.append(columns[1:], n_columns)
-    following[matrix.indptr[1:][np.diff(matrix.indptr) > 0] - 1] = n_columns  # a row's last entry has none
-    nearest = np.full(n_columns + 1, n_columns, dtype=following.dtype)
-    np.minimum.at(nearest, columns, following)
+    n_columns = matrix.shape[1]
+    nearest = np.full(n_columns + 1, n_columns, dtype=matrix.indices.dtype)
+    for _, part in sparse_blocks(matrix):
+        following = np.roll(part.indices, -1)
+        following[part.indptr[1:][np.diff(part.indptr) > 0] - 1] = n_columns  # a row's last entry has none
+        np.minimum.at(nearest, part.indices, following)
     # A run from each column ends where any later column meets its nearest companion.
     ends = np.minimum.accumulate(nearest[::-1])[::-1]
     start = int(np.argmax(ends - np.arange(n_columns + 1)))
     return slice(start, int(ends[start]))
 
 
+def diagonal_blocks(matrix: Matrix, run: slice) -> list[Ints]:
+    """Sets of columns whose block of the Gram matrix is diagonal once the sets before are eliminated.
+
+    The first is `run`, if it is large enough to matter. Random slopes and nested categories give the others.
+    """
+    blocks, left = [], np.arange(matrix.shape[1])
+    while len(block := left[run]) >= max(_FEWEST_COLUMNS, _LEAST_SHARE * len(left)):
+        blocks.append(block)
+        left = np.delete(left, run)
+        if len(left) < _FEWEST_COLUMNS:
+            break
+        matrix = _merged(matrix, run)
+        run = longest_disjoint_run(matrix)
+    return blocks
+
+
+def _merged(matrix: Matrix, run: slice) -> Matrix:
+    """The pattern without `run`. Eliminating a column couples all that its rows hold, as if they were one row."""
+    pattern = csr_array((np.ones(matrix.nnz, dtype=bool), matrix.indices, matrix.indptr), matrix.shape)
+    members = pattern[:, run]
+    merged = vstack([csr_array(members.T) @ pattern, pattern[np.diff(members.indptr) == 0]], format="csr")
+    return merged[:, np.delete(np.arange(matrix.shape[1]), run)].sorted_indices()
+
+
+@attrs.frozen(eq=False, slots=False)
+class Order:
+    """The positions of the blocks, in the order of their elimination, and of the border that they leave."""
+
+    blocks: list[Ints]
+    size: int
+
+    @cached_property
+    def shaft(self) -> Ints:
+        """All the blocks."""
+        return np.concatenate([np.arange(0), *self.blocks])
+
+    @cached_property
+    def border(self) -> Ints:
+        return np.delete(np.arange(self.size), self.shaft)
+
+    @cached_property
+    def later_blocks(self) -> list[slice]:
+        """Where each block but the first is in the shaft."""
+        ends = np.cumsum([len(block) for block in self.blocks]).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+
 @attrs.frozen(eq=False)
 class Arrowhead:
-    """[[diag(d), C], [C', B]], where d stands at the positions `block`, and B at those of `border`."""
+    """[[shaft, coupling], [coupling', corner]], whose rows stand where `order` says.
 
-    block: slice
-    border: Ints
+    Attributes:
+        diagonal: That of the shaft.
+        links: The rest of the shaft: for each block but the first, its sparse entries with those before.
+    """
+
+    order: Order
     diagonal: Floats
+    links: list[Matrix]
     coupling: Mixed
     corner: Floats
 
+    @classmethod
+    def of(cls, symmetric: Matrix, order: Order) -> "Arrowhead":
+        rows = symmetric[order.shaft]
+        return cls(
+            order,
+            symmetric.diagonal()[order.shaft],
+            [rows[block][:, order.shaft[: block.start]] for block in order.later_blocks],
+            Mixed.of(rows[:, order.border]),
+            symmetric[order.border][:, order.border].toarray(),
+        )
 
-class Eliminated:
-    """A factor of the `kept` part of an arrowhead plus a diagonal. Its cost is linear in the size of the block."""
-
-    def __init__(self, matrix: Arrowhead, added: Floats, kept: Bools) -> None:
-        self._matrix = matrix
-        pivots = (matrix.diagonal + added[matrix.block]) * kept[matrix.block]
-        self._inverse = np.divide(1, pivots, out=np.zeros_like(pivots), where=pivots > 0)
-        schur = matrix.corner - matrix.coupling.gram(self._inverse)
-        np.einsum("ii->i", schur)[:] += added[matrix.border]
-        in_border = kept[matrix.border]
-        self._schur = Restricted(factorize(lambda: submatrix(schur, in_border)), in_border)
-        self.rank = self._schur.rank + int(np.count_nonzero(self._inverse))
-
-    def solve(self, right: Floats) -> Floats:
-        block, border, coupling = self._matrix.block, self._matrix.border, self._matrix.coupling
-        solution, alone = np.empty_like(right), (self._inverse * right[block].T).T
-        solution[border] = self._schur.solve(right[border] - coupling.transposed_times(alone))
-        solution[block] = alone - (self._inverse * coupling.times(solution[border]).T).T
-        return solution
-
-    def inverse_diagonal(self) -> Floats:
-        matrix, size = self._matrix, len(self._matrix.border)
-        inverse, through_border = self._schur.solve(np.eye(size)), np.zeros_like(self._inverse)
-        for rows in row_blocks(np.arange(len(through_border)), size):
-            part = matrix.coupling.rows(slice(rows[0], rows[-1] + 1))
-            through_border[rows] = part.row_products(part.times(inverse))
-        diagonal = np.empty(size + len(through_border))
-        diagonal[matrix.border] = inverse.diagonal()
-        diagonal[matrix.block] = self._inverse * (1 + self._inverse * through_border)
-        return diagonal
-
-    def log_determinant(self) -> float:
-        return self._schur.log_determinant() - float(np.log(self._inverse[self._inverse > 0]).sum())
+    def as_sparse(self) -> Matrix:
+        shaft = diags_array(self.diagonal, format="csr")
+        for block, links in zip(self.order.later_blocks, self.links, strict=True):
+            entries = links.tocoo()
+            lower = csr_array((entries.data, (entries.row + block.start, entries.col)), shaft.shape)
+            shaft = shaft + lower + lower.T
+        coupling = self.coupling.as_sparse()
+        whole = block_array([[shaft, coupling], [coupling.T, csr_array(self.corner)]], format="csr")
+        places = np.argsort(np.concatenate([self.order.shaft, self.order.border]))
+        return whole[places][:, places]

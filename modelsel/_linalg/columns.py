@@ -1,7 +1,10 @@
 """Passes over a table that may be sparse or memory-mapped, and is never copied whole."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 
@@ -17,6 +20,49 @@ def row_blocks(rows: Ints, width: int, fewest: int = 1) -> list[Ints]:
 def _cached_blocks(rows: Ints, width: int) -> list[Ints]:
     """For light work on each number, which is twice as fast while a block stays in the processor's cache."""
     return row_blocks(rows, 32 * width)
+
+
+def row_slices(n_rows: int, width: int) -> list[slice]:
+    """As `row_blocks`, for all rows."""
+    size = max(1, _BLOCK // max(width, 1))
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def cached_slices(n_rows: int, width: int) -> list[slice]:
+    """As `_cached_blocks`, for all rows."""
+    return row_slices(n_rows, 32 * width)
+
+
+def sparse_blocks(table: Matrix) -> Iterator[tuple[slice, Matrix]]:
+    """The rows of a CSR matrix in blocks, each with at least as many entries as there are columns."""
+    (n_rows, n_columns), starts = table.shape, table.indptr
+    count = table.nnz // max(_BLOCK // 8, n_columns) + 1
+    cuts = np.unique([0, *starts.searchsorted(np.arange(1, count) * (table.nnz // count)), n_rows])
+    for first, end in pairwise(cuts.tolist()):
+        entries = slice(starts[first], starts[end])
+        arrays = table.data[entries], table.indices[entries], starts[first : end + 1] - starts[first]
+        yield slice(first, end), csr_array(arrays, shape=(end - first, n_columns))
+
+
+def entry_counts(table: Matrix) -> Ints:
+    """For each column of a CSR matrix."""
+    counts = np.zeros(table.shape[1], dtype=np.intp)
+    for _, part in sparse_blocks(table):
+        counts += np.bincount(part.indices, minlength=len(counts))
+    return counts
+
+
+def weighted_gram(array: Floats, weights: Floats) -> Floats:
+    """array' diag(weights) array. Weights of one sign allow a symmetric product, which is half the work."""
+    gram = np.zeros((array.shape[1],) * 2)
+    for rows in row_slices(len(array), array.shape[1] if array.shape[1] > 128 else 32 * array.shape[1]):
+        part, each = array[rows].T, weights[rows]
+        if each.min() < 0 < each.max():
+            gram += (part * each) @ part.T
+        else:
+            scaled = part * np.sqrt(np.abs(each))
+            gram += -(scaled @ scaled.T) if each.min() < 0 else scaled @ scaled.T
+    return gram
 
 
 def gathered(table: Floats, rows: Ints, centre: Floats | None = None) -> Floats:

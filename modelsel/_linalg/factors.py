@@ -44,6 +44,12 @@ class Cholesky:
             return np.asarray(blas.dtrmm(1.0, inverse, half, side=1, lower=1, overwrite_b=1).T)
         return np.asarray(lapack.dpotrs(self._lower, right, lower=1)[0])
 
+    def inverse(self) -> Floats:
+        if not self.rank:
+            return np.zeros((0, 0))
+        lower: Floats = lapack.dpotri(self._lower, lower=1)[0]
+        return np.where(np.tri(self.rank, dtype=bool), lower, lower.T)
+
     def inverse_diagonal(self) -> Floats:
         if not self.rank:
             return np.zeros(0)
@@ -70,6 +76,9 @@ class PseudoInverse:
 
     def solve(self, right: Floats) -> Floats:
         return self._vectors @ ((right.T @ self._vectors) / self._values).T
+
+    def inverse(self) -> Floats:
+        return self._vectors / self._values @ self._vectors.T
 
     def inverse_diagonal(self) -> Floats:
         return self._vectors**2 @ (1 / self._values)
@@ -134,7 +143,7 @@ def cholesky(matrix: Floats) -> Cholesky | None:
     return Cholesky(lower)
 
 
-def factorize(build: Callable[[], Floats]) -> Factor:
+def factorize(build: Callable[[], Floats]) -> Cholesky | PseudoInverse:
     """Factor the matrix that `build` makes afresh on each call, whatever its rank."""
     return cholesky(build()) or PseudoInverse(build())
 

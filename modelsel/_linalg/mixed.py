@@ -2,16 +2,20 @@
 
 import attrs
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._linalg.columns import cached_slices, entry_counts, weighted_gram
 
-_FULL = 0.2  # of a column's entries: from here on, BLAS is quicker although it multiplies the zeros
+FULL = 0.2  # of a column's entries: from here on, BLAS is quicker although it multiplies the zeros
 
 
 @attrs.frozen(eq=False)
 class Mixed:
-    """The columns of `dense` stand at the positions `dense_at`, and those of `sparse` at `sparse_at`."""
+    """The columns of `dense` stand at the positions `dense_at`, and those of `sparse` at `sparse_at`.
+
+    Most have no sparse column, and SciPy's overhead would then be much of a small product's time.
+    """
 
     dense: Floats
     sparse: Matrix
@@ -29,40 +33,71 @@ class Mixed:
 
     def sorted_out(self) -> "Mixed":
         """The same matrix, with the sparse columns that are full among the dense ones."""
-        sparse = csr_array(self.sparse)
-        full = np.bincount(sparse.indices, minlength=sparse.shape[1]) >= _FULL * sparse.shape[0]
+        if not self.sparse_at.size or not (full := entry_counts(self.sparse) >= FULL * len(self.dense)).any():
+            return self
         return Mixed(
-            np.hstack([self.dense, sparse[:, full].toarray()]),
-            sparse[:, ~full],
+            np.hstack([self.dense, self.sparse[:, full].toarray()]),
+            self.sparse[:, ~full],
             np.concatenate([self.dense_at, self.sparse_at[full]]),
             self.sparse_at[~full],
         )
 
-    def summed(self, sums: Matrix) -> "Mixed":
-        """`sums @ self`, for a sparse matrix `sums`."""
-        return attrs.evolve(self, dense=sums @ self.dense, sparse=sums @ self.sparse)
+    def as_dense(self) -> Floats:
+        array = np.empty(self.shape)
+        array[:, self.dense_at], array[:, self.sparse_at] = self.dense, self.sparse.toarray()
+        return array
 
-    def rows(self, block: slice) -> "Mixed":
-        return attrs.evolve(self, dense=self.dense[block], sparse=self.sparse[block])
+    def as_sparse(self) -> Matrix:
+        side_by_side = hstack([csr_array(self.dense), self.sparse], format="csr")
+        return side_by_side[:, np.argsort(np.concatenate([self.dense_at, self.sparse_at]))]
+
+    def summed(self, sums: Matrix) -> "Mixed":
+        """`sums @ self`, for a CSR matrix `sums`."""
+        sparse = sums @ self.sparse if self.sparse_at.size else csr_array((sums.shape[0], 0))
+        return Mixed(sums @ self.dense, sparse, self.dense_at, self.sparse_at)
 
     def times(self, columns: Floats) -> Floats:
-        return np.asarray(self.dense @ columns[self.dense_at] + self.sparse @ columns[self.sparse_at])
+        product = self.dense @ columns[self.dense_at]
+        if self.sparse_at.size:
+            product += self.sparse @ columns[self.sparse_at]
+        return product
 
     def transposed_times(self, columns: Floats) -> Floats:
         product = np.empty((self.shape[1], *columns.shape[1:]))
-        product[self.dense_at], product[self.sparse_at] = self.dense.T @ columns, self.sparse.T @ columns
+        product[self.dense_at] = self.dense.T @ columns
+        if self.sparse_at.size:
+            product[self.sparse_at] = self.sparse.T @ columns
         return product
 
-    def row_products(self, other: Floats) -> Floats:
-        """The inner product of each row with the same row of `other`."""
-        sparse = self.sparse.multiply(other[:, self.sparse_at]).sum(axis=1)
-        return np.asarray(np.einsum("ij,ij->i", self.dense, other[:, self.dense_at]) + sparse)
+    def quadratic_forms(self, symmetric: Floats) -> Floats:
+        """r' symmetric r for each row r."""
+        dense_at, sparse_at, forms = self.dense_at, self.sparse_at, np.empty(len(self.dense))
+        among_dense = symmetric[np.ix_(dense_at, dense_at)]
+        for rows in cached_slices(len(forms), len(dense_at)):
+            forms[rows] = np.einsum("ij,ij->i", self.dense[rows] @ among_dense, self.dense[rows])
+        if sparse_at.size:
+            of_sparse = symmetric[sparse_at]
+            for rows in cached_slices(len(forms), len(symmetric) // 8):
+                part = self.sparse[rows]
+                images, owners = part @ of_sparse, np.arange(part.shape[0]).repeat(np.diff(part.indptr))
+                forms[rows] += 2 * np.einsum("ij,ij->i", images[:, dense_at], self.dense[rows])
+                terms = part.data * images[owners, sparse_at[part.indices]]
+                forms[rows] += np.bincount(owners, terms, len(images))
+        return forms
 
     def gram(self, weights: Floats) -> Floats:
         """M' diag(weights) M."""
-        gram, weighted = np.empty((self.shape[1],) * 2), weights[:, None] * self.dense
-        gram[:, self.dense_at] = self.transposed_times(weighted)
-        gram[self.dense_at] = gram[:, self.dense_at].T
-        among_sparse = self.sparse.T @ self.sparse.multiply(weights[:, None])
-        gram[np.ix_(self.sparse_at, self.sparse_at)] = among_sparse.toarray()
+        dense_at, sparse_at, gram = self.dense_at, self.sparse_at, np.zeros((self.shape[1],) * 2)
+        if sparse_at.size:
+            weighted = scaled_rows(self.sparse, weights).T
+            entries = (weighted @ self.sparse).tocoo()
+            gram[sparse_at[entries.row], sparse_at[entries.col]] = entries.data
+            gram[np.ix_(sparse_at, dense_at)] = across = weighted @ self.dense
+            gram[np.ix_(dense_at, sparse_at)] = across.T
+        gram[np.ix_(dense_at, dense_at)] = weighted_gram(self.dense, weights)
         return gram
+
+
+def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+    data = matrix.data * factors.repeat(np.diff(matrix.indptr))
+    return csr_array((data, matrix.indices, matrix.indptr), matrix.shape)

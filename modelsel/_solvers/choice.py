@@ -15,7 +15,7 @@ from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
-from modelsel._solvers.elimination.partition import Partition
+from modelsel._solvers.elimination.partition import Partition, order_of
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 from modelsel._solvers.newton.solver import Newton
@@ -32,6 +32,7 @@ _PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
 _COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
 _MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
 _LEFT_PER_LEVEL = 4
+_MOST_LEFT_WITHOUT_FOLDS = 5000  # their factor and its inverse take a few seconds
 # A factorization's size cubed, in the time that a solve by products takes for each entry of X.
 _FACTOR_WORK_PER_ENTRY = 2e4
 _FEWEST_WEIGHTS_FOR_BLAS_THREADS = 1500
@@ -44,7 +45,7 @@ class Form(enum.Enum):
 
     DENSE = "a matrix with a row per weight"
     DUAL = "a matrix with a row per row of X"
-    ELIMINATION = "a diagonal for the largest category, and a matrix with a row for each other weight"
+    ELIMINATION = "diagonals for the largest categories, and a matrix with a row for each other weight"
     MATRIX_FREE = "products with vectors"
 
 
@@ -99,9 +100,14 @@ def is_ridge(task: Task) -> bool:
     return task.has_design and task.has_constant_hessian and regularizer.is_quadratic and uncoupled
 
 
+def has_factor(task: Task) -> bool:
+    """Whether the solver factors the Hessian. If not, an inverse needs a dense matrix over all weights."""
+    return form_of(task) is not Form.MATRIX_FREE
+
+
 def takes_negative_kappa(task: Task) -> bool:
     """Whether the solver can tell if such a cost has a minimum."""
-    return is_ridge(task) and not task.is_sparse and form_of(task) is not Form.MATRIX_FREE
+    return is_ridge(task) and not task.is_sparse and has_factor(task)
 
 
 def is_tall(task: Task, n_rows: int) -> bool:
@@ -123,16 +129,18 @@ def _hessian_pays(task: Task) -> bool:
 
 
 def _elimination_pays(task: Task) -> bool:
-    """Whether factoring what the largest category leaves costs less than the products of a solve."""
+    """Whether factoring what the largest categories leave costs less than the products of a solve."""
     regularizer = task.regularizer
     has_diagonal = task.has_design and regularizer.is_quadratic and regularizer.is_separable
     if not has_diagonal or not (is_ridge(task) or task.n_outputs == 1):
         return False
-    block = task.disjoint_columns.stop - task.disjoint_columns.start
+    block = len(order_of(task).shaft)
     left = task.features.shape[1] - block
     # Without a large category, as in text, conjugate gradients need few products.
     pays = left <= _LEFT_PER_LEVEL * block and left**3 <= _FACTOR_WORK_PER_ENTRY * task.features.nnz
-    return (pays or left <= _MOST_COLUMNS_FOR_ANY_FACTOR) and memory.has_room(task, left)
+    # Without folds, only a factor can tune kappa.
+    always = _MOST_COLUMNS_FOR_ANY_FACTOR if task.splits.pairs else _MOST_LEFT_WITHOUT_FOLDS
+    return (pays or left <= always) and memory.has_room(task, left)
 
 
 def blas_threads(task: Task) -> AbstractContextManager[None]:
@@ -145,7 +153,8 @@ def blas_threads(task: Task) -> AbstractContextManager[None]:
     is_large = task.n_weights >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS and (
         form is Form.DENSE or task.n_weights * len(task.data.rows) >= _LEAST_WORK_FOR_BLAS_THREADS
     )
-    is_large &= form is not Form.ELIMINATION  # most of its weights never reach BLAS
+    if form is Form.ELIMINATION:  # the other weights never reach BLAS
+        is_large = len(order_of(task).border) >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS
     return nullcontext() if is_large else one_blas_thread()
 
 

@@ -5,22 +5,19 @@ from functools import cached_property
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
-from modelsel._linalg.arrowhead import Arrowhead, Eliminated
+from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.columns import column_means
+from modelsel._linalg.eliminated import Eliminated
 from modelsel._linalg.factors import Factor, Leading, submatrix
 from modelsel._objective.cost import Cost
 from modelsel._objective.point import Point
 from modelsel._objective.sample import Sample
-from modelsel._objective.task import Task
 from modelsel._solvers.coordinates import Coordinates
 from modelsel._solvers.dual.kernels import Kernels
-from modelsel._solvers.elimination.partition import Partition
+from modelsel._solvers.elimination.partition import Grams, Partition, floored
 from modelsel._solvers.matrix_free.solver import FactoredNewton
 from modelsel._solvers.ridge import Ridge, RidgeSystem
 from modelsel._solvers.starts import Starts
-
-# Of a level's own curvature. The levels sum to the bias, so with less their difference is rounding error.
-_LEAST_DECAY = 1e-10
 
 
 class EliminationRidge(Ridge):
@@ -28,7 +25,7 @@ class EliminationRidge(Ridge):
 
     def __init__(self, sample: Sample, kernels: Kernels, partition: Partition) -> None:
         super().__init__(sample, kernels)
-        self._partition = partition
+        self.grams = Grams(partition, sample.rows)
 
     @cached_property
     def centres(self) -> tuple[Floats, Floats]:
@@ -47,18 +44,18 @@ class EliminationRidge(Ridge):
         kept = np.append(system.kept, np.ones(n_biases, dtype=bool))
         decays = np.zeros(len(kept))
         decays[np.flatnonzero(system.kept)] = system.penalty
-        whole = Eliminated(self._xx, _floored(self.task, decays, self._xx.diagonal), kept)
+        whole = Eliminated(self._xx, floored(self.task, decays, self._xx.diagonal), kept)
         # Eliminating the bias too leaves the centred `xx + P`.
         factor = Leading(whole, n_biases)
         return factor, factor.solve(self._xy[:, system.outputs])
 
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
         by_column = penalty_diagonal.reshape(-1, self.task.n_outputs)
-        return _floored(self.task, by_column, 2 * self._xx.diagonal[:, None]).ravel()
+        return floored(self.task, by_column, 2 * self._xx.diagonal[:, None]).ravel()
 
     @cached_property
     def _xx(self) -> Arrowhead:
-        return self._partition.gram(self.sample.rows, self.sample.shares)
+        return self.grams.under(self.sample.shares)
 
     @cached_property
     def _xy(self) -> Floats:
@@ -71,24 +68,15 @@ class EliminationNewton(FactoredNewton):
 
     def __init__(self, sample: Sample, starts: Starts, partition: Partition) -> None:
         super().__init__(sample, starts)
-        self._partition = partition
+        self.grams = Grams(partition, sample.rows)
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        return Coordinates(self.task.biases, self._partition.centre)
+        return Coordinates(self.task.biases, self.grams.centre)
 
     def convex_factor(self, cost: Cost) -> Factor:
-        hessian = self._hessian(cost.point)
-        return Eliminated(hessian, _floored(self.task, cost.penalty.diagonal(), hessian.diagonal), cost.free)
+        hessian = self.grams.under(np.abs(cost.point.curvature).ravel())
+        return Eliminated(hessian, floored(self.task, cost.penalty.diagonal(), hessian.diagonal), cost.free)
 
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
-        return _floored(self.task, penalty_diagonal, self._hessian(point).diagonal)
-
-    def _hessian(self, point: Point) -> Arrowhead:
-        return self._partition.gram(self.sample.rows, np.abs(point.curvature).ravel())
-
-
-def _floored(task: Task, decays: Floats, curvatures: Floats) -> Floats:
-    floored, block = decays.copy(), task.disjoint_columns
-    floored[block] = np.maximum(decays[block], _LEAST_DECAY * curvatures)
-    return floored
+        return floored(self.task, penalty_diagonal, self.grams.diagonal(np.abs(point.curvature).ravel()))

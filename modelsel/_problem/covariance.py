@@ -1,0 +1,87 @@
+"""The covariance of a fit's weights, up to the dispersion."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array, diags_array, eye_array, kron
+
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._linalg.columns import row_slices
+from modelsel._linalg.covariance import Covariance
+from modelsel._linalg.stacks import as_blocks
+from modelsel._objective import memory
+from modelsel._problem.fit import Fit, state_of
+from modelsel._problem.fit_state import FitState
+from modelsel._solvers.choice import blas_threads
+from modelsel._solvers.elimination.partition import Grams, Partition, floored, order_of
+from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
+from modelsel._solvers.ridge import Ridge
+
+
+def covariance_of(fit: Fit, most: int) -> Covariance | None:
+    """The inverse of the expected Hessian of the fit's cost.
+
+    It is None without a design matrix, and where more than `most` weights would need a dense factor.
+    If the loss ignores a shift of all outputs, only contrasts between the outputs have a meaning.
+    """
+    state = state_of(fit)
+    task, penalty = state.task, state.penalty
+    is_eliminated = task.has_design and task.is_sparse and task.regularizer.is_separable
+    left = len(order_of(task).border) * task.n_outputs if is_eliminated else task.n_weights
+    if not task.has_design or left > most:
+        return None
+    with blas_threads(task):
+        hessian, centre = _of_sparse_rows(state) if task.is_sparse else _of_dense_rows(state)
+    if is_eliminated:
+        decays, curvatures = (each.diagonal().reshape(-1, task.n_outputs) for each in (penalty, hessian))
+        precision = hessian + diags_array(floored(task, decays, curvatures[order_of(task).shaft]).ravel())
+    else:
+        precision = hessian + csr_array(penalty.dense())
+    kept = diags_array(1.0 * state.solver.coordinates.free(state.mask))
+    centre = np.zeros(task.features.shape[1]) if centre is None else centre
+    return Covariance.of(kept @ precision @ kept, centre, task.n_outputs)
+
+
+def _of_dense_rows(state: FitState) -> tuple[Matrix, Floats | None]:
+    """The error's expected Hessian, and the centre that it is taken about."""
+    task, solver = state.task, state.solver
+    if isinstance(solver, Ridge):
+        slopes = csr_array(solver.gram(np.ones(task.features.shape[1], dtype=bool)))
+        gram = block_diag([slopes, eye_array(1)]) if task.has_intercept else slopes
+        return _for_each_output(2 * gram, task.n_outputs), solver.coordinates.centre
+    point, curvature = solver.centred_point(state.solution, state.mask), _expected_curvature(state)
+    if memory.has_room(task, task.n_weights) and np.array_equal(curvature, point.curvature):
+        return csr_array(point.hessian(exact=False)), solver.coordinates.centre
+    hessians = (
+        point.sample.forward_pass(point.weights, rows).hessian(curvature[rows], None)
+        for rows in row_slices(len(curvature), task.n_weights)
+    )
+    return csr_array(sum(hessians)), solver.coordinates.centre
+
+
+def _of_sparse_rows(state: FitState) -> tuple[Matrix, Floats | None]:
+    task, solver = state.task, state.solver
+    if isinstance(solver, EliminationRidge | EliminationNewton):
+        grams = solver.grams
+    else:
+        grams = Grams(Partition(task), solver.sample.rows)
+    if task.has_constant_hessian:
+        gram = grams.under(solver.sample.shares).as_sparse()
+        return _for_each_output(2 * gram, task.n_outputs), grams.centre
+    curvature, hessian = as_blocks(_expected_curvature(state)), csr_array((task.n_weights,) * 2)
+    for j, k in combinations_with_replacement(range(task.n_outputs), 2):
+        pair = np.zeros((task.n_outputs,) * 2)
+        pair[j, k] = pair[k, j] = 1
+        hessian += kron(grams.under(curvature[:, j, k]).as_sparse(), csr_array(pair), format="csr")
+    return hessian, grams.centre
+
+
+def _for_each_output(gram: Matrix, n_outputs: int) -> Matrix:
+    return csr_array(kron(gram, eye_array(n_outputs), format="csr"))
+
+
+def _expected_curvature(state: FitState) -> Floats:
+    point = state.solver.centred_point(state.solution, state.mask)
+    hessians = capabilities.expected_hessian(state.task.loss, point.outputs, point.sample.targets)
+    return np.asarray((point.sample.shares * hessians.T).T)
