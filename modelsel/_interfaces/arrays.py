@@ -48,7 +48,7 @@ def as_floats(values: object, name: str) -> Floats:
 def as_matrix(values: Any, name: str) -> Matrix:
     """A finite table with one row per observation. A large or memory-mapped one is not copied."""
     if issparse(values):
-        matrix = csr_array(values, copy=True)
+        matrix = csr_array(values, copy=not _stays_in_place(values))
         if matrix.dtype.kind == "c" or not np.isfinite(matrix.data).all():
             refuse_entry(matrix, ~np.isfinite(matrix.data), f"{name} must be finite, without NaN or infinity")
             raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")
@@ -68,7 +68,10 @@ def as_matrix(values: Any, name: str) -> Matrix:
     return matrix
 
 
-def _stays_in_place(values: object) -> bool:
+def _stays_in_place(values: Any) -> bool:
+    if issparse(values):
+        is_large = values.format == "csr" and values.dtype == np.float64 and values.nnz > _MOST_CELLS_TO_COPY
+        return bool(is_large and values.has_canonical_format)
     if isinstance(values, np.memmap):
         return values.dtype.kind in "biuf" and values.size > 0
     return type(values) is np.ndarray and values.dtype == np.float64 and values.size > _MOST_CELLS_TO_COPY

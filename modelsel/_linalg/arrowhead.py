@@ -105,6 +105,17 @@ class Arrowhead:
             symmetric[order.border][:, order.border].toarray(),
         )
 
+    def times(self, vector: Floats) -> Floats:
+        on_shaft, on_border = vector[self.order.shaft], vector[self.order.border]
+        of_shaft = self.diagonal * on_shaft + self.coupling.times(on_border)
+        for block, links in zip(self.order.later_blocks, self.links, strict=True):
+            of_shaft[block] += links @ on_shaft[: block.start]
+            of_shaft[: block.start] += links.T @ on_shaft[block]
+        product = np.empty_like(vector)
+        product[self.order.shaft] = of_shaft
+        product[self.order.border] = self.coupling.transposed_times(on_shaft) + self.corner @ on_border
+        return product
+
     def as_sparse(self) -> Matrix:
         shaft = diags_array(self.diagonal, format="csr")
         for block, links in zip(self.order.later_blocks, self.links, strict=True):

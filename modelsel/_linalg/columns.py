@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csc_array, csr_array, issparse
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 
 _BLOCK = 2**21  # numbers: 16 MB
+_FEWEST_ROWS_FOR_BLAS = 1024
 
 
 def row_blocks(rows: Ints, width: int, fewest: int = 1) -> list[Ints]:
@@ -17,26 +18,24 @@ def row_blocks(rows: Ints, width: int, fewest: int = 1) -> list[Ints]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def _cached_blocks(rows: Ints, width: int) -> list[Ints]:
-    """For light work on each number, which is twice as fast while a block stays in the processor's cache."""
-    return row_blocks(rows, 32 * width)
-
-
-def row_slices(n_rows: int, width: int) -> list[slice]:
+def row_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:
     """As `row_blocks`, for all rows."""
-    size = max(1, _BLOCK // max(width, 1))
+    size = max(fewest, _BLOCK // max(width, 1))
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
-def cached_slices(n_rows: int, width: int) -> list[slice]:
-    """As `_cached_blocks`, for all rows."""
-    return row_slices(n_rows, 32 * width)
+def cached_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:
+    """For light work on each number, which is twice as fast while a block stays in the processor's cache."""
+    return row_slices(n_rows, 32 * width, fewest)
 
 
 def sparse_blocks(table: Matrix) -> Iterator[tuple[slice, Matrix]]:
     """The rows of a CSR matrix in blocks, each with at least as many entries as there are columns."""
     (n_rows, n_columns), starts = table.shape, table.indptr
     count = table.nnz // max(_BLOCK // 8, n_columns) + 1
+    if count == 1:
+        yield slice(0, n_rows), table
+        return
     cuts = np.unique([0, *starts.searchsorted(np.arange(1, count) * (table.nnz // count)), n_rows])
     for first, end in pairwise(cuts.tolist()):
         entries = slice(starts[first], starts[end])
@@ -54,23 +53,34 @@ def entry_counts(table: Matrix) -> Ints:
 
 def weighted_gram(array: Floats, weights: Floats) -> Floats:
     """array' diag(weights) array. Weights of one sign allow a symmetric product, which is half the work."""
-    gram = np.zeros((array.shape[1],) * 2)
-    for rows in row_slices(len(array), array.shape[1] if array.shape[1] > 128 else 32 * array.shape[1]):
-        part, each = array[rows].T, weights[rows]
-        if each.min() < 0 < each.max():
-            gram += (part * each) @ part.T
-        else:
-            scaled = part * np.sqrt(np.abs(each))
-            gram += -(scaled @ scaled.T) if each.min() < 0 else scaled @ scaled.T
-    return gram
+    gram, roots = np.zeros((array.shape[1],) * 2), np.sqrt(np.abs(weights))
+    has_negative, has_positive = (weights < 0).any(), (weights > 0).any()
+    for rows in cached_slices(len(array), array.shape[1], fewest=_FEWEST_ROWS_FOR_BLAS):
+        scaled = array[rows].T * roots[rows]
+        gram += (scaled * np.sign(weights[rows]) if has_negative and has_positive else scaled) @ scaled.T
+    return gram if has_positive else -gram
 
 
 def gathered(table: Floats, rows: Ints, centre: Floats | None = None) -> Floats:
     """A float64 copy of the rows of a dense table, less `centre`."""
+    if centre is not None and are_consecutive(rows):  # in one pass
+        return np.asarray(np.subtract(table[rows[0] : rows[-1] + 1], centre, dtype=np.float64, order="C"))
     block = np.asarray(table[rows], dtype=np.float64)
     if centre is not None:
         block -= centre
     return block
+
+
+def are_consecutive(rows: Ints) -> bool:
+    return bool(rows.size and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all())
+
+
+def spread(values: Floats, rows: Ints, n_rows: int) -> Floats:
+    """An entry or a row for each of `rows`, as one for each row of the table. It may be `values` itself."""
+    if len(rows) == n_rows and are_consecutive(rows):
+        return values
+    sums = [np.bincount(rows, each, n_rows) for each in values.reshape(len(rows), -1).T]
+    return np.asarray(np.column_stack(sums), dtype=np.float64).reshape(n_rows, *values.shape[1:])
 
 
 def _needs_converting(table: Matrix) -> bool:
@@ -94,34 +104,38 @@ def transposed_times(table: Matrix, columns: Floats) -> Floats:
 
 def column_means(table: Matrix, row_weights: Floats, rows: Ints) -> Floats:
     """Weighted means. A dense table's are taken about one of the rows, so that a constant column's is exact."""
+    weights = row_weights[rows]
     if issparse(table):
-        return np.asarray(table[rows].T @ row_weights[rows] / row_weights[rows].sum())
+        return np.asarray(table.T @ spread(weights, rows, table.shape[0]) / weights.sum())
     anchor = np.asarray(table[rows[0]], dtype=np.float64)
-    blocks = _cached_blocks(rows, table.shape[1])
-    sums = sum(row_weights[block] @ gathered(table, block, anchor) for block in blocks)
-    return np.asarray(anchor + sums / row_weights[rows].sum())
+    blocks = cached_slices(len(rows), table.shape[1])
+    sums = sum(weights[block] @ gathered(table, rows[block], anchor) for block in blocks)
+    return np.asarray(anchor + sums / weights.sum())
 
 
 def square_sums(table: Matrix, rows: Ints, weights: Floats, centre: Floats | None) -> Floats:
     """Each column's weighted sum of squares about `centre`. `weights` has a row or an entry for each of `rows`."""
+    sums = np.zeros((table.shape[1], *weights.shape[1:]))
     if not issparse(table):
-        blocks = _cached_blocks(np.arange(len(rows)), table.shape[1])
-        return np.asarray(
-            sum(np.square(gathered(table, rows[block], centre)).T @ weights[block] for block in blocks)
-        )
-    part = table[rows]
-    sums = part.multiply(part).T @ weights
+        for block in cached_slices(len(rows), table.shape[1]):
+            deviations = gathered(table, rows[block], centre)
+            sums += np.square(deviations, out=deviations).T @ weights[block]
+        return sums
+    by_row = spread(weights, rows, table.shape[0])
+    for block, part in sparse_blocks(table):
+        sums += csc_array((np.square(part.data), part.indices, part.indptr), part.shape[::-1]) @ by_row[block]
     if centre is None:
-        return np.asarray(sums)
-    centred = sums + (centre * (np.multiply.outer(weights.sum(axis=0), centre) - 2 * (part.T @ weights).T)).T
+        return sums
+    centred = sums + (centre * (np.multiply.outer(weights.sum(axis=0), centre) - 2 * (table.T @ by_row).T)).T
     return np.asarray(centred * (centred > 1e-12 * sums))  # what is left of a constant column is rounding
 
 
 def centred_and_scaled(table: Floats, shares: Floats, centred: bool) -> tuple[Floats, Floats]:
     """The mean, taken about a row so that a constant column's is exact, and the deviations times root shares."""
-    anchor = table[0] * centred
+    anchor, roots = table[0] * centred, np.sqrt(shares)[:, None]
     deviations = table - anchor
     shift = shares @ deviations * centred
-    deviations -= shift
-    deviations *= np.sqrt(shares)[:, None]
+    for rows in cached_slices(*table.shape):
+        deviations[rows] -= shift
+        deviations[rows] *= roots[rows]
     return anchor + shift, deviations

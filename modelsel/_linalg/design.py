@@ -1,14 +1,24 @@
 """A linear model's features on some rows, as an operator."""
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 from scipy.sparse import hstack, issparse
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.columns import gathered, square_sums, times, transposed_times
+from modelsel._linalg.columns import (
+    are_consecutive,
+    gathered,
+    spread,
+    square_sums,
+    times,
+    transposed_times,
+    weighted_gram,
+)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Design:
     """The `rows` of a matrix, or all of them, less a `centre`. Products do not copy the matrix."""
 
@@ -21,16 +31,26 @@ class Design:
         return int(self.matrix.shape[1])
 
     def times(self, columns: Floats) -> Floats:
-        product = times(self.matrix, columns)
-        product = product if self.rows is None else product[self.rows]
-        return product if self.centre is None else product - self.centre @ columns
+        if not columns.any():  # as at the start of training
+            return np.zeros(
+                (self.matrix.shape[0] if self.rows is None else len(self.rows), *columns.shape[1:])
+            )
+        product = self.whole_times(columns)
+        return product if self._chosen is None else product[self._chosen]
 
     def transposed_times(self, columns: Floats) -> Floats:
-        spread = columns
-        if self.rows is not None:
-            by_row = [np.bincount(self.rows, each, self.matrix.shape[0]) for each in columns.T]
-            spread = np.asarray(np.column_stack(by_row), dtype=np.float64)
-        product = transposed_times(self.matrix, spread)
+        rows = self._chosen
+        return self.whole_transposed_times(
+            columns if rows is None else spread(columns, rows, self.matrix.shape[0])
+        )
+
+    def whole_times(self, columns: Floats) -> Floats:
+        """For all rows of the matrix."""
+        product = times(self.matrix, columns)
+        return product if self.centre is None else product - self.centre @ columns
+
+    def whole_transposed_times(self, columns: Floats) -> Floats:
+        product = transposed_times(self.matrix, columns)
         return product if self.centre is None else product - np.outer(self.centre, columns.sum(axis=0))
 
     def square_sums(self, weights: Floats) -> Floats:
@@ -53,10 +73,10 @@ class Design:
     def grams(self, weights: Floats, ones: bool) -> Floats:
         """D' diag(w) D for each row w of `weights`, where D is what `dense` gives."""
         if not issparse(self.matrix):
-            array = self.dense(ones)
-            if len(weights) > max(array.shape[1], 10):  # as for the pairs of many classes
-                return _many_grams(array, weights)
-            return np.array([_weighted_gram(array, each) for each in weights])
+            if len(weights) > max(self.n_columns + ones, 10):  # as for the pairs of many classes
+                return _many_grams(self.dense(ones), weights)
+            array, gram_of = self.dense(ones=False), _bordered_gram if ones else weighted_gram
+            return np.array([gram_of(array, each) for each in weights])
         part = self.matrix if self.rows is None else self.matrix[self.rows]
         part, size = hstack([part, np.ones((part.shape[0], 1))], format="csr"), self.n_columns + ones
         grams = [(part.T @ part.multiply(each[:, None])).toarray() for each in weights]
@@ -65,6 +85,12 @@ class Design:
                 gram[:-1] -= np.outer(self.centre, gram[-1])
                 gram[:, :-1] -= np.outer(gram[:, -1], self.centre)
         return np.array([gram[:size, :size] for gram in grams])
+
+    @cached_property
+    def _chosen(self) -> Ints | None:
+        """The rows, unless they are all of them in order."""
+        rows = self.rows
+        return None if rows is None or (len(rows) == self.matrix.shape[0] and are_consecutive(rows)) else rows
 
 
 def _many_grams(array: Floats, weights: Floats) -> Floats:
@@ -75,10 +101,9 @@ def _many_grams(array: Floats, weights: Floats) -> Floats:
     return grams
 
 
-def _weighted_gram(array: Floats, weights: Floats) -> Floats:
-    """Weights of one sign allow a symmetric product, which is half the work."""
-    if weights.min() < 0 < weights.max():
-        return (array.T * weights) @ array
-    scaled = array.T * np.sqrt(np.abs(weights))
-    gram: Floats = scaled @ scaled.T
-    return -gram if weights.min() < 0 else gram
+def _bordered_gram(array: Floats, weights: Floats) -> Floats:
+    """As if `array` had a last column of ones, which it would take a copy to append."""
+    gram = np.empty((array.shape[1] + 1,) * 2)
+    gram[:-1, :-1] = weighted_gram(array, weights)
+    gram[-1] = gram[:, -1] = np.append(weights @ array, weights.sum())
+    return gram

@@ -1,5 +1,7 @@
 """A matrix whose full columns go to BLAS, and whose nearly empty ones stay sparse."""
 
+from functools import lru_cache
+
 import attrs
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -52,8 +54,8 @@ class Mixed:
         return side_by_side[:, np.argsort(np.concatenate([self.dense_at, self.sparse_at]))]
 
     def summed(self, sums: Matrix) -> "Mixed":
-        """`sums @ self`, for a CSR matrix `sums`."""
-        sparse = sums @ self.sparse if self.sparse_at.size else csr_array((sums.shape[0], 0))
+        """`sums @ self`, for a sparse matrix `sums`."""
+        sparse = (sums @ self.sparse).tocsr() if self.sparse_at.size else _without_columns(sums.shape[0])
         return Mixed(sums @ self.dense, sparse, self.dense_at, self.sparse_at)
 
     def times(self, columns: Floats) -> Floats:
@@ -96,6 +98,11 @@ class Mixed:
             gram[np.ix_(dense_at, sparse_at)] = across.T
         gram[np.ix_(dense_at, dense_at)] = weighted_gram(self.dense, weights)
         return gram
+
+
+@lru_cache(maxsize=4)
+def _without_columns(n_rows: int) -> Matrix:
+    return csr_array((n_rows, 0))
 
 
 def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:

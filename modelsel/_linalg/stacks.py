@@ -13,6 +13,12 @@ def as_blocks(hessians: Floats) -> Floats:
     return hessians if hessians.ndim == 3 else hessians[:, :, None] * np.eye(hessians.shape[1])
 
 
+def are_convex(hessians: Floats) -> bool:
+    """Whether none curves downward by more than rounding."""
+    values = hessians if hessians.ndim == 2 else np.linalg.eigvalsh(hessians)
+    return not values.min() < -1e-12 * hessians.max()
+
+
 def square_roots(hessians: Floats) -> Floats:
     """R with R R' equal to each Hessian, less any negative curvature."""
     if hessians.ndim == 2:

@@ -14,8 +14,8 @@ from modelsel._objective import memory
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._solvers.choice import blas_threads
-from modelsel._solvers.elimination.partition import Grams, Partition, floored, order_of
-from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
+from modelsel._solvers.elimination.partition import Partition, floored, order_of
+from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.ridge import Ridge
 
 
@@ -61,20 +61,18 @@ def _of_dense_rows(state: FitState) -> tuple[Matrix, Floats | None]:
 
 
 def _of_sparse_rows(state: FitState) -> tuple[Matrix, Floats | None]:
-    task, solver = state.task, state.solver
-    if isinstance(solver, EliminationRidge | EliminationNewton):
-        grams = solver.grams
-    else:
-        grams = Grams(Partition(task), solver.sample.rows)
+    task, sample = state.task, state.solver.sample
+    if not isinstance(sample, PartitionedSample):
+        sample = PartitionedSample(Partition(task), sample.rows)
     if task.has_constant_hessian:
-        gram = grams.under(solver.sample.shares).as_sparse()
-        return _for_each_output(2 * gram, task.n_outputs), grams.centre
+        gram = sample.gram(sample.shares).as_sparse()
+        return _for_each_output(2 * gram, task.n_outputs), sample.partition.centre
     curvature, hessian = as_blocks(_expected_curvature(state)), csr_array((task.n_weights,) * 2)
     for j, k in combinations_with_replacement(range(task.n_outputs), 2):
         pair = np.zeros((task.n_outputs,) * 2)
         pair[j, k] = pair[k, j] = 1
-        hessian += kron(grams.under(curvature[:, j, k]).as_sparse(), csr_array(pair), format="csr")
-    return hessian, grams.centre
+        hessian += kron(sample.gram(curvature[:, j, k]).as_sparse(), csr_array(pair), format="csr")
+    return hessian, sample.partition.centre
 
 
 def _for_each_output(gram: Matrix, n_outputs: int) -> Matrix:

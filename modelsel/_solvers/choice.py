@@ -16,6 +16,7 @@ from modelsel._runtime.threads import map_on_threads, one_blas_thread
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
 from modelsel._solvers.elimination.partition import Partition, order_of
+from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 from modelsel._solvers.newton.solver import Newton
@@ -75,9 +76,9 @@ class Solvers:
             case Form.DUAL, False:
                 return DualNewton(sample, self.starts, self._kernels)
             case Form.ELIMINATION, True:
-                return EliminationRidge(sample, self._kernels, self._partition)
+                return EliminationRidge(PartitionedSample(self._partition, rows), self._kernels)
             case Form.ELIMINATION, False:
-                return EliminationNewton(sample, self.starts, self._partition)
+                return EliminationNewton(PartitionedSample(self._partition, rows), self.starts)
         return MatrixFreeNewton(sample, self.starts)
 
 

@@ -4,12 +4,12 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._linalg.arrowhead import Arrowhead, Order, diagonal_blocks
-from modelsel._linalg.columns import column_means, entry_counts, sparse_blocks
-from modelsel._linalg.mixed import FULL, Mixed, scaled_rows
+from modelsel._linalg.columns import column_means, entry_counts, sparse_blocks, spread
+from modelsel._linalg.mixed import FULL, Mixed
 from modelsel._objective.task import Task
 
 # Of a level's own curvature. The levels sum to the bias, so with less their difference is rounding error.
@@ -38,42 +38,75 @@ class Partition:
     """All folds share it."""
 
     def __init__(self, task: Task) -> None:
-        self._task = task
+        self.task = task
 
     @property
     def centre(self) -> Floats | None:
         """What is taken off the features. Only full columns lose their means, so the others stay sparse."""
-        return self._centred_border[1] if self._task.has_intercept else None
+        return self._centred_border[1] if self.task.has_intercept else None
+
+    def times(self, columns: Floats, centre: Floats | None) -> Floats:
+        """The product of the features less any `centre`."""
+        order, (border, own_centre) = self._order, self._centred_border
+        if self.task.has_intercept:
+            columns = np.vstack([columns, (own_centre if centre is None else own_centre - centre) @ columns])
+        product = border.times(columns[order.border])
+        product += self._shaft @ columns[order.shaft]
+        return product
+
+    def transposed_times(self, columns: Floats, centre: Floats | None) -> Floats:
+        order, (border, own_centre) = self._order, self._centred_border
+        product: Floats = np.empty((order.size, columns.shape[1]))
+        product[order.border], product[order.shaft] = (
+            border.transposed_times(columns),
+            self._members @ columns,
+        )
+        if not self.task.has_intercept:
+            return product
+        return product[:-1] + np.outer(own_centre if centre is None else own_centre - centre, product[-1])
 
     def diagonal(self, rows: Ints, weights: Floats) -> Floats:
-        """That of `gram`, at far less cost."""
-        return np.asarray(self._squares @ np.bincount(rows, weights, self._shaft.shape[0]))
+        """That of the shaft of `gram`, at far less cost."""
+        return np.asarray(self._squares @ spread(weights, rows, self._shaft.shape[0]))
 
     def gram(self, rows: Ints, weights: Floats) -> Arrowhead:
         """The Gram matrix of the centred features on `rows`, which have these weights."""
-        border, order = self._centred_border[0], order_of(self._task)
-        by_row = np.asarray(np.bincount(rows, weights, border.shape[0]), dtype=np.float64)
-        sums = csr_array(scaled_rows(self._shaft, by_row).T)
+        border, members = self._centred_border[0], self._members
+        by_row = spread(weights, rows, border.shape[0])
+        # As CSC, it reads the rows of the border in order, which is twice as fast.
+        entries = members.data * by_row.repeat(np.diff(members.indptr))
+        sums = csc_array((entries, members.indices, members.indptr), members.shape)
+        shaft = (sums @ members.T).tocsr() if self._order.later_blocks else None
         return Arrowhead(
-            order=order,
+            order=self._order,
             diagonal=self._squares @ by_row,
-            links=[sums[block] @ self._shaft[:, : block.start] for block in order.later_blocks],
+            links=[]
+            if shaft is None
+            else [shaft[block, : block.start] for block in self._order.later_blocks],
             coupling=border.summed(sums).sorted_out(),
             corner=border.gram(by_row),
         )
 
     @cached_property
+    def _order(self) -> Order:
+        return order_of(self.task)
+
+    @cached_property
     def _shaft(self) -> Matrix:
-        return self._task.features[:, order_of(self._task).shaft]
+        return self.task.features[:, self._order.shaft].sorted_indices()
+
+    @cached_property
+    def _members(self) -> Matrix:
+        return self._shaft.T
 
     @cached_property
     def _squares(self) -> Matrix:
-        return self._shaft.power(2).T
+        return self._members.power(2)
 
     @cached_property
     def _centred_border(self) -> tuple[Mixed, Floats]:
-        task, features = self._task, self._task.features
-        border, centre = order_of(task).border, np.zeros(features.shape[1])
+        task, features = self.task, self.task.features
+        border, centre = self._order.border, np.zeros(features.shape[1])
         columns = border[border < len(centre)]
         is_full = entry_counts(features)[columns] >= FULL * features.shape[0]
         full = columns[is_full]
@@ -86,24 +119,3 @@ class Partition:
         sparse_at = np.flatnonzero(~is_full)
         dense_at = np.delete(np.arange(len(border)), sparse_at)
         return Mixed(dense, features[:, columns[sparse_at]], dense_at, sparse_at), centre
-
-
-class Grams:
-    """The Gram matrices of some rows. The latest is kept, since a fit starts where the one before was factored."""
-
-    def __init__(self, partition: Partition, rows: Ints) -> None:
-        self._partition, self._rows = partition, rows
-        self._latest: tuple[Floats, Arrowhead] | None = None
-
-    @property
-    def centre(self) -> Floats | None:
-        return self._partition.centre
-
-    def diagonal(self, weights: Floats) -> Floats:
-        return self._partition.diagonal(self._rows, weights)
-
-    def under(self, weights: Floats) -> Arrowhead:
-        latest = self._latest
-        if latest is None or not (latest[0] is weights or np.array_equal(latest[0], weights)):
-            self._latest = latest = weights, self._partition.gram(self._rows, weights)
-        return latest[1]

@@ -7,25 +7,23 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.columns import column_means
+from modelsel._linalg.conjugate_gradients import Operator
 from modelsel._linalg.eliminated import Eliminated
 from modelsel._linalg.factors import Factor, Leading, submatrix
 from modelsel._objective.cost import Cost
 from modelsel._objective.point import Point
 from modelsel._objective.sample import Sample
 from modelsel._solvers.coordinates import Coordinates
-from modelsel._solvers.dual.kernels import Kernels
-from modelsel._solvers.elimination.partition import Grams, Partition, floored
+from modelsel._solvers.elimination.partition import floored
+from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.matrix_free.solver import FactoredNewton
 from modelsel._solvers.ridge import Ridge, RidgeSystem
-from modelsel._solvers.starts import Starts
 
 
 class EliminationRidge(Ridge):
     """Needs no pass over the training rows after the first."""
 
-    def __init__(self, sample: Sample, kernels: Kernels, partition: Partition) -> None:
-        super().__init__(sample, kernels)
-        self.grams = Grams(partition, sample.rows)
+    sample: PartitionedSample
 
     @cached_property
     def centres(self) -> tuple[Floats, Floats]:
@@ -55,7 +53,7 @@ class EliminationRidge(Ridge):
 
     @cached_property
     def _xx(self) -> Arrowhead:
-        return self.grams.under(self.sample.shares)
+        return self.sample.gram(self.sample.shares)
 
     @cached_property
     def _xy(self) -> Floats:
@@ -66,17 +64,32 @@ class EliminationRidge(Ridge):
 class EliminationNewton(FactoredNewton):
     """For other losses with one output."""
 
-    def __init__(self, sample: Sample, starts: Starts, partition: Partition) -> None:
-        super().__init__(sample, starts)
-        self.grams = Grams(partition, sample.rows)
+    sample: PartitionedSample
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        return Coordinates(self.task.biases, self.grams.centre)
+        return Coordinates(self.task.biases, self.sample.partition.centre)
+
+    @cached_property
+    def centred(self) -> Sample:
+        centre = self.coordinates.centre
+        return (
+            self.sample
+            if centre is None
+            else PartitionedSample(self.sample.partition, self.sample.rows, centre)
+        )
 
     def convex_factor(self, cost: Cost) -> Factor:
-        hessian = self.grams.under(np.abs(cost.point.curvature).ravel())
+        hessian = self.sample.gram(np.abs(cost.point.curvature).ravel())
         return Eliminated(hessian, floored(self.task, cost.penalty.diagonal(), hessian.diagonal), cost.free)
 
+    def product(self, cost: Cost, exact: bool) -> Operator:
+        curvature = cost.point.curvature.ravel()
+        if curvature.min() < 0:
+            return super().product(cost, exact)
+        hessian, decays = self.sample.gram(curvature), cost.penalty.diagonal()[cost.free]
+        return lambda vector: hessian.times(cost.padded(vector))[cost.free] + decays * vector
+
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
-        return floored(self.task, penalty_diagonal, self.grams.diagonal(np.abs(point.curvature).ravel()))
+        curvatures = self.sample.partition.diagonal(self.sample.rows, np.abs(point.curvature).ravel())
+        return floored(self.task, penalty_diagonal, curvatures)

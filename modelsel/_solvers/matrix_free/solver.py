@@ -9,7 +9,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.conjugate_gradients import Operator, conjugate_gradients
 from modelsel._linalg.factors import Factor
-from modelsel._linalg.stacks import as_blocks, square_roots
+from modelsel._linalg.stacks import are_convex
 from modelsel._objective import memory
 from modelsel._objective.cost import Cost
 from modelsel._runtime.deadline import check_time
@@ -29,7 +29,11 @@ _MOST_WEIGHTS_TO_COUNT = 1000
 
 class MatrixFreeNewton(Newton):
     def stepper(self, start: Cost, damping: float) -> Stepper:
-        return TrustRegion(start, self.preconditioner)
+        return TrustRegion(start, self.product, self.preconditioner)
+
+    def product(self, cost: Cost, exact: bool) -> Operator:
+        """Multiplication by the Hessian."""
+        return partial(cost.hessian_product, exact=exact)
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
         cost = self.cost(solution, kappa, mask)
@@ -41,9 +45,7 @@ class MatrixFreeNewton(Newton):
             return None
         check_time()
         cost = self.cost(solution, kappa, mask)
-        solve = partial(
-            conjugate_gradients, partial(cost.hessian_product, exact=False), self.preconditioner(cost)
-        )
+        solve = partial(conjugate_gradients, self.product(cost, exact=False), self.preconditioner(cost))
         gains = [
             solve(probe[cost.free], lambda size: 1e-6 * size, math.inf, _PRODUCTS_FOR_A_PROBE).gain
             for probe in probes(cost.point)
@@ -75,8 +77,7 @@ class FactoredNewton(MatrixFreeNewton):
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
         cost = self.cost(solution, kappa, mask)
-        curvature, roots = as_blocks(cost.point.curvature), square_roots(cost.point.curvature)
-        if np.abs(roots @ roots.mT - curvature).max() > 1e-12 * curvature.max():  # a loss that is not convex
+        if not are_convex(cost.point.curvature):
             return super().factor(solution, kappa, mask, exact)
         return FactorInWeights(self.convex_factor(cost), self.coordinates)
 

@@ -22,12 +22,17 @@ class TrustRegion:
 
     damping = None
 
-    def __init__(self, start: Cost, preconditioner: Callable[[Cost], Operator]) -> None:
+    def __init__(
+        self,
+        start: Cost,
+        product: Callable[[Cost, bool], Operator],
+        preconditioner: Callable[[Cost], Operator],
+    ) -> None:
         self._radius = math.sqrt(start.value) * (1e3 if start.task.model.is_linear else 1)
-        self._preconditioner = preconditioner
+        self._product, self._preconditioner = product, preconditioner
 
     def step(self, here: Cost, exact: bool, tolerance: float) -> Descent | Standstill | None:
-        product, precondition = partial(here.hessian_product, exact=exact), self._preconditioner(here)
+        product, precondition = self._product(here, exact), self._preconditioner(here)
         target = partial(_residual_target, here, tolerance)
         while not is_out_of_time():
             found = conjugate_gradients(
@@ -54,7 +59,7 @@ class TrustRegion:
         """The gradient has no part along a switched-off unit, but a random vector has."""
         if here.task.model.is_linear:
             return None
-        product, precondition = partial(here.hessian_product, exact=True), self._preconditioner(here)
+        product, precondition = self._product(here, True), self._preconditioner(here)
         rng = np.random.default_rng([here.task.seed, 7])
         right = rng.normal(size=len(here.gradient)) / np.sqrt(precondition(np.ones_like(here.gradient)))
         way = conjugate_gradients(

@@ -1,0 +1,43 @@
+"""Training rows that are read through a partition."""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._linalg.arrowhead import Arrowhead
+from modelsel._linalg.design import Design
+from modelsel._objective.sample import Sample
+from modelsel._solvers.elimination.partition import Partition
+
+
+class PartitionedSample(Sample):
+    """BLAS multiplies its full columns, and its Gram matrices are arrowheads."""
+
+    def __init__(self, partition: Partition, rows: Ints, centre: Floats | None = None) -> None:
+        super().__init__(partition.task, rows, centre, is_copied=False)
+        self.partition = partition
+        self._latest: tuple[Floats, Arrowhead] | None = None
+
+    @cached_property
+    def design(self) -> Design:
+        return _PartitionedDesign(self.task.features, self.rows, self.centre, partition=self.partition)
+
+    def gram(self, weights: Floats) -> Arrowhead:
+        """About the partition's centre. The latest is kept, since a fit starts where the last was factored."""
+        latest = self._latest
+        if latest is None or not np.array_equal(latest[0], weights):
+            self._latest = latest = weights, self.partition.gram(self.rows, weights)
+        return latest[1]
+
+
+@attrs.frozen(eq=False, slots=False)
+class _PartitionedDesign(Design):
+    partition: Partition = attrs.field(kw_only=True)
+
+    def whole_times(self, columns: Floats) -> Floats:
+        return self.partition.times(columns, self.centre)
+
+    def whole_transposed_times(self, columns: Floats) -> Floats:
+        return self.partition.transposed_times(columns, self.centre)
