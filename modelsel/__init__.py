@@ -11,6 +11,9 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import ForwardPass, Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._linalg.sweep import Sweep
+from modelsel._losses.negative_binomial import NegativeBinomial
+from modelsel._losses.quantile import Quantile
+from modelsel._losses.tweedie import Tweedie
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
 from modelsel._penalties.quadratic import Quadratic
@@ -65,10 +68,12 @@ __all__ = [
     "Loss",
     "Model",
     "ModelselError",
+    "NegativeBinomial",
     "Parts",
     "PluginError",
     "Problem",
     "Quadratic",
+    "Quantile",
     "Regularizer",
     "Result",
     "Run",
@@ -77,6 +82,7 @@ __all__ = [
     "Step",
     "SubsetStrategy",
     "Sweep",
+    "Tweedie",
     "WeightDecay",
     "compare",
     "hookimpl",

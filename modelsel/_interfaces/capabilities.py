@@ -76,6 +76,10 @@ def measures_dispersion(loss: Loss) -> bool:
     return is_declared and _holds(loss, "measure_dispersion", (*_LOSS_FORMULAS, "estimate_dispersion"))
 
 
+def estimates_parameters(loss: Loss) -> bool:
+    return type(loss).estimate_parameters is not Loss.estimate_parameters
+
+
 def accepts_targets(loss: Loss, y: Floats) -> bool:
     try:
         loss.targets(y)

@@ -169,3 +169,26 @@ class Loss(Extension, kind="loss"):
             By default, `estimate_dispersion` of the mean loss.
         """
         return self.estimate_dispersion(float(shares @ self.value(outputs, targets)), outputs.shape[1])
+
+    def estimate_parameters(
+        self, outputs: Floats, targets: Floats, weights: Floats, effective_parameters: float
+    ) -> Loss:
+        """Estimate those of the loss's own parameters that were left open, such as Tweedie's power.
+
+        `select` calls this on the loss that the user gave, and trains on with the answer until that hardly
+        changes. A `Problem` calls it once, with the outputs of a model that reads no input.
+
+        Parameters
+        ----------
+        outputs, targets : ndarray of shape (rows, outputs)
+        weights : ndarray of shape (rows,)
+            How many observations each row stands for.
+        effective_parameters : float
+            How many parameters were fitted to these very rows. It is 0 for rows that were left out.
+
+        Returns
+        -------
+        Loss
+            A new loss in which nothing is left open. If nothing was, return `self`, as the default does.
+        """
+        return self

@@ -21,7 +21,11 @@ from modelsel._linalg.columns import column_means, square_sums
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Task:
-    """What to fit, to which rows, and how to validate it."""
+    """What to fit, to which rows, and how to validate it.
+
+    Attributes:
+        open_loss: The loss as it was given, if it has parameters to estimate. `loss` then has the latest estimates.
+    """
 
     data: Dataset
     splits: Splits
@@ -32,6 +36,7 @@ class Task:
     exact: bool
     seed: int
     max_memory: float
+    open_loss: Loss | None = None
 
     @property
     def n_outputs(self) -> int:

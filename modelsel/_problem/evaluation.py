@@ -101,6 +101,10 @@ def _hypergradient(fit: Fit) -> Floats:
     return -state_of(fit).penalty.mixed_product(fit.curvature.solve(fit.validation_gradient))
 
 
+def held_out_of(evaluation: Evaluation) -> HeldOut:
+    return evaluation._criterion.held_out()
+
+
 def without_caches(trained: Evaluation | Fit) -> Evaluation | Fit:
     """The same, but cheap to keep."""
     if isinstance(trained, Fit):

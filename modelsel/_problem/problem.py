@@ -23,6 +23,7 @@ from modelsel._problem import checks
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._problem.folds import Folds, Start
+from modelsel._problem.loss_parameters import with_provisional_loss
 from modelsel._registry.registry import as_part
 from modelsel._solvers import choice
 
@@ -43,7 +44,8 @@ class Problem:
     model : Model or str, default Linear()
     regularizer : Regularizer or str, default WeightDecay("shared")
     loss : Loss or str, default "squared"
-        The built-in names are "squared", "logistic", "softmax" and "poisson".
+        The built-in names are "squared", "logistic", "softmax", "poisson", "gamma", "tweedie",
+        "negative-binomial" and "quantile".
     validation : int, Holdout, "loo", splitter, list of pairs or None, default 5
         A number of shuffled folds, one split, leave-one-out, a scikit-learn splitter, or pairs of
         (training rows, validation rows). With None there are no folds: `fit` works and `evaluate` raises.
@@ -99,7 +101,7 @@ class Problem:
         regularizer = as_part("weight-decay" if regularizer is None else regularizer, Regularizer)
         loss, seed = as_part(loss, Loss), as_count(seed, "seed", 0)
         data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups, offset, absolute_weights)
-        self._task = Task(
+        task = Task(
             data=data,
             model=model,
             loss=loss,
@@ -110,6 +112,7 @@ class Problem:
             max_memory=checks.as_memory(max_memory),
             splits=Splits.of(validation, data, loss.is_categorical, seed),
         )
+        self._task = with_provisional_loss(task)
         checks.check_task(self._task)
         self._folds = Folds(self._task)
         self._charges: tuple[Callable[[], None], ...] = ()
@@ -127,7 +130,10 @@ class Problem:
 
     @property
     def loss(self) -> Loss:
-        """The loss, as an instance even if it was given by name."""
+        """The loss, as an instance even if it was given by name.
+
+        Parameters that were left open have provisional values here. `select` estimates them.
+        """
         return self._task.loss
 
     @property

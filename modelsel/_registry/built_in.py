@@ -3,7 +3,10 @@
 from typing import Any
 
 from modelsel._losses.classification import Logistic, Softmax
+from modelsel._losses.negative_binomial import NegativeBinomial
+from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson, Squared
+from modelsel._losses.tweedie import Gamma, Tweedie
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
 from modelsel._penalties.weight_decay import WeightDecay
@@ -11,5 +14,14 @@ from modelsel._penalties.weight_decay import WeightDecay
 BUILT_IN: dict[str, dict[str, type[Any]]] = {
     "model": {"linear": Linear, "mlp": MLP},
     "regularizer": {"weight-decay": WeightDecay},
-    "loss": {"squared": Squared, "logistic": Logistic, "softmax": Softmax, "poisson": Poisson},
+    "loss": {
+        "squared": Squared,
+        "logistic": Logistic,
+        "softmax": Softmax,
+        "poisson": Poisson,
+        "gamma": Gamma,
+        "tweedie": Tweedie,
+        "negative-binomial": NegativeBinomial,
+        "quantile": Quantile,
+    },
 }

@@ -3,11 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from modelsel._interfaces.errors import PluginError
+from modelsel._objective.task import Task
 from modelsel._problem import checks
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit, state_of
@@ -17,11 +19,13 @@ from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, time_limit
 from modelsel._search.budget import Budget
 from modelsel._search.result import Details, Result
 from modelsel._search.run import Log, Run
+from modelsel._search.settling import MOST_ROUNDS, SMALL_CHANGE, Estimate, carried_over, roughly_settled
 from modelsel._search.step import Status, Step
 from modelsel._search.strategy import SelectionStrategy
 from modelsel._solvers.choice import blas_threads
 from modelsel._solvers.solver import Solution
 
+_MOST_RUNS = 3  # of one strategy, each with a better estimate of the loss's parameters
 _VANISHED_LOSS = 1e-2  # of the loss of a model that reads no input
 _SWITCHED_OFF = (
     "The data determine none of the weights, probably because the penalty pulled them to 0. "
@@ -45,7 +49,7 @@ class Search:
         mask: ArrayLike | None = None,
         start: object = None,
     ) -> None:
-        self._problem, self._task, self._budget = problem, task_of(problem), budget
+        self._problem, self._budget = problem, budget
         self._kappa = checks.as_kappa(problem.default_kappa if kappa is None else kappa, self._task)
         self._mask = checks.as_mask(mask, problem.layout)
         given = checks.as_start(start, problem.n_weights)
@@ -59,6 +63,8 @@ class Search:
         self._status, self._validates = Status.CONVERGED, True
         self.evaluation: Evaluation | None = None
         self.fit: Fit | None = None
+        self._given_kappa = None if kappa is None else self._kappa
+        self._is_settled = self._task.open_loss is None
 
     @property
     def problem(self) -> Problem:
@@ -73,9 +79,9 @@ class Search:
         rng = np.random.default_rng([self._task.seed, 2])
         try:
             with blas_threads(self._task), time_limit(self._budget.deadline):
+                self._settle_roughly()
                 for strategy in chain:
-                    log = Log(registry.name_of(strategy), self._budget, on_step)
-                    self._report(self._run_one(strategy, rng, log))
+                    self._report(self._run_until_settled(strategy, rng, on_step))
         except BudgetSpent:
             self._status = Status.BUDGET
 
@@ -95,11 +101,11 @@ class Search:
 
     def result(self, seconds: float) -> Result:
         """Train the choice on all rows, for at most so many seconds."""
-        problem = self._problem
         with blas_threads(self._task), time_limit(time.perf_counter() + seconds):
             fit = self._choice
-            if self._validates or not isinstance(fit, Fit) or not fit.converged:
-                fit = problem.fit(self._kappa, self._mask, fit)
+            if self._validates or not isinstance(fit, Fit) or not (fit.converged and self._is_current(fit)):
+                fit = self._problem.fit(self._kappa, self._mask, fit)
+            fit = self._settled(fit)
             if not fit.converged:
                 self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
             self.evaluation = self._evaluated(fit) if self._validates else None
@@ -113,7 +119,11 @@ class Search:
     def result_as_trained(self) -> Result:
         """For a caller that validates by itself, and for which a net's search was also its training."""
         choice, problem = self._choice, self._problem
-        if isinstance(choice, Fit) and (choice.converged or not problem.model.is_linear):
+        if (
+            isinstance(choice, Fit)
+            and self._is_current(choice)
+            and (choice.converged or not problem.model.is_linear)
+        ):
             fit = choice
         else:
             with time_limit(math.inf if problem.model.is_linear else self._budget.deadline):
@@ -123,17 +133,85 @@ class Search:
         return self._result(fit, math.nan, fit.effective_parameters)
 
     @property
+    def _task(self) -> Task:
+        return task_of(self._problem)
+
+    @property
     def _is_formula(self) -> bool:
         """Whether 0 is no natural value for the weights, as it is for a linear model's or a net's."""
         return not self._problem.model.is_linear and bool((self._task.layout.input < 0).all())
 
-    def _run_one(self, strategy: SelectionStrategy, rng: np.random.Generator, log: Log) -> Status:
+    def _settle_roughly(self) -> None:
+        """A strategy that prunes runs only once, so it needs a fair estimate of the loss's parameters at once."""
+        if self._is_settled:
+            return
+        with suppress(BudgetSpent):
+            problem, fit = roughly_settled(self._problem, self._given_kappa, self._mask, self._choice)
+            self._move_to(problem)
+            if problem.model.is_linear:  # where a net starts is the strategy's decision
+                self._choice = fit
+
+    def _run_until_settled(
+        self, strategy: SelectionStrategy, rng: np.random.Generator, on_step: Callable[[Step], bool]
+    ) -> Status:
+        """Run the strategy, and again from its choice if that changes the loss's parameters by much."""
+        n_notes = len(self._notes)
+        for _ in range(_MOST_RUNS):
+            log, mask = Log(registry.name_of(strategy), self._budget, on_step), self._mask
+            self._is_settled = self._task.open_loss is None
+            status = self._run_one(strategy, rng, log, n_notes)
+            if self._is_settled or self._choice is None:
+                break
+            estimate = Estimate.of(self._problem, self._choice)
+            self._move_to(estimate.problem)
+            self._is_settled = estimate.change < SMALL_CHANGE
+            has_pruned = any(not np.array_equal(step.mask, mask) for step in log.candidates)
+            if self._is_settled or has_pruned or status is Status.BUDGET:
+                break
+        return status
+
+    def _settled(self, fit: Fit) -> Fit:
+        """Go on estimating the loss's parameters at the chosen kappa and mask, for as long as there is time."""
+        with suppress(BudgetSpent):
+            for _ in range(MOST_ROUNDS):
+                if self._is_settled or is_out_of_time():
+                    break
+                before = self._problem, self._kappa
+                if isinstance(self._choice, Evaluation) and self._validates:
+                    self._choice = self._problem.evaluate(self._kappa, self._mask, self._choice)
+                    estimate = Estimate.of(self._problem, self._choice)
+                else:
+                    estimate = Estimate.of(self._problem, fit)
+                self._move_to(estimate.problem)
+                refit = self._problem.fit(self._kappa, self._mask, fit)
+                if fit.converged and not refit.converged and is_out_of_time():
+                    self._problem, self._kappa = before
+                    break
+                fit, self._is_settled = refit, estimate.change < SMALL_CHANGE
+        if not self._is_settled and is_out_of_time():
+            self._report(Status.BUDGET)
+        return fit
+
+    def _move_to(self, problem: Problem) -> None:
+        """Go on with another estimate of the loss. A kappa that the caller gave stays as it is."""
+        if self._given_kappa is None or not np.array_equal(self._kappa, self._given_kappa):
+            self._kappa = carried_over(self._kappa, self._problem, problem)
+        self._problem = problem
+
+    def _is_current(self, fit: Fit) -> bool:
+        """Whether it was not trained under an earlier estimate of the loss."""
+        return self._task.open_loss is None or state_of(fit).task.loss is self._task.loss
+
+    def _run_one(
+        self, strategy: SelectionStrategy, rng: np.random.Generator, log: Log, n_notes: int
+    ) -> Status:
+        """Its notes replace those after the first `n_notes`, which are from its earlier runs."""
         run = Run(self._kappa, self._mask, self._choice, rng, log)
         try:
             status = strategy.search(copy_of(self._problem, charge=self._budget.charge), run)
         finally:
             self._history += log.candidates
-            self._notes += log.notes
+            self._notes[n_notes:] = log.notes
             if step := log.best():
                 self._kappa, self._mask, self._choice = step.kappa, step.mask, log.candidates[step]
         if not isinstance(status, Status):
@@ -150,6 +228,8 @@ class Search:
 
     def _evaluated(self, fit: Fit) -> Evaluation | None:
         choice, problem = self._choice, self._problem
+        if isinstance(choice, Evaluation) and not self._is_current(choice.fits[0]):
+            choice = problem.evaluate(self._kappa, self._mask, choice)
         # The time limit can cut training short. A linear model's folds are cheap to finish from `fit`.
         if (
             self._history

@@ -1,0 +1,95 @@
+"""The pinball loss, smoothed so that Newton's method can minimize it.
+
+It is averaged over a small shift of the output, with Student's t distribution of four degrees of freedom. Under
+the more usual logistic distribution, the curvature of rows far from the fit underflows, and training can stall.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from modelsel._data.labels import one_column
+from modelsel._interfaces.arrays import Floats, as_floats
+from modelsel._interfaces.loss import Loss
+from modelsel._losses.parameters import require_between
+from modelsel._losses.quantile_width import smoothing_width
+
+
+@attrs.frozen
+class Quantile(Loss):
+    """The pinball loss with its kink rounded off. A model then predicts a quantile of y in place of its mean.
+
+    Parameters
+    ----------
+    q : float, default 0.5
+        The share of the targets that should lie below the prediction, between 0 and 1.
+    width : float, optional
+        The standard deviation of the smoothing, in the units of y. By default it follows the spacing of the
+        residuals near their quantile `q`, and shrinks as the rows grow in number.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import modelsel as ms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 2))
+    >>> y = X[:, 0] + rng.exponential(size=2000)
+    >>> result = ms.select(ms.Problem(X, y, loss=ms.Quantile(0.9)), "auto")
+    >>> print(np.mean(y < result.predict(X)).round(2))
+    0.9
+    """
+
+    q: float = attrs.field(default=0.5)
+    width: float | None = attrs.field(default=None, kw_only=True)
+
+    @q.validator
+    def _check_q(self, _: object, q: object) -> None:
+        require_between(q, 0, 1, "q must lie between 0 and 1, such as 0.5 for the median")
+
+    @width.validator
+    def _check_width(self, _: object, width: object) -> None:
+        if width is not None:
+            require_between(width, 0, math.inf, "width must be None or a finite number above 0")
+
+    def targets(self, y: NDArray[Any]) -> Floats:
+        """Check that y is one column of numbers."""
+        return as_floats(one_column(y), "y")[:, None]
+
+    def value(self, outputs: Floats, targets: Floats) -> Floats:
+        """Give the smoothed pinball loss of each row."""
+        excesses, scale = (outputs - targets)[:, 0], self._scale
+        distances = np.hypot(excesses, scale)
+        return np.asarray((0.5 - self.q) * excesses + distances / 2 - scale * (scale / distances) / 4)
+
+    def gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        """Give the derivative of each row's loss in its output, which rises from `-q` to `1 - q`."""
+        signs = (outputs - targets) / np.hypot(outputs - targets, self._scale)
+        return np.asarray(0.5 - self.q + signs * (3 - signs**2) / 4)
+
+    def hessian(self, outputs: Floats, targets: Floats) -> Floats:
+        """Give the second derivative of each row's loss in its output."""
+        nearness = self._scale / np.hypot(outputs - targets, self._scale)
+        return np.asarray(0.75 / self._scale * nearness * np.square(nearness**2))
+
+    def measure_dispersion(self, outputs: Floats, targets: Floats, shares: Floats) -> float:
+        """Give the mean squared gradient over the mean curvature, with which standard errors are calibrated."""
+        curvature = float(shares @ self.hessian(outputs, targets)[:, 0])
+        return float(shares @ self.gradient(outputs, targets)[:, 0] ** 2) / max(curvature, 1e-300)
+
+    def estimate_parameters(
+        self, outputs: Floats, targets: Floats, weights: Floats, effective_parameters: float
+    ) -> Loss:
+        """Give the loss with a width that suits these residuals, unless one was given."""
+        if self.width is not None:
+            return self
+        width = smoothing_width(self.q, outputs[:, 0], targets[:, 0], weights, effective_parameters)
+        return attrs.evolve(self, width=width)
+
+    @property
+    def _scale(self) -> float:
+        return math.sqrt(2) * (self.width or 1)
