@@ -56,14 +56,15 @@ class Partition:
 
     def transposed_times(self, columns: Floats, centre: Floats | None) -> Floats:
         order, (border, own_centre) = self._order, self._centred_border
-        product: Floats = np.empty((order.size, columns.shape[1]))
+        product = np.empty((order.size, columns.shape[1]))
         product[order.border], product[order.shaft] = (
             border.transposed_times(columns),
             self._members @ columns,
         )
         if not self.task.has_intercept:
             return product
-        return product[:-1] + np.outer(own_centre if centre is None else own_centre - centre, product[-1])
+        shift = own_centre if centre is None else own_centre - centre
+        return np.asarray(product[:-1] + np.outer(shift, product[-1]))
 
     def diagonal(self, rows: Ints, weights: Floats) -> Floats:
         """That of the shaft of `gram`, at far less cost."""
