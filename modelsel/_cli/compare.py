@@ -10,7 +10,7 @@ from modelsel._cli.terminal import remark, say, say_table
 from modelsel._compare.compare import compare
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import resample
-from modelsel._estimators.intake import set_up
+from modelsel._estimators.intake import checked, set_up
 from modelsel._estimators.strategies import chain_for
 from modelsel._interfaces.errors import ModelselError
 from modelsel._models.linear import Linear
@@ -29,7 +29,8 @@ def run(
     as_json: bool,
 ) -> None:
     remark(data.task, *data.notes)
-    setup = set_up(settings.estimator(data), data.X, data.y, data.weights, data.groups)
+    estimator = settings.estimator(data)
+    setup = set_up(estimator, checked(estimator, data.X, data.y, data.weights, data.groups))
     model = settings.model or Linear()
     problem, scale = setup.problem(model)
     chains = {label: chain_for(given, model, setup) for label, given in strategies.items()}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,17 +13,21 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from modelsel._data.splits import Validation
+from modelsel._estimators import inference, text_tables
+from modelsel._estimators.additive.fitting import fit_terms, written_terms
+from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.blend.blend import fit_blend
 from modelsel._estimators.cross_fitting import for_model
 from modelsel._estimators.fitted import Fitted
-from modelsel._estimators.intake import encoded, set_up, silent
+from modelsel._estimators.intake import checked, encoded, set_up, silent
 from modelsel._estimators.linear_or_net import fit_linear_or_net
 from modelsel._estimators.nested import nested_options, without_nesting
 from modelsel._estimators.predictor import Predictor
 from modelsel._estimators.relevance import relevance
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._registry.registry import as_part
@@ -37,8 +42,10 @@ if TYPE_CHECKING:
 
 
 _MOST_KEPT_NAMED = 200
+_MOST_TABLE_ROWS = 50
 _LEARNT = (
     *("_fitted", "results_", "status_", "relevance_", "kept_", "coef_", "intercept_"),
+    *("loss_", "terms_", "dispersion_"),
     *("classes_", "n_features_in_", "feature_names_in_"),
 )
 
@@ -55,6 +62,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         max_seconds: float | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        *,
+        terms: str | None = None,
     ) -> None:
         self.model = model
         self.regularizer = regularizer
@@ -63,6 +72,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         self.max_seconds = max_seconds
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.terms = terms
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -118,7 +128,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         y : array-like of shape (rows,)
             Under the squared loss it may have several columns.
         sample_weight : array-like of shape (rows,), optional
-            Each row's weight. Only the ratios matter.
+            Each row's weight. Only the ratios matter, except with `terms` under a loss that fixes the
+            dispersion, such as the Poisson or the log loss. There a weight of 2 counts as two rows.
         groups : array-like of shape (rows,), optional
             Rows with the same label stay on one side of every split.
 
@@ -139,11 +150,92 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         """
         fitted = fitted_of(self)
         shares = listed([f"{name} {share:.1%}" for name, share in fitted.ranked().items()])
+        kept = self.kept_[fitted.is_offered]
         lines = [f"status: {self.status_.value}", *fitted.notes, f"relevance: {shares}"]
-        if not self.kept_.all():
-            kept = [str(name) for name in self.kept_.index[self.kept_]]
-            lines.append(f"kept {len(kept)} of {len(self.kept_)} inputs: {listed(kept, _MOST_KEPT_NAMED)}")
+        if not kept.all():
+            names = [str(name) for name in kept.index[kept]]
+            lines.append(f"kept {len(names)} of {len(kept)} inputs: {listed(names, _MOST_KEPT_NAMED)}")
+        for table in text_tables.tables(fitted, classes_of(self), _MOST_TABLE_ROWS):
+            lines += ["", *table.lines()]
         return "\n".join(lines)
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """Give the coefficients of the plain terms, or those of `Linear()`, with their intervals.
+
+        Plain terms have no penalty, so without other terms the table is that of a GLM. The coefficients of
+        `Linear()` are shrunk toward 0, and have standard errors only for up to 500 weights.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            That of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `estimate`, `std_error`, `lower` and `upper`, on the scale of the link. Rows have
+            names such as `Intercept`, `age` and `region[north]`. With more than two classes, each class
+            but the first has a block of rows, which set it against the first.
+
+        Examples
+        --------
+        >>> import modelsel as ms
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        >>> model = ms.AdaptiveRegressor(terms="bmi + bp").fit(X, y)
+        >>> print(model.coefficients().loc["bmi"].round(2).tolist())
+        [8.52, 0.7, 7.13, 9.9]
+        """
+        return inference.coefficients(fitted_of(self), level, classes_of(self))
+
+    def effect(self, term: str, level: float = 0.95) -> pd.DataFrame:
+        """Give what one of the `terms` adds on the scale of the link, with a band around it.
+
+        Parameters
+        ----------
+        term : str
+            Its text, as in the index of `terms_`.
+        level : float, default 0.95
+            That of the band, at each point by itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `effect`, `lower` and `upper`. The index is a grid over the term's columns: their
+            levels, and evenly spaced numbers. A curve, a surface and a plain slope have a mean of 0 over the
+            training rows, and a plain category is set against its first level. `re()` gives each level's
+            own intercept or slope.
+        """
+        fitted = fitted_of(self)
+        found = inference.additive_model(fitted, "effect").term(term)
+        return inference.effect(fitted, found, level, classes_of(self))
+
+    def predict_interval(
+        self, X: ArrayLike, level: float = 0.9, of: Literal["observation", "mean"] = "observation"
+    ) -> Floats:
+        """Give an interval for each row's expected value. It needs `terms`, or a small `Linear()`.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (rows, columns)
+            As for `predict`.
+        level : float, default 0.9
+            The share of such intervals that should hold the true value.
+        of : {"mean"}
+            It must be given: an interval for a single "observation" is not offered.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The lower and the upper end, in the units of the mean. A classifier's is for the probability of
+            the second of two classes.
+        """
+        fitted = fitted_of(self)
+        if of != "mean":
+            raise InputError(
+                f"predict_interval gives intervals only for the mean, so pass of='mean', not {of!r}."
+            )
+        return inference.mean_interval(fitted, _encoded(self, X), level)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the relevance of the inputs. This needs the extra `plot`.
@@ -179,8 +271,12 @@ def fit_estimator(
     """If it fails, the estimator is not fitted, and has nothing left of an earlier fit."""
     _forget(estimator)
     try:
-        model = None if estimator.model is None else as_part(estimator.model, Model)
-        adopt(estimator, _fitted(set_up(estimator, X, y, sample_weight, groups, show), model))
+        given = partial(checked, estimator, X, y, sample_weight, groups)
+        if estimator.terms is None:
+            model = None if estimator.model is None else as_part(estimator.model, Model)
+            adopt(estimator, _fitted(set_up(estimator, given(), show), model))
+        else:
+            adopt(estimator, fit_terms(written_terms(estimator), estimator.strategy, given(), show))
     except BaseException:
         _forget(estimator)
         raise
@@ -188,16 +284,21 @@ def fit_estimator(
 
 def _fitted(setup: Setup, model: Model | None) -> Fitted:
     if model is not None:
-        outcome = fit_single(for_model(setup, model), model)[0]
+        outcome = fit_single(for_model(setup, model), model, with_uncertainty=True)[0]
     elif setup.strategy in ("auto", ["auto"]) and setup.regularizer is None:
         outcome = fit_blend(setup)
     else:
         outcome = fit_linear_or_net(setup)
     predictor = Predictor(
-        setup.encoding, setup.loss, tuple(outcome.members), setup.n_outputs, outcome.extrapolation
+        setup.encoding,
+        outcome.results[0].loss,
+        tuple(outcome.members),
+        setup.n_outputs,
+        outcome.extrapolation,
     )
     setup.show(outcome.notes[0] if predictor.is_blend else describe_choice(outcome.results[0]))
     statuses = [outcome.status, *(result.status for result in outcome.results)]
+    has_coefficients = model is not None and predictor.has_coefficients
     return Fitted(
         predictor=predictor,
         results=list(outcome.results),
@@ -206,7 +307,8 @@ def _fitted(setup: Setup, model: Model | None) -> Fitted:
         relevance=relevance(predictor, setup.X, setup.weights),
         labels=setup.labels,
         is_flat=setup.y.ndim == 1,
-        has_coefficients=model is not None and predictor.has_coefficients,
+        has_coefficients=has_coefficients,
+        uncertainty=outcome.uncertainty if has_coefficients else None,
     )
 
 
@@ -222,7 +324,13 @@ def adopt(estimator: Adaptive, fitted: Fitted) -> None:
     estimator.results_, estimator.status_ = fitted.results, fitted.status
     estimator.relevance_ = pd.Series(fitted.relevance, index=labels, name="relevance")
     estimator.kept_ = pd.Series(predictor.kept(), index=labels, name="kept")
-    if fitted.has_coefficients:
+    estimator.loss_ = predictor.loss
+    if isinstance(predictor, AdditiveModel):
+        estimator.terms_, estimator.dispersion_ = (
+            text_tables.terms_of(fitted, predictor),
+            predictor.dispersion,
+        )
+    elif fitted.has_coefficients:
         slopes, intercepts = predictor.coefficients()
         table = by_column(slopes, predictor.encoding, labels)
         single = fitted.is_flat and not predictor.loss.is_categorical
@@ -239,6 +347,13 @@ def fitted_of(estimator: Adaptive) -> Fitted:
 
 def predicted_means(estimator: Adaptive, X: ArrayLike) -> Floats:
     """The mean of the targets, with a column for each output."""
+    return fitted_of(estimator).predictor.predict(_encoded(estimator, X))
+
+
+def classes_of(estimator: Adaptive) -> inference.Classes:
+    return getattr(estimator, "classes_", None)
+
+
+def _encoded(estimator: Adaptive, X: ArrayLike) -> Matrix:
     fitted = fitted_of(estimator)
-    predictor = fitted.predictor
-    return predictor.predict(encoded(estimator, X, predictor.encoding, fitted.labels is not None))
+    return encoded(estimator, X, fitted.predictor.encoding, fitted.labels is not None)

@@ -39,13 +39,18 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     validation : optional
         As for `Problem`, except that None picks leave-one-out or folds from the model and the size of X.
     loss : Loss or str, default "squared"
-        "poisson" is for counts. A plugin's loss works too.
+        "poisson" and "negative-binomial" are for counts, "gamma" for amounts above 0, "tweedie" for amounts
+        that are often 0, and "quantile" for a quantile in place of the mean. A plugin's loss works too.
     max_seconds : float, optional
         A limit on the whole fit. When it is reached, there is still a model.
     n_jobs : int, optional
         How many nets to fit at once, or -1 for one on each core. The result does not depend on it.
     random_state : int or numpy.random.RandomState, optional
         Fixes the folds and the initial weights.
+    terms : str, optional
+        An additive or mixed model, such as "sex + s(age) + re(shop)", or "auto" for a term for each column.
+        It takes the place of `model` and `regularizer`. The strategy "auto" then tunes its penalties by the
+        restricted likelihood (REML).
 
     Attributes
     ----------
@@ -64,6 +69,14 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         units, so give `SelectFromModel` and `RFE` the argument `importance_getter="feature_importances_"`.
     intercept_ : float or ndarray
         Only where there is a `coef_`.
+    loss_ : Loss
+        The loss, with any parameter of its own as it was estimated.
+    terms_ : pandas.DataFrame
+        Only with `terms`. For each by its text: the effective degrees of freedom `edf`, the strength `kappa`
+        of its penalty, and the standard deviation `sd` of a random effect.
+    dispersion_ : float
+        Only with `terms`. Under the squared loss it is the variance of the noise, and under a loss that
+        fixes it, 1.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of str
@@ -88,8 +101,12 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         max_seconds: float | None = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        *,
+        terms: str | None = None,
     ) -> None:
-        super().__init__(model, regularizer, strategy, validation, max_seconds, n_jobs, random_state)
+        super().__init__(
+            model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms=terms
+        )
         self.loss = loss
 
     def __sklearn_tags__(self) -> Any:
@@ -97,7 +114,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         with suppress(ModelselError):  # it is for `fit` to report a bad loss
             loss = as_part(self.loss, Loss)
             tags.target_tags.positive_only = refuses_negatives(loss)
-            tags.target_tags.multi_output = takes_several_outputs(loss)
+            tags.target_tags.multi_output = self.terms is None and takes_several_outputs(loss)
         return tags
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -121,7 +138,7 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
 
     Parameters
     ----------
-    model, regularizer, strategy, validation, max_seconds, n_jobs, random_state
+    model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms
         As for `AdaptiveRegressor`.
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's rows, as in scikit-learn. The probabilities are then those of
@@ -151,8 +168,12 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        *,
+        terms: str | None = None,
     ) -> None:
-        super().__init__(model, regularizer, strategy, validation, max_seconds, n_jobs, random_state)
+        super().__init__(
+            model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms=terms
+        )
         self.class_weight = class_weight
 
     def predict_proba(self, X: ArrayLike) -> Floats:

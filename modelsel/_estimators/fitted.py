@@ -3,12 +3,16 @@
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
+from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.predictor import Predictor
-from modelsel._interfaces.arrays import Floats
+from modelsel._estimators.uncertainty import Uncertainty
+from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._search.result import Result
 from modelsel._search.step import Status
+from modelsel._tables.columns import LeftOut
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -18,11 +22,12 @@ class Fitted:
     Attributes:
         labels: The column names of a data frame, or None for an array.
         is_flat: Whether y had one dimension.
+        has_coefficients: Whether the model is `Linear`, with a slope for each encoded column.
         assessment: The command line's test of this model.
         reading: How the command line read the training file, so that it reads new files alike.
     """
 
-    predictor: Predictor
+    predictor: Predictor | AdditiveModel
     results: list[Result]
     status: Status
     notes: list[str]
@@ -30,9 +35,19 @@ class Fitted:
     labels: pd.Index | None
     is_flat: bool
     has_coefficients: bool
+    uncertainty: Uncertainty | None = None
     assessment: dict[str, Any] | None = None
     reading: dict[str, Any] | None = None
 
+    @property
+    def is_offered(self) -> Bools:
+        """For each of the table's columns, whether it was an input: all are, but for those that no term names."""
+        columns = self.predictor.encoding.columns
+        return np.array(
+            [not (isinstance(each, LeftOut) and each.reason == "unused") for each in columns], bool
+        )
+
     def ranked(self) -> pd.Series:
         """The inputs' relevance, from the highest."""
-        return pd.Series(self.relevance, index=self.labels).sort_values(ascending=False, kind="stable")
+        shares = pd.Series(self.relevance, index=self.labels)[self.is_offered]
+        return shares.sort_values(ascending=False, kind="stable")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -19,8 +20,9 @@ from modelsel._estimators.setup import Setup
 from modelsel._estimators.suspicions import suspicions
 from modelsel._estimators.targets import as_input_error, class_targets, regression_targets, with_class_weight
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_count, as_jobs
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_count, as_floats, as_jobs
 from modelsel._interfaces.errors import InputError, warn
+from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._registry.registry import as_part
@@ -29,24 +31,41 @@ from modelsel._tables import frames, limits
 from modelsel._tables.describing import notes_on
 from modelsel._tables.doubts import doubts_on
 from modelsel._tables.encoding import MOST_DENSE_LEVELS, Encoding, listed
+from modelsel._tables.terms.encoding import TermEncoding
 
 
 def silent(text: str) -> None:
     """The default way to show progress."""
 
 
-def set_up(
-    estimator: BaseEstimator,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    groups: Any,
-    show: Callable[[str], None] = silent,
-) -> Setup:
-    """Check and encode the data."""
+@attrs.frozen(eq=False, kw_only=True)
+class Checked:
+    """The arguments of `fit`, before the rows are encoded.
+
+    Attributes:
+        labels: The column names that X came with.
+        weights: Scaled so that the largest is 1. `total_weight` is the sum of those that were given.
+        deadline: On the clock of `time.time`.
+    """
+
+    rows: pd.DataFrame | Matrix
+    labels: pd.Index | None
+    y: NDArray[Any]
+    loss: Loss
+    n_outputs: int
+    weights: Floats
+    total_weight: float
+    groups: Ints | None
+    validation: Validation | None
+    seed: int
+    deadline: float
+
+
+def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any) -> Checked:
     deadline = time.time() + as_seconds(estimator.max_seconds)
-    stays_sparse = issparse(X) and (X.shape[-1] > MOST_DENSE_LEVELS or np.prod(X.shape) > limits.MOST_CELLS)
-    rows, names = _checked(estimator, X, stays_sparse, reset=True)
+    has_terms = estimator.terms is not None
+    is_large = issparse(X) and (X.shape[-1] > MOST_DENSE_LEVELS or np.prod(X.shape) > limits.MOST_CELLS)
+    rows, names = _checked_rows(estimator, X, is_large and not has_terms, reset=True)
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     n_rows = rows.shape[0]
@@ -55,54 +74,96 @@ def set_up(
         raise InputError("X has only 1 sample to learn from, and choosing a model takes at least two rows.")
     labels: NDArray[Any] = per_row(y, "y", n_rows, max_dimensions=2)
     if hasattr(estimator, "loss"):
-        labels, loss = regression_targets(labels, estimator.loss)
+        labels, loss = regression_targets(labels, estimator.loss, has_terms)
     else:
         labels, loss, estimator.classes_ = class_targets(labels)
         weights = with_class_weight(weights, labels, estimator.classes_, estimator.class_weight)
     n_outputs, codes = loss.targets(labels).shape[1], group_codes(groups, n_rows)
     warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
-    if stays_sparse:
+    return Checked(
+        rows=rows,
+        labels=names,
+        y=labels,
+        loss=loss,
+        n_outputs=n_outputs,
+        weights=weights,
+        total_weight=float(
+            n_rows if sample_weight is None else as_floats(sample_weight, "sample_weight").sum()
+        ),
+        groups=codes,
+        validation=_listed_folds(estimator.validation, X, labels, groups, codes),
+        seed=_as_seed(estimator.random_state),
+        deadline=deadline,
+    )
+
+
+def set_up(estimator: BaseEstimator, given: Checked, show: Callable[[str], None] = silent) -> Setup:
+    """Encode the rows."""
+    rows, weights = given.rows, given.weights
+    if issparse(rows):
         encoding, notes, doubts = Encoding.of_matrix(rows, weights), [], []
     else:
-        encoding = _encoding(estimator, rows, weights, n_outputs)
-        notes, doubts = list(notes_on(rows, encoding)), list(doubts_on(rows, encoding))
-    for doubt in [*doubts, *suspicions(None if names is None else rows, labels, weights, loss)]:
+        encoding = _encoding(estimator, rows, weights, given.n_outputs)
+        notes, doubts = list(notes_on(rows, encoding)), list(doubts_on(rows, encoding.columns))
+    for doubt in [*doubts, *suspicions(None if given.labels is None else rows, given.y, weights, given.loss)]:
         warn(doubt)
     return Setup(
         encoding=encoding,
         X=encoding.transform(rows)[0],
-        labels=names,
-        y=labels,
-        n_outputs=n_outputs,
+        labels=given.labels,
+        y=given.y,
+        n_outputs=given.n_outputs,
         weights=weights,
-        groups=codes,
-        loss=loss,
+        groups=given.groups,
+        loss=given.loss,
         regularizer=estimator.regularizer,
         strategy=estimator.strategy,
-        validation=_listed_folds(estimator.validation, X, labels, groups, codes),
-        seed=_as_seed(estimator.random_state),
-        deadline=deadline,
+        validation=given.validation,
+        seed=given.seed,
+        deadline=given.deadline,
         n_jobs=as_jobs(estimator.n_jobs),
         notes=tuple(notes),
         show=show,
     )
 
 
-def encoded(estimator: BaseEstimator, X: Any, encoding: Encoding, has_names: bool) -> Matrix:
+def with_term_names(frame: pd.DataFrame, labels: pd.Index | None) -> pd.DataFrame:
+    """Terms call an array's columns x0, x1 and so on, as scikit-learn does."""
+    return frame.add_prefix("x") if labels is None else frame
+
+
+def encoded(estimator: BaseEstimator, X: Any, encoding: Encoding | TermEncoding, has_names: bool) -> Matrix:
     """New rows for a fitted estimator. `has_names` says whether it was fitted to a table with column names."""
-    rows, names = _checked(estimator, X, encoding.is_of_matrix and issparse(X), reset=False)
-    # scikit-learn compares names only where they are text.
-    if has_names and names is not None and list(rows) != encoding.names:
-        raise InputError(
-            f"X must have the columns it had at fit, in the same order: {listed(encoding.names)}."
-        )
+    if isinstance(encoding, TermEncoding):
+        rows = _rows_for_terms(estimator, X, encoding, has_names)
+    else:
+        rows, names = _checked_rows(estimator, X, encoding.is_of_matrix and issparse(X), reset=False)
+        # scikit-learn compares names only where they are text.
+        if has_names and names is not None and list(rows) != encoding.names:
+            raise InputError(
+                f"X must have the columns it had at fit, in the same order: {listed(encoding.names)}."
+            )
     matrix, concerns = encoding.transform(rows)
     for concern in concerns:
         warn(concern)
     return matrix
 
 
-def _checked(
+def _rows_for_terms(
+    estimator: BaseEstimator, X: Any, encoding: TermEncoding, has_names: bool
+) -> pd.DataFrame:
+    """Terms find their columns by name, so a table needs no others and may have any order."""
+    named = frames.with_names(X) if has_names else None
+    if named is None:
+        return _checked_rows(estimator, X, False, reset=False)[0].set_axis(encoding.names, axis=1)
+    rows = frames.as_frame(named)
+    for term in encoding.terms:
+        for name in (column.name for column in term.inputs if column.name not in rows):
+            raise InputError(f"X lacks the column {name!r}, which the term {term.text} reads.")
+    return rows
+
+
+def _checked_rows(
     estimator: BaseEstimator, X: Any, stays_sparse: bool, reset: bool
 ) -> tuple[pd.DataFrame | Matrix, pd.Index | None]:
     """The rows, and the column names that X came with."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import attrs
 
 from modelsel._estimators.predictor import Extrapolation, Member
+from modelsel._estimators.uncertainty import Uncertainty
 from modelsel._search.result import Result
 from modelsel._search.step import Status, Step
 
@@ -18,6 +19,7 @@ class Outcome:
     notes: Sequence[str] = ()
     status: Status = Status.CONVERGED  # apart from the results' own
     extrapolation: Extrapolation | None = None
+    uncertainty: Uncertainty | None = None
 
 
 def step_in_units(step: Step, scale: float) -> Step:

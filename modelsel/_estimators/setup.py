@@ -79,17 +79,17 @@ class Setup:
         is_scaled = layout.has_hidden_units and capabilities.is_squared_error(self.loss)
         scale = _spread(self.y, self.weights) if is_scaled else 1.0
         validation = self.validation
-        if (
-            validation is None
-            and model.is_linear
-            and regularizer.is_quadratic
-            and not self.encoding.is_of_matrix
-            and self._loo_is_cheap(*X.shape)
-        ):
-            validation = "loo"
-        if validation is None or (isinstance(validation, str) and validation == "loo" and not leave_one_out):
-            separable = np.count_nonzero(self.weights) if self.groups is None else self.groups.max() + 1
-            validation = int(np.clip(separable, 2, 5))
+        is_loo = isinstance(validation, str) and validation == "loo"
+        if validation is None or (is_loo and not leave_one_out):
+            has_loo = (
+                leave_one_out
+                and model.is_linear
+                and regularizer.is_quadratic
+                and not self.encoding.is_of_matrix
+            )
+            validation = default_validation(
+                X.shape if has_loo else None, self.loss, self.n_outputs, self.weights, self.groups
+            )
         problem = Problem(
             made_dense(X) if isinstance(validation, str) else readable(X, model),
             self.y / scale if is_scaled else self.y,
@@ -104,12 +104,6 @@ class Setup:
         )
         return problem, scale
 
-    def _loo_is_cheap(self, n_rows: int, n_columns: int) -> bool:
-        coupled = 1 if capabilities.is_squared_error(self.loss) else self.n_outputs
-        cells = n_rows * n_columns * coupled**2
-        work = cells * coupled * min(n_rows, n_columns)
-        return self.groups is None and cells <= _MOST_LOO_CELLS and work <= _MOST_LOO_WORK
-
     def _regularizer(self, features: tuple[Feature, ...], layout: Layout) -> Regularizer:
         if self.regularizer is not None:
             given = as_part(self.regularizer, Regularizer)
@@ -122,6 +116,18 @@ class Setup:
         return WeightDecay(
             reduce(lambda labels, feature: feature.labels(labels), chain, self.encoding.groups)
         )
+
+
+def default_validation(
+    shape: tuple[int, int] | None, loss: Loss, n_outputs: int, weights: Floats, groups: Ints | None
+) -> Validation:
+    """Leave-one-out where it is cheap for an X of this `shape`, which is None if the model cannot use it."""
+    if shape is not None and groups is None:
+        coupled = 1 if capabilities.is_squared_error(loss) else n_outputs
+        cells = shape[0] * shape[1] * coupled**2
+        if cells <= _MOST_LOO_CELLS and cells * coupled * min(shape) <= _MOST_LOO_WORK:
+            return "loo"
+    return int(np.clip(np.count_nonzero(weights) if groups is None else groups.max() + 1, 2, 5))
 
 
 def _spread(y: Floats, weights: Floats) -> float:

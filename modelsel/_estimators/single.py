@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,51 +11,83 @@ from modelsel._estimators.outcome import Outcome, in_units, step_in_units
 from modelsel._estimators.predictor import Member
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.strategies import chain_for
+from modelsel._estimators.uncertainty import Uncertainty
+from modelsel._interfaces.arrays import Bools
 from modelsel._interfaces.model import Model
 from modelsel._problem.fit import Fit
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import time_limit
 from modelsel._search.budget import Budget
-from modelsel._search.result import details_of
+from modelsel._search.result import Result, details_of
 from modelsel._search.search import Search
 from modelsel._search.step import Step, describe_step
+from modelsel._search.strategy import SelectionStrategy
 
 _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the rest
 # An untrained model would be none at all. A linear one is mostly finished long before its time is up.
 _LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 0.5
 _SAMPLED_ROWS = 2000
+_MOST_WEIGHTS_FOR_COVARIANCE = 500  # a larger one would be most of a saved model
 
 
-def fit_single(setup: Setup, model: Model) -> tuple[Outcome, float]:
+def fit_single(setup: Setup, model: Model, with_uncertainty: bool = False) -> tuple[Outcome, float]:
     """Also gives the standard error of its validation error."""
     problem, scale = setup.problem(model)
-    least = _LEAST_LINEAR_SECONDS if model.is_linear else _LEAST_SECONDS
+    chain = chain_for(setup.strategy, model, setup)
+    # A level has few rows however many there are in all, so its decay matters.
+    holds_prior = setup.encoding.is_sparse and model.is_linear and problem.regularizer.is_quadratic
+    search, result = search_within(
+        problem,
+        chain,
+        setup.deadline,
+        lambda step: setup.show(describe_step(step_in_units(step, scale))),
+        None,
+        holds_prior,
+    )
+    result = in_units(result, scale)
+    member = Member(
+        model=model, weights=result.weights, mask=result.mask, features=setup.features, scale=scale
+    )
+    uncertainty = None
+    if with_uncertainty and search.fit and problem.n_weights <= _MOST_WEIGHTS_FOR_COVARIANCE:
+        uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
+    standard_error = search.evaluation.standard_error if search.evaluation else math.nan
+    return Outcome(
+        [member], [result], details_of(result).notes, uncertainty=uncertainty
+    ), standard_error * scale**2
+
+
+def search_within(
+    problem: Problem,
+    chain: Sequence[SelectionStrategy],
+    deadline: float,
+    on_step: Callable[[Step], None],
+    mask: Bools | None = None,
+    holds_prior: bool = False,
+) -> tuple[Search, Result]:
+    """Run a search that ends in a trained model, however near the deadline is."""
+    least = _LEAST_LINEAR_SECONDS if problem.model.is_linear else _LEAST_SECONDS
     began = time.time()
-    end, start = max(setup.deadline, began + least), None
-    if model.is_linear and end < math.inf:
+    end, start = max(deadline, began + least), None
+    if problem.model.is_linear and end < math.inf:
         # Tuning takes many fits, so the one that cannot be done without comes first.
         with time_limit(time.perf_counter() + end - time.time()):
-            start = problem.fit(problem.default_kappa, start=_on_a_sample(problem))
-    budget = Budget(_SHARE_TO_SEARCH * max(setup.deadline - time.time(), 0))
+            start = problem.fit(problem.default_kappa, mask, start=_on_a_sample(problem))
+    search = Search(
+        problem, Budget(_SHARE_TO_SEARCH * max(deadline - time.time(), 0)), mask=mask, start=start
+    )
 
     def report(step: Step) -> bool:
-        setup.show(describe_step(step_in_units(step, scale)))
+        on_step(step)
         return False
 
-    search = Search(problem, budget, start=start)
-    chain = chain_for(setup.strategy, model, setup)
     if start is None or end - (now := time.time()) > now - began:  # the folds take at least as long again
         search.run(chain, report)
     else:
         search.give_up(chain)
-    if setup.encoding.is_sparse and model.is_linear and problem.regularizer.is_quadratic:
-        search.hold_the_prior()  # a level has few rows however many there are in all, so its decay matters
-    result = in_units(search.result(end - time.time()), scale)
-    member = Member(
-        model=model, weights=result.weights, mask=result.mask, features=setup.features, scale=scale
-    )
-    standard_error = search.evaluation.standard_error if search.evaluation else math.nan
-    return Outcome([member], [result], details_of(result).notes), standard_error * scale**2
+    if holds_prior:
+        search.hold_the_prior()
+    return search, search.result(end - time.time())
 
 
 def _on_a_sample(problem: Problem) -> Fit | None:

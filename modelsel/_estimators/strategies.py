@@ -1,6 +1,6 @@
 """A strategy's options `unit` and `keep`, put in terms of a table's encoded columns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from modelsel._estimators.setup import Setup
+from modelsel._interfaces.arrays import Ints
 from modelsel._interfaces.errors import InputError, suggestion
 from modelsel._interfaces.model import Model
 from modelsel._registry.options import Default
@@ -15,6 +16,15 @@ from modelsel._search.strategy import SelectionStrategy, Strategies, as_chain
 
 
 def chain_for(given: Strategies, model: Model, setup: Setup) -> list[SelectionStrategy]:
+    def encoded(columns: Iterable[object]) -> Ints:
+        return np.flatnonzero(np.isin(setup.owners, positions_of(columns, setup.encoding.names)))
+
+    return chain_on(given, model, encoded)
+
+
+def chain_on(
+    given: Strategies, model: Model, encoded: Callable[[Iterable[object]], Ints]
+) -> list[SelectionStrategy]:
     """A strategy that is only named prunes whole inputs. So does one with no `unit`, on a linear model."""
     items = given if isinstance(given, list | tuple) else [given]
     chain = []
@@ -25,13 +35,13 @@ def chain_for(given: Strategies, model: Model, setup: Setup) -> list[SelectionSt
         if unit == "weight" and (isinstance(item, str) or (isinstance(unit, Default) and model.is_linear)):
             changes["unit"] = "input"
         if options.get("keep"):
-            changes["keep"] = _encoded(options["keep"], setup)
+            changes["keep"] = tuple(encoded(options["keep"]).tolist())
         chain.append(attrs.evolve(strategy, **changes) if changes else strategy)  # type: ignore[misc]
     return chain
 
 
-def _encoded(columns: Iterable[object], setup: Setup) -> tuple[int, ...]:
-    names, positions = setup.encoding.names, []
+def positions_of(columns: Iterable[object], names: list[str]) -> list[int]:
+    positions = []
     for column in columns:
         if isinstance(column, Integral) and 0 <= int(column) < len(names):
             positions.append(int(column))
@@ -39,4 +49,4 @@ def _encoded(columns: Iterable[object], setup: Setup) -> tuple[int, ...]:
             positions.append(names.index(str(column)))
         else:
             raise InputError(f"keep names no column of X: {column!r}. {suggestion(str(column), names)}")
-    return tuple(np.flatnonzero(np.isin(setup.owners, positions)).tolist())
+    return positions

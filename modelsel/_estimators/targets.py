@@ -21,13 +21,15 @@ from modelsel._registry.registry import as_part
 from modelsel._tables import limits
 
 
-def regression_targets(y: NDArray[Any], given: Loss | str) -> tuple[Floats, Loss]:
+def regression_targets(y: NDArray[Any], given: Loss | str, has_terms: bool) -> tuple[Floats, Loss]:
     loss = as_part(given, Loss)
     if loss.is_categorical:
         raise InputError(f"loss={given!r} is for classes; use AdaptiveClassifier.")
     if y.dtype.kind == "c":
         raise InputError("Complex data not supported: y must hold real numbers.")
-    is_column = y.ndim == 2 and y.size == len(y) and not takes_several_outputs(loss)
+    if has_terms and y.size > len(y):
+        raise InputError(f"terms fit one target, but y has {y.shape[1]} columns. Fit a model to each.")
+    is_column = y.ndim == 2 and y.size == len(y) and (has_terms or not takes_several_outputs(loss))
     return as_floats(column_or_1d(y, warn=True) if is_column else y, "y"), loss
 
 

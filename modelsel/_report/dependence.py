@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from modelsel._estimators.predictor import Predictor
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._report.ticks import Ticker, calendar_dates, clock_times, round_numbers
-from modelsel._tables.columns import Category, Column, Date, Number
+from modelsel._tables.columns import Category, Column, Date, Number, level_name
 from modelsel._tables.dates import days_of
 from modelsel._tables.numbers import seconds
 from modelsel._tables.roles import Rows
@@ -88,7 +88,7 @@ class Dependence:
         name, levels = column.name, np.array(column.levels, dtype=object)
         common = levels[np.argsort(np.negative(column.shares), kind="stable")]
         if len(common) <= _MOST_LEVELS:
-            return Levels(name, list(map(_label, common)), self._means(name, common))
+            return Levels(name, list(map(level_name, common)), self._means(name, common))
         count = _MOST_LEVELS // 3
         # One row is enough to rank the levels, which is exact unless the model has interactions.
         others = common[count : min(_MOST_LEVELS_RANKED, 5 * self._rows_at_once)]
@@ -104,7 +104,7 @@ class Dependence:
             count: "the highest of the others",
             2 * count: "the lowest of the others",
         }
-        return Levels(f"{name} ({scope})", list(map(_label, shown)), self._means(name, shown), headings)
+        return Levels(f"{name} ({scope})", list(map(level_name, shown)), self._means(name, shown), headings)
 
     def _of_date(self, column: Date) -> Iterator[Effect]:
         """Each picture changes one part of a row's moment: its week, its weekday or its time of day."""
@@ -150,10 +150,6 @@ class Dependence:
             changed[name] = pd.Series(values[part], dtype=values.dtype)
             parts.append(self._predictor.predict(self._predictor.encoding.transform(changed)[0]))
         return np.concatenate(parts)[:, self._outputs]
-
-
-def _label(level: str | None) -> str:
-    return "(empty)" if level is None else level
 
 
 def _moments(days: Floats) -> NDArray[np.datetime64]:

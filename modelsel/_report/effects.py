@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from modelsel._estimators.predictor import Predictor
 from modelsel._interfaces.arrays import Floats
 from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
@@ -17,6 +18,7 @@ _LEAST_RELEVANCE = 0.005
 
 def effects(assessment: Assessment) -> list[Element]:
     predictor, relevance = assessment.fitted.predictor, assessment.fitted.relevance
+    assert isinstance(predictor, Predictor)
     outputs, names, label = _shown_outputs(assessment)
     main = np.argsort(-relevance, kind="stable")[: min(_MOST_INPUTS, np.sum(relevance > _LEAST_RELEVANCE))]
     dependence = Dependence(predictor, assessment.data, outputs)

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 import pandas as pd
 
+from modelsel._estimators.predictor import Predictor
 from modelsel._report import verdict
 from modelsel._report.assessment import Assessment
 from modelsel._report.chart import Chart
@@ -125,8 +126,9 @@ def _reliability(assessment: Assessment) -> Iterator[Element]:
 
 def _searches(assessment: Assessment) -> Iterator[Element]:
     """One search for each kind of model in the blend, and a chart for each of its strategies."""
-    pairs = zip(assessment.fitted.predictor.members, assessment.fitted.results, strict=True)
-    for name, alike in groupby(pairs, lambda pair: pair[0].name):
+    predictor = assessment.fitted.predictor
+    names = [member.name for member in predictor.members] if isinstance(predictor, Predictor) else [""]
+    for name, alike in groupby(zip(names, assessment.fitted.results, strict=True), lambda pair: pair[0]):
         history = max((result.history for _, result in alike), key=len)
         for strategy, run in groupby(history, lambda step: step.strategy):
             steps = list(run)

@@ -12,21 +12,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.base import Adaptive, adopt, fitted_of
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.predictor import Predictor
 from modelsel._interfaces.errors import InputError
+from modelsel._saving.additive import read_additive, read_uncertainty, write_additive, write_uncertainty
 from modelsel._saving.encodings import Json
 from modelsel._saving.files import write_whole
 from modelsel._saving.migrations import migrated
 from modelsel._saving.predictors import floats, read_predictor, write_predictor
-from modelsel._saving.searches import read_search, write_search
+from modelsel._saving.searches import read_searches, write_search
 from modelsel._saving.values import read_setting, read_value, write_setting, write_value
 from modelsel._search.step import Status
 from modelsel._tables import limits
 
-FORMAT, VERSION = "modelsel", 2
+FORMAT, VERSION = "modelsel", 3
 
 
 def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathLike[str]) -> None:
@@ -86,10 +88,13 @@ def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier
         if version not in range(1, VERSION + 1):
             raise ValueError("it was changed after it was saved")
         model = migrated(document["model"], int(document["version"]))
-        predictor = read_predictor(model["predictor"])  # first, to name a missing plugin
+        # First, to name a missing plugin.
+        predictor = (
+            read_additive(model["additive"]) if model["additive"] else read_predictor(model["predictor"])
+        )
         if document["checksum"] != _checksum(document["model"]):
             raise ValueError("it was changed after it was saved")
-        predictor.predict(np.zeros((1, len(predictor.encoding.owners))))
+        predictor.predict(predictor.encoding.blank_row())
         return _read(model, predictor)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
@@ -116,6 +121,7 @@ def _checksum(model: Json) -> str:
 
 def _write(estimator: Adaptive) -> Json:
     fitted = fitted_of(estimator)
+    predictor = fitted.predictor
     labels, is_classifier = fitted.labels, isinstance(estimator, AdaptiveClassifier)
     if is_classifier and estimator.classes_.dtype.kind not in "biufUO":
         raise InputError(f"Cannot save classes of type {estimator.classes_.dtype}; use text or numbers.")
@@ -132,7 +138,9 @@ def _write(estimator: Adaptive) -> Json:
         "assessment": fitted.assessment,
         "reading": fitted.reading,
         "settings": {name: write_setting(value) for name, value in estimator.get_params(deep=False).items()},
-        "predictor": write_predictor(fitted.predictor),
+        "predictor": None if isinstance(predictor, AdditiveModel) else write_predictor(predictor),
+        "additive": write_additive(predictor) if isinstance(predictor, AdditiveModel) else None,
+        "uncertainty": fitted.uncertainty and write_uncertainty(fitted.uncertainty),
         "searches": [write_search(result) for result in estimator.results_],
     }
 
@@ -145,7 +153,7 @@ def _write_label(label: object) -> Any:
         return str(label)
 
 
-def _read(model: Json, predictor: Predictor) -> AdaptiveRegressor | AdaptiveClassifier:
+def _read(model: Json, predictor: Predictor | AdditiveModel) -> AdaptiveRegressor | AdaptiveClassifier:
     settings = {name: read_setting(value) for name, value in model["settings"].items()}
     estimator = (AdaptiveRegressor if model["classes"] is None else AdaptiveClassifier)(**settings)
     if model["classes"] is not None:
@@ -154,16 +162,16 @@ def _read(model: Json, predictor: Predictor) -> AdaptiveRegressor | AdaptiveClas
     estimator.n_features_in_ = len(predictor.encoding.columns)
     if model["labels_are_names"]:
         estimator.feature_names_in_ = np.array(labels, dtype=object)
-    pairs = zip(model["searches"], predictor.members, strict=True)
     fitted = Fitted(
         predictor=predictor,
-        results=[read_search(search, member, predictor) for search, member in pairs],
+        results=read_searches(model["searches"], predictor),
         status=Status(model["status"]),
         notes=model["notes"],
         relevance=floats(model["relevance"]),
         labels=labels,
         is_flat=model["flat"],
         has_coefficients=model["has_coefficients"],
+        uncertainty=model["uncertainty"] and read_uncertainty(model["uncertainty"]),
         assessment=model["assessment"],
         reading=model["reading"],
     )

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 def write_encoding(encoding: Encoding) -> Json:
     return {
-        "columns": [_write_column(column) for column in encoding.columns],
+        "columns": [write_column(column) for column in encoding.columns],
         "centred": encoding.centred,
         "sparse": encoding.is_sparse,
         "of_matrix": encoding.is_of_matrix,
@@ -18,11 +18,11 @@ def write_encoding(encoding: Encoding) -> Json:
 
 
 def read_encoding(written: Json) -> Encoding:
-    columns = tuple(map(_read_column, written["columns"]))
+    columns = tuple(map(read_column, written["columns"]))
     return Encoding(columns, written["centred"], written["sparse"], written["of_matrix"])
 
 
-def _write_column(column: Column) -> Json:
+def write_column(column: Column) -> Json:
     match column:
         case Number():
             return {"kind": "duration" if column.is_duration else "number", **_write_number(column)}
@@ -40,7 +40,7 @@ def _write_column(column: Column) -> Json:
             return {"kind": "left out", "name": column.name, "reason": column.reason}
 
 
-def _read_column(written: Json) -> Column:
+def read_column(written: Json) -> Column:
     match kind := written["kind"]:
         case "number" | "duration":
             return _read_number(written)

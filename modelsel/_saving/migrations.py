@@ -36,4 +36,9 @@ def _from_version_1(model: Json) -> Json:
     return model | {"predictor": predictor | changes, "reading": None}
 
 
-_STEPS = [_from_version_1]
+def _from_version_2(model: Json) -> Json:
+    """It had no terms, and no covariance of the weights."""
+    return model | {"additive": None, "uncertainty": None}
+
+
+_STEPS = [_from_version_1, _from_version_2]

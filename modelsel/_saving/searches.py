@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.predictor import Member, Predictor
+from modelsel._interfaces.loss import Loss
+from modelsel._models.linear import Linear
 from modelsel._saving.encodings import Json
 from modelsel._saving.predictors import floats
 from modelsel._saving.values import read_value, write_value
 from modelsel._search.result import Details, Result, details_of
 from modelsel._search.step import Status, Step
+from modelsel._tables.terms.kinds import Offset
 
 
 def write_search(result: Result) -> Json:
@@ -29,7 +33,16 @@ def write_search(result: Result) -> Json:
     }
 
 
-def read_search(written: Json, member: Member, predictor: Predictor) -> Result:
+def read_searches(written: list[Json], predictor: Predictor | AdditiveModel) -> list[Result]:
+    if isinstance(predictor, AdditiveModel):
+        members: Sequence[Member] = [Member(model=Linear(), weights=predictor.weights, mask=predictor.mask)]
+        has_offset = any(isinstance(term, Offset) for term in predictor.encoding.terms)
+    else:
+        members, has_offset = predictor.members, False
+    return [_read_search(*pair, predictor.loss, has_offset) for pair in zip(written, members, strict=True)]
+
+
+def _read_search(written: Json, member: Member, loss: Loss, has_offset: bool) -> Result:
     return Result(
         status=Status(written["status"]),
         kappa_names=tuple(written["kappa_names"]),
@@ -43,10 +56,11 @@ def read_search(written: Json, member: Member, predictor: Predictor) -> Result:
         mask=member.mask,
         details=Details(
             model=member.model,
-            loss=predictor.loss,
+            loss=loss,
             n_inputs=written["inputs"],
             is_flat=written["flat"],
             notes=tuple(written["notes"]),
+            has_offset=has_offset,
         ),
     )
 

@@ -94,7 +94,7 @@ class Date:
 
 @attrs.frozen
 class LeftOut:
-    """A column that nothing can be learnt from. The `reason` is "identifier" or "text"."""
+    """A column that the model does not read. The `reason` is "identifier", "text", or "unused" by any term."""
 
     name: str
     reason: str
@@ -104,10 +104,17 @@ class LeftOut:
 Column = Number | Category | Date | LeftOut
 
 
+def as_number(column: Number | Date) -> Number:
+    return column.days if isinstance(column, Date) else column
+
+
+def level_name(level: str | None) -> str:
+    return "(empty)" if level is None else level
+
+
 def imputes_gaps(column: Column) -> bool:
     """Whether an empty cell counts as the column's mean, and so has no effect of its own."""
-    number = column.days if isinstance(column, Date) else column
-    return isinstance(number, Number) and not number.has_indicator
+    return isinstance(column, Number | Date) and not as_number(column).has_indicator
 
 
 def folded(level: str | None) -> str | None:

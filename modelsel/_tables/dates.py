@@ -53,6 +53,11 @@ def learn_date(values: pd.Series, weights: Floats, centred: bool) -> Date:
     return Date(trend, tuple(cycles), zone, is_time_of_day)
 
 
+def period_of(cycle: str) -> float:
+    """In days."""
+    return _PERIODS[cycle].days
+
+
 def waves(name: str, harmonics: int, days: Floats) -> Floats:
     """A cosine and a sine for each harmonic k. Their size is 1 / k, so one decay on all keeps the curve smooth."""
     frequencies = np.arange(1, harmonics + 1)

@@ -1,12 +1,21 @@
 """An encoding and its effects, told in the user's column names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._tables.columns import Category, Date, LeftOut, Number, imputes_gaps
+from modelsel._tables.columns import (
+    Category,
+    Column,
+    Date,
+    LeftOut,
+    Number,
+    as_number,
+    imputes_gaps,
+    level_name,
+)
 from modelsel._tables.encoding import Encoding, listed
 from modelsel._tables.levels import level_codes
 
@@ -32,22 +41,36 @@ def by_column(slopes: Floats, encoding: Encoding, labels: pd.Index | None) -> pd
     return pd.DataFrame(np.vstack([slopes, np.zeros(slopes.shape[1])])[sources], index=names)
 
 
+def coefficient_names(encoding: Encoding) -> dict[int, str]:
+    """By their positions, names for the encoded columns other than a date's waves."""
+    names: dict[int, str] = {}
+    for column, block in zip(encoding.columns, encoding.blocks, strict=True):
+        own = []
+        if isinstance(column, Category):
+            own = [f"{column.name}[{level_name(level)}]" for level in column.levels]
+        elif not isinstance(column, LeftOut):
+            number = as_number(column)
+            own = [column.name] * (number.scale > 0) + [f"missing({column.name})"] * number.has_indicator
+        names.update(zip(range(block.start, block.stop), own, strict=False))
+    return names
+
+
 def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
     """What was made of the columns."""
-    for reason, note in _LEFT_OUT.items():
-        if names := [
-            each.name for each in encoding.columns if isinstance(each, LeftOut) and each.reason == reason
-        ]:
-            yield note.format(listed(names))
+    yield from notes_on_left_out(encoding.columns)
     if dates := [_date(each) for each in encoding.columns if isinstance(each, Date) and each.width]:
         yield f"dates and times: {listed(dates)}"
     categories = [each for each in encoding.columns if isinstance(each, Category)]
     if merged := [pair for each in categories for pair in _merged(each, frame[each.name])]:
         yield f"levels that differ only in case or outer spaces were merged: {listed(merged)}"
     yield from _gaps(frame, encoding)
-    if constant := [
-        each.name for each in encoding.columns if not each.width and not isinstance(each, LeftOut)
-    ]:
+
+
+def notes_on_left_out(columns: Sequence[Column]) -> Iterator[str]:
+    for reason, note in _LEFT_OUT.items():
+        if names := [each.name for each in columns if isinstance(each, LeftOut) and each.reason == reason]:
+            yield note.format(listed(names))
+    if constant := [each.name for each in columns if not each.width and not isinstance(each, LeftOut)]:
         yield f"constant columns were left out: {listed(constant)}"
 
 

@@ -1,14 +1,14 @@
 """What may be a mistake in a table's columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from modelsel._tables.columns import Category, Date, LeftOut
+from modelsel._tables.columns import Category, Column, Date, LeftOut
 from modelsel._tables.dates import DATE, days_of
-from modelsel._tables.encoding import Encoding, listed
+from modelsel._tables.encoding import listed
 from modelsel._tables.kinds import stray_text
 from modelsel._tables.levels import outline
 from modelsel._tables.spelling.dates import is_date
@@ -19,8 +19,8 @@ _LONG_GAP = 30 * 365  # days
 _SHARE_OF_THE_SPAN = 0.8
 
 
-def doubts_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
-    for column in encoding.columns:
+def doubts_on(frame: pd.DataFrame, columns: Iterable[Column]) -> Iterator[str]:
+    for column in columns:
         if isinstance(column, Date):
             yield from _on_far_dates(column, frame[column.name])
         if isinstance(column, Category | LeftOut) and frame[column.name].dtype != "category":

@@ -113,6 +113,10 @@ class Encoding:
         means, scales = self.units
         return np.asarray((self._facts[2:] - means) / scales + self.means)
 
+    def blank_row(self) -> Matrix:
+        """What `transform` could give, to try a model on."""
+        return np.zeros((1, len(self.owners)))
+
     def check_size(self, n_rows: int) -> None:
         limits.check_encoding(n_rows, len(self.owners), len(self._stored) if self.is_sparse else None)
 
@@ -222,7 +226,7 @@ class _Cells:
         far = (values < low - (high - low)) | (values > high + (high - low))
         columns = [self._encoding.columns[i] for i in used]
         return [
-            _far_value(columns[j], values[far[:, j].argmax(), j], low[j], high[j])
+            far_value(columns[j], values[far[:, j].argmax(), j], low[j], high[j])
             for j in np.flatnonzero(far.any(axis=0) & varies)
         ]
 
@@ -233,7 +237,7 @@ class _Cells:
             self._values[:, start : (start := start + len(cycle.means))] = centred[rows]
 
 
-def _far_value(column: Column, *value_and_range: float) -> str:
+def far_value(column: Column, *value_and_range: float) -> str:
     value, low, high = (
         column.spelt(each) if isinstance(column, Date) else f"{each:g}" for each in value_and_range
     )

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -31,6 +32,20 @@ def learn_category(values: pd.Series, weights: Floats) -> Category:
         tuple(sum(by_code[code] for code in alike) for alike in spellings.values()),
         ignores_case,
     )
+
+
+def in_declared_order(column: Category, values: pd.Series) -> Category:
+    """With the levels of a pandas category in its order, and those of numbers by size."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        declared = values.cat.categories.tolist()
+    else:
+        declared = sorted(values.dropna().unique().tolist()) if values.dtype.kind in "iuf" else []
+    ranks: dict[str | None, int] = {_as_level(value): rank for rank, value in enumerate(declared)}
+    pairs = sorted(
+        zip(column.levels, column.shares, strict=True), key=lambda pair: ranks.get(pair[0], len(ranks))
+    )
+    levels, shares = zip(*pairs, strict=True)
+    return attrs.evolve(column, levels=levels, shares=shares)
 
 
 def level_positions(column: Category, values: pd.Series) -> tuple[Ints, list[str]]:

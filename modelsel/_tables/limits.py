@@ -8,6 +8,8 @@ MOST_COLUMNS = 200_000  # of a table, and of its encoding if that is dense
 MOST_CELLS = 250_000_000  # likewise, and the entries of a sparse matrix: 2 GB of floats
 MOST_SPARSE_COLUMNS = 2_000_000
 MOST_CLASSES = 200
+MOST_PLAIN_COLUMNS = 2000
+MOST_DENSE_WEIGHTS = 5000  # of terms, apart from the random effects that are eliminated
 
 
 def check_file(n_bytes: int) -> None:
@@ -49,6 +51,14 @@ def check_encoding(n_rows: int, n_columns: int, entries_per_row: int | None) -> 
         check_cells(n_rows, n_columns, "encoded columns")
     else:
         check_sparse(n_rows, n_columns, n_rows * entries_per_row, "encoded columns")
+
+
+def check_term(text: str, n_columns: int, most: int) -> None:
+    if n_columns > most:
+        raise InputError(
+            f"{text} would have {n_columns:,} coefficients, and the limit is {most:,}. "
+            "Use re() for a category with many levels, and a smaller k for splines."
+        )
 
 
 def _check_shape(n_rows: int, n_columns: int, most_columns: int, columns: str) -> None:

@@ -1,6 +1,7 @@
 """MacKay's evidence framework (1992), which needs no validation rows."""
 
 import math
+from functools import partial
 
 import attrs
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 import modelsel as ms
 from modelsel_tuning import _options
 from modelsel_tuning._posterior import Posterior
+from modelsel_tuning._prior import Prior
 from modelsel_tuning._spaces import Floats
 
 _LONGEST_MOVE = math.log(10)
+_GAIN_GROWTH = 4.0  # from one round to the next
 _WIDEST_RANGE = 1e12  # times the default kappa, either way
 _FIRST_NET_STEPS = 10
 _NET_STEPS = 2  # between updates: a minimum for a kappa that is about to change is wasted work
@@ -57,11 +60,11 @@ class Evidence(ms.SelectionStrategy):
         fit = problem.fit(
             np.where(kappa > 0, kappa, 1e-6 * problem.default_kappa), run.mask, run.start, max_steps=first
         )
-        update, posterior = (
-            Update(problem, self.shrink, self.output_variance),
-            Posterior(problem, fit, self.overdispersed),
-        )
+        posterior_of = partial(Posterior, problem, Prior(problem, run.mask), overdispersed=self.overdispersed)
+        update, posterior = Update(problem, self.shrink, self.output_variance), posterior_of(fit)
         steps = [run.record(fit, posterior.score + update.prior(fit.kappa))]
+        if not problem.n_kappa:
+            return steps[0], ms.Status.CONVERGED
         constant = _constant(problem, fit)
         spread, status = constant.training_error, ms.Status.CONVERGED
         # Where nothing is left to explain, the evidence would rise for ever.
@@ -76,7 +79,7 @@ class Evidence(ms.SelectionStrategy):
                 status = ms.Status.BUDGET
                 break
             fit = problem.fit(update(posterior, spread), run.mask, fit, max_steps=later)
-            posterior = Posterior(problem, fit, self.overdispersed)
+            posterior = posterior_of(fit)
             steps.append(run.record(fit, posterior.score + update.prior(fit.kappa)))
         # The update leaves out how the Hessian follows the weights, so its fixed point is not quite the lowest score.
         return (
@@ -87,9 +90,35 @@ class Evidence(ms.SelectionStrategy):
 def _constant(problem: ms.Problem, first: ms.Fit) -> ms.Fit:
     """The model that reads no input. A formula that divides by a weight has none, so `first` stands in."""
     try:
-        return problem.fit(first.kappa, ~problem.layout.penalized)
+        # A linear model's training starts from it.
+        return problem.fit(
+            first.kappa, ~problem.layout.penalized, max_steps=0 if problem.model.is_linear else None
+        )
     except ms.InputError:
         return first
+
+
+class Secant:
+    """Lengthens the fixed point's moves, which shrink slowly where the data say little of a kappa."""
+
+    def __init__(self) -> None:
+        self._before: tuple[Floats, Floats, Floats] | None = None
+
+    def __call__(self, logs: Floats, moves: Floats) -> Floats:
+        """Each move is multiplied by what would take it to 0, were it a straight line in its own log kappa."""
+        gains = np.ones_like(moves)
+        if self._before is not None:
+            earlier_logs, earlier_moves, earlier_gains = self._before
+            steps = logs - earlier_logs
+            slopes = np.divide(earlier_moves - moves, steps, out=np.ones_like(moves), where=steps != 0)
+            gains = 1 / np.clip(slopes, 1 / (_GAIN_GROWTH * earlier_gains), 1)
+        longer = np.clip(gains * moves, -_LONGEST_MOVE, _LONGEST_MOVE)
+        self._before = (
+            logs,
+            moves,
+            np.divide(longer, moves, out=np.ones_like(moves), where=moves != 0).clip(1),
+        )
+        return longer
 
 
 class Update:
@@ -98,7 +127,7 @@ class Update:
     def __init__(self, problem: ms.Problem, shrink: float | None, output_variance: float) -> None:
         self._output_variance = output_variance
         self._problem, self._prior_precision = problem, shrink**-2 if shrink else 0.0
-        layout = problem.layout
+        self._extrapolation, layout = Secant(), problem.layout
         on_inputs = self._touches(layout.input >= 0)
         self._pooled = on_inputs if on_inputs.any() else ~on_inputs
         self._last = ~self._touches(layout.layer < layout.layer.max()) & layout.has_hidden_units
@@ -117,6 +146,8 @@ class Update:
             moves[self._pooled] = self._shrunk(
                 *(each[self._pooled] for each in (self._logs(kappa), sizes, counts))
             )
+        if problem.model.is_linear:
+            moves = self._extrapolation(np.log(kappa), moves)
         low, high = problem.default_kappa / _WIDEST_RANGE, problem.default_kappa * _WIDEST_RANGE
         # A net's last layer would grow without end while its first shrinks, and the fits would stop converging.
         unit = _LOGIT_VARIANCE if problem.loss.is_likelihood else spread / problem.n_outputs

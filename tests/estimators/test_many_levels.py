@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import modelsel as ms
 from modelsel._estimators.cross_fitting import cross_fitted
-from modelsel._estimators.intake import set_up
+from modelsel._estimators.intake import checked, set_up
 from modelsel._estimators.single import fit_single
 
 pytestmark = pytest.mark.filterwarnings("ignore:These levels were not seen")
@@ -56,10 +56,10 @@ def test_the_relevance_of_a_category_is_about_its_mean_even_if_one_level_has_mos
 def test_the_effect_that_a_net_reads_does_not_hold_the_rows_own_target(validation):
     X, y, _ = shops(600, 200)
     estimator = ms.AdaptiveRegressor(validation=validation, random_state=0)
-    (linear,) = fit_single(set_up(estimator, X, y, None, None), ms.Linear())[0].results
+    (linear,) = fit_single(set_up(estimator, checked(estimator, X, y, None, None)), ms.Linear())[0].results
 
     def outputs_and_effects(target):
-        rows, outputs = cross_fitted(set_up(estimator, X, target, None, None), linear)
+        rows, outputs = cross_fitted(set_up(estimator, checked(estimator, X, target, None, None)), linear)
         return outputs[:, 0], rows.X[:, 1] / rows.effects.matrix[:, [1]].data[0]
 
     before = outputs_and_effects(y)

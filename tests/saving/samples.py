@@ -49,12 +49,20 @@ def words(X):
     return csr_array(np.eye(120)[(40 * X["a"]).astype(int)] + 2 * np.eye(120)[np.arange(len(X)) % 120])
 
 
+def policies(X):
+    """With dates, shops, a number that is also a category, and an exposure."""
+    number = np.arange(len(X))
+    return pd.concat([X, orders(X)], axis=1).assign(years=1 + number % 4 / 2, size=number % 3, sex=number % 2)
+
+
 def inputs(kind, X):
+    if kind.startswith("terms"):
+        return policies(X)
     return {"blend-wide": spectra, "blend-orders": orders, "words": words}.get(kind, pd.DataFrame)(X)
 
 
 def fitted(kind):
-    X, y = rows(220 if kind == "blend-orders" else 60, 0)
+    X, y = rows(220 if kind == "blend-orders" or kind.startswith("terms") else 60, 0)
     short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
     estimator, target = {
         "linear": (ms.AdaptiveRegressor(linear), y),
@@ -69,17 +77,40 @@ def fitted(kind):
         ),
         "blend-wide": (ms.AdaptiveRegressor(), y),
         "blend-orders": (ms.AdaptiveRegressor(), y),
+        "terms": (
+            ms.AdaptiveRegressor(
+                terms="town + sex:a + te(a, b, k=4) + s(opens, period=1, k=4) + s(waited, k=3) + offset(sex)"
+            ),
+            y,
+        ),
+        "terms-counts": (
+            ms.AdaptiveRegressor(
+                terms="size + re(size) + s(placed, by=sex, k=5) + re(shop) + re(a, by=shop) + exposure(years)",
+                loss="poisson",
+            ),
+            np.exp(y + 1).round(),
+        ),
+        "terms-classes": (ms.AdaptiveClassifier(terms="noise + s(a, k=5)"), pd.qcut(y, 3, False)),
         "words": (ms.AdaptiveClassifier(class_weight={False: 1, True: 3}), y > 0),
     }[kind]
     return estimator.set_params(random_state=0).fit(inputs(kind, X), target)
 
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
-KINDS += ["blend-orders", "words"]
+KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes"]
 
 
 def answers(estimator, X):
     return estimator.predict_proba(X) if hasattr(estimator, "classes_") else estimator.predict(X)
+
+
+def estimates(estimator, X):
+    """The intervals of a model with terms."""
+    tables = [estimator.coefficients(), estimator.terms_.fillna(0)]
+    tables += [estimator.effect(text)[::37] for text in estimator.terms_.index[estimator.terms_["kappa"] > 0]]
+    if len(getattr(estimator, "classes_", ())) <= 2:
+        tables.append(estimator.predict_interval(X, of="mean"))
+    return np.concatenate([np.ravel(table) for table in tables])
 
 
 if __name__ == "__main__":
@@ -97,4 +128,6 @@ if __name__ == "__main__":
             "summary": estimator.summary(),
             "steps": [len(result.history) for result in estimator.results_],
         }
+        if estimator.terms:
+            expected[kind]["estimates"] = estimates(estimator, inputs(kind, new)).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold
 
 import modelsel as ms
 from modelsel._registry.registry import registry
+from modelsel._saving.document import VERSION
 
 
 @pytest.fixture
@@ -92,8 +93,8 @@ def test_a_model_of_a_plugin_needs_that_plugin(monkeypatch, path):
         (lambda text: "", "not valid JSON"),
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[1]", "not a saved modelsel model"),
-        (lambda text: text.replace('"version": 2', '"version": 99'), "version 99.*upgrade"),
-        (lambda text: text.replace('"version": 2', '"version": "x"'), "damaged"),
+        (lambda text: text.replace(f'"version": {VERSION}', '"version": 99'), "version 99.*upgrade"),
+        (lambda text: text.replace(f'"version": {VERSION}', '"version": "x"'), "damaged"),
         (lambda text: text.replace('"weights"', '"waits"'), "lacks 'weights'"),
         (lambda text: text.replace('"scale": 1.0', '"scale": 2.0'), "changed after it was saved"),
         (

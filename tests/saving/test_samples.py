@@ -7,13 +7,15 @@ from typing import get_args
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from saving.samples import answers, inputs
+from saving.samples import answers, estimates, inputs
 
 import modelsel as ms
+from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.base import fitted_of
 from modelsel._estimators.features import Feature
 from modelsel._saving.document import VERSION
 from modelsel._tables.columns import Column
+from modelsel._tables.terms.kinds import Term
 
 HERE = Path(__file__).parent
 SAMPLES = [
@@ -30,6 +32,8 @@ def test_a_sample_predicts_what_it_did_when_it_was_saved(folder, kind, expected)
     assert_allclose(answers(estimator, inputs(kind, X)), expected["answers"], 1e-9)
     assert estimator.summary() == expected["summary"]
     assert [len(result.history) for result in estimator.results_] == expected["steps"]
+    if estimator.terms:
+        assert_allclose(estimates(estimator, inputs(kind, X)), expected["estimates"], 1e-7, 1e-12)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +47,9 @@ def test_saving_again_loses_nothing(folder, kind, expected, tmp_path):
     assert after["model"] == before["model"]
 
 
-@pytest.mark.parametrize(("folder", "kind", "expected"), [each for each in SAMPLES if "-1-" in each.id])
+@pytest.mark.parametrize(
+    ("folder", "kind", "expected"), [each for each in SAMPLES if f"-{VERSION}-" not in each.id]
+)
 def test_an_earlier_version_can_be_saved_as_the_present_one(folder, kind, expected, tmp_path):
     ms.save(ms.load(folder / f"{kind}.json"), tmp_path / "again.json")
     again, X = (
@@ -54,9 +60,12 @@ def test_an_earlier_version_can_be_saved_as_the_present_one(folder, kind, expect
     assert again.summary() == expected["summary"]
 
 
-def test_the_samples_hold_every_kind_of_feature_and_of_column():
+def test_the_samples_hold_every_kind_of_feature_column_and_term():
     paths = (HERE / f"version-{VERSION}").glob("*.json")
     predictors = [fitted_of(ms.load(path)).predictor for path in paths if path.stem != "expected"]
-    features = {type(one) for each in predictors for member in each.members for one in member.features}
+    additive = [each for each in predictors if isinstance(each, AdditiveModel)]
+    assert {type(term) for each in additive for term in each.encoding.terms} == set(get_args(Term))
+    members = [member for each in predictors if each not in additive for member in each.members]
+    features = {type(one) for member in members for one in member.features}
     assert features == set(get_args(Feature))
     assert {type(column) for each in predictors for column in each.encoding.columns} == set(get_args(Column))

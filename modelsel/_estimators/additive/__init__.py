@@ -1,0 +1,1 @@
+"""Additive and mixed models: the estimators with `terms`."""

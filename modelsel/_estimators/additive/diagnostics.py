@@ -1,0 +1,127 @@
+"""What the residuals of an additive model say against it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import chdtrc
+
+from modelsel._estimators.additive.model import AdditiveModel
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._objective.point import Point
+from modelsel._tables.encoding import listed
+from modelsel._tables.terms.kinds import Plain, Smooth
+from modelsel._tables.terms.splines import Spline
+from modelsel._tables.terms.syntax import MOST_BASIS_SIZE
+from modelsel._tables.terms.values import Values
+
+_MOST_ROWS = 50_000  # a misfit that so many cannot show is of no consequence
+_BINS_PER_KNOT = {1: 4, 2: 2, 3: 1}  # by the number of columns
+_FALSE_ALARMS = 1e-4  # for each term
+_OVERDISPERSED = 1.25
+_VANISHED_CURVATURE = 1e-9  # of the mean row's
+
+
+class Residuals:
+    """Each row's gradient of the loss, and the variance that the model expects of it, up to a factor."""
+
+    def __init__(self, point: Point, values: Values) -> None:
+        sample, loss = point.sample, point.task.loss
+        drawn: Ints | slice = slice(None)
+        if len(sample.rows) > _MOST_ROWS:
+            drawn = np.sort(np.random.default_rng(0).choice(len(sample.rows), _MOST_ROWS, replace=False))
+        outputs, targets = point.outputs[drawn], sample.targets[drawn]
+        information = capabilities.expected_hessian(loss, outputs, targets)
+        self.values, self.weights = (
+            values.take(sample.rows[drawn]),
+            sample.shares[drawn] * point.task.data.total_weight,
+        )
+        self.share_of_rows = len(outputs) / len(sample.rows)
+        self.gradients = loss.gradient(outputs, targets)
+        self.information = np.abs(
+            information if information.ndim == 2 else information.diagonal(axis1=1, axis2=2)
+        )
+
+
+def remarks(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
+    for term, edf in zip(model.encoding.terms, model.edf, strict=True):
+        if isinstance(term, Smooth) and not model.is_pruned(term) and _leaves_a_pattern(term, edf, residuals):
+            size = max(spline.size for spline in term.splines)
+            columns = " and ".join(each.name for each in term.measures)
+            yield (
+                f"The basis of {term.text} may be too small for its data: with k={size}, the residuals still follow "
+                f"{columns}. Try k={min(2 * size, MOST_BASIS_SIZE)}."
+            )
+    if model.loss.is_likelihood and not model.loss.is_categorical:
+        yield from _on_dispersion(model, residuals)
+    if capabilities.has_link(model.loss):
+        yield from _on_infinite_estimates(model, residuals)
+
+
+def _leaves_a_pattern(term: Smooth, edf: float, residuals: Residuals) -> bool:
+    """A score test of one mean for each of more bins than the term has knots."""
+    bins = (
+        np.zeros(residuals.values.n_rows, np.intp)
+        if term.by is None
+        else residuals.values.codes[term.by.name]
+    )
+    for column, spline in zip(term.measures, term.splines, strict=True):
+        count = _BINS_PER_KNOT[len(term.splines)] * spline.size
+        bins = bins * (count + 1) + _bins(residuals.values.numbers[column.name], spline, count)
+    used = np.bincount(bins) > 0
+    if used.sum() <= term.width + 2 * term.n_levels:  # there is a knot for each value, or there are few rows
+        return False
+    n_outputs = residuals.gradients.shape[1]
+    for gradients, information in zip(residuals.gradients.T, residuals.information.T, strict=True):
+        scores = residuals.weights * gradients
+        sums, squares = np.bincount(bins, scores)[used], np.bincount(bins, scores**2)[used]
+        expected = np.bincount(bins, residuals.weights * information)[used]
+        # The squares allow for noise that varies, and the expectation for bins in which a rare event never fell.
+        variances = np.maximum(squares, expected * squares.sum() / (expected.sum() or 1))
+        statistic = np.sum(sums**2 / np.maximum(variances, np.finfo(float).tiny))
+        if chdtrc(used.sum() - edf / n_outputs, statistic) < _FALSE_ALARMS / n_outputs:
+            return True
+    return False
+
+
+def _bins(values: Floats, spline: Spline, count: int) -> Ints:
+    """Each interval between knots is cut into equal parts. Missing values come last."""
+    knots = (
+        spline.knots if spline.period is None else np.append(spline.knots, spline.knots[0] + spline.period)
+    )
+    edges = np.interp(np.arange(1, count) / count, np.linspace(0, 1, len(knots)), knots)
+    return np.append(edges, np.inf).searchsorted(spline.within_period(values))
+
+
+def _on_dispersion(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
+    squares = np.square(residuals.gradients[:, 0]) / np.maximum(
+        residuals.information[:, 0], np.finfo(float).tiny
+    )
+    count = max(len(squares) - model.edf.sum() * residuals.share_of_rows, 1)
+    pearson = residuals.weights @ squares
+    if pearson > _OVERDISPERSED * count and chdtrc(count, pearson) < _FALSE_ALARMS:
+        yield (
+            f"The target varies {pearson / count:.3g} times as much as its loss assumes, so the intervals are too "
+            "narrow. For counts, the losses 'negative-binomial' and 'tweedie' allow for that."
+        )
+
+
+def _on_infinite_estimates(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
+    """A coefficient runs off without end where the loss has gone flat in all the rows that it applies to."""
+    is_flat = residuals.information.min(axis=1) < _VANISHED_CURVATURE * max(
+        residuals.information.mean(), 1e-3
+    )
+    plain = [term for term in model.encoding.terms if isinstance(term, Plain) and not model.is_pruned(term)]
+    if not (plain and is_flat.any()):
+        return
+    texts = []
+    for term in plain:
+        cells = term.cells_of(residuals.values)
+        counts = np.bincount(cells)
+        if (np.bincount(cells, is_flat) == counts)[counts > 0].any():
+            texts.append(term.text)
+    if texts:
+        yield (
+            f"These terms predict some rows perfectly, so some coefficients have no finite estimate: {listed(texts)}. "
+            "A level with only one class or only zeros does this. Use re() for it, or merge it with another."
+        )

@@ -1,0 +1,111 @@
+"""A model's coefficients and terms as tables of text, for the summary, the command line and the report."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from modelsel._estimators.additive.model import AdditiveModel
+from modelsel._estimators.fitted import Fitted
+from modelsel._estimators.inference import INTERCEPT, Classes, coefficients
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.loss import Loss
+
+LEVEL = 0.95
+
+_SHRUNK = (
+    "They are shrunk toward 0 by the penalty, and so are their intervals, which therefore test nothing. "
+    "For a GLM's unpenalized table, name the columns in terms."
+)
+
+
+class TextTable(NamedTuple):
+    """The first of `rows` is the header, and the first cell of each names it."""
+
+    title: str
+    rows: list[list[str]]
+    remarks: list[str]
+
+    def lines(self) -> Iterator[str]:
+        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        yield self.title
+        for name, *cells in self.rows:
+            padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+            yield "  ".join(["", name.ljust(widths[0]), *padded]).rstrip()
+        yield from self.remarks
+
+
+def tables(fitted: Fitted, classes: Classes, most: int) -> Iterator[TextTable]:
+    """Those that the model has, with at most `most` rows each."""
+    model = fitted.predictor
+    if isinstance(model, AdditiveModel) or fitted.uncertainty:
+        yield _coefficients(fitted, classes, most)
+    if isinstance(model, AdditiveModel):
+        yield _terms(model, terms_of(fitted, model), most)
+
+
+def terms_of(fitted: Fitted, model: AdditiveModel) -> pd.DataFrame:
+    return model.table(fitted.uncertainty.scale if fitted.uncertainty else math.nan)
+
+
+def ratio_name(loss: Loss, n_outputs: int) -> str | None:
+    """What the exponential of a coefficient is, if the link is a logit or a logarithm."""
+    outputs = np.linspace(-1, 2, 2 * n_outputs).reshape(2, n_outputs)
+    means, odds = loss.mean(outputs), np.exp(outputs)
+    if np.allclose(means, expit(outputs)) or np.allclose(means, odds / odds.sum(axis=1, keepdims=True)):
+        return "odds ratio"
+    if np.allclose(means, odds):
+        return "rate ratio" if capabilities.accepts_targets(loss, np.arange(2.0)) else "ratio of means"
+    return None
+
+
+def _coefficients(fitted: Fitted, classes: Classes, most: int) -> TextTable:
+    model, table = fitted.predictor, coefficients(fitted, LEVEL, classes)
+    ratio, interval = ratio_name(model.loss, model.n_outputs), f"{LEVEL:.0%} interval"
+    rows = [["", "estimate", "std. error", interval, *([ratio, interval] if ratio else [])]]
+    for label, estimate, error, *ends in table[:most].itertuples():
+        name = label if model.n_outputs == 1 else f"{label[0]}: {label[1]}"
+        rows.append([name, _number(estimate), _number(error), _span(*ends)])
+        if ratio:
+            with np.errstate(over="ignore"):
+                cells = [_number(np.exp(estimate)), _span(*np.exp(ends))]
+            rows[-1] += ["", ""] if INTERCEPT in (label, label[-1]) else cells
+    remarks = _on_the_rest(table, most, "coefficients()")
+    if classes is not None:
+        target = f"{classes.tolist()[1]!r}" if len(classes) == 2 else "each class"
+        remarks.append(f"The estimates are in log odds of {target} against {classes.tolist()[0]!r}.")
+    is_shrunk = not isinstance(model, AdditiveModel)
+    filled = [column for column in zip(*rows, strict=True) if any(column[1:]) or len(column) == 1]
+    rows = [list(row) for row in zip(*filled, strict=True)]
+    return TextTable(
+        "Coefficients (shrunk)" if is_shrunk else "Coefficients", rows, remarks + [_SHRUNK] * is_shrunk
+    )
+
+
+def _terms(model: AdditiveModel, table: pd.DataFrame, most: int) -> TextTable:
+    header = ["", "edf", "kappa", "sd"][: 3 + bool(table["sd"].notna().any())]
+    rows = [
+        [text, f"{edf:.2f}", f"{kappa:.3g}", _number(sd)][: len(header)]
+        for text, edf, kappa, sd in table[:most].itertuples()
+    ]
+    remarks = _on_the_rest(table, most, "terms_")
+    if capabilities.is_squared_error(model.loss):
+        remarks.append(f"The noise has a standard deviation of {_number(math.sqrt(model.dispersion))}.")
+    elif not model.loss.is_likelihood:
+        remarks.append(f"The dispersion is {_number(model.dispersion)}.")
+    return TextTable("Terms", [header, *rows], remarks)
+
+
+def _on_the_rest(table: pd.DataFrame, most: int, source: str) -> list[str]:
+    return [f"There are {len(table) - most:,} more rows, which {source} lists."] if len(table) > most else []
+
+
+def _number(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.4g}"
+
+
+def _span(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{_number(low)} to {_number(high)}"
