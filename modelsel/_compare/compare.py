@@ -20,6 +20,7 @@ from modelsel._compare.resampling import TestRows
 from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import as_array, as_floats, as_jobs, as_matrix
 from modelsel._interfaces.errors import InputError, suggestion
+from modelsel._interfaces.loss import Loss
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._registry.pickling import ByValue
@@ -28,6 +29,7 @@ from modelsel._runtime.threads import one_core
 from modelsel._search.result import Result, outputs_of
 from modelsel._search.run import Run
 from modelsel._search.select import select
+from modelsel._search.settling import roughly_settled
 from modelsel._search.step import Status
 from modelsel._search.strategy import SelectionStrategy, Strategies, as_chain
 
@@ -44,6 +46,9 @@ def compare(
     progress: bool = False,
 ) -> Comparison:
     """Run each strategy on each problem, with the same folds and seeds, and score it on other rows.
+
+    If a loss has parameters to estimate, each run trains with its own estimates. The test errors all use one
+    estimate, from a fit at the default kappa. The problems of one `resample` call share that of the first.
 
     Parameters
     ----------
@@ -135,16 +140,19 @@ def _cases(problems: Iterable[Any]) -> list[tuple[Problem, Test, TestRows | None
     if not isinstance(problems, Iterable):
         raise InputError(f"problems must be pairs of {form}. resample(problem) makes them.")
     cases: list[tuple[Problem, Test, TestRows | None]] = []
+    losses: dict[str, Loss] = {}
     for number, pair in enumerate(problems):
         match pair:
             case (Problem() as problem, TestRows() as rows):
-                cases.append((problem, _mean_loss(problem, rows, number), rows))
+                if rows.source not in losses or task_of(problem).open_loss is None:
+                    losses[rows.source] = _common_loss(problem)
+                cases.append((problem, _mean_loss(problem, losses[rows.source], rows, number), rows))
             case (Problem() as problem, (X, y, *more)) if len(more) <= 1:
                 offset = as_floats(more[0], f"offset_test of problem {number}") if more else None
                 rows = TestRows(
                     as_matrix(X, f"X_test of problem {number}"), as_array(y, "y_test"), offset=offset
                 )
-                cases.append((problem, _mean_loss(problem, rows, number), None))
+                cases.append((problem, _mean_loss(problem, _common_loss(problem), rows, number), None))
             case (Problem() as problem, test) if callable(test):
                 cases.append((problem, test, None))
             case _:
@@ -154,9 +162,14 @@ def _cases(problems: Iterable[Any]) -> list[tuple[Problem, Test, TestRows | None
     return cases
 
 
-def _mean_loss(problem: Problem, rows: TestRows, number: int) -> Test:
+def _common_loss(problem: Problem) -> Loss:
+    with one_core():
+        return roughly_settled(copy_of(problem), None)[0].loss if task_of(problem).open_loss else problem.loss
+
+
+def _mean_loss(problem: Problem, loss: Loss, rows: TestRows, number: int) -> Test:
     data = task_of(problem).data
-    loss, known, n_columns = problem.loss, data.y, data.X.shape[1]
+    known, n_columns = data.y, data.X.shape[1]
     if rows.X.shape[1] != n_columns or rows.y.size != rows.X.shape[0] * known[:1].size:
         raise InputError(
             f"The test of problem {number} must have {n_columns} columns and a target for each row, "

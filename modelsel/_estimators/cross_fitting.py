@@ -20,6 +20,7 @@ from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._models.linear import Linear
+from modelsel._objective.task import Task
 from modelsel._problem.problem import copy_of, task_of
 from modelsel._registry.registry import as_part
 from modelsel._runtime.deadline import time_limit
@@ -67,7 +68,9 @@ def cross_fitted(setup: Setup, linear: Result) -> tuple[Setup, Floats]:
     blocks, copied = summarized_blocks(setup.encoding), copied_columns(setup.encoding)
     n_rows, n_outputs = len(setup.weights), setup.n_outputs
     limits.check_cells(n_rows, len(copied) + len(blocks) * n_outputs, "columns for a net")
-    problem = attrs.evolve(setup, regularizer=None).problem(Linear(), leave_one_out=False)[0]
+    problem = attrs.evolve(setup, regularizer=None, loss=linear.loss).problem(Linear(), leave_one_out=False)[
+        0
+    ]
     pairs = _covering(task_of(problem).splits.pairs, setup)
     with time_limit(time.perf_counter() + setup.deadline - time.time()):
         fits = copy_of(problem, splits=Splits(None, pairs)).evaluate(linear.kappa, start=linear.weights).fits
@@ -82,20 +85,19 @@ def cross_fitted(setup: Setup, linear: Result) -> tuple[Setup, Floats]:
         outputs[rows] = problem.model.outputs(fit.weights, held_out)
     scales = np.ones(X.shape[1])
     for columns in np.flatnonzero(np.diff(whole.matrix.indptr) > 1).reshape(len(blocks), n_outputs):
-        scales[columns] = _scale(X[:, columns], outputs, setup, task_of(problem).data.targets)
+        scales[columns] = _scale(X[:, columns], outputs, task_of(problem))
     return attrs.evolve(setup, X=X * scales, effects=effects_of(linear.weights, scales)), outputs
 
 
-def _scale(effect: Floats, outputs: Floats, setup: Setup, targets: Floats) -> float:
+def _scale(effect: Floats, outputs: Floats, task: Task) -> float:
     """What gives the effect a size of 1, or 0 if the rows left out are better off without it.
 
     Enlarged, an effect that is only noise would mislead a net. So would one that is 0 in training but not later,
     as that of the groups themselves is.
     """
-    error, without = (setup.weights @ setup.loss.value(each, targets) for each in (outputs, outputs - effect))
-    return (
-        float(effect[setup.weights > 0].var(axis=0).mean() ** -0.5) if error < _CLEAR_GAIN * without else 0.0
-    )
+    weights, targets = task.data.weights, task.data.targets
+    error, without = (weights @ task.loss.value(each, targets) for each in (outputs, outputs - effect))
+    return float(effect[weights > 0].var(axis=0).mean() ** -0.5) if error < _CLEAR_GAIN * without else 0.0
 
 
 def _effects(slopes: Floats, copied: Ints, blocks: Sequence[slice], scales: Floats | float) -> Effects:

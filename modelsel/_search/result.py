@@ -99,8 +99,8 @@ class Result:
         Returns
         -------
         ndarray of shape (rows,) or (rows, outputs)
-            Values, or rates under the Poisson loss. The logistic loss gives the probability of the label
-            that sorts last, and softmax gives a probability for each class, in sorted order.
+            Values, or quantiles under the quantile loss. The logistic loss gives the probability of the
+            label that sorts last, and softmax gives a probability for each class, in sorted order.
         """
         means = self._details.loss.mean(outputs_of(self, X, offset))
         return means[:, 0] if self._details.is_flat else means
@@ -172,6 +172,10 @@ class Result:
 
 def details_of(result: Result) -> Details:
     return result._details
+
+
+def with_loss(result: Result, loss: Loss) -> Result:
+    return attrs.evolve(result, details=attrs.evolve(details_of(result), loss=loss))
 
 
 def outputs_of(result: Result, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:

@@ -20,9 +20,12 @@ from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
-from modelsel._problem.problem import Problem, folds_of, task_of
+from modelsel._interfaces.loss import Loss
+from modelsel._problem.loss_parameters import Predictions
+from modelsel._problem.problem import Problem, copy_of, folds_of, task_of
 from modelsel._registry.pickling import ByValue
-from modelsel._search.result import Result
+from modelsel._search.result import Result, with_loss
+from modelsel._search.settling import carried_over
 from modelsel._search.step import Status
 from modelsel._tables import limits
 
@@ -34,6 +37,8 @@ _SHARE_PER_NET = 0.1  # averaging more nets does little for a small part of the 
 _NEAR_TIE = 1.1  # times the lowest error
 _ERROR_TO_WIDEN_AGAIN = 0.6
 _LEAST_USE_TO_WIDEN = 0.7  # the share of a net's weights that the data determine
+_WORTH_VALIDATING_AGAIN = 0.25  # a change of the loss, as `Predictions.change` measures it
+_MOST_REVALIDATIONS = 2
 # Gaps to the best net's log evidence, per row.
 _BAD_MINIMUM = 0.1
 _WORTH_A_SECOND_START = 0.2  # wider, since folds differ in their rows too
@@ -70,9 +75,14 @@ def fit_blend(setup: Setup) -> Outcome:
 
 
 class Blend:
-    """One fit of the default model."""
+    """One fit of the default model.
+
+    If the loss has parameters to estimate, all candidates share one estimate. It is first the linear model's, and
+    then that of the best predictions for rows left out, since a linear model takes what it misses for noise.
+    """
 
     def __init__(self, setup: Setup, linear: Outcome) -> None:
+        self._given, setup = setup, attrs.evolve(setup, loss=linear.results[0].loss)
         self._setup, self._linear, self._rng = setup, linear, np.random.default_rng([setup.seed, 4])
         self._targets, self._status = setup.loss.targets(setup.y), Status.CONVERGED
         self._order = self._rng.permutation(np.flatnonzero(setup.weights))
@@ -90,11 +100,14 @@ class Blend:
         validated += self._cross_validate(
             [BASELINE] * self._go_forward + candidates.first_round(X, n_outputs)
         )
+        validated = self._settled(validated)
         # Plain nets come first and win a near tie: the kinks of rank-scaled columns spoil a very close fit.
         near = _NEAR_TIE * min(each.error for each in validated)
         if nets := [each for each in validated if each.candidate.width and each.error <= near]:
             validated += self._widen(nets[0], X)
         shares = self._shares(validated)
+        if self._has_open_loss and shares[1:].any():
+            validated = self._under(self._estimate(validated, shares)[0], validated)
         chosen = [
             (validated[index], shares[index]) for index in np.argsort(-shares, kind="stable") if shares[index]
         ]
@@ -102,9 +115,11 @@ class Blend:
         error = self._linear.results[0].validation_error / n_outputs
         # How the linear model was tuned is no news here, but trouble with it is.
         remarks = [note for part in parts for note in part.notes if not note.startswith("auto:")]
+        results = [result for part in parts for result in part.results]
         return Outcome(
             [member for part in parts for member in part.members],
-            [result for part in parts for result in part.results],
+            # A model that there was no time to finish was trained under an earlier estimate.
+            [with_loss(result, self._setup.loss) for result in results] if shares[1:].any() else results,
             ["model: " + ", ".join(f"{share:.0%} {each.candidate.name}" for each, share in chosen), *remarks],
             self._status,
             # Log odds and log rates that grow without end would do more harm than flat ones.
@@ -137,12 +152,70 @@ class Blend:
                 break
             if candidate.width:
                 results = self._second_starts(jobs, results)
-            outputs = [
-                self._member(candidate, result, scale, 1.0).outputs(task_of(problem).data.X[rows])
-                for result, (_, rows) in zip(results, self._splits, strict=True)
-            ]
-            validated.append(self._scored(candidate, problem, scale, results, np.concatenate(outputs)))
+            validated.append(self._validated(candidate, problem, scale, results))
         return validated
+
+    def _validated(
+        self, candidate: Candidate, problem: Problem, scale: float, results: Sequence[Result]
+    ) -> CrossValidated:
+        outputs = [
+            self._member(candidate, result, scale, 1.0).outputs(task_of(problem).data.X[rows])
+            for result, (_, rows) in zip(results, self._splits, strict=True)
+        ]
+        return self._scored(candidate, problem, scale, results, np.concatenate(outputs))
+
+    @property
+    def _has_open_loss(self) -> bool:
+        return self._setup.loss is not self._given.loss
+
+    def _settled(self, validated: list[CrossValidated]) -> list[CrossValidated]:
+        """The folds train on under a new estimate of the loss, for as long as that differs much from the last."""
+        for _ in range(_MOST_REVALIDATIONS if self._has_open_loss else 0):
+            best = np.argmin([each.error for each in validated])
+            loss, change = self._estimate(validated, np.eye(len(validated))[best])
+            if change < _WORTH_VALIDATING_AGAIN:
+                break
+            validated = [self._trained_on(each) for each in self._under(loss, validated)]
+        return validated
+
+    def _estimate(self, validated: Sequence[CrossValidated], shares: Floats) -> tuple[Loss, float]:
+        """From this blend's predictions for the rows left out. Also gives how much the loss changes."""
+        loss, rows = self._setup.loss, self._held_out
+        means = np.tensordot(shares, [loss.mean(each.outputs) for each in validated], axes=1)
+        weights = self._setup.weights[rows] * len(self._order) / self._setup.weights[rows].sum()
+        predictions = Predictions(capabilities.link(loss, means), self._targets[rows], weights)
+        estimate = predictions.estimate(self._given.loss)
+        return estimate, predictions.change(loss, estimate)
+
+    def _under(self, loss: Loss, validated: Sequence[CrossValidated]) -> list[CrossValidated]:
+        """Go on with this loss. The candidates keep their weights, and get their errors and kappa in its units."""
+        self._setup, moved = attrs.evolve(self._setup, loss=loss), []
+        for each in validated:
+            problem, results = copy_of(each.problem, loss=loss), each.results
+            if self._has_folds(each):
+                results = [
+                    attrs.evolve(result, kappa=carried_over(result.kappa, each.problem, problem))
+                    for result in results
+                ]
+            moved.append(self._scored(each.candidate, problem, each.scale, results, each.outputs))
+        return moved
+
+    def _has_folds(self, validated: CrossValidated) -> bool:
+        """Where the nets read effects, the linear model's outputs came from the cross-fitting."""
+        return validated.candidate is not LINEAR or self._setup.effects is None
+
+    def _trained_on(self, validated: CrossValidated) -> CrossValidated:
+        """Each fold from where it ended. One for which there is no time stays as it is."""
+        candidate, problem = validated.candidate, validated.problem
+        if not self._has_folds(validated):
+            return validated
+        job = partial(Job, candidate=candidate, problem=problem, deadline=self._setup.deadline)
+        pairs = zip(self._splits, validated.results, strict=True)
+        ends = self._run(
+            [job(rows=rows, start=start) for (rows, _), start in pairs], f"trying {candidate.name}"
+        )
+        results = [end or start for end, start in zip(ends, validated.results, strict=True)]
+        return self._validated(candidate, problem, validated.scale, results)
 
     def _scored(
         self, candidate: Candidate, problem: Problem, scale: float, results: Sequence[Result], outputs: Floats
@@ -182,8 +255,11 @@ class Blend:
         """The best folds' models train on, on all rows. Where time has run out, a fold's model stays as it is."""
         candidate = validated.candidate
         if candidate is LINEAR:
+            linear = self._linear
+            if self._has_open_loss and share < 1 and time.time() < self._setup.deadline:
+                linear = fit_single(attrs.evolve(self._given, loss=self._setup.loss), LINEAR.model)[0]
             return attrs.evolve(
-                self._linear, members=[attrs.evolve(self._linear.members[0], share=share, name=LINEAR.name)]
+                linear, members=[attrs.evolve(linear.members[0], share=share, name=LINEAR.name)]
             )
         count = 1 if candidate.model.is_linear else max(2, math.ceil(share / _SHARE_PER_NET))
         starts = sorted(validated.results, key=_score)[:count]
