@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, issparse
+from scipy.sparse import csr_array, issparse
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 
@@ -30,17 +30,18 @@ def cached_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:
 
 
 def sparse_blocks(table: Matrix) -> Iterator[tuple[slice, Matrix]]:
-    """The rows of a CSR matrix in blocks, each with at least as many entries as there are columns."""
+    """Views of a CSR matrix's rows in blocks, which are large enough to pay for work on each column."""
     (n_rows, n_columns), starts = table.shape, table.indptr
     count = table.nnz // max(_BLOCK // 8, n_columns) + 1
-    if count == 1:
-        yield slice(0, n_rows), table
-        return
     cuts = np.unique([0, *starts.searchsorted(np.arange(1, count) * (table.nnz // count)), n_rows])
     for first, end in pairwise(cuts.tolist()):
-        entries = slice(starts[first], starts[end])
-        arrays = table.data[entries], table.indices[entries], starts[first : end + 1] - starts[first]
-        yield slice(first, end), csr_array(arrays, shape=(end - first, n_columns))
+        part, entries = csr_array((end - first, n_columns)), slice(starts[first], starts[end])
+        part.data, part.indices = (
+            table.data[entries],
+            table.indices[entries],
+        )  # the constructor would copy them
+        part.indptr = starts[first : end + 1] - starts[first]
+        yield slice(first, end), part
 
 
 def entry_counts(table: Matrix) -> Ints:
@@ -123,7 +124,8 @@ def square_sums(table: Matrix, rows: Ints, weights: Floats, centre: Floats | Non
         return sums
     by_row = spread(weights, rows, table.shape[0])
     for block, part in sparse_blocks(table):
-        sums += csc_array((np.square(part.data), part.indices, part.indptr), part.shape[::-1]) @ by_row[block]
+        part.data = np.square(part.data)
+        sums += part.T @ by_row[block]
     if centre is None:
         return sums
     centred = sums + (centre * (np.multiply.outer(weights.sum(axis=0), centre) - 2 * (table.T @ by_row).T)).T

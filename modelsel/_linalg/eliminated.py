@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import block_array, diags_array, eye_array
+from scipy.sparse import block_array, csr_array, diags_array, eye_array
 
 from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._linalg.arrowhead import Arrowhead
@@ -84,7 +84,7 @@ def _diagonalized(matrix: Arrowhead, diagonal: Floats, kept: Bools) -> tuple[Mat
         inverse[block] = _inverted(diagonal[block] - left.power(2) @ before, kept[block])
         W = eye_array(block.start, format="csr") if W is None else W
         rows = left @ diags_array(-before) @ W
-        W = block_array([[W, None], [rows, eye_array(rows.shape[0])]], format="csr")
+        W = block_array([[W, csr_array(rows.shape[::-1])], [rows, eye_array(rows.shape[0], format="csr")]])
     return W, inverse
 
 

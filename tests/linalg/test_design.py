@@ -7,7 +7,9 @@ from modelsel._linalg.design import Design
 
 
 @pytest.mark.parametrize("stored", [np.asarray, np.float32, csr_array])
-@pytest.mark.parametrize("rows", [None, np.array([4, 0, 4, 2])])
+@pytest.mark.parametrize(
+    "rows", [None, np.array([4, 0, 4, 2]), np.arange(6), np.arange(1, 4), np.array([0, 2, 2, 3, 4, 5])]
+)
 @pytest.mark.parametrize("centre", [None, np.array([1.0, -2, 0.5])])
 def test_it_acts_as_the_matrix_that_it_never_forms(stored, rows, centre):
     rng = np.random.default_rng(0)

@@ -11,12 +11,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
+from support.mixed_models import effect
 from support.outside import Waves
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import modelsel as ms
+from modelsel._interfaces import arrays
 from modelsel._linalg import columns
 from modelsel._objective import moments
+from modelsel._problem.covariance import covariance_of
 from modelsel._solvers import choice, ridge
 
 
@@ -52,6 +55,26 @@ def test_a_memory_mapped_table_is_never_copied(tmp_path, monkeypatch, rng, dtype
     with threadpool_limits(1), within(8 * X.size / 2):
         evaluation = ms.Problem(X, y, loss=loss, validation=2, max_memory=2e6).evaluate(0.01)
         assert_allclose(evaluation.gradient, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+def test_of_a_large_sparse_table_only_the_full_columns_are_copied_and_only_once(monkeypatch, rng, loss):
+    monkeypatch.setattr(columns, "_BLOCK", 200_000)
+    monkeypatch.setattr(arrays, "_MOST_CELLS_TO_COPY", 1000)
+    full = rng.normal(size=(20_000, 72))
+    X = sparse.hstack([sparse.csr_array(full), effect(np.arange(20_000) % 200, 200)], format="csr")
+    with within(1.7 * full.nbytes):
+        problem = ms.Problem(X, rng.poisson(2, 20_000), loss=loss, validation=None)
+        fit = problem.fit(problem.default_kappa, max_steps=1)
+        assert covariance_of(fit, most=100).diagonal() == pytest.approx(fit.curvature.inverse_diagonal())
+
+
+def test_a_large_sparse_table_out_of_order_is_not_sorted_in_place(monkeypatch):
+    monkeypatch.setattr(arrays, "_MOST_CELLS_TO_COPY", 1)
+    X = sparse.csr_array(([1.0, 2, 3, 4], [1, 0, 1, 1], [0, 2, 4]))
+    fit = ms.Problem(X, [1, 2], validation=None).fit(0.1)
+    assert_array_equal(X.indices, [1, 0, 1, 1])
+    assert_allclose(fit.weights, ms.Problem(X.toarray(), [1, 2], validation=None).fit(0.1).weights)
 
 
 def test_after_one_pass_a_tall_table_is_not_read_again(tmp_path, rng):

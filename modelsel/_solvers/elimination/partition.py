@@ -4,16 +4,17 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._linalg.arrowhead import Arrowhead, Order, diagonal_blocks
 from modelsel._linalg.columns import column_means, entry_counts, sparse_blocks, spread
-from modelsel._linalg.mixed import FULL, Mixed
+from modelsel._linalg.mixed import FULL, Mixed, scaled_rows
 from modelsel._objective.task import Task
 
 # Of a level's own curvature. The levels sum to the bias, so with less their difference is rounding error.
 _LEAST_DECAY = 1e-10
+_ROWS_FOR_A_CENTRE = 1000  # any centre near the mean keeps the digits
 
 _orders: WeakKeyDictionary[Task, Order] = WeakKeyDictionary()
 
@@ -22,7 +23,9 @@ def order_of(task: Task) -> Order:
     """The order in which the features are eliminated. A bias is one more column of the border, after them."""
     if task not in _orders:
         run, n_columns = task.disjoint_columns, task.features.shape[1]
-        blocks = diagonal_blocks(task.features, run) or [np.arange(n_columns)[run]]
+        # A single column would gain nothing, and lose its centring.
+        first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
+        blocks = diagonal_blocks(task.features, run) or first
         _orders[task] = Order(blocks, n_columns + task.has_intercept)
     return _orders[task]
 
@@ -72,18 +75,15 @@ class Partition:
 
     def gram(self, rows: Ints, weights: Floats) -> Arrowhead:
         """The Gram matrix of the centred features on `rows`, which have these weights."""
-        border, members = self._centred_border[0], self._members
+        border = self._centred_border[0]
         by_row = spread(weights, rows, border.shape[0])
-        # As CSC, it reads the rows of the border in order, which is twice as fast.
-        entries = members.data * by_row.repeat(np.diff(members.indptr))
-        sums = csc_array((entries, members.indices, members.indptr), members.shape)
-        shaft = (sums @ members.T).tocsr() if self._order.later_blocks else None
+        sums = scaled_rows(
+            self._shaft, by_row
+        ).T  # as CSC it reads the border in order, which is twice as fast
         return Arrowhead(
             order=self._order,
             diagonal=self._squares @ by_row,
-            links=[]
-            if shaft is None
-            else [shaft[block, : block.start] for block in self._order.later_blocks],
+            links=[members @ scaled_rows(before, by_row) for members, before in self._linked],
             coupling=border.summed(sums).sorted_out(),
             corner=border.gram(by_row),
         )
@@ -94,7 +94,7 @@ class Partition:
 
     @cached_property
     def _shaft(self) -> Matrix:
-        return self.task.features[:, self._order.shaft].sorted_indices()
+        return self.task.features[:, self._order.shaft]
 
     @cached_property
     def _members(self) -> Matrix:
@@ -102,7 +102,13 @@ class Partition:
 
     @cached_property
     def _squares(self) -> Matrix:
-        return self._members.power(2)
+        return self._shaft.power(2).T
+
+    @cached_property
+    def _linked(self) -> list[tuple[Matrix, Matrix]]:
+        """For each block but the first: a row for each of its columns, and the columns before it."""
+        shaft = self._shaft
+        return [(csr_array(shaft[:, block].T), shaft[:, : block.start]) for block in self._order.later_blocks]
 
     @cached_property
     def _centred_border(self) -> tuple[Mixed, Floats]:
@@ -111,12 +117,14 @@ class Partition:
         columns = border[border < len(centre)]
         is_full = entry_counts(features)[columns] >= FULL * features.shape[0]
         full = columns[is_full]
-        dense = np.ones((features.shape[0], len(full) + task.has_intercept))
-        for rows, part in sparse_blocks(features):
-            dense[rows, : len(full)] = part[:, full].toarray()
         if task.has_intercept:
-            centre[full] = column_means(dense, task.data.weights, task.data.rows)[:-1]
-            dense[:, :-1] -= centre[full]
+            some = task.data.rows[:: len(task.data.rows) // _ROWS_FOR_A_CENTRE + 1]
+            table = features[some][:, full].toarray()
+            centre[full] = column_means(table, task.data.weights[some], np.arange(len(some)))
+        dense = np.empty((features.shape[0], len(full) + task.has_intercept))
+        for rows, part in sparse_blocks(features):
+            np.subtract(part[:, full].toarray(), centre[full], out=dense[rows, : len(full)])
+            dense[rows, len(full) :] = 1
         sparse_at = np.flatnonzero(~is_full)
         dense_at = np.delete(np.arange(len(border)), sparse_at)
         return Mixed(dense, features[:, columns[sparse_at]], dense_at, sparse_at), centre
