@@ -4,12 +4,14 @@ import io
 import re
 import sys
 import warnings
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from time import monotonic
 from typing import Annotated
 
 import typer
+from attrs import evolve
 from typer import Argument, Option
 
 from modelsel._cli.arguments import (
@@ -55,11 +57,12 @@ def modelsel(
         bool, Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Fit linear models and small nets to a table, tuned by the gradient of the validation error.
+    """Fit linear models, additive models and small nets to a table, tuned by the gradient of the validation error.
 
     \b
     Examples:
       modelsel fit houses.csv --target price --out model.json --report report.html
+      modelsel fit claims.csv --target claims --loss poisson --terms "sex + s(age) + exposure(years)"
       modelsel predict model.json new-houses.csv > prices.csv
       modelsel compare houses.csv --target price --strategy auto --strategy lbfgs
       modelsel plugins
@@ -71,6 +74,12 @@ def fit(
     table: TableFile,
     target: Target,
     model: Annotated[str, Option(metavar="NAME", help="auto, linear, mlp or a plugin's.")] = "auto",
+    terms: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT", help="An additive or mixed model, such as 'sex + s(age) + re(shop)', or auto."
+        ),
+    ] = None,
     strategy: Annotated[
         list[str] | None, Option(metavar="NAME", help="NAME or NAME:option=value. Several run in turn.")
     ] = None,
@@ -110,6 +119,7 @@ def fit(
     from modelsel._report.assessment import Settings
     from modelsel._tables.reading import read_table
     from modelsel._tables.roles import Roles, prepare
+    from modelsel._tables.terms.syntax import parse_unless_auto, respelt
 
     check_outputs(table, out, report)
     settings = Settings(
@@ -131,7 +141,12 @@ def fit(
         time_order=time_order,
         time=time,
     )
-    data = prepare(read_table(table, dialect, {target: "--target"}), roles)
+    cells = read_table(table, dialect, {target: "--target"})
+    if terms is not None:
+        terms = respelt(terms, partial(cells.find, role="--terms"))
+        settings, roles = evolve(settings, terms=terms), evolve(roles, terms=parse_unless_auto(terms))
+    data = prepare(cells, roles)
+    del cells  # the fits need the memory
     run(data, settings.after(monotonic() - began), as_json, out, report)
 
 
@@ -142,6 +157,13 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add the ends of an interval, such as 0.95. It needs --of mean."),
+    ] = None,
+    of: Annotated[
+        str, Option(metavar="mean", help="What the interval is for.", show_default=False)
+    ] = "observation",
     sep: Sep = None,
     decimal: Decimal = None,
     thousands: Thousands = None,
@@ -159,7 +181,7 @@ def predict(
     from modelsel._cli.predict import run
 
     dialect = dialect_of(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
-    run(model, table, dialect, keep or ())
+    run(model, table, dialect, keep or (), interval, of)
 
 
 @app.command()
@@ -251,5 +273,7 @@ def main() -> None:
         try:
             app()
         except (ModelselError, OSError) as error:
-            remark(f"Error: {' '.join(str(error).splitlines())}")
+            lines = str(error).splitlines()
+            marked = lines[-2:] if lines and lines[-1].strip() == "^" else []  # a text, and a mark under it
+            remark(f"Error: {' '.join(lines[: len(lines) - len(marked)])}", *marked)
             sys.exit(2)

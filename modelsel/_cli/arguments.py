@@ -13,7 +13,11 @@ TableFile = Annotated[
 Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
 LossName = Annotated[
     str | None,
-    Option(metavar="NAME", help="squared, poisson, softmax or a plugin's. By default from the target."),
+    Option(
+        metavar="NAME",
+        help="squared, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's. "
+        "By default from the target.",
+    ),
 ]
 RegularizerName = Annotated[
     str | None, Option(metavar="NAME", help="By default one weight decay per column.")

@@ -8,7 +8,8 @@ from pathlib import Path
 import attrs
 
 from modelsel._cli.terminal import remark, say, say_table
-from modelsel._estimators.base import adopt
+from modelsel._estimators.base import adopt, classes_of
+from modelsel._estimators.text_tables import tables
 from modelsel._interfaces.errors import InputError
 from modelsel._report import verdict
 from modelsel._report.assessment import Assessment, Settings, assess
@@ -19,6 +20,7 @@ from modelsel._saving.files import check_destination, write_whole
 from modelsel._tables.roles import Rows
 
 _MOST_RANKED = 30
+_MOST_ESTIMATES = 50
 _BAR_LENGTH = 30
 
 
@@ -67,6 +69,8 @@ def _print(assessment: Assessment) -> None:
     say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
     say(verdict.comparison(assessment), *verdict.on_probabilities(assessment), "")
     say(f"Status: {estimator.status_.value}", *assessment.fitted.notes, "")
+    for table in tables(assessment.fitted, classes_of(estimator), _MOST_ESTIMATES):
+        say(*table.lines(), "")
     ranked = assessment.fitted.ranked()
     say("Inputs by relevance")
     say_table(

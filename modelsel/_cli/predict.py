@@ -10,7 +10,9 @@ import pandas as pd
 from modelsel._cli.terminal import remark
 from modelsel._estimators.base import fitted_of
 from modelsel._estimators.estimators import AdaptiveClassifier
+from modelsel._estimators.inference import mean_interval
 from modelsel._estimators.predictor import class_probabilities
+from modelsel._interfaces.errors import InputError
 from modelsel._report.text import printable
 from modelsel._saving.document import load
 from modelsel._tables.columns import imputes_gaps
@@ -23,7 +25,11 @@ from modelsel._tables.reading import read_table
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
-def run(model: Path, source: str, dialect: Dialect, keep: Sequence[str]) -> None:
+def run(
+    model: Path, source: str, dialect: Dialect, keep: Sequence[str], level: float | None, of: str
+) -> None:
+    if level is not None and of != "mean":
+        raise InputError("--interval is offered only for the mean, so add --of mean.")
     estimator = load(model)
     fitted = fitted_of(estimator)
     predictor, encoding = fitted.predictor, fitted.predictor.encoding
@@ -47,6 +53,8 @@ def run(model: Path, source: str, dialect: Dialect, keep: Sequence[str]) -> None
     else:
         answers = pd.DataFrame(means, columns=[f"prediction_{i + 1}" for i in range(means.shape[1])])
         answers = answers.rename(columns={"prediction_1": "prediction"})
+    if level is not None:
+        answers[["lower", "upper"]] = mean_interval(fitted, X, level)
     _write(pd.concat([answers, copied.reset_index(drop=True)], axis=1))
 
 

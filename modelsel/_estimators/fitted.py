@@ -47,6 +47,11 @@ class Fitted:
             [not (isinstance(each, LeftOut) and each.reason == "unused") for each in columns], bool
         )
 
+    @property
+    def has_table(self) -> bool:
+        """Whether its coefficients are worth showing. Without standard errors, a linear model's are too many."""
+        return isinstance(self.predictor, AdditiveModel) or self.uncertainty is not None
+
     def ranked(self) -> pd.Series:
         """The inputs' relevance, from the highest."""
         shares = pd.Series(self.relevance, index=self.labels)[self.is_offered]

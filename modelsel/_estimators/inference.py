@@ -47,11 +47,11 @@ def mean_interval(fitted: Fitted, X: Matrix, level: float) -> Floats:
     """It is symmetric on the scale of the link."""
     predictor, uncertainty, level = fitted.predictor, fitted.uncertainty, as_level(level)
     if predictor.n_outputs > 1:
-        raise InputError("predict_interval needs a model with one output: one target, or two classes.")
+        raise InputError("An interval needs a model with one output: one target, or two classes.")
     if uncertainty is None:
         raise InputError(
-            "predict_interval needs the covariance of the weights, which this model does not have. Fit with terms=, "
-            "such as terms='auto', or with model=Linear() on fewer columns."
+            "An interval for the mean needs the covariance of the weights, which this model does not have. "
+            "Fit with terms, such as 'auto', or a linear model of at most 500 weights."
         )
     one = np.ones((1, 1))
     if isinstance(predictor, AdditiveModel):

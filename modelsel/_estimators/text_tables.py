@@ -41,7 +41,7 @@ class TextTable(NamedTuple):
 def tables(fitted: Fitted, classes: Classes, most: int) -> Iterator[TextTable]:
     """Those that the model has, with at most `most` rows each."""
     model = fitted.predictor
-    if isinstance(model, AdditiveModel) or fitted.uncertainty:
+    if fitted.has_table:
         yield _coefficients(fitted, classes, most)
     if isinstance(model, AdditiveModel):
         yield _terms(model, terms_of(fitted, model), most)
@@ -100,7 +100,11 @@ def _terms(model: AdditiveModel, table: pd.DataFrame, most: int) -> TextTable:
 
 
 def _on_the_rest(table: pd.DataFrame, most: int, source: str) -> list[str]:
-    return [f"There are {len(table) - most:,} more rows, which {source} lists."] if len(table) > most else []
+    return (
+        [f"There are {len(table) - most:,} more rows. In Python, {source} has them all."]
+        if len(table) > most
+        else []
+    )
 
 
 def _number(value: float) -> str:

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 import attrs
 
+from modelsel._estimators.additive.fitting import check_terms
 from modelsel._estimators.base import Adaptive, fitted_of
 from modelsel._estimators.fitted import Fitted
+from modelsel._interfaces.errors import InputError
 from modelsel._report import caveats
 from modelsel._report.intervals import Mean
 from modelsel._report.scores import Score, Scorer
@@ -85,11 +87,14 @@ def assess(data: Rows, settings: Settings, show: Callable[[str], None]) -> Asses
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         Encoding.learn(data.X, data.weights)  # refuses a table beyond the limits before any time is spent
+        if settings.terms is not None:
+            check_terms(settings.estimator(data), data.X, data.y, data.weights)
         training, test = split(data, settings.seed)
         scorer = Scorer(training, test)
-        baseline = scorer.score(schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE))
-        tested = schedule.fit("with test rows aside", settings, training, _SHARE_FOR_TESTED)
-        model = scorer.score(tested)
+        linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE)
+        with _naming_the_test_rows(settings):
+            tested = schedule.fit("with test rows aside", settings, training, _SHARE_FOR_TESTED)
+        baseline, model = (scorer.score(each, tested.loss_) for each in (linear, tested))
     contest = Contest(model, baseline, scorer.gain(model, baseline))
     is_baseline = settings.is_default and contest.is_lost
     error = (baseline if is_baseline else model).error
@@ -125,6 +130,17 @@ class _Schedule:
         estimator = limited.fit(rows, lambda text: self._show(f"{label}: {text}"))
         self._overrun = max(time.monotonic() - began - seconds, 0.0)
         return estimator
+
+
+@contextmanager
+def _naming_the_test_rows(settings: Settings) -> Iterator[None]:
+    """Terms that suit all rows may not suit the rest, as when a combination of levels is rare."""
+    try:
+        yield
+    except InputError as error:
+        if settings.terms is None:
+            raise
+        raise InputError(f"With the test rows aside, the terms cannot be fitted. {error}") from error
 
 
 @contextmanager

@@ -53,12 +53,18 @@ class Chart:
         self.svg.append(tag("text", _short(y_label), transform=turned, text_anchor="middle"))
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: str = COLOURS[0]) -> None:
-        points = " ".join(f"{across},{up}" for across, up in zip(self._x(x), self._y(y), strict=True))
-        self.svg.append(tag("polyline", points=points, stroke=colour))
+        self.svg.append(tag("polyline", points=self._points(x, y), stroke=colour))
+
+    def band(self, x: Floats, lower: Floats, upper: Floats, colour: str) -> None:
+        outline = self._points(np.append(x, np.flip(x)), np.append(lower, np.flip(np.asarray(upper))))
+        self.svg.append(tag("polygon", points=outline, fill=colour, class_="band"))
 
     def dots(self, x: ArrayLike, y: ArrayLike) -> None:
         for across, up in zip(self._x(x), self._y(y), strict=True):
             self.svg.append(tag("circle", cx=across, cy=up, r=2.5))
+
+    def _points(self, x: ArrayLike, y: ArrayLike) -> str:
+        return " ".join(f"{across},{up}" for across, up in zip(self._x(x), self._y(y), strict=True))
 
 
 def legend(names: Sequence[str]) -> Element:

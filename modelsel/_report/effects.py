@@ -16,9 +16,8 @@ _MOST_INPUTS = 6
 _LEAST_RELEVANCE = 0.005
 
 
-def effects(assessment: Assessment) -> list[Element]:
-    predictor, relevance = assessment.fitted.predictor, assessment.fitted.relevance
-    assert isinstance(predictor, Predictor)
+def effects(assessment: Assessment, predictor: Predictor) -> list[Element]:
+    relevance = assessment.fitted.relevance
     outputs, names, label = _shown_outputs(assessment)
     main = np.argsort(-relevance, kind="stable")[: min(_MOST_INPUTS, np.sum(relevance > _LEAST_RELEVANCE))]
     dependence = Dependence(predictor, assessment.data, outputs)

@@ -7,14 +7,18 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 import pandas as pd
 
+from modelsel._estimators.base import classes_of
 from modelsel._estimators.predictor import Predictor
+from modelsel._estimators.text_tables import LEVEL, tables
 from modelsel._report import verdict
 from modelsel._report.assessment import Assessment
+from modelsel._report.bands import MOST_TERMS, bands
 from modelsel._report.chart import Chart
 from modelsel._report.effects import effects
 from modelsel._report.markup import bar, figure, table, tag
 
 _MOST_RANKED = 20
+_MOST_ESTIMATES = 100
 _MOST_DOTS = 1000
 _MOST_CLASSES = 12
 _MOST_SEARCHES = 6
@@ -36,7 +40,7 @@ td, th { text-align: left; padding: .15em 1em .15em 0; border-bottom: 1px solid 
 .bar { width: 8em } .bar div { height: .7em; background: #0072b2 }
 figure { margin: 0; min-width: 0 } figcaption { font-weight: 600 } svg { max-width: 420px }
 text { font-size: 10.5px; fill: #55626e } .grid { stroke: #e3e8ec }
-polyline { fill: none; stroke-width: 2 } circle { fill: #0072b2; opacity: .5 }
+polyline { fill: none; stroke-width: 2 } circle { fill: #0072b2; opacity: .5 } .band { opacity: .2 }
 .legend span { display: inline-block; border-left: .8em solid; padding: 0 .8em 0 .3em; line-height: 1 }
 """
 
@@ -62,9 +66,8 @@ def page(assessment: Assessment) -> str:
         _aside(f"{verdict.caption(assessment)}. The final model was then fitted again, to all rows."),
         *(tag("p", sentence) for sentence in verdict.on_probabilities(assessment)),
         tag("div", _relevance(assessment), _agreement(assessment), *_reliability(assessment), class_="pair"),
-        tag("h2", "Effects of the main inputs"),
-        _aside("The mean prediction if every row had this value. It shows what the model does, not a cause."),
-        tag("div", *(effects(assessment) or [tag("p", "No input has an effect.")]), class_="columns"),
+        *_estimates(assessment),
+        *_effects(assessment),
         tag("h2", "How the model was found"),
         tag("ul", *(tag("li", note) for note in (data.task, *data.notes, *assessment.fitted.notes))),
         tag("p", f"Status: {estimator.status_.value}"),
@@ -75,6 +78,30 @@ def page(assessment: Assessment) -> str:
 
 def _aside(text: str) -> Element:
     return tag("p", text, class_="aside")
+
+
+def _estimates(assessment: Assessment) -> Iterator[Element]:
+    for title, (header, *rows), remarks in tables(
+        assessment.fitted, classes_of(assessment.estimator), _MOST_ESTIMATES
+    ):
+        yield tag("section", tag("h2", title), table(header, rows), *map(_aside, remarks))
+
+
+def _effects(assessment: Assessment) -> Iterator[Element]:
+    model = assessment.fitted.predictor
+    if isinstance(model, Predictor):
+        title, pictures = "Effects of the main inputs", effects(assessment, model)
+        meaning = "The mean prediction if every row had this value."
+    else:
+        title = (
+            "Effects of the terms"
+            if len(model.encoding.terms) <= MOST_TERMS
+            else "Effects of the first terms"
+        )
+        meaning, pictures = f"What each term adds, with a {LEVEL:.0%} band.", bands(assessment, model)
+    yield tag("h2", title)
+    yield _aside(f"{meaning} It shows what the model does, not a cause.")
+    yield tag("div", *(pictures or [tag("p", "No input has an effect.")]), class_="columns")
 
 
 def _relevance(assessment: Assessment) -> Element:

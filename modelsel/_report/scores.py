@@ -13,6 +13,7 @@ from modelsel._estimators.predictor import class_probabilities
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
 from modelsel._report.classes import Calibration, auc, calibration
 from modelsel._report.intervals import Mean, Units, loss_interval, share_interval, student_interval
 from modelsel._tables.roles import Rows
@@ -57,10 +58,11 @@ class Scorer:
         self._test_targets, training_targets = np.split(targets, [len(test.y)])
         self._training_targets = training_targets[sample]
 
-    def score(self, estimator: Adaptive) -> Score:
+    def score(self, estimator: Adaptive, loss: Loss) -> Score:
+        """Under `loss`, whatever the estimator found for the parameters of its own."""
         test, training = self._test, self._training
-        means, losses = _predicted(estimator, test, self._test_targets)
-        training_means, training_losses = _predicted(estimator, training, self._training_targets)
+        means, losses = _predicted(estimator, loss, test, self._test_targets)
+        training_means, training_losses = _predicted(estimator, loss, training, self._training_targets)
         error = self._interval(losses, training_losses)
         if test.loss.is_categorical:
             return self._score_of_classes(estimator.classes_, class_probabilities(means), losses, error)
@@ -113,9 +115,9 @@ def _sample_of(training: Rows) -> Ints:
     return np.sort(rows[-_MOST_TRAINING_ROWS:])
 
 
-def _predicted(estimator: Adaptive, rows: Rows, targets: Floats) -> tuple[Floats, Floats]:
+def _predicted(estimator: Adaptive, loss: Loss, rows: Rows, targets: Floats) -> tuple[Floats, Floats]:
     """Each row's predicted mean, and its loss."""
-    predictor = fitted_of(estimator).predictor
+    predictor = attrs.evolve(fitted_of(estimator).predictor, loss=loss)
     # A level or a range that only the test rows have is no news to the user.
     X, _ = predictor.encoding.transform(rows.X)
     means = predictor.predict(X)

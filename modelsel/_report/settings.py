@@ -29,6 +29,7 @@ class Settings:
     model: Model | None = None
     regularizer: Regularizer | None = None
     strategy: Strategies = "auto"
+    terms: str | None = None
     max_seconds: float | None = None
     n_jobs: int | None = None
     seed: int = 0
@@ -36,7 +37,14 @@ class Settings:
     @property
     def is_default(self) -> bool:
         """Whether the user left the choice of the model to us."""
-        return self.model is None and self.regularizer is None and self.strategy == "auto"
+        return (
+            self.model is None and self.regularizer is None and self.terms is None and self.strategy == "auto"
+        )
+
+    @property
+    def _validates(self) -> bool:
+        """The restricted likelihood needs no folds."""
+        return self.terms is None or self.strategy != "auto"
 
     def after(self, seconds: float) -> "Settings":
         """With the time that is left once so much has gone on starting up and reading."""
@@ -47,7 +55,9 @@ class Settings:
 
     def baseline(self) -> "Settings":
         """A linear model with one tuned weight decay."""
-        return attrs.evolve(self, model=Linear(), regularizer=WeightDecay(), strategy="conjugate-gradient")
+        return attrs.evolve(
+            self, model=Linear(), regularizer=WeightDecay(), strategy="conjugate-gradient", terms=None
+        )
 
     def fit(self, data: Rows, show: Callable[[str], None]) -> Adaptive:
         estimator = self.estimator(data)
@@ -61,7 +71,8 @@ class Settings:
             model=self.model,
             regularizer=self.regularizer,
             strategy=self.strategy,
-            validation=forward_splitter(data, self.seed) if data.time_order else None,
+            terms=self.terms,
+            validation=forward_splitter(data, self.seed) if data.time_order and self._validates else None,
             max_seconds=self.max_seconds,
             n_jobs=self.n_jobs if self.n_jobs is not None or is_quick else min(cpu_count(), _MOST_PROCESSES),
             random_state=self.seed,

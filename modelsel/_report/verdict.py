@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import attrs
+import numpy as np
+import pandas as pd
 
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._losses.regression import Poisson
@@ -98,9 +100,25 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "status": estimator.status_.value,
         "relevance": assessment.fitted.ranked().to_dict(),
         "kept": list(estimator.kept_.index[estimator.kept_]),
+        **_estimates_as_json(assessment),
         "warnings": list(assessment.warnings),
         "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.fitted.notes],
     }
+
+
+def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
+    estimator, found = assessment.estimator, {}
+    if assessment.fitted.has_table:
+        found["coefficients"] = _records(estimator.coefficients(), "name")
+    if hasattr(estimator, "terms_"):
+        found["terms"] = _records(estimator.terms_, "term")
+    return found
+
+
+def _records(table: pd.DataFrame, key: str) -> list[dict[str, Any]]:
+    """With null for what has no value."""
+    named = table.astype(object).where(np.isfinite(table), None).rename_axis([*table.index.names[:-1], key])
+    return list(named.reset_index().to_dict("records"))
 
 
 def _classes_as_json(assessment: Assessment) -> dict[str, Any]:

@@ -15,15 +15,17 @@ from modelsel._tables.encoding import listed
 from modelsel._tables.files.grid import counted, left_out
 from modelsel._tables.reading import Table, is_empty
 from modelsel._tables.target import are_whole, read_target, task_of
+from modelsel._tables.terms.syntax import Written
 
 FEWEST_ROWS = 10
 
 
 @attrs.frozen(kw_only=True)
 class Roles:
-    """What the user said of the columns."""
+    """What the user said of the columns. With `terms`, the inputs are the columns that they name."""
 
     target: str
+    terms: Sequence[Written] | None = None
     loss: Loss | None = None
     ignore: Sequence[str] = ()
     category: Sequence[str] = ()
@@ -76,7 +78,13 @@ def prepare(table: Table, roles: Roles) -> Rows:
             f"Column {target!r} is the target, so it cannot be a weight, a group, the time or ignored too."
         )
     categories, no_inputs = declared | table.categories, {target, weight, group, *ignored}
-    reader = CellReader(table, [name for name in table.cells if name not in ignored and name not in declared])
+    labels = set[str]()
+    if roles.terms is not None:
+        unnamed = set(table.cells) - _named_by(roles.terms, target, ignored)
+        no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time])
+        labels = _groupings(roles.terms).difference([weight, time])
+    as_written = ignored | declared | labels
+    reader = CellReader(table, [name for name in table.cells if name not in as_written])
 
     notes = list(table.notes)
     rows = _without(table.cells, is_empty(table.cells[target]), f"without a value of {target!r}", notes)
@@ -86,8 +94,9 @@ def prepare(table: Table, roles: Roles) -> Rows:
     rows = _without(rows, y.isna(), f"with a missing value of {target!r}", notes)
     weights = pd.Series(1.0, index=rows.index) if weight is None else reader.numbers(rows[weight])
     rows = _without(rows, weights == 0, "of weight 0", notes)
+    readers = dict.fromkeys(labels, as_text) | dict.fromkeys(categories, _as_category)
     inputs = {
-        name: as_text(column).astype("category") if name in categories else reader.input(column)
+        name: readers.get(name, reader.input)(column)
         for name, column in rows.items()
         if name not in no_inputs
     }
@@ -127,6 +136,23 @@ def prepare(table: Table, roles: Roles) -> Rows:
         notes=tuple(notes),
         reading=reader.settled(),
     )
+
+
+def _named_by(terms: Sequence[Written], target: str, ignored: set[str]) -> set[str]:
+    named = {name for term in terms for name in term.names}
+    for name in named & {target, *ignored}:
+        raise InputError(f"--terms names {name!r}, which is {'the target' if name == target else 'ignored'}.")
+    return named
+
+
+def _groupings(terms: Sequence[Written]) -> set[str]:
+    """The columns that only group the rows. They stay text, whether they look like numbers or dates."""
+    others = {name for term in terms for name in term.columns if term.function != "re" or term.by}
+    return {name for term in terms for name in term.names} - others
+
+
+def _as_category(cells: pd.Series) -> pd.Series:
+    return as_text(cells).astype("category")
 
 
 def _without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:

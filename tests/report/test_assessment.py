@@ -75,7 +75,7 @@ def test_a_classifier_is_scored_as_scikit_learn_scores_it(rows, table):
     data = rows(np.array(["low", "mid", "high"])[np.digitize(y, [7.5, 10])], X, weights=np.arange(1.0, 91))
     training, test = split(data, 0)
     estimator = LINEAR.fit(training, silent)
-    score, probabilities = Scorer(training, test).score(estimator), estimator.predict_proba(test.X)
+    score, probabilities = Scorer(training, test).score(estimator, test.loss), estimator.predict_proba(test.X)
     weighted = {"sample_weight": test.weights}
     assert score.error.value == pytest.approx(log_loss(test.y, probabilities, **weighted))
     assert score.auc == pytest.approx(roc_auc_score(test.y, probabilities, multi_class="ovr", **weighted))

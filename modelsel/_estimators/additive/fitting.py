@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from modelsel._data.splits import Validation
 from modelsel._estimators.additive.diagnostics import Residuals, remarks
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.fitted import Fitted
-from modelsel._estimators.intake import Checked, with_term_names
+from modelsel._estimators.intake import Checked, checked, with_term_names
 from modelsel._estimators.setup import default_validation
 from modelsel._estimators.single import search_within
 from modelsel._estimators.strategies import chain_on, positions_of
@@ -36,7 +37,7 @@ from modelsel._tables.terms.collinearity import refuse_collinear
 from modelsel._tables.terms.encoding import TermEncoding
 from modelsel._tables.terms.kinds import Missing, Offset, Plain, Random, Term
 from modelsel._tables.terms.learning import Columns, learn_terms
-from modelsel._tables.terms.syntax import AUTO, Written, parse
+from modelsel._tables.terms.syntax import Written, parse_unless_auto
 from modelsel._tables.terms.values import Values
 
 _WITHOUT_FOLDS = ("auto", "evidence")
@@ -47,8 +48,13 @@ def written_terms(estimator: BaseEstimator) -> list[Written] | None:
     for name in ("model", "regularizer"):
         if (part := getattr(estimator, name)) is not None and part not in (Linear(), "linear"):
             raise InputError(f"terms describe the whole model and its penalties, so leave {name} out.")
-    terms = estimator.terms
-    return None if isinstance(terms, str) and terms.strip() == AUTO else parse(terms)
+    return parse_unless_auto(estimator.terms)
+
+
+def check_terms(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> None:
+    """Refuse terms that do not suit these rows, without fitting them."""
+    written, given = written_terms(estimator), checked(estimator, X, y, sample_weight, None)
+    _learnt(written, with_term_names(given.rows, given.labels), given)
 
 
 def fit_terms(

@@ -1,6 +1,5 @@
 """A fitted additive model, without anything of how it was found."""
 
-from collections import defaultdict
 from functools import cached_property
 
 import attrs
@@ -15,7 +14,8 @@ from modelsel._tables.terms.kinds import Missing, Random, Term
 from modelsel._tables.terms.syntax import parse
 from modelsel._tables.terms.values import Values
 
-_MOST_ROWS_FOR_RELEVANCE = 2000
+_MOST_ROWS_FOR_RELEVANCE = 1000
+_SWAPS = 6
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
@@ -71,26 +71,24 @@ class AdditiveModel:
         return bool(term.width) and not self.mask.reshape(self.slopes.shape)[self.encoding.blocks[term]].any()
 
     def relevance(self, values: Values, weights: Floats) -> Floats:
-        """Each column's share of the mean squared change in prediction when the terms that read it are held still."""
+        """Each column's share of the mean squared change in prediction when the terms are averaged over it."""
         rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_MOST_ROWS_FOR_RELEVANCE]
         values, weights = values.take(rows), weights[rows]
-        outputs, moves = (
-            np.tile(self.slopes[-1], (len(rows), 1)),
-            defaultdict[str, Floats](lambda: np.zeros(1)),
-        )
+        outputs, moves = np.tile(self.slopes[-1], (len(rows), 1)), dict[str, Floats]()
         for term in self.encoding.terms:
-            added = self.encoding.contribution(term, values, self.slopes)
-            outputs += added
-            for column in term.inputs:
-                moves[column.name] = moves[column.name] + added - np.average(added, axis=0, weights=weights)
-        usual = self.loss.mean(outputs)
-        changes = {
-            name: weights @ np.square(self.loss.mean(outputs - move) - usual).sum(axis=1)
-            for name, move in moves.items()
-        }
-        shares = np.array([changes.get(name, 0.0) for name in self.encoding.names])
+            outputs += (added := self.encoding.contribution(term, values, self.slopes))
+            for name in (column.name for column in term.inputs):
+                moves[name] = (
+                    moves.get(name, 0.0) + added - self._averaged(term, name, values, added, weights)
+                )
+        usual, shares = self.loss.mean(outputs), np.zeros(len(self.encoding.columns))
+        for position, name in enumerate(self.encoding.names):
+            if name in moves:
+                shares[position] = weights @ np.square(self.loss.mean(outputs - moves[name]) - usual).sum(
+                    axis=1
+                )
         rounding = 1e-28 * weights @ np.square(usual).sum(axis=1)
-        return np.asarray(shares / shares.sum() if shares.sum() > rounding else np.zeros_like(shares))
+        return shares / shares.sum() if shares.sum() > rounding else np.zeros_like(shares)
 
     def variances_of_new_levels(self, values: Values) -> Floats:
         """What random effects that were not seen in training add to each row's variance, before its scale."""
@@ -122,6 +120,15 @@ class AdditiveModel:
             if found := written.get(asked[0]) or (fitting[0] if len(fitting) == 1 else None):
                 return found
         raise InputError(f"The model has no term {text!r}. {suggestion(text, texts)}")
+
+    def _averaged(self, term: Term, name: str, values: Values, added: Floats, weights: Floats) -> Floats:
+        """What the term adds on average as one of its columns takes other rows' values."""
+        if len(term.inputs) == 1:
+            return np.asarray(np.average(added, axis=0, weights=weights))
+        swapped = (values.rolled(name, shift + 1) for shift in range(_SWAPS))
+        return np.asarray(
+            sum(self.encoding.contribution(term, each, self.slopes) for each in swapped) / _SWAPS
+        )
 
     def _prior_variance(self, term: Random) -> float:
         return 0.0 if self.is_pruned(term) else 1 / (2 * self._main_kappa[term])

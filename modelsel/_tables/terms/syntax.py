@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 import attrs
 
 from modelsel._interfaces.errors import InputError, suggestion
 
-AUTO = "auto"
 MOST_BASIS_SIZE = 500
 
 _MOST_CHARACTERS = 100_000
@@ -73,6 +74,22 @@ def parse(text: object) -> list[Written]:
     return _Parser(text).terms()
 
 
+def parse_unless_auto(text: object) -> list[Written] | None:
+    return None if isinstance(text, str) and text.strip() == "auto" else parse(text)
+
+
+def respelt(text: str, spelling: Callable[[str], str]) -> str:
+    """Terms with each column's name as `spelling` gives it."""
+    if parse_unless_auto(text) is None:
+        return text
+    tokens = list(_tokens(text))
+    for token, following in reversed(list(pairwise(tokens))):
+        is_column = token.kind in ("name", "quoted") and following[:2] not in (("sign", "("), ("sign", "="))
+        if is_column and (name := spelling(_as_name(token))) != _as_name(token):
+            text = text[: token.start] + quoted(name) + text[token.end :]
+    return text
+
+
 def quoted(name: str) -> str:
     """A column's name as it is written in a term."""
     return name if re.fullmatch(_NAME, name) else "`" + name.replace("`", "``") + "`"
@@ -87,10 +104,7 @@ class _Token(NamedTuple):
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._text = text
-        found = (_Token(str(m.lastgroup), m[str(m.lastgroup)], *m.span()) for m in _TOKEN.finditer(text))
-        self._tokens = [*found, _Token("end", "", len(text), len(text))]
-        self._position = 0
+        self._text, self._tokens, self._position = text, list(_tokens(text)), 0
 
     def terms(self) -> list[Written]:
         terms: dict[tuple[object, ...], Written] = {}
@@ -195,7 +209,7 @@ class _Parser:
     def _unexpected(self, expectation: str) -> NoReturn:
         token = self._next
         sign = "|" if token.text == "(" and "|" in self._text[token.start :] else token.text
-        self._fail(f"{expectation} {_HINTS.get(sign, '') if token.kind == 'sign' else ''}".strip(), token)
+        self._fail(_HINTS.get(sign, expectation) if token.kind == "sign" else expectation, token)
 
     def _fail(self, reason: str, token: _Token) -> NoReturn:
         start = max(token.start - _SHOWN_AROUND, 0)
@@ -204,6 +218,12 @@ class _Parser:
             f"terms cannot be read at character {token.start + 1}. {reason}\n"
             f"  {shown}\n  {' ' * (token.start - start)}^"
         )
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    for match in _TOKEN.finditer(text):
+        yield _Token(str(match.lastgroup), match[str(match.lastgroup)], *match.span())
+    yield _Token("end", "", len(text), len(text))
 
 
 def _as_name(token: _Token) -> str:

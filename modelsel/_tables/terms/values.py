@@ -29,6 +29,12 @@ class Values:
         numbers = {name: each[rows] for name, each in self.numbers.items()}
         return Values(n_rows, numbers, {name: each[rows] for name, each in self.codes.items()})
 
+    def rolled(self, name: str, shift: int) -> "Values":
+        """With one column moved down by so many rows."""
+        numbers = {key: np.roll(each, shift) if key == name else each for key, each in self.numbers.items()}
+        codes = {key: np.roll(each, shift) if key == name else each for key, each in self.codes.items()}
+        return Values(self.n_rows, numbers, codes)
+
     def filled(self, column: Measure) -> Floats:
         """With the training mean in the empty cells."""
         values = self.numbers[column.name]
