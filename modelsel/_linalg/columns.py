@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, issparse
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 
 _BLOCK = 2**21  # numbers: 16 MB
-_FEWEST_ROWS_FOR_BLAS = 1024
+_ROWS_PER_COLUMN = 16  # with fewer in a block, adding up the blocks' Gram matrices takes a share of the time
 
 
 def row_blocks(rows: Ints, width: int, fewest: int = 1) -> list[Ints]:
@@ -56,7 +56,7 @@ def weighted_gram(array: Floats, weights: Floats) -> Floats:
     """array' diag(weights) array. Weights of one sign allow a symmetric product, which is half the work."""
     gram, roots = np.zeros((array.shape[1],) * 2), np.sqrt(np.abs(weights))
     has_negative, has_positive = (weights < 0).any(), (weights > 0).any()
-    for rows in cached_slices(len(array), array.shape[1], fewest=_FEWEST_ROWS_FOR_BLAS):
+    for rows in cached_slices(len(array), array.shape[1], fewest=_ROWS_PER_COLUMN * array.shape[1] + 1):
         scaled = array[rows].T * roots[rows]
         gram += (scaled * np.sign(weights[rows]) if has_negative and has_positive else scaled) @ scaled.T
     return gram if has_positive else -gram

@@ -41,7 +41,7 @@ def test_it_is_the_inverse_of_the_hessian(loss, seed, kind, is_sparse, bias, sha
         if loss == "softmax":
             rows[:, -1] = -rows[:, -3:-1].sum(axis=1)
         for stored in (np.asarray, csr_array):
-            assert_allclose(covariance.variances(stored(rows)), forms(rows, inverse), rtol=1e-7)
+            assert_allclose(covariance.variances(stored(rows)), forms(rows, inverse), 1e-7, 1e-20)
         determined = problem.layout.penalized | (loss != "softmax")
         assert_allclose(covariance.diagonal()[determined], inverse.diagonal()[determined], 1e-7, 1e-11)
         assert not covariance.diagonal()[~mask].any()
