@@ -64,21 +64,20 @@ def weighted_gram(array: Floats, weights: Floats) -> Floats:
 
 def gathered(table: Floats, rows: Ints, centre: Floats | None = None) -> Floats:
     """A float64 copy of the rows of a dense table, less `centre`."""
-    if centre is not None and are_consecutive(rows):  # in one pass
-        return np.asarray(np.subtract(table[rows[0] : rows[-1] + 1], centre, dtype=np.float64, order="C"))
     block = np.asarray(table[rows], dtype=np.float64)
     if centre is not None:
         block -= centre
     return block
 
 
-def are_consecutive(rows: Ints) -> bool:
-    return bool(rows.size and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all())
+def are_all(rows: Ints, n_rows: int) -> bool:
+    """Whether `rows` lists each row of a table once, in order."""
+    return len(rows) == n_rows and bool((rows[1:] > rows[:-1]).all())
 
 
 def spread(values: Floats, rows: Ints, n_rows: int) -> Floats:
     """An entry or a row for each of `rows`, as one for each row of the table. It may be `values` itself."""
-    if len(rows) == n_rows and are_consecutive(rows):
+    if are_all(rows, n_rows):
         return values
     sums = [np.bincount(rows, each, n_rows) for each in values.reshape(len(rows), -1).T]
     return np.asarray(np.column_stack(sums), dtype=np.float64).reshape(n_rows, *values.shape[1:])
@@ -134,10 +133,9 @@ def square_sums(table: Matrix, rows: Ints, weights: Floats, centre: Floats | Non
 
 def centred_and_scaled(table: Floats, shares: Floats, centred: bool) -> tuple[Floats, Floats]:
     """The mean, taken about a row so that a constant column's is exact, and the deviations times root shares."""
-    anchor, roots = table[0] * centred, np.sqrt(shares)[:, None]
+    anchor = table[0] * centred
     deviations = table - anchor
     shift = shares @ deviations * centred
-    for rows in cached_slices(*table.shape):
-        deviations[rows] -= shift
-        deviations[rows] *= roots[rows]
+    deviations -= shift
+    deviations *= np.sqrt(shares)[:, None]
     return anchor + shift, deviations

@@ -8,7 +8,7 @@ from scipy.sparse import hstack, issparse
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._linalg.columns import (
-    are_consecutive,
+    are_all,
     gathered,
     spread,
     square_sums,
@@ -89,8 +89,7 @@ class Design:
     @cached_property
     def _chosen(self) -> Ints | None:
         """The rows, unless they are all of them in order."""
-        rows = self.rows
-        return None if rows is None or (len(rows) == self.matrix.shape[0] and are_consecutive(rows)) else rows
+        return None if self.rows is None or are_all(self.rows, self.matrix.shape[0]) else self.rows
 
 
 def _many_grams(array: Floats, weights: Floats) -> Floats:

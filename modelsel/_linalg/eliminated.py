@@ -21,7 +21,8 @@ class Eliminated:
         self._shaft, self._border = shaft, border = matrix.order.shaft, matrix.order.border
         self._W, self._inverse_pivots = _diagonalized(matrix, matrix.diagonal + added[shaft], kept[shaft])
         self._coupling = matrix.coupling if self._W is None else matrix.coupling.summed(self._W)
-        schur = matrix.corner - self._coupling.gram(self._inverse_pivots)
+        schur = self._coupling.gram(self._inverse_pivots)
+        np.subtract(matrix.corner, schur, out=schur)
         np.einsum("ii->i", schur)[:] += added[border]
         self._in_border = in_border = kept[border]
         self._dense = factorize(lambda: submatrix(schur, in_border))
@@ -56,7 +57,7 @@ class Eliminated:
         """r' A^-1 r for each row r, which is given as its sparse part and its dense one."""
         alone = on_shaft if self._W is None else on_shaft @ self._W.T
         left = on_border - self._coupling.summed(alone.multiply(self._inverse_pivots).tocsr()).as_dense()
-        through_border = np.einsum("ij,ij->i", left @ self._kept_schur_inverse, left)
+        through_border = np.einsum("ij,ij->i", left @ self._cached_schur_inverse, left)
         return np.asarray(alone.power(2) @ self._inverse_pivots + through_border)
 
     def log_determinant(self) -> float:
@@ -64,7 +65,8 @@ class Eliminated:
         return self._schur.log_determinant() - float(np.log(inverse[inverse > 0]).sum())
 
     @cached_property
-    def _kept_schur_inverse(self) -> Floats:
+    def _cached_schur_inverse(self) -> Floats:
+        """Only for repeated use, since a search may hold on to many factors."""
         return self._schur_inverse()
 
     def _schur_inverse(self) -> Floats:

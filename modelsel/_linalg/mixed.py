@@ -16,7 +16,7 @@ FULL = 0.2  # of a column's entries: from here on, BLAS is quicker although it m
 class Mixed:
     """The columns of `dense` stand at the positions `dense_at`, and those of `sparse` at `sparse_at`.
 
-    Most have no sparse column, and SciPy's overhead would then be much of a small product's time.
+    Where there is no sparse column, products pass SciPy by: its overhead would be much of their time.
     """
 
     dense: Floats
@@ -45,13 +45,10 @@ class Mixed:
         )
 
     def as_dense(self) -> Floats:
-        array = np.empty(self.shape)
-        array[:, self.dense_at], array[:, self.sparse_at] = self.dense, self.sparse.toarray()
-        return array
+        return np.hstack([self.dense, self.sparse.toarray()]).take(self._places(), axis=1)
 
     def as_sparse(self) -> Matrix:
-        side_by_side = hstack([csr_array(self.dense), self.sparse], format="csr")
-        return side_by_side[:, np.argsort(np.concatenate([self.dense_at, self.sparse_at]))]
+        return hstack([csr_array(self.dense), self.sparse], format="csr")[:, self._places()]
 
     def summed(self, sums: Matrix) -> "Mixed":
         """`sums @ self`, for a sparse matrix `sums`."""
@@ -98,6 +95,10 @@ class Mixed:
             gram[np.ix_(dense_at, sparse_at)] = across.T
         gram[np.ix_(dense_at, dense_at)] = weighted_gram(self.dense, weights)
         return gram
+
+    def _places(self) -> Ints:
+        """Where each column is when the sparse ones follow the dense ones."""
+        return np.argsort(np.concatenate([self.dense_at, self.sparse_at]))
 
 
 @lru_cache(maxsize=4)

@@ -20,7 +20,7 @@ def forms(rows, matrix):
 
 
 @pytest.mark.parametrize("loss", ["squared", "poisson", "softmax"])
-@settings(max_examples=settings().max_examples // 5)
+@settings(max_examples=settings().max_examples // 2)
 @given(st.integers(0, 999), st.sampled_from(KINDS), st.booleans(), st.booleans(), st.sampled_from([1, 0.7]))
 def test_it_is_the_inverse_of_the_hessian(loss, seed, kind, is_sparse, bias, share_kept):
     rng = np.random.default_rng(seed)
@@ -73,6 +73,25 @@ def test_it_takes_the_expected_hessian_and_any_regularizer(stored):
     design = np.column_stack([X, np.ones(30)])
     precision = design.T * (1 + y) @ design / 30 + np.pad(0.2 * root @ root.T, (0, 1))
     assert_allclose(covariance_of(fit, 5).diagonal(), np.linalg.inv(precision).diagonal())
+
+
+@pytest.mark.parametrize("stored", [np.asarray, csr_array])
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+@pytest.mark.parametrize("shape", [(8, 0), (8, 320)], ids=["no column", "wide"])
+def test_any_shape_and_solver_will_do(stored, loss, shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    fit = ms.Problem(stored(X), np.arange(8), loss=loss, validation=2).fit(0.1)
+    covariance = covariance_of(fit, most=400)
+    assert_allclose(covariance.diagonal(), np.linalg.inv(fit.curvature.dense()).diagonal())
+    assert covariance.variances(stored(np.zeros((0, shape[1] + 1)))).shape == (0,)
+
+
+@pytest.mark.parametrize("stored", [np.asarray, csr_array])
+def test_without_a_penalty_a_level_has_the_variance_of_its_mean(stored):
+    codes = np.arange(400) % 150
+    X, rows = np.eye(150)[codes], np.column_stack([np.eye(150), np.ones(150)])
+    covariance = covariance_of(ms.Problem(stored(X), codes**0.5, validation=None).fit(0.0), most=200)
+    assert_allclose(covariance.variances(rows), 400 / 2 / np.bincount(codes), rtol=1e-6)
 
 
 def test_there_is_none_for_a_net_or_for_too_many_weights():

@@ -71,7 +71,7 @@ def test_a_category_starts_as_one_input():
 
 
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
-@settings(max_examples=settings().max_examples // 5)
+@settings(max_examples=settings().max_examples // 2)
 @given(st.integers(0, 999), st.sampled_from(KINDS), st.booleans(), st.sampled_from([1, 0.7]))
 def test_blocks_in_turn_give_the_dense_inverse_over_many_decades(loss, seed, kind, bias, share_kept):
     rng = np.random.default_rng(seed)
