@@ -107,14 +107,18 @@ def _likeliest_theta(means: Floats, y: Floats, shares: Floats, fitted: float) ->
         return _USUAL_THETA
     counts, codes = np.unique(y, return_inverse=True)
     masses, typical = np.bincount(codes, shares), max(float(shares @ y**2 / (shares @ y)), 1)
-    residuals, weighted_means = shares * (means - y), shares * means
+    residuals = shares * (means - y)
 
     def slope(log_theta: float) -> float:
         theta = math.exp(log_theta)
         inverses = 1 / (means + theta)
         own = masses @ (digamma(counts + theta) - digamma(theta)) - shares @ np.log1p(means / theta)
-        # The restricted likelihood takes off half the log of the information, mean / (1 + mean / theta).
-        total = own + residuals @ inverses - fitted / (2 * theta) * (weighted_means @ inverses)
+        # The restricted likelihood takes off each row's leverage times half the log of its information. A leverage
+        # grows as the information does among rows that share their weights, and not at all in a row with its own.
+        information = means * inverses
+        leverages = shares * np.sqrt(information)
+        correction = fitted / (2 * theta) * (leverages @ information) / leverages.sum()
+        total = own + residuals @ inverses - correction
         return float(total * theta * (1 + theta / typical))  # scaled so that it does not fade at either end
 
     low, high = math.log(_LEAST_THETA), math.log(typical / _LEAST_EXCESS_VARIANCE)
