@@ -47,6 +47,7 @@ nav:
       - guides/files.md
       - guides/verdict.md
       - guides/estimators.md
+      - guides/losses.md
       - guides/tables.md
       - guides/saving.md
       - guides/choosing.md

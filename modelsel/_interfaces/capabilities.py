@@ -65,9 +65,13 @@ def link(loss: Loss, mean: Floats) -> Floats:
     return loss.link(mean) if has_own_link(loss) else Loss.link(loss, mean)
 
 
+def has_expected_hessian(loss: Loss) -> bool:
+    is_declared = type(loss).expected_hessian is not Loss.expected_hessian
+    return is_declared and _holds(loss, "expected_hessian", _LOSS_FORMULAS)
+
+
 def expected_hessian(loss: Loss, outputs: Floats, targets: Floats) -> Floats:
-    holds = _holds(loss, "expected_hessian", _LOSS_FORMULAS)
-    return loss.expected_hessian(outputs, targets) if holds else loss.hessian(outputs, targets)
+    return (loss.expected_hessian if has_expected_hessian(loss) else loss.hessian)(outputs, targets)
 
 
 def measures_dispersion(loss: Loss) -> bool:

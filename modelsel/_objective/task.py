@@ -18,6 +18,9 @@ from modelsel._interfaces.regularizer import Regularizer
 from modelsel._linalg.arrowhead import longest_disjoint_run
 from modelsel._linalg.columns import column_means, square_sums
 
+# The cached properties that take a pass over X, and do not depend on the loss.
+_OF_THE_FEATURES = ("_design", "disjoint_columns", "column_moments")
+
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Task:
@@ -37,6 +40,12 @@ class Task:
     seed: int
     max_memory: float
     open_loss: Loss | None = None
+
+    def with_loss(self, loss: Loss) -> "Task":
+        """With other values of the loss's parameters. What is known of the features is kept."""
+        twin = attrs.evolve(self, loss=loss)
+        vars(twin).update({name: vars(self)[name] for name in _OF_THE_FEATURES if name in vars(self)})
+        return twin
 
     @property
     def n_outputs(self) -> int:

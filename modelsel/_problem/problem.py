@@ -307,11 +307,15 @@ def copy_of(problem: Problem, *, charge: Callable[[], None] | None = None, **cha
 
     A copy starts without caches, so it is fair to time and light to send. The exception is one that differs
     only by `charge`, which it calls before each evaluation: that is a search's view of the same problem.
+    One that differs only by `loss` keeps what is known of the features.
     """
     twin = copy.copy(problem)
     if charge is not None:
         twin._charges = (charge, *problem._charges)
     if charge is None or changes:
-        twin._task = attrs.evolve(problem._task, **changes)
+        task = problem._task
+        twin._task = (
+            task.with_loss(**changes) if changes.keys() == {"loss"} else attrs.evolve(task, **changes)
+        )
         twin._folds = Folds(twin._task)
     return twin

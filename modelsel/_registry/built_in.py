@@ -25,3 +25,10 @@ BUILT_IN: dict[str, dict[str, type[Any]]] = {
         "quantile": Quantile,
     },
 }
+
+# Plugins could take these names before modelsel had them. Such a plugin keeps its name, so its users' results stay.
+_OPEN_TO_PLUGINS = {"loss": ("gamma", "tweedie", "negative-binomial", "quantile")}
+
+
+def is_reserved(kind: str, name: str) -> bool:
+    return name in BUILT_IN.get(kind, ()) and name not in _OPEN_TO_PLUGINS.get(kind, ())

@@ -10,7 +10,7 @@ import pluggy
 from modelsel._interfaces.errors import PluginError, suggestion
 from modelsel._interfaces.extension import kind_of
 from modelsel._registry import hooks
-from modelsel._registry.built_in import BUILT_IN
+from modelsel._registry.built_in import is_reserved
 
 
 @attrs.frozen
@@ -76,6 +76,6 @@ def _checked(answer: object, kind: str) -> Mapping[str, type[Any]]:
             raise PluginError(f"{hook} must map names to subclasses of {base}, not {name!r} to {made_by!r}.")
         if missing := sorted(getattr(made_by, "__abstractmethods__", ())):
             raise PluginError(f"Its {kind} {name!r} lacks the methods {', '.join(missing)}.")
-        if name in BUILT_IN.get(kind, ()):
+        if is_reserved(kind, name):
             raise PluginError(f"The {kind} name {name!r} belongs to modelsel itself.")
     return answer

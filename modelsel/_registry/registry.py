@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from modelsel._interfaces.errors import InputError, PluginError, suggestion
 from modelsel._interfaces.extension import kind_of
-from modelsel._registry.built_in import BUILT_IN
+from modelsel._registry.built_in import BUILT_IN, is_reserved
 from modelsel._registry.hooks import GROUP
 from modelsel._registry.plugin import Offer, Owner, read_offers
 
@@ -51,8 +51,11 @@ class Registry:
             owner = Owner(f"{owner.name} of {', '.join(offer.name for offer in offers)}")
         self._plugins[owner] = (plugin, offers)
 
-    def make(self, kind: str, name: str, options: Mapping[str, object] | None = None) -> Any:
-        offer, options = self._find(kind, name), options or {}
+    def make(
+        self, kind: str, name: str, options: Mapping[str, object] | None = None, package: str | None = None
+    ) -> Any:
+        """`package` is that of a saved part. It decides between a built-in part and a plugin's of the same name."""
+        offer, options = self._find(kind, name, package), options or {}
         accepted = offer.options
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
             for option in options.keys() - accepted.keys():
@@ -76,9 +79,9 @@ class Registry:
         offer = self.offer_of(part)
         return offer.name if offer else type(part).__name__
 
-    def _find(self, kind: str, name: str) -> Offer:
+    def _find(self, kind: str, name: str, package: str | None) -> Offer:
         own = {offer.name: offer for offer in built_in() if offer.kind == kind}
-        if name in own:
+        if name in own and (is_reserved(kind, name) or package == own[name].owner.package):
             return own[name]
         offers = self.offers(kind)
         found = [offer for offer in offers if offer.name == name]
@@ -87,6 +90,10 @@ class Registry:
             raise PluginError(
                 f"The {kind} {name!r} is offered by the plugins {owners}. Uninstall all but one."
             )
+        if not found and name in own:
+            if package is None:
+                return own[name]
+            raise UnknownName(f"The built-in {kind} {name!r} is another one.")
         if not found:
             known = dict.fromkeys([*own, *(offer.name for offer in offers)])
             broken = "".join(f" Plugin {owner} did not load. {why}" for owner, why in self._failures.items())
@@ -135,13 +142,12 @@ registry = Registry(lambda: metadata.entry_points(group=GROUP))
 
 
 def as_part(value: object, base: Callable[..., _Part]) -> _Part:
-    """`value`, or the part of that name, as an instance of `base`. A built-in name loads no plugin."""
+    """`value`, or the part of that name, as an instance of `base`. A reserved name loads no plugin."""
     kind = kind_of(base)
     assert isinstance(base, type)
     assert kind is not None
     if isinstance(value, str):
-        own = BUILT_IN.get(kind, {})
-        value = own[value]() if value in own else registry.make(kind, value)
+        value = BUILT_IN[kind][value]() if is_reserved(kind, value) else registry.make(kind, value)
     if not isinstance(value, base):
         hint = f" Did you mean {value.__name__}()?" if isinstance(value, type) else ""
         raise InputError(f"{kind} must be a {base.__name__} or the name of one, not {value!r}.{hint}")

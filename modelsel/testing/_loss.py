@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.loss import Loss
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._targets import SIGNAL, kinds
@@ -31,9 +31,16 @@ def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
             "hessian": ("outputs targets", [shape, (*shape, shape[1])]),
             "mean": ("outputs", [shape]),
         }
+        # The defaults only call the methods above, and must not take the blame for them.
+        if capabilities.has_expected_hessian(loss):
+            methods["expected_hessian"] = methods["hessian"]
+        if capabilities.measures_dispersion(loss):
+            methods["measure_dispersion"] = ("outputs targets shares", [()])
+        shares = np.arange(1, len(labels) + 1) / np.arange(len(labels) + 1).sum()
         for distance in _DISTANCES:
             outputs = targets + distance * rng.uniform(-1, 1, shape)
-            yield Probe(loss, {"y": labels, "outputs": outputs, "targets": targets}, methods)
+            example = {"y": labels, "outputs": outputs, "targets": targets, "shares": shares}
+            yield Probe(loss, example, methods)
 
 
 def inputs_are_unchanged(probe: Probe) -> None:
@@ -85,6 +92,61 @@ def is_squared_error(probe: Probe) -> None:
         probe.equal("is_squared_error is True, but mean", probe.call("mean"), outputs, "the outputs")
 
 
+def expected_hessian(probe: Probe) -> None:
+    """Its true value depends on a distribution that the loss does not state, but any information has this form."""
+    if "expected_hessian" in probe.methods:
+        blocks = _blocks(probe, "expected_hessian")
+        probe.equal(
+            "expected_hessian", blocks, blocks.swapaxes(1, 2), "the mirrored entry, which must be the same"
+        )
+        if (lowest := np.linalg.eigvalsh(blocks).min()) < -1e-9 * np.abs(blocks).max():
+            probe.fail("expected_hessian", f"must not curve downward, but has the eigenvalue {lowest:.6g}.")
+        pairs = zip(probe.example["outputs"], probe.example["targets"], strict=True)
+        alone = [
+            probe.attempt("expected_hessian", each[None].copy(), target[None].copy())
+            for each, target in pairs
+        ]
+        probe.equal(
+            "expected_hessian", probe.call("expected_hessian"), np.vstack(alone), "one call for each row"
+        )
+
+
+def measure_dispersion(probe: Probe) -> None:
+    if "measure_dispersion" in probe.methods:
+        if not (dispersion := probe.call("measure_dispersion")) > 0:
+            probe.fail("measure_dispersion", f"must be above 0, but is {dispersion:g}.")
+        outputs, targets, shares = (probe.example[name] for name in ("outputs", "targets", "shares"))
+        rows = np.append(np.arange(len(shares)), len(shares) - 1)
+        split = shares[rows] / np.bincount(rows)[rows]
+        again = probe.call("measure_dispersion", outputs=outputs[rows], targets=targets[rows], shares=split)
+        probe.equal("measure_dispersion", dispersion, again, "the same rows with the last one split in two")
+
+
+def estimate_parameters(probe: Probe) -> None:
+    """The loss that it gives must pass the checks too, since that is the one that is trained with."""
+    loss, method = cast(Loss, probe.part), "estimate_parameters"
+    if not capabilities.estimates_parameters(loss):
+        return
+    outputs, targets, shares = (probe.example[name] for name in ("outputs", "targets", "shares"))
+    arrays = [read_only(each.copy()) for each in (outputs, targets, len(shares) * shares)]
+    before = probe.call("value")
+    for effective_parameters in (0.0, 1.0):
+        estimated = probe.attempt(method, *arrays, effective_parameters)
+        if not isinstance(estimated, Loss):
+            probe.fail(method, f"must return a Loss, not {estimated!r}.")
+        probe.equal(
+            f"{method} changed the loss itself: value", probe.call("value"), before, "before the call"
+        )
+        settled = Probe(estimated, probe.example, probe.methods)
+        if settled.attempt(method, *arrays, effective_parameters) is not estimated:
+            probe.fail(method, f"must return the loss itself if nothing is left open, as in {estimated!r}.")
+        settled.equal(
+            "targets", settled.call("targets"), targets, "the loss before its parameters were estimated"
+        )
+        value_is_not_negative(settled)
+        hessian(settled)
+
+
 def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     """Rows are independent, so one output is moved in all of them at once."""
     outputs = probe.example["outputs"]
@@ -92,8 +154,8 @@ def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     probe.derivative(method, claimed, of, lambda moved: probe.call(of, outputs=moved), outputs, directions)
 
 
-def _blocks(probe: Probe) -> Floats:
-    given = probe.call("hessian")
+def _blocks(probe: Probe, method: str = "hessian") -> Floats:
+    given = probe.call(method)
     return given if given.ndim == 3 else given[:, :, None] * np.eye(given.shape[1])
 
 
@@ -106,4 +168,7 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     symmetry,
     link,
     is_squared_error,
+    expected_hessian,
+    measure_dispersion,
+    estimate_parameters,
 )

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import modelsel as ms
+from modelsel._registry.registry import Registry
 
 GRID = '''
 import attrs
@@ -102,3 +103,16 @@ def test_a_misspelt_name_gets_a_suggestion():
         ms.strategy("conjugate_gradient")
     with pytest.raises(ms.InputError, match="Did you mean 'max_steps'"):
         ms.strategy("lbfgs", maxsteps=3)
+
+
+def test_a_plugin_keeps_a_name_that_modelsel_took_later():
+    class Upper(ms.Quantile):
+        pass
+
+    registry = Registry(list)
+    assert type(registry.make("loss", "quantile")) is ms.Quantile
+    with pytest.raises(ms.PluginError, match="another one"):
+        registry.make("loss", "quantile", package="extras")
+    registry.register(SimpleNamespace(modelsel_losses=ms.hookimpl(lambda: {"quantile": Upper})))
+    assert type(registry.make("loss", "quantile")) is Upper
+    assert type(registry.make("loss", "quantile", package="modelsel")) is ms.Quantile

@@ -7,6 +7,7 @@ import pytest
 import modelsel as ms
 from modelsel._losses.classification import Softmax
 from modelsel._losses.regression import Poisson
+from modelsel._losses.tweedie import Gamma
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,10 @@ def test_a_near_miss_of_a_class_gets_a_warning(read, houses, count, n_rows, fate
         ("", None, "target 'price' is empty in every row"),
         ("NA", None, "60 rows with a missing value of 'price'"),
         ([0] * 59 + [5], Poisson(), "'price' is 0 in every row but row 61"),
+        ([0] * 59 + [5], ms.Tweedie(), "'price' is 0 in every row but row 61"),
+        ([5] * 59 + [0], Gamma(), "must be above 0, but row 61 of 'price' has 0.*--loss tweedie"),
+        ([5] * 59 + [-1], Gamma(), r"must be above 0, but row 61 of 'price' has -1\.$"),
+        ([5] * 59 + [-1], ms.NegativeBinomial(), "must be 0 or more, but row 61"),
         ([0] * 59 + [5], None, "Class '5' of 'price' has only 1 row, the first in row 61.*--loss squared"),
         ("2024-03-01", None, "target 'price' holds dates"),
     ],

@@ -9,6 +9,7 @@ import modelsel as ms
 from modelsel import testing
 
 DIFFERENCES = np.diff(np.eye(11), axis=0)
+NEWER_LOSSES = ["gamma", "tweedie", "negative-binomial", "quantile", ms.Tweedie(1.9), ms.Quantile(0.05)]
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ def test_models_pass(model):
 
 
 @pytest.mark.parametrize(
-    "loss", ["squared", "logistic", "softmax", "poisson", Huber(0.01), Huber(20)], ids=str
+    "loss", ["squared", "logistic", "softmax", "poisson", Huber(0.01), Huber(20), *NEWER_LOSSES], ids=str
 )
 def test_losses_pass(loss):
     testing.check_loss(loss)
