@@ -19,6 +19,9 @@ from modelsel._interfaces.loss import Loss
 from modelsel._losses.parameters import require_between
 from modelsel._losses.quantile_width import smoothing_width
 
+# Of the gradient's usual variance. A perfect fit has none, though its loss is above 0.
+_LEAST_VARIANCE = 1e-3
+
 
 @attrs.frozen
 class Quantile(Loss):
@@ -79,7 +82,8 @@ class Quantile(Loss):
     def measure_dispersion(self, outputs: Floats, targets: Floats, shares: Floats) -> float:
         """Give the mean squared gradient over the mean curvature, with which standard errors are calibrated."""
         curvature = float(shares @ self.hessian(outputs, targets)[:, 0])
-        return float(shares @ self.gradient(outputs, targets)[:, 0] ** 2) / max(curvature, 1e-300)
+        variance = float(shares @ self.gradient(outputs, targets)[:, 0] ** 2)
+        return max(variance, _LEAST_VARIANCE * self.q * (1 - self.q)) / max(curvature, 1e-300)
 
     def estimate_parameters(
         self, outputs: Floats, targets: Floats, weights: Floats, effective_parameters: float

@@ -14,6 +14,7 @@ NAMES = ["gamma", "tweedie", "negative-binomial", "quantile"]
 def curved(name, n_rows=500, amplitude=1.5):
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (n_rows, 2))
+    X -= X.mean(axis=0)  # as the estimators do, which would shift the phase of a wave
     signal = 1.5 + amplitude * np.sin(2 * X[:, 0])
     return X, drawn(name, rng, signal), signal
 

@@ -61,6 +61,13 @@ def test_tied_targets_give_the_tied_value(zeros, q, expected):
     np.testing.assert_allclose(result.predict(X), expected, atol=0.01)
 
 
+@pytest.mark.parametrize("slope", [0, 2])
+def test_targets_without_noise_can_be_tuned_for(slope):
+    X = np.random.default_rng(4).normal(size=(50, 1))
+    result = ms.select(ms.Problem(X, slope * X[:, 0] + 3, loss="quantile"), "evidence")
+    np.testing.assert_allclose(result.weights, [slope, 3], atol=1e-6)
+
+
 def test_the_width_shrinks_with_the_cube_root_of_the_rows():
     noises = [stats.norm.ppf((np.arange(n) + 0.5) / n)[:, None] for n in (1000, 64_000)]
     few, many = (ms.Quantile().estimate_parameters(0 * y, y, np.ones(len(y)), 0).width for y in noises)
