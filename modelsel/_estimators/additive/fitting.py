@@ -29,6 +29,7 @@ from modelsel._search.result import Result, describe_choice, details_of
 from modelsel._search.step import describe_step
 from modelsel._search.strategy import Strategies
 from modelsel._tables import limits
+from modelsel._tables.columns import Category, Column
 from modelsel._tables.describing import notes_on_left_out
 from modelsel._tables.doubts import doubts_on
 from modelsel._tables.encoding import listed
@@ -63,7 +64,10 @@ def fit_terms(
     frame = with_term_names(given.rows, given.labels)
     encoding, values, notes = _learnt(written, frame, given)
     used = frame[[column.name for column in encoding.columns if column.width]]
-    for doubt in [*doubts_on(frame, encoding.inputs), *suspicions(used, given.y, given.weights, given.loss)]:
+    for doubt in [
+        *doubts_on(frame, _taken_as_found(encoding, written is None)),
+        *suspicions(used, given.y, given.weights, given.loss),
+    ]:
         warn(doubt)
     is_restricted = isinstance(strategy, str) and strategy in _WITHOUT_FOLDS
     problem = _problem(
@@ -111,6 +115,14 @@ def _learnt(
         _check_against_loss(term, given)
     refuse_collinear(encoding, columns.values.take(columns.counted))
     return encoding, columns.values, [*notes, *_on_gaps(encoding, columns.values)]
+
+
+def _taken_as_found(encoding: TermEncoding, is_automatic: bool) -> list[Column]:
+    """The inputs, but for those that the user has made groups, which are meant to be categories."""
+    plain = {column for term in encoding.terms if isinstance(term, Plain) for column in term.inputs}
+    return [
+        each for each in encoding.inputs if is_automatic or each in plain or not isinstance(each, Category)
+    ]
 
 
 def _check_against_loss(term: Term, given: Checked) -> None:
