@@ -14,6 +14,7 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._losses.parameters import fitted_share
 
 _WIDTH_PER_REACH = 0.8
+_MANY_PARAMETERS = 15.0  # fewer have less variance to take away, so they get a narrower width
 _TIED_SPACING = 0.05  # of the residuals' scale
 _ROUNDING = 1e-9  # of the targets' scale
 
@@ -35,7 +36,11 @@ def smoothing_width(
     # Tied residuals have no spacing. Outliers inflate the first of these scales, and a strong signal the second.
     spread = _spread(y)
     scale = min(float(shares @ np.abs(residuals - middle)), spread)
-    width = _WIDTH_PER_REACH * reach * max(spacing, _TIED_SPACING * scale)
+    # For rows that were left out, the number of parameters is not known.
+    narrowing = (
+        np.clip(effective_parameters / _MANY_PARAMETERS, 0.2, 1) ** (1 / 3) if effective_parameters else 1
+    )
+    width = _WIDTH_PER_REACH * narrowing * reach * max(spacing, _TIED_SPACING * scale)
     return float(max(width, _ROUNDING * spread, 1e-12 * abs(float(np.median(y)))))
 
 

@@ -47,6 +47,7 @@ def test_a_blend_with_a_large_category_settles_its_loss():
     check(ms.AdaptiveRegressor(loss="negative-binomial").fit(table, y), "negative-binomial", table, signal)
 
 
+@pytest.mark.ci
 def test_a_net_is_chosen_although_its_own_theta_gives_it_no_lower_an_error():
     X, y, _ = curved("negative-binomial", 200)
     model = ms.AdaptiveRegressor(loss="negative-binomial", strategy="evidence", validation=2).fit(X, y)

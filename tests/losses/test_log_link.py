@@ -88,6 +88,7 @@ def test_very_many_terms_give_the_saddlepoint_approximation():
     )
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("power", "dispersion"), [(1.15, 1), (1.5, 8), (1.8, 1)])
 def test_the_power_maximizes_the_likelihood(power, dispersion):
     rng = np.random.default_rng(1)

@@ -131,6 +131,7 @@ def test_pruning_at_the_default_kappa_does_not_depend_on_the_units():
     assert_close(small.predict(X) * 1e16, large.predict(X), 1e-5)
 
 
+@pytest.mark.ci
 def test_a_comparison_scores_all_runs_under_one_loss():
     @attrs.frozen
     class Constant(ms.SelectionStrategy):
