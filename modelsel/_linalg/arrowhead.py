@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import block_array, csr_array, diags_array, vstack
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.columns import sparse_blocks
+from modelsel._linalg.columns import pattern_of, sparse_blocks
 from modelsel._linalg.mixed import Mixed
 
 # With less, a block saves less dense work than its own sparse products cost.
@@ -50,7 +50,7 @@ def diagonal_blocks(matrix: Matrix, run: slice) -> list[Ints]:
 
 def _merged(matrix: Matrix, run: slice) -> Matrix:
     """The pattern without `run`. Eliminating a column couples all that its rows hold, as if they were one row."""
-    pattern = csr_array((np.ones(matrix.nnz, dtype=bool), matrix.indices, matrix.indptr), matrix.shape)
+    pattern = pattern_of(matrix)
     members = pattern[:, run]
     merged = vstack([csr_array(members.T) @ pattern, pattern[np.diff(members.indptr) == 0]], format="csr")
     return merged[:, np.delete(np.arange(matrix.shape[1]), run)].sorted_indices()

@@ -44,6 +44,11 @@ def sparse_blocks(table: Matrix) -> Iterator[tuple[slice, Matrix]]:
         yield slice(first, end), part
 
 
+def pattern_of(table: Matrix) -> Matrix:
+    """True for each entry that a CSR matrix stores, also for a 0."""
+    return csr_array((np.ones(table.nnz, dtype=bool), table.indices, table.indptr), table.shape)
+
+
 def entry_counts(table: Matrix) -> Ints:
     """For each column of a CSR matrix."""
     counts = np.zeros(table.shape[1], dtype=np.intp)

@@ -18,7 +18,7 @@ class Covariance:
     """It has a row for each column and output, and then one for each bias. It is factored on first use.
 
     Attributes:
-        triangle: The upper triangle of the precision, as CSR. A weight whose row is empty has no variance.
+        triangle: The upper triangle of the precision, as CSR. A weight whose row is 0 has no variance.
         centre: What was taken off each column. The precision is that of the biases at this centre, since
             that of the biases at 0 would lose the digits of a column such as a year.
     """
@@ -28,10 +28,17 @@ class Covariance:
     n_outputs: int
 
     @classmethod
-    def of(cls, precision: Matrix, centre: Floats, n_outputs: int) -> "Covariance":
-        triangle = csr_array(triu(precision))
-        triangle.eliminate_zeros()
-        return cls(triangle.sorted_indices(), centre, n_outputs)
+    def of(cls, precision: Matrix, centre: Floats, n_outputs: int, coupled: Ints) -> "Covariance":
+        """The pairs of weights in the columns of `coupled` get an entry even if it is 0.
+
+        Blocks are found from the entries. In a balanced design many cancel, which would hide what is nested.
+        """
+        entries = triu(precision, format="coo")
+        places = np.hstack([[entries.row, entries.col], np.sort(coupled, axis=0)])
+        values = np.append(entries.data, np.zeros(coupled.shape[1]))
+        triangle = csr_array((values, tuple(places)), precision.shape)
+        triangle.sum_duplicates()  # which SciPy 1.13 leaves undone
+        return cls(triangle, centre, n_outputs)
 
     @property
     def n_weights(self) -> int:

@@ -11,6 +11,7 @@ from modelsel._linalg.columns import row_slices
 from modelsel._linalg.covariance import Covariance
 from modelsel._linalg.stacks import as_blocks
 from modelsel._objective import memory
+from modelsel._objective.sample import Sample
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._solvers.choice import blas_threads
@@ -32,7 +33,13 @@ def covariance_of(fit: Fit, most: int) -> Covariance | None:
     if not task.has_design or left > most:
         return None
     with blas_threads(task):
-        hessian, centre = _of_sparse_rows(state) if task.is_sparse else _of_dense_rows(state)
+        if task.is_sparse:
+            sample = _partitioned(state.solver.sample)
+            hessian, centre = _of_sparse_rows(state, sample), sample.partition.centre
+            coupled = sample.partition.coupled_pairs() * task.n_outputs
+        else:
+            hessian, centre = _of_dense_rows(state), state.solver.coordinates.centre
+            coupled = np.zeros((2, 0), dtype=np.intp)
     if is_eliminated:
         decays, curvatures = (each.diagonal().reshape(-1, task.n_outputs) for each in (penalty, hessian))
         precision = hessian + diags_array(floored(task, decays, curvatures[order_of(task).shaft]).ravel())
@@ -40,39 +47,47 @@ def covariance_of(fit: Fit, most: int) -> Covariance | None:
         precision = hessian + csr_array(penalty.dense())
     kept = diags_array(1.0 * state.solver.coordinates.free(state.mask))
     centre = np.zeros(task.features.shape[1]) if centre is None else centre
-    return Covariance.of(kept @ precision @ kept, centre, task.n_outputs)
+    return Covariance.of(kept @ precision @ kept, centre, task.n_outputs, coupled)
 
 
-def _of_dense_rows(state: FitState) -> tuple[Matrix, Floats | None]:
-    """The error's expected Hessian, and the centre that it is taken about."""
+def _partitioned(sample: Sample) -> PartitionedSample:
+    """The solver's own, if it has one, holds the Gram matrix already."""
+    return (
+        sample
+        if isinstance(sample, PartitionedSample)
+        else PartitionedSample(Partition(sample.task), sample.rows)
+    )
+
+
+def _of_dense_rows(state: FitState) -> Matrix:
+    """The error's expected Hessian, in the solver's coordinates."""
     task, solver = state.task, state.solver
     if isinstance(solver, Ridge):
         slopes = csr_array(solver.gram(np.ones(task.features.shape[1], dtype=bool)))
         gram = block_diag([slopes, eye_array(1)]) if task.has_intercept else slopes
-        return _for_each_output(2 * gram, task.n_outputs), solver.coordinates.centre
+        return _for_each_output(2 * gram, task.n_outputs)
     point, curvature = solver.centred_point(state.solution, state.mask), _expected_curvature(state)
     if memory.has_room(task, task.n_weights) and np.array_equal(curvature, point.curvature):
-        return csr_array(point.hessian(exact=False)), solver.coordinates.centre
+        return csr_array(point.hessian(exact=False))
     hessians = (
         point.sample.forward_pass(point.weights, rows).hessian(curvature[rows], None)
         for rows in row_slices(len(curvature), task.n_weights)
     )
-    return csr_array(sum(hessians)), solver.coordinates.centre
+    return csr_array(sum(hessians))
 
 
-def _of_sparse_rows(state: FitState) -> tuple[Matrix, Floats | None]:
-    task, sample = state.task, state.solver.sample
-    if not isinstance(sample, PartitionedSample):
-        sample = PartitionedSample(Partition(task), sample.rows)
+def _of_sparse_rows(state: FitState, sample: PartitionedSample) -> Matrix:
+    """The error's expected Hessian, about the partition's centre."""
+    task = state.task
     if task.has_constant_hessian:
         gram = sample.gram(sample.shares).as_sparse()
-        return _for_each_output(2 * gram, task.n_outputs), sample.partition.centre
+        return _for_each_output(2 * gram, task.n_outputs)
     curvature, hessian = as_blocks(_expected_curvature(state)), csr_array((task.n_weights,) * 2)
     for j, k in combinations_with_replacement(range(task.n_outputs), 2):
         pair = np.zeros((task.n_outputs,) * 2)
         pair[j, k] = pair[k, j] = 1
         hessian += kron(sample.gram(curvature[:, j, k]).as_sparse(), csr_array(pair), format="csr")
-    return hessian, sample.partition.centre
+    return hessian
 
 
 def _for_each_output(gram: Matrix, n_outputs: int) -> Matrix:

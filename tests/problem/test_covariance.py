@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
-from support.mixed_models import KINDS, mixed_design, targets
+from scipy.sparse import csr_array, hstack
+from support.mixed_models import KINDS, effect, mixed_design, targets
 
 import modelsel as ms
-from modelsel._linalg import arrowhead, columns
+from modelsel._linalg import arrowhead, columns, eliminated
+from modelsel._linalg.factors import factorize
 from modelsel._problem.covariance import covariance_of
 
 
@@ -103,6 +104,20 @@ def test_there_is_none_for_a_net_or_for_too_many_weights():
     assert covariance_of(ms.Problem(X.toarray(), y, validation=None).fit(0.1), most=282) is None
     net = ms.Problem(X[:, -1:].toarray(), y, ms.MLP(2), validation=None)
     assert covariance_of(net.fit(0.1, max_steps=0), most=100) is None
+
+
+def test_a_balanced_design_is_eliminated_like_any_other():
+    """Its centred times cancel, so by its values alone a fixed slope looks like one more level."""
+    subjects, times = np.arange(600).repeat(3), np.tile([-1.0, 0, 1], 600)
+    terms = [effect(subjects // 6, 100, times), effect(subjects, 600), csr_array(times[:, None])]
+    X = hstack([*terms, effect(subjects // 6, 100), effect(subjects, 600, times)], format="csr")
+    fit = ms.Problem(X, np.sin(subjects), validation=None).fit(0.01)
+    covariance, sizes = covariance_of(fit, most=2), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(eliminated, "factorize", lambda build: sizes.append(len(build())) or factorize(build))
+        diagonal = covariance.diagonal()
+    assert sizes == [2]
+    assert_allclose(diagonal, fit.curvature.inverse_diagonal())
 
 
 def test_it_is_pickled_without_its_factor():

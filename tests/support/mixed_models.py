@@ -18,7 +18,7 @@ def mixed_design(rng, kind, n_rows, n_levels):
     others = {
         "intercepts": [],
         "slopes": [effect(codes, n_levels, each) for each in x],
-        "nested": [effect(codes % few, few), effect(codes % few, few, x[0]), effect(codes % few % 2, 2)],
+        "nested": [effect(codes % few, few, x[0]), effect(codes % few, few), effect(codes % few % 2, 2)],
         "crossed": [effect(rng.integers(few, size=n_rows), few), effect(codes, n_levels, x[0])],
     }[kind]
     year = sparse.csr_array(rng.integers(2000, 2020, (n_rows, 1)).astype(float))

@@ -4,11 +4,11 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._linalg.arrowhead import Arrowhead, Order, diagonal_blocks
-from modelsel._linalg.columns import column_means, entry_counts, sparse_blocks, spread
+from modelsel._linalg.columns import column_means, entry_counts, pattern_of, sparse_blocks, spread
 from modelsel._linalg.mixed import FULL, Mixed, scaled_rows
 from modelsel._objective.task import Task
 
@@ -88,13 +88,22 @@ class Partition:
             corner=border.gram(by_row),
         )
 
+    def coupled_pairs(self) -> Ints:
+        """A column for each pair of positions that has an entry in `gram`, even if its terms cancel."""
+        order, border = self._order, self._centred_border[0]
+        sparse = pattern_of(hstack([self._shaft, border.sparse], format="csr"))
+        positions = np.concatenate([order.shaft, order.border[border.sparse_at]])
+        with_full = np.meshgrid(order.border[border.dense_at], np.arange(order.size))
+        return np.hstack([positions[np.array((sparse.T @ sparse).nonzero())], np.reshape(with_full, (2, -1))])
+
     @cached_property
     def _order(self) -> Order:
         return order_of(self.task)
 
     @cached_property
     def _shaft(self) -> Matrix:
-        return self.task.features[:, self._order.shaft]
+        """Sorted, or SciPy would sort it in place, under the matrices that share its indices."""
+        return self.task.features[:, self._order.shaft].sorted_indices()
 
     @cached_property
     def _members(self) -> Matrix:
