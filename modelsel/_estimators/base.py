@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -14,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from modelsel._data.splits import Validation
 from modelsel._estimators import inference, text_tables
-from modelsel._estimators.additive.fitting import fit_terms, written_terms
+from modelsel._estimators.additive.fitting import fit_terms
+from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.blend.blend import fit_blend
 from modelsel._estimators.cross_fitting import for_model
@@ -271,12 +271,12 @@ def fit_estimator(
     """If it fails, the estimator is not fitted, and has nothing left of an earlier fit."""
     _forget(estimator)
     try:
-        given = partial(checked, estimator, X, y, sample_weight, groups)
         if estimator.terms is None:
             model = None if estimator.model is None else as_part(estimator.model, Model)
-            adopt(estimator, _fitted(set_up(estimator, given(), show), model))
+            fitted = _fitted(set_up(estimator, checked(estimator, X, y, sample_weight, groups), show), model)
         else:
-            adopt(estimator, fit_terms(written_terms(estimator), estimator.strategy, given(), show))
+            fitted = fit_terms(term_rows(estimator, X, y, sample_weight, groups), estimator.strategy, show)
+        adopt(estimator, fitted)
     except BaseException:
         _forget(estimator)
         raise

@@ -48,6 +48,8 @@ def mean_interval(fitted: Fitted, X: Matrix, level: float) -> Floats:
     predictor, uncertainty, level = fitted.predictor, fitted.uncertainty, as_level(level)
     if predictor.n_outputs > 1:
         raise InputError("An interval needs a model with one output: one target, or two classes.")
+    if uncertainty is None and isinstance(predictor, AdditiveModel):
+        raise InputError("This model has no intervals, since it passes through every row. Use fewer terms.")
     if uncertainty is None:
         raise InputError(
             "An interval for the mean needs the covariance of the weights, which this model does not have. "

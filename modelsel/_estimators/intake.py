@@ -127,11 +127,6 @@ def set_up(estimator: BaseEstimator, given: Checked, show: Callable[[str], None]
     )
 
 
-def with_term_names(frame: pd.DataFrame, labels: pd.Index | None) -> pd.DataFrame:
-    """Terms call an array's columns x0, x1 and so on, as scikit-learn does."""
-    return frame.add_prefix("x") if labels is None else frame
-
-
 def encoded(estimator: BaseEstimator, X: Any, encoding: Encoding | TermEncoding, has_names: bool) -> Matrix:
     """New rows for a fitted estimator. `has_names` says whether it was fitted to a table with column names."""
     if isinstance(encoding, TermEncoding):

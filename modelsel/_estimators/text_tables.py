@@ -92,10 +92,12 @@ def _terms(model: AdditiveModel, table: pd.DataFrame, most: int) -> TextTable:
         for text, edf, kappa, sd in table[:most].itertuples()
     ]
     remarks = _on_the_rest(table, most, "terms_")
-    if capabilities.is_squared_error(model.loss):
-        remarks.append(f"The noise has a standard deviation of {_number(math.sqrt(model.dispersion))}.")
-    elif not model.loss.is_likelihood:
-        remarks.append(f"The dispersion is {_number(model.dispersion)}.")
+    if not (model.loss.is_likelihood or math.isnan(model.dispersion)):
+        remarks.append(
+            f"The noise has a standard deviation of {_number(math.sqrt(model.dispersion))}."
+            if capabilities.is_squared_error(model.loss)
+            else f"The dispersion is {_number(model.dispersion)}."
+        )
     return TextTable("Terms", [header, *rows], remarks)
 
 

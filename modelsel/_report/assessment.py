@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import attrs
 
-from modelsel._estimators.additive.fitting import check_terms
+from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.base import Adaptive, fitted_of
 from modelsel._estimators.fitted import Fitted
 from modelsel._interfaces.errors import InputError
@@ -86,9 +86,10 @@ def assess(data: Rows, settings: Settings, show: Callable[[str], None]) -> Asses
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        Encoding.learn(data.X, data.weights)  # refuses a table beyond the limits before any time is spent
+        # These refuse a table beyond the limits, and terms that do not suit it, before any time is spent.
+        Encoding.learn(data.X, data.weights)
         if settings.terms is not None:
-            check_terms(settings.estimator(data), data.X, data.y, data.weights)
+            term_rows(settings.estimator(data), data.X, data.y, data.weights, None)
         training, test = split(data, settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE)

@@ -14,6 +14,8 @@ from modelsel_tuning._spaces import Floats
 
 _LONGEST_MOVE = math.log(10)
 _GAIN_GROWTH = 4.0  # from one round to the next
+_STEEPEST = 2.0  # where a kappa swings to and fro, its moves are shortened by up to this factor
+_OVERSHOOT = 0.01  # of the log evidence
 _WIDEST_RANGE = 1e12  # times the default kappa, either way
 _FIRST_NET_STEPS = 10
 _NET_STEPS = 2  # between updates: a minimum for a kappa that is about to change is wasted work
@@ -99,25 +101,25 @@ def _constant(problem: ms.Problem, first: ms.Fit) -> ms.Fit:
 
 
 class Secant:
-    """Lengthens the fixed point's moves, which shrink slowly where the data say little of a kappa."""
+    """Rescales the fixed point's moves, which shrink slowly where the data say little of a kappa."""
 
     def __init__(self) -> None:
         self._before: tuple[Floats, Floats, Floats] | None = None
+        self._score, self._growth = math.inf, _GAIN_GROWTH
 
-    def __call__(self, logs: Floats, moves: Floats) -> Floats:
+    def __call__(self, logs: Floats, moves: Floats, score: float) -> Floats:
         """Each move is multiplied by what would take it to 0, were it a straight line in its own log kappa."""
         gains = np.ones_like(moves)
-        if self._before is not None:
+        if score > self._score + _OVERSHOOT:  # kappas that stand in for each other have all moved too far
+            self._growth **= 0.5
+        elif self._before is not None:
             earlier_logs, earlier_moves, earlier_gains = self._before
             steps = logs - earlier_logs
             slopes = np.divide(earlier_moves - moves, steps, out=np.ones_like(moves), where=steps != 0)
-            gains = 1 / np.clip(slopes, 1 / (_GAIN_GROWTH * earlier_gains), 1)
+            gains = 1 / np.clip(slopes, 1 / (self._growth * earlier_gains), _STEEPEST)
         longer = np.clip(gains * moves, -_LONGEST_MOVE, _LONGEST_MOVE)
-        self._before = (
-            logs,
-            moves,
-            np.divide(longer, moves, out=np.ones_like(moves), where=moves != 0).clip(1),
-        )
+        taken = np.divide(longer, moves, out=np.ones_like(moves), where=moves != 0)
+        self._before, self._score = (logs, moves, taken.clip(1 / _STEEPEST)), score
         return longer
 
 
@@ -147,7 +149,7 @@ class Update:
                 *(each[self._pooled] for each in (self._logs(kappa), sizes, counts))
             )
         if problem.model.is_linear:
-            moves = self._extrapolation(np.log(kappa), moves)
+            moves = self._extrapolation(np.log(kappa), moves, posterior.score)
         low, high = problem.default_kappa / _WIDEST_RANGE, problem.default_kappa * _WIDEST_RANGE
         # A net's last layer would grow without end while its first shrinks, and the fits would stop converging.
         unit = _LOGIT_VARIANCE if problem.loss.is_likelihood else spread / problem.n_outputs

@@ -1,5 +1,6 @@
 """What the residuals of an additive model say against it."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,11 +19,12 @@ from modelsel._tables.terms.values import Values
 _MOST_ROWS = 50_000  # a misfit that so many cannot show is of no consequence
 _BINS_PER_KNOT = {1: 4, 2: 2, 3: 1}  # by the number of columns
 _FALSE_ALARMS = 1e-4  # for each term
+_PERFECT = 1e-14  # of the outputs' variance: residuals so small are rounding errors
 _OVERDISPERSED = 1.25
 _VANISHED_CURVATURE = 1e-9  # of the mean row's
 
 
-class Residuals:
+class _Residuals:
     """Each row's gradient of the loss, and the variance that the model expects of it, up to a factor."""
 
     def __init__(self, point: Point, values: Values) -> None:
@@ -43,7 +45,16 @@ class Residuals:
         )
 
 
-def remarks(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
+def remarks(model: AdditiveModel, point: Point, values: Values) -> Iterator[str]:
+    if math.isnan(model.dispersion):
+        yield "The model passes through every row, so nothing is left to measure the noise by. It has no intervals."
+        return
+    if (
+        not model.loss.is_likelihood
+        and point.error <= _PERFECT * point.task.output_variance + point.task.rounding_error
+    ):
+        return
+    residuals = _Residuals(point, values)
     for term, edf in zip(model.encoding.terms, model.edf, strict=True):
         if isinstance(term, Smooth) and not model.is_pruned(term) and _leaves_a_pattern(term, edf, residuals):
             size = max(spline.size for spline in term.splines)
@@ -58,7 +69,7 @@ def remarks(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
         yield from _on_infinite_estimates(model, residuals)
 
 
-def _leaves_a_pattern(term: Smooth, edf: float, residuals: Residuals) -> bool:
+def _leaves_a_pattern(term: Smooth, edf: float, residuals: _Residuals) -> bool:
     """A score test of one mean for each of more bins than the term has knots."""
     bins = (
         np.zeros(residuals.values.n_rows, np.intp)
@@ -93,7 +104,7 @@ def _bins(values: Floats, spline: Spline, count: int) -> Ints:
     return np.append(edges, np.inf).searchsorted(spline.within_period(values))
 
 
-def _on_dispersion(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
+def _on_dispersion(model: AdditiveModel, residuals: _Residuals) -> Iterator[str]:
     squares = np.square(residuals.gradients[:, 0]) / np.maximum(
         residuals.information[:, 0], np.finfo(float).tiny
     )
@@ -106,7 +117,7 @@ def _on_dispersion(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
         )
 
 
-def _on_infinite_estimates(model: AdditiveModel, residuals: Residuals) -> Iterator[str]:
+def _on_infinite_estimates(model: AdditiveModel, residuals: _Residuals) -> Iterator[str]:
     """A coefficient runs off without end where the loss has gone flat in all the rows that it applies to."""
     is_flat = residuals.information.min(axis=1) < _VANISHED_CURVATURE * max(
         residuals.information.mean(), 1e-3

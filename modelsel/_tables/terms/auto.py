@@ -32,7 +32,14 @@ def automatic_terms(columns: Columns, weights: Floats, targets: Floats) -> tuple
     ]
     written = [term for text in texts for term in parse(text)]
     shrunk = _undetermined([term for term in written if not term.function], columns)
-    return [parse(f"re({term.text})")[0] if term in shrunk else term for term in written], found
+    written = [parse(f"re({term.text})")[0] if term in shrunk else term for term in written]
+    return [
+        term for term in written if term.function != "re" or _has_repeats(term.columns[0], columns)
+    ], found
+
+
+def _has_repeats(name: str, columns: Columns) -> bool:
+    return len(columns.as_levels(name).levels) < len(columns.counted)
 
 
 def _terms(column: Measure | Category, columns: Columns, targets: Floats, size: int) -> Iterator[str]:

@@ -1,0 +1,81 @@
+"""From an estimator's `terms` and checked rows to terms that suit those rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from modelsel._estimators.intake import Checked, checked
+from modelsel._estimators.suspicions import suspicions
+from modelsel._interfaces.errors import InputError, warn
+from modelsel._models.linear import Linear
+from modelsel._tables.columns import Category, Column
+from modelsel._tables.describing import notes_on_left_out
+from modelsel._tables.doubts import doubts_on
+from modelsel._tables.encoding import listed
+from modelsel._tables.terms.auto import automatic_terms
+from modelsel._tables.terms.collinearity import refuse_collinear
+from modelsel._tables.terms.encoding import TermEncoding
+from modelsel._tables.terms.kinds import Missing, Offset, Plain, Random, Term
+from modelsel._tables.terms.learning import Columns, learn_terms
+from modelsel._tables.terms.syntax import parse_unless_auto
+from modelsel._tables.terms.values import Values
+
+
+class TermRows(NamedTuple):
+    """The arguments of `fit`, the terms that were learnt from them, and the values that those read."""
+
+    given: Checked
+    encoding: TermEncoding
+    values: Values
+    notes: list[str]
+
+
+def term_rows(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any) -> TermRows:
+    for name, allowed in (("model", (None, "linear", Linear())), ("regularizer", (None,))):
+        if getattr(estimator, name) not in allowed:
+            raise InputError(f"terms describe the whole model and its penalties, so leave {name} out.")
+    written = parse_unless_auto(estimator.terms)
+    given, notes, is_automatic = checked(estimator, X, y, sample_weight, groups), list[str](), written is None
+    # An array's columns are called x0, x1 and so on, as in scikit-learn.
+    frame = given.rows.add_prefix("x") if given.labels is None else given.rows
+    columns = Columns(frame, given.weights)
+    if written is None:
+        written, found = automatic_terms(columns, given.weights, given.loss.targets(given.y))
+        notes += [f"terms: {' + '.join(term.text for term in written) or '1'}", *notes_on_left_out(found)]
+    encoding = learn_terms(written, columns)
+    for term in encoding.terms:
+        _check_against_loss(term, given)
+    refuse_collinear(encoding, columns.values.take(columns.counted))
+    used = frame[[column.name for column in encoding.columns if column.width]]
+    for doubt in doubts_on(frame, encoding.inputs if is_automatic else _without_groupings(encoding)):
+        warn(doubt)
+    for doubt in suspicions(used, given.y, given.weights, given.loss):
+        warn(doubt)
+    return TermRows(given, encoding, columns.values, [*notes, *_on_gaps(encoding, columns.values)])
+
+
+def _check_against_loss(term: Term, given: Checked) -> None:
+    if isinstance(term, Offset) and given.n_outputs > 1:
+        raise InputError(f"{term.text} needs two classes: with more, it would move them all alike.")
+    is_intercept = isinstance(term, Random) and term.slope is None
+    if is_intercept and term.width == np.count_nonzero(given.weights) and not given.loss.is_likelihood:
+        raise InputError(
+            f"{term.text} has a level for each row, so it cannot be told apart from the noise. "
+            "A random effect needs several rows for some of its levels."
+        )
+
+
+def _without_groupings(encoding: TermEncoding) -> list[Column]:
+    """A column that the user groups by is meant to be a category, whatever it looks like."""
+    plain = {column for term in encoding.terms if isinstance(term, Plain) for column in term.inputs}
+    return [each for each in encoding.inputs if each in plain or not isinstance(each, Category)]
+
+
+def _on_gaps(encoding: TermEncoding, values: Values) -> Iterator[str]:
+    counts = {name: np.isnan(values.numbers[name]).sum() for name in encoding.measured}
+    if gaps := [f"{name} ({count})" for name, count in counts.items() if count]:
+        yield f"no row was dropped, and missing values have their column's mean effect: {listed(gaps)}"
+    if own := [term.text for term in encoding.terms if isinstance(term, Missing)]:
+        yield f"terms were added for what being missing tells: {listed(own)}"
