@@ -49,6 +49,7 @@ nav:
       - guides/estimators.md
       - guides/losses.md
       - guides/tables.md
+      - guides/additive.md
       - guides/saving.md
       - guides/choosing.md
       - guides/searching.md
@@ -64,6 +65,7 @@ nav:
       - explanation/gradient.md
       - explanation/subsets.md
       - explanation/default-model.md
+      - explanation/additive.md
       - explanation/architecture.md
       - benchmarks.md
       - papers.md

@@ -8,12 +8,12 @@ from scipy.special import chdtrc
 
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Ints
 from modelsel._objective.point import Point
 from modelsel._tables.encoding import listed
 from modelsel._tables.terms.kinds import Plain, Smooth
-from modelsel._tables.terms.splines import Spline
-from modelsel._tables.terms.syntax import MOST_BASIS_SIZE
+from modelsel._tables.terms.sizes import USUAL_SIZES
+from modelsel._tables.terms.syntax import MOST_BASIS_SIZE, parse
 from modelsel._tables.terms.values import Values
 
 _MOST_ROWS = 50_000  # a misfit that so many cannot show is of no consequence
@@ -63,10 +63,19 @@ def remarks(model: AdditiveModel, point: Point, values: Values) -> Iterator[str]
                 f"The basis of {term.text} may be too small for its data: with k={size}, the residuals still follow "
                 f"{columns}. Try k={min(2 * size, MOST_BASIS_SIZE)}."
             )
+        elif isinstance(term, Smooth) and edf > USUAL_SIZES[1] * term.n_levels and _was_enlarged(term):
+            yield (
+                f"The usual basis of k={USUAL_SIZES[1]} is too small for the data of {term.text}, "
+                f"so it has k={term.splines[0].size}."
+            )
     if model.loss.is_likelihood and not model.loss.is_categorical:
         yield from _on_dispersion(model, residuals)
     if capabilities.has_link(model.loss):
         yield from _on_infinite_estimates(model, residuals)
+
+
+def _was_enlarged(term: Smooth) -> bool:
+    return len(term.splines) == 1 and parse(term.text)[0].k is None
 
 
 def _leaves_a_pattern(term: Smooth, edf: float, residuals: _Residuals) -> bool:
@@ -78,7 +87,7 @@ def _leaves_a_pattern(term: Smooth, edf: float, residuals: _Residuals) -> bool:
     )
     for column, spline in zip(term.measures, term.splines, strict=True):
         count = _BINS_PER_KNOT[len(term.splines)] * spline.size
-        bins = bins * (count + 1) + _bins(residuals.values.numbers[column.name], spline, count)
+        bins = bins * (count + 1) + spline.bins(residuals.values.numbers[column.name], count)
     used = np.bincount(bins) > 0
     if used.sum() <= term.width + 2 * term.n_levels:  # there is a knot for each value, or there are few rows
         return False
@@ -93,15 +102,6 @@ def _leaves_a_pattern(term: Smooth, edf: float, residuals: _Residuals) -> bool:
         if chdtrc(used.sum() - edf / n_outputs, statistic) < _FALSE_ALARMS / n_outputs:
             return True
     return False
-
-
-def _bins(values: Floats, spline: Spline, count: int) -> Ints:
-    """Each interval between knots is cut into equal parts. Missing values come last."""
-    knots = (
-        spline.knots if spline.period is None else np.append(spline.knots, spline.knots[0] + spline.period)
-    )
-    edges = np.interp(np.arange(1, count) / count, np.linspace(0, 1, len(knots)), knots)
-    return np.append(edges, np.inf).searchsorted(spline.within_period(values))
 
 
 def _on_dispersion(model: AdditiveModel, residuals: _Residuals) -> Iterator[str]:

@@ -40,9 +40,9 @@ def term_rows(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, grou
     given, notes, is_automatic = checked(estimator, X, y, sample_weight, groups), list[str](), written is None
     # An array's columns are called x0, x1 and so on, as in scikit-learn.
     frame = given.rows.add_prefix("x") if given.labels is None else given.rows
-    columns = Columns(frame, given.weights)
+    columns = Columns(frame, given.weights, given.loss.targets(given.y))
     if written is None:
-        written, found = automatic_terms(columns, given.weights, given.loss.targets(given.y))
+        written, found = automatic_terms(columns, given.weights)
         notes += [f"terms: {' + '.join(term.text for term in written) or '1'}", *notes_on_left_out(found)]
     encoding = learn_terms(written, columns)
     for term in encoding.terms:

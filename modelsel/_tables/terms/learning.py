@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError, suggestion
 from modelsel._tables import limits
 from modelsel._tables.columns import Category, Column, LeftOut, as_number
@@ -17,13 +17,15 @@ from modelsel._tables.levels import in_declared_order, learn_category, level_pos
 from modelsel._tables.numbers import learn_numbers
 from modelsel._tables.terms.encoding import TermEncoding
 from modelsel._tables.terms.kinds import Missing, Offset, Plain, Random, Smooth, Term, n_cells
+from modelsel._tables.terms.sizes import LARGEST_SIZE, USUAL_SIZES, suited_spline
 from modelsel._tables.terms.splines import Spline, phases
 from modelsel._tables.terms.syntax import Written, quoted
 from modelsel._tables.terms.values import Measure, Values, measured
 
 FEWEST_VALUES = 4  # a cubic has so many coefficients
-DEFAULT_SIZES = {1: 10, 2: 8, 3: 5}  # of each column's basis, by the number of columns
+MOST_SPLINE_COLUMNS = 2000  # for the sizes that are chosen here
 
+_ROWS_PER_KNOT = 5
 _MOST_FRACTIONAL_LEVELS = 100
 _MOST_ROWS_TO_CENTRE_ON = 5000
 
@@ -31,8 +33,8 @@ _MOST_ROWS_TO_CENTRE_ON = 5000
 class Columns:
     """A training table's columns. Each is learnt and read once, and only if a term asks for it."""
 
-    def __init__(self, frame: pd.DataFrame, weights: Floats) -> None:
-        self.frame, self.counted = frame, np.flatnonzero(weights)
+    def __init__(self, frame: pd.DataFrame, weights: Floats, targets: Floats) -> None:
+        self.frame, self.targets, self.counted = frame, targets, np.flatnonzero(weights)
         self.values = Values(len(frame))
         self._weights = weights
         self.natural, self.as_levels = cache(self._natural), cache(self._as_levels)
@@ -42,8 +44,10 @@ class Columns:
 
     def known(self, column: Measure) -> Floats:
         """The values of the rows that count, without the empty cells."""
-        values = self.values.numbers[column.name]
-        return values[(self._weights > 0) & ~np.isnan(values)]
+        return self.values.numbers[column.name][self.is_known(column)]
+
+    def is_known(self, column: Measure) -> Bools:
+        return (self._weights > 0) & ~np.isnan(self.values.numbers[column.name])
 
     def _natural(self, name: str) -> Column:
         cells = self.frame[name]
@@ -133,6 +137,8 @@ class _Learner:
             Spline.learn(self._columns.known(each), size, written.period)
             for each, size in zip(measures, sizes, strict=True)
         )
+        if len(splines) == 1 and written.k is None:
+            splines = (self._enlarged(splines[0], measures[0], by),)
         products = self._new_products(splines)
         smooth = Smooth(written.text, measures, splines, by, products, np.zeros(len(products)))
         if len(splines) == 1:
@@ -140,6 +146,20 @@ class _Learner:
         rows = np.random.default_rng(0).permutation(self._columns.counted)[:_MOST_ROWS_TO_CENTRE_ON]
         means = smooth.block(self._columns.values.take(rows)).entries.mean(axis=0)
         return attrs.evolve(smooth, means=means * (products > 0))
+
+    def _enlarged(self, spline: Spline, column: Measure, by: Category | None) -> Spline:
+        columns, rows = self._columns, self._columns.is_known(column)
+        n_levels, n_smooths = (
+            len(by.levels) if by else 1,
+            sum(each.function in ("s", "te") for each in self._every),
+        )
+        most = min(
+            LARGEST_SIZE,
+            MOST_SPLINE_COLUMNS // (n_levels * n_smooths),
+            rows.sum() // (n_levels * _ROWS_PER_KNOT),
+        )
+        levels = columns.values.codes[by.name][rows] if by else np.zeros(rows.sum(), np.intp)
+        return suited_spline(spline, columns.known(column), columns.targets[rows], levels, int(most))
 
     def _new_products(self, splines: tuple[Spline, ...]) -> Ints:
         """All but the constant and the straight lines that the model has as other terms."""
@@ -167,7 +187,7 @@ class _Learner:
             )
         if written.k and written.k > count:
             raise InputError(f"{written.text} asks for {written.k} knots, but {values}. Lower k.")
-        return written.k or min(DEFAULT_SIZES[len(written.columns)], count)
+        return written.k or min(USUAL_SIZES[len(written.columns)], count)
 
     def _input(self, name: str) -> Measure | Category:
         column = self._columns.natural(name)

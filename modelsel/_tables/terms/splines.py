@@ -8,9 +8,9 @@ from scipy.interpolate import CubicSpline
 from scipy.linalg import null_space, solve_triangular, svd
 from scipy.sparse import csr_array
 
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, Ints
 
-_MOST_SAMPLED = 5000  # values, to centre and scale the curves on
+_MOST_SAMPLED = 2000  # values, to centre and scale the curves on
 _PHASE_DIGITS = 9  # phases that differ by less are one, as the hours of different days are
 _LEAST_GAP = 1e-9  # between knots, as a share of their range
 
@@ -83,6 +83,12 @@ class Spline:
     def within_period(self, values: Floats) -> Floats:
         """Moved by whole periods to the one that begins at the first knot."""
         return values if self.period is None else self.knots[0] + (values - self.knots[0]) % self.period
+
+    def bins(self, values: Floats, count: int) -> Ints:
+        """Each value's number among `count` bins that divide the knots' intervals evenly. NaN gets `count`."""
+        knots = self.knots if self.period is None else np.append(self.knots, self.knots[0] + self.period)
+        edges = np.interp(np.arange(1, count) / count, np.linspace(0, 1, len(knots)), knots)
+        return np.append(edges, np.inf).searchsorted(self.within_period(values))
 
     @cached_property
     def _unit(self) -> float:

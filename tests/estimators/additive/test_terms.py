@@ -116,7 +116,9 @@ def test_a_count_with_a_weight_of_two_is_two_rows(table, rng):
     ("terms", "frequency", "is_noted"),
     [
         ("s(x)", 5, False),
-        ("s(x)", 45, True),
+        ("s(x, k=10)", 45, True),
+        ("s(x)", 45, False),
+        ("s(x)", 200, True),
         ("s(x, k=40)", 45, False),
         ("s(x, k=3)", 9, True),
         ("te(x, z, k=3)", 9, True),
@@ -125,6 +127,17 @@ def test_a_count_with_a_weight_of_two_is_two_rows(table, rng):
 def test_a_basis_that_is_too_small_gets_a_note(table, rng, terms, frequency, is_noted):
     y = np.sin(frequency * table["x"]) + rng.normal(0, 0.1 + table["x"])
     assert (f"basis of {terms} may be too small" in fit(terms, table, y).summary()) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("terms", "frequency", "size"),
+    [("s(x)", 4, 10), ("s(x)", 30, 20), ("s(x, by=sex)", 30, 20), ("s(x)", 70, 40)],
+)
+def test_a_spline_without_k_gets_the_knots_that_its_data_need(table, rng, terms, frequency, size):
+    truth = np.sin(frequency * table["x"]) * np.where((table["sex"] == "f") & ("by" in terms), -1, 1)
+    model = fit(terms, table, truth + rng.normal(0, 0.5, 600))
+    assert np.mean(np.square(model.predict(table) - truth)) < 0.03
+    assert (f"so it has k={size}" in model.summary()) == ("basis" in model.summary()) == (size > 10)
 
 
 @pytest.mark.parametrize("theta", [1, 1e6])
