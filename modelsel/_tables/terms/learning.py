@@ -17,7 +17,7 @@ from modelsel._tables.levels import in_declared_order, learn_category, level_pos
 from modelsel._tables.numbers import learn_numbers
 from modelsel._tables.terms.encoding import TermEncoding
 from modelsel._tables.terms.kinds import Missing, Offset, Plain, Random, Smooth, Term, n_cells
-from modelsel._tables.terms.sizes import LARGEST_SIZE, USUAL_SIZES, suited_spline
+from modelsel._tables.terms.sizes import LARGEST_SIZE, USUAL_SIZES, suited_size
 from modelsel._tables.terms.splines import Spline, phases
 from modelsel._tables.terms.syntax import Written, quoted
 from modelsel._tables.terms.values import Measure, Values, measured
@@ -159,7 +159,10 @@ class _Learner:
             rows.sum() // (n_levels * _ROWS_PER_KNOT),
         )
         levels = columns.values.codes[by.name][rows] if by else np.zeros(rows.sum(), np.intp)
-        return suited_spline(spline, columns.known(column), columns.targets[rows], levels, int(most))
+        if most <= spline.size or spline.size < USUAL_SIZES[1]:
+            return spline
+        size = min(suited_size(spline, columns.known(column), columns.targets[rows], levels), int(most))
+        return spline if size == spline.size else Spline.learn(columns.known(column), size, spline.period)
 
     def _new_products(self, splines: tuple[Spline, ...]) -> Ints:
         """All but the constant and the straight lines that the model has as other terms."""
