@@ -15,11 +15,11 @@ from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._linalg.arrowhead import longest_disjoint_run
+from modelsel._linalg.arrowhead import Order, diagonal_blocks, longest_disjoint_run
 from modelsel._linalg.columns import column_means, square_sums
 
 # The cached properties that take a pass over X, and do not depend on the loss.
-_OF_THE_FEATURES = ("_design", "disjoint_columns", "column_moments")
+_OF_THE_FEATURES = ("_design", "elimination_order", "column_moments")
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
@@ -84,9 +84,14 @@ class Task:
         return bool(issparse(self.features))
 
     @cached_property
-    def disjoint_columns(self) -> slice:
-        """The largest block of sparse features of which each row has at most one."""
-        return longest_disjoint_run(self.features)
+    def elimination_order(self) -> Order:
+        """Of sparse features. A bias is one more column of the border, after them."""
+        run = longest_disjoint_run(self.features)
+        # A single column would gain nothing, and lose its centring.
+        first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
+        return Order(
+            diagonal_blocks(self.features, run) or first, self.features.shape[1] + self.has_intercept
+        )
 
     @property
     def has_intercept(self) -> bool:

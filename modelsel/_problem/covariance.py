@@ -15,7 +15,7 @@ from modelsel._objective.sample import Sample
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._solvers.choice import blas_threads
-from modelsel._solvers.elimination.partition import Partition, floored, order_of
+from modelsel._solvers.elimination.partition import Partition, floored
 from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.ridge import Ridge
 
@@ -29,7 +29,7 @@ def covariance_of(fit: Fit, most: int) -> Covariance | None:
     state = state_of(fit)
     task, penalty = state.task, state.penalty
     is_eliminated = task.has_design and task.is_sparse and task.regularizer.is_separable
-    left = len(order_of(task).border) * task.n_outputs if is_eliminated else task.n_weights
+    left = len(task.elimination_order.border) * task.n_outputs if is_eliminated else task.n_weights
     if not task.has_design or left > most:
         return None
     with blas_threads(task):
@@ -42,7 +42,9 @@ def covariance_of(fit: Fit, most: int) -> Covariance | None:
             coupled = np.zeros((2, 0), dtype=np.intp)
     if is_eliminated:
         decays, curvatures = (each.diagonal().reshape(-1, task.n_outputs) for each in (penalty, hessian))
-        precision = hessian + diags_array(floored(task, decays, curvatures[order_of(task).shaft]).ravel())
+        precision = hessian + diags_array(
+            floored(task, decays, curvatures[task.elimination_order.shaft]).ravel()
+        )
     else:
         precision = hessian + csr_array(penalty.dense())
     kept = diags_array(1.0 * state.solver.coordinates.free(state.mask))

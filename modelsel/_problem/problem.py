@@ -37,7 +37,7 @@ class Problem:
     Parameters
     ----------
     X : array-like or sparse matrix of shape (rows, inputs)
-        It is used as given, with no scaling or encoding. A memory-mapped or large float64 array is not
+        It is used as given, with no scaling or encoding. A memory-mapped or large float64 X is not
         copied, and must not change while the problem is in use.
     y : array-like of shape (rows,) or (rows, outputs)
         One target per row, or several for the squared loss.

@@ -15,7 +15,7 @@ from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
-from modelsel._solvers.elimination.partition import Partition, order_of
+from modelsel._solvers.elimination.partition import Partition
 from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
@@ -135,7 +135,7 @@ def _elimination_pays(task: Task) -> bool:
     has_diagonal = task.has_design and regularizer.is_quadratic and regularizer.is_separable
     if not has_diagonal or not (is_ridge(task) or task.n_outputs == 1):
         return False
-    block = len(order_of(task).shaft)
+    block = len(task.elimination_order.shaft)
     left = task.features.shape[1] - block
     # Without a large category, as in text, conjugate gradients need few products.
     pays = left <= _LEFT_PER_LEVEL * block and left**3 <= _FACTOR_WORK_PER_ENTRY * task.features.nnz
@@ -155,7 +155,7 @@ def blas_threads(task: Task) -> AbstractContextManager[None]:
         form is Form.DENSE or task.n_weights * len(task.data.rows) >= _LEAST_WORK_FOR_BLAS_THREADS
     )
     if form is Form.ELIMINATION:  # the other weights never reach BLAS
-        is_large = len(order_of(task).border) >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS
+        is_large = len(task.elimination_order.border) >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS
     return nullcontext() if is_large else one_blas_thread()
 
 

@@ -41,6 +41,17 @@ def test_the_estimator_checks_on_the_default_blend(estimator, check):
     check(estimator)
 
 
+@pytest.mark.ci
+@pytest.mark.filterwarnings("ignore:Some values lie far outside")
+@parametrize_with_checks(
+    [ms.AdaptiveRegressor(terms="auto"), ms.AdaptiveClassifier(terms="auto")],
+    expected_failed_checks=expected_failures,
+    xfail_strict=False,
+)
+def test_the_estimator_checks_with_terms(estimator, check):
+    check(estimator)
+
+
 @pytest.fixture
 def steady_clock(monkeypatch):
     """A clock for modelsel that moves only when it is read, so that a limit cuts equal fits at equal points.

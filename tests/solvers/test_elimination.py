@@ -15,7 +15,7 @@ from modelsel._linalg.arrowhead import longest_disjoint_run
 from modelsel._problem.covariance import covariance_of
 from modelsel._problem.problem import task_of
 from modelsel._solvers.choice import Form, form_of, has_factor
-from modelsel._solvers.elimination.partition import Partition, order_of
+from modelsel._solvers.elimination.partition import Partition
 
 
 def with_levels(n_rows, n_levels):
@@ -105,7 +105,7 @@ def test_blocks_in_turn_give_the_dense_inverse_over_many_decades(loss, seed, kin
 )
 def test_slopes_and_nested_effects_are_eliminated_too(kind, blocks, left):
     X, _ = mixed_design(np.random.default_rng(0), kind, 3000, 600)
-    order = order_of(task_of(ms.Problem(X, np.zeros(3000))))
+    order = task_of(ms.Problem(X, np.zeros(3000))).elimination_order
     assert [len(block) for block in order.blocks] == blocks
     assert len(order.border) == left
 

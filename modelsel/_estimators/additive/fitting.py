@@ -19,11 +19,12 @@ from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._models.linear import Linear
 from modelsel._problem.fit import Fit, state_of
-from modelsel._problem.problem import Problem
+from modelsel._problem.problem import Problem, task_of
 from modelsel._registry.registry import registry
 from modelsel._search.result import Result, describe_choice, details_of
 from modelsel._search.step import Status, describe_step
 from modelsel._search.strategy import Strategies, as_chain, strategy
+from modelsel._solvers import choice
 from modelsel._tables import limits
 from modelsel._tables.encoding import listed
 from modelsel._tables.terms.encoding import TermEncoding
@@ -99,9 +100,8 @@ def _problem(rows: TermRows, needs_folds: bool) -> Problem:
         offset=encoding.offset(values),
         absolute_weights=True,
     )
-    try:
-        problem.require("inverse_diagonal", by="terms")
-    except InputError as error:
+    task = task_of(problem)
+    if task.n_weights > limits.MOST_DENSE_WEIGHTS and not (task.is_sparse and choice.has_factor(task)):
         widths = [
             f"{term.text} has {term.width:,}" for term in sorted(encoding.terms, key=lambda term: -term.width)
         ]
@@ -109,7 +109,7 @@ def _problem(rows: TermRows, needs_folds: bool) -> Problem:
             f"The terms have too many coefficients: {listed(widths)}. The limit is {limits.MOST_DENSE_WEIGHTS:,}, "
             "apart from the random effects of one grouping and of those that it is nested in. With more than two "
             "classes, every coefficient counts once for each class."
-        ) from error
+        )
     return problem
 
 

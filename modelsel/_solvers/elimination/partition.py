@@ -1,13 +1,12 @@
 """Sparse features, cut into the blocks that are eliminated and the border that is left."""
 
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.arrowhead import Arrowhead, Order, diagonal_blocks
+from modelsel._linalg.arrowhead import Arrowhead, Order
 from modelsel._linalg.columns import column_means, entry_counts, pattern_of, sparse_blocks, spread
 from modelsel._linalg.mixed import FULL, Mixed, scaled_rows
 from modelsel._objective.task import Task
@@ -16,23 +15,10 @@ from modelsel._objective.task import Task
 _LEAST_DECAY = 1e-10
 _ROWS_FOR_A_CENTRE = 1000  # any centre near the mean keeps the digits
 
-_orders: WeakKeyDictionary[Task, Order] = WeakKeyDictionary()
-
-
-def order_of(task: Task) -> Order:
-    """The order in which the features are eliminated. A bias is one more column of the border, after them."""
-    if task not in _orders:
-        run, n_columns = task.disjoint_columns, task.features.shape[1]
-        # A single column would gain nothing, and lose its centring.
-        first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
-        blocks = diagonal_blocks(task.features, run) or first
-        _orders[task] = Order(blocks, n_columns + task.has_intercept)
-    return _orders[task]
-
 
 def floored(task: Task, decays: Floats, curvatures: Floats) -> Floats:
     """The decays, with a floor for those of the shaft, which has these curvatures."""
-    raised, shaft = decays.copy(), order_of(task).shaft
+    raised, shaft = decays.copy(), task.elimination_order.shaft
     raised[shaft] = np.maximum(decays[shaft], _LEAST_DECAY * curvatures)
     return raised
 
@@ -98,7 +84,7 @@ class Partition:
 
     @cached_property
     def _order(self) -> Order:
-        return order_of(self.task)
+        return self.task.elimination_order
 
     @cached_property
     def _shaft(self) -> Matrix:

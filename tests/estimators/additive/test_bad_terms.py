@@ -1,6 +1,7 @@
 """Terms that do not suit their table, and calls that do not suit their model."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import modelsel as ms
@@ -47,6 +48,15 @@ def awkward(table):
 def test_a_term_that_cannot_be_fitted_is_refused_with_its_cause(awkward, rng, terms, cause):
     with pytest.raises(ms.InputError, match=cause):
         ms.AdaptiveRegressor(terms=terms).fit(awkward, rng.normal(size=600))
+
+
+def test_crossed_effects_beyond_the_limit_are_refused_but_nested_ones_are_not(rng):
+    pupils = np.arange(24_000) // 2
+    rows = pd.DataFrame({"pupil": pupils, "class": pupils // 2, "item": rng.integers(0, 6000, 24_000)})
+    y = rng.normal(size=24_000)
+    assert len(ms.AdaptiveRegressor(terms="re(class) + re(pupil)").fit(rows, y).effect("re(pupil)")) == 12_000
+    with pytest.raises(ms.InputError, match=r"re\(pupil\) has 12,000.*limit is 5,000"):
+        ms.AdaptiveRegressor(terms="re(item) + re(pupil)").fit(rows, y)
 
 
 def test_plain_terms_need_more_rows_than_coefficients(table):

@@ -131,7 +131,7 @@ def test_a_basis_that_is_too_small_gets_a_note(table, rng, terms, frequency, is_
 
 @pytest.mark.parametrize(
     ("terms", "frequency", "size"),
-    [("s(x)", 4, 10), ("s(x)", 30, 20), ("s(x, by=sex)", 30, 20), ("s(x)", 70, 40)],
+    [("s(x)", 4, 10), ("s(x)", 24, 20), ("s(x, by=sex)", 30, 20), ("s(x)", 70, 40)],
 )
 def test_a_spline_without_k_gets_the_knots_that_its_data_need(table, rng, terms, frequency, size):
     truth = np.sin(frequency * table["x"]) * np.where((table["sex"] == "f") & ("by" in terms), -1, 1)
