@@ -1,5 +1,7 @@
 """What the losses for skewed amounts and counts share."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -19,8 +19,8 @@ from modelsel._interfaces.loss import Loss
 from modelsel._losses.parameters import require_between
 from modelsel._losses.quantile_width import smoothing_width
 
-# Of the gradient's usual variance. A perfect fit has none, though its loss is above 0.
-_LEAST_VARIANCE = 1e-3
+# Of the gradient's usual variance. A fit through every row has none, and the evidence would see no noise.
+_LEAST_VARIANCE = 0.1
 
 
 @attrs.frozen
