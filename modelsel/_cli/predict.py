@@ -30,6 +30,8 @@ def run(
 ) -> None:
     if level is not None and of != "mean":
         raise InputError("--interval is offered only for the mean, so add --of mean.")
+    if level is None and of == "mean":
+        raise InputError("--of mean needs a level, such as --interval 0.95.")
     estimator = load(model)
     fitted = fitted_of(estimator)
     predictor, encoding = fitted.predictor, fitted.predictor.encoding

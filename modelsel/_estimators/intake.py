@@ -44,7 +44,7 @@ class Checked:
 
     Attributes:
         labels: The column names that X came with.
-        weights: Scaled so that the largest is 1. `total_weight` is the sum of those that were given.
+        weights: Scaled so that the largest is 1. `total_weight` is the observations that they stand for.
         deadline: On the clock of `time.time`.
     """
 
@@ -72,12 +72,21 @@ def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups
     weights = row_weights(sample_weight, n_rows)
     if np.count_nonzero(weights) < 2:
         raise InputError("X has only 1 sample to learn from, and choosing a model takes at least two rows.")
+    total_weight = float(n_rows if sample_weight is None else as_floats(sample_weight, "sample_weight").sum())
     labels: NDArray[Any] = per_row(y, "y", n_rows, max_dimensions=2)
     if hasattr(estimator, "loss"):
         labels, loss = regression_targets(labels, estimator.loss, has_terms)
     else:
         labels, loss, estimator.classes_ = class_targets(labels)
-        weights = with_class_weight(weights, labels, estimator.classes_, estimator.class_weight)
+        given, weights = (
+            weights,
+            with_class_weight(weights, labels, estimator.classes_, estimator.class_weight),
+        )
+        # Class weights add no observations. Uneven ones leave fewer that count (Kish, 1965).
+        factors, counts = weights[given > 0] / given[given > 0], given[given > 0]
+        total_weight *= float(
+            np.average(factors, weights=counts) ** 2 / np.average(factors**2, weights=counts)
+        )
     n_outputs, codes = loss.targets(labels).shape[1], group_codes(groups, n_rows)
     warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
     return Checked(
@@ -87,9 +96,7 @@ def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups
         loss=loss,
         n_outputs=n_outputs,
         weights=weights,
-        total_weight=float(
-            n_rows if sample_weight is None else as_floats(sample_weight, "sample_weight").sum()
-        ),
+        total_weight=total_weight,
         groups=codes,
         validation=_listed_folds(estimator.validation, X, labels, groups, codes),
         seed=_as_seed(estimator.random_state),

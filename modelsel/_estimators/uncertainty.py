@@ -14,6 +14,8 @@ from modelsel._linalg.covariance import Covariance
 from modelsel._problem.covariance import covariance_of
 from modelsel._problem.fit import Fit, state_of
 
+_FLOOR = 1e-12  # so that an estimate which runs off without end gets a huge variance
+
 
 @attrs.frozen(eq=False)
 class Uncertainty:
@@ -33,7 +35,7 @@ class Uncertainty:
         task = state_of(fit).task
         if math.isnan(effective_parameters) or (task.n_outputs > 1 and not task.loss.is_categorical):
             return None
-        if (covariance := covariance_of(fit, most_weights)) is None:
+        if (covariance := covariance_of(fit, most_weights, _FLOOR)) is None:
             return None
         if task.loss.is_likelihood:
             return cls(covariance, 1 / task.data.total_weight, math.inf)

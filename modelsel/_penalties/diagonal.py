@@ -11,6 +11,8 @@ from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
 
+_WIDEST_SPREAD = 200.0
+
 
 @attrs.frozen(eq=False, slots=False, repr=False)
 class DiagonalPenalties(Regularizer):
@@ -49,7 +51,11 @@ class DiagonalPenalties(Regularizer):
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         """Each penalty alone allows its weights the total prior variance that `stiffness` does."""
-        variances = self._sums(self.strengths.power(-1), np.ones_like(stiffness), layout) / 2
+        # On a skewed column a spline's smoothest curves only reach the far values, and must not set its scale.
+        inverses = self.strengths.power(-1)
+        for row in np.split(inverses.data, inverses.indptr[1:-1])[: len(self.names)]:
+            row.clip(max=_WIDEST_SPREAD * np.median(row), out=row)
+        variances = self._sums(inverses, np.ones_like(stiffness), layout) / 2
         return variances / self._sums(self.strengths.sign(), 1 / stiffness, layout)
 
     def _decays(self, kappa: Floats, layout: Layout) -> Floats:

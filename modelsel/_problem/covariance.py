@@ -20,11 +20,12 @@ from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.ridge import Ridge
 
 
-def covariance_of(fit: Fit, most: int) -> Covariance | None:
+def covariance_of(fit: Fit, most: int, floor: float = 0.0) -> Covariance | None:
     """The inverse of the expected Hessian of the fit's cost.
 
     It is None without a design matrix, and where more than `most` weights would need a dense factor.
     If the loss ignores a shift of all outputs, only contrasts between the outputs have a meaning.
+    The diagonal is raised by the share `floor`. Without that, an undetermined direction has no variance.
     """
     state = state_of(fit)
     task, penalty = state.task, state.penalty
@@ -47,6 +48,7 @@ def covariance_of(fit: Fit, most: int) -> Covariance | None:
         )
     else:
         precision = hessian + csr_array(penalty.dense())
+    precision = precision + diags_array(floor * precision.diagonal())
     kept = diags_array(1.0 * state.solver.coordinates.free(state.mask))
     centre = np.zeros(task.features.shape[1]) if centre is None else centre
     return Covariance.of(kept @ precision @ kept, centre, task.n_outputs, coupled)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modelsel._interfaces.capabilities import is_squared_error
+from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson
 from modelsel._report.assessment import Assessment
 from modelsel._report.intervals import Mean
@@ -16,6 +17,7 @@ from modelsel._report.scores import Score
 from modelsel._report.text import number
 
 _FEW_OF_A_CLASS = 10
+_MEASURES = {Poisson: "mean Poisson loss", Quantile: "mean pinball loss"}
 
 
 def comparison(assessment: Assessment) -> str:
@@ -155,7 +157,7 @@ def _measure(assessment: Assessment) -> str:
         return "log loss"
     if is_squared_error(loss):
         return "mean squared error"
-    return "mean Poisson loss" if loss == Poisson() else "mean loss"
+    return _MEASURES.get(type(loss), "mean loss")
 
 
 def _with_interval(mean: Mean) -> str:

@@ -58,7 +58,8 @@ def read_value(written: Any) -> Any:
             return Holdout(ratio)
         case {"kind": kind, "name": name, "options": options, "package": package}:
             try:
-                return registry.make(kind, name, {key: read_value(each) for key, each in options.items()})
+                values = {key: read_value(each) for key, each in options.items()}
+                return registry.make(kind, name, values, package)
             except UnknownName as error:
                 remedy = f"Install {package}." if package else "Add it with modelsel.register."
                 raise PluginError(

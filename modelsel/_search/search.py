@@ -245,7 +245,9 @@ class Search:
         if self.evaluation and not _is_trained(self.evaluation):
             yield "The validation error is only rough: training on the folds stopped short."
         if self._task.loss.is_categorical and self._separates_the_classes(fit):
-            if fit.training_error < _VANISHED_LOSS * folds_of(self._problem).starts.constant.error:
+            if not self._problem.n_kappa:
+                yield "The classes are separable, and no penalty bounds the weights. They have no finite estimate."
+            elif fit.training_error < _VANISHED_LOSS * folds_of(self._problem).starts.constant.error:
                 yield (
                     "The classes are separable, so the error keeps falling with kappa, which is at the lower "
                     "bound of the search. The probabilities are probably too near 0 and 1."

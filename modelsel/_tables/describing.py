@@ -60,10 +60,14 @@ def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
     yield from notes_on_left_out(encoding.columns)
     if dates := [_date(each) for each in encoding.columns if isinstance(each, Date) and each.width]:
         yield f"dates and times: {listed(dates)}"
-    categories = [each for each in encoding.columns if isinstance(each, Category)]
+    yield from notes_on_merged(frame, encoding.columns)
+    yield from _gaps(frame, encoding)
+
+
+def notes_on_merged(frame: pd.DataFrame, columns: Sequence[Column]) -> Iterator[str]:
+    categories = [each for each in columns if isinstance(each, Category)]
     if merged := [pair for each in categories for pair in _merged(each, frame[each.name])]:
         yield f"levels that differ only in case or outer spaces were merged: {listed(merged)}"
-    yield from _gaps(frame, encoding)
 
 
 def notes_on_left_out(columns: Sequence[Column]) -> Iterator[str]:

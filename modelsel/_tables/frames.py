@@ -62,6 +62,8 @@ def _as_series(column: nw.Series[Any]) -> pd.Series:
         moments = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.Series(moments).dt.tz_localize("UTC").dt.tz_convert(kind.time_zone)
     if kind in (nw.Categorical, nw.Enum):
-        return pd.Series(column.to_list(), dtype="category")
+        return pd.Series(
+            pd.Categorical(column.to_list(), kind.categories if isinstance(kind, nw.Enum) else None)
+        )
     values = column.to_numpy()
     return pd.Series(column.to_list() if values.ndim > 1 else values)

@@ -69,6 +69,7 @@ class Evidence(ms.SelectionStrategy):
             return steps[0], ms.Status.CONVERGED
         constant = _constant(problem, fit)
         spread, status = constant.training_error, ms.Status.CONVERGED
+        unit = _output_variance(problem, constant) if is_net else 1.0
         # Where nothing is left to explain, the evidence would rise for ever.
         perfect = _PERFECT_NET if is_net and self.tol is None else 1e-18
         while fit.training_error > perfect * spread and spread > 1e-28 * (
@@ -80,13 +81,14 @@ class Evidence(ms.SelectionStrategy):
             if len(steps) > self.max_steps:
                 status = ms.Status.BUDGET
                 break
-            fit = problem.fit(update(posterior, spread), run.mask, fit, max_steps=later)
+            fit = problem.fit(update(posterior, unit), run.mask, fit, max_steps=later)
             posterior = posterior_of(fit)
             steps.append(run.record(fit, posterior.score + update.prior(fit.kappa)))
         # The update leaves out how the Hessian follows the weights, so its fixed point is not quite the lowest score.
-        return (
-            steps[-1] if steps[-1].score <= steps[0].score else min(steps, key=lambda step: step.score)
-        ), status
+        is_trusted = steps[-1].score <= steps[0].score or (
+            problem.model.is_linear and status is ms.Status.CONVERGED
+        )
+        return (steps[-1] if is_trusted else min(steps, key=lambda step: step.score)), status
 
 
 def _constant(problem: ms.Problem, first: ms.Fit) -> ms.Fit:
@@ -98,6 +100,17 @@ def _constant(problem: ms.Problem, first: ms.Fit) -> ms.Fit:
         )
     except ms.InputError:
         return first
+
+
+def _output_variance(problem: ms.Problem, constant: ms.Fit) -> float:
+    """How much y varies about a constant, on the scale of the outputs."""
+    if problem.loss.is_likelihood:
+        return _LOGIT_VARIANCE
+    biases = ~problem.layout.penalized
+    bends = constant.training_hessian.matvec(1.0 * biases)[biases]
+    return (
+        constant.dispersion / bends.mean() if bends.sum() > 0 else constant.training_error / problem.n_outputs
+    )
 
 
 class Secant:
@@ -138,8 +151,8 @@ class Update:
         logs = self._logs(kappa)[self._pooled]
         return float(self._prior_precision * logs.var() * len(logs) / 2) if logs.size else 0.0
 
-    def __call__(self, posterior: Posterior, spread: float) -> Floats:
-        """The next kappa. `spread` is the error of a model that reads no input."""
+    def __call__(self, posterior: Posterior, unit: float) -> Floats:
+        """The next kappa. `unit` is the variance of y on the scale of the outputs."""
         problem, kappa, noise = self._problem, posterior.fit.kappa, posterior.noise
         # At the fixed point, each kappa's penalty in units of the noise equals its gamma.
         sizes, counts = posterior.penalties / noise + 1e-12, posterior.determined + 1e-12
@@ -152,7 +165,6 @@ class Update:
             moves = self._extrapolation(np.log(kappa), moves, posterior.score)
         low, high = problem.default_kappa / _WIDEST_RANGE, problem.default_kappa * _WIDEST_RANGE
         # A net's last layer would grow without end while its first shrinks, and the fits would stop converging.
-        unit = _LOGIT_VARIANCE if problem.loss.is_likelihood else spread / problem.n_outputs
         widest = self._output_variance * unit
         return np.asarray(np.clip(kappa * np.exp(moves), np.where(self._last, noise / widest, low), high))
 

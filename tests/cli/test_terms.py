@@ -27,7 +27,8 @@ def claims():
 
 
 @pytest.fixture
-def fit_claims(modelsel, claims):
+def fit_claims(modelsel, claims, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     claims.to_csv("claims.csv", index=False)
     return lambda *options: modelsel("fit", "claims.csv", "--target", "n", "--loss", "poisson", *options)
 

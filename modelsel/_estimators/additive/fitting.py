@@ -58,7 +58,7 @@ def fit_terms(rows: TermRows, asked: Strategies, show: Callable[[str], None]) ->
         predictor=model,
         results=[result],
         status=result.status,
-        notes=[*details_of(result).notes, *notes, *doubts],
+        notes=[*details_of(result).notes, *notes, *_on_tuning(result), *doubts],
         relevance=model.relevance(values, given.weights),
         labels=given.labels,
         is_flat=True,
@@ -71,6 +71,16 @@ def _is_restricted(asked: Strategies) -> bool:
     return asked in ("auto", ["auto"]) or all(
         registry.name_of(each) == "evidence" for each in as_chain(asked)
     )
+
+
+def _on_tuning(result: Result) -> Iterator[str]:
+    consequence = "so the terms' edf and sd are not estimates, and the intervals may be wrong."
+    if result.kappa.size and result.status is Status.BUDGET:
+        yield f"Tuning was cut short, {consequence}"
+    elif result.kappa.size and len(result.history) > 1 == len(
+        {step.kappa.tobytes() for step in result.history}
+    ):
+        yield f"The penalties were not tuned, {consequence} Run a strategy such as 'evidence' first."
 
 
 def _on_crowding(problem: Problem) -> Iterator[str]:

@@ -8,10 +8,11 @@ from sklearn.base import BaseEstimator
 
 from modelsel._estimators.intake import Checked, checked
 from modelsel._estimators.suspicions import suspicions
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.errors import InputError, warn
 from modelsel._models.linear import Linear
 from modelsel._tables.columns import Category, Column
-from modelsel._tables.describing import notes_on_left_out
+from modelsel._tables.describing import notes_on_left_out, notes_on_merged
 from modelsel._tables.doubts import doubts_on
 from modelsel._tables.encoding import listed
 from modelsel._tables.terms.auto import automatic_terms
@@ -47,13 +48,15 @@ def term_rows(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, grou
     encoding = learn_terms(written, columns)
     for term in encoding.terms:
         _check_against_loss(term, given)
+    _refuse_fixed_and_random(encoding)
     refuse_collinear(encoding, columns.values.take(columns.counted))
     used = frame[[column.name for column in encoding.columns if column.width]]
     for doubt in doubts_on(frame, encoding.inputs if is_automatic else _without_groupings(encoding)):
         warn(doubt)
     for doubt in suspicions(used, given.y, given.weights, given.loss):
         warn(doubt)
-    return TermRows(given, encoding, columns.values, [*notes, *_on_gaps(encoding, columns.values)])
+    notes += [*notes_on_merged(frame, encoding.inputs), *_on_gaps(encoding, columns.values)]
+    return TermRows(given, encoding, columns.values, [*notes, *_on_exposures(encoding, given)])
 
 
 def _check_against_loss(term: Term, given: Checked) -> None:
@@ -67,6 +70,24 @@ def _check_against_loss(term: Term, given: Checked) -> None:
         )
 
 
+def _refuse_fixed_and_random(encoding: TermEncoding) -> None:
+    plain = {frozenset(term.inputs): term for term in encoding.terms if isinstance(term, Plain)}
+    for term in encoding.terms:
+        if isinstance(term, Random) and (twin := plain.get(frozenset(term.inputs))):
+            raise InputError(
+                f"{twin.text} already fits each level freely, which leaves nothing for {term.text}. Leave one out."
+            )
+
+
+def _on_exposures(encoding: TermEncoding, given: Checked) -> Iterator[str]:
+    for term in encoding.terms:
+        if isinstance(term, Offset) and term.is_exposure and not capabilities.has_link(given.loss):
+            yield (
+                f"Warning: this loss has no log link, so {term.text} adds a logarithm to the prediction and does not "
+                "multiply it. For counts, use the loss 'poisson'."
+            )
+
+
 def _without_groupings(encoding: TermEncoding) -> list[Column]:
     """A column that the user groups by is meant to be a category, whatever it looks like."""
     plain = {column for term in encoding.terms if isinstance(term, Plain) for column in term.inputs}
@@ -76,6 +97,9 @@ def _without_groupings(encoding: TermEncoding) -> list[Column]:
 def _on_gaps(encoding: TermEncoding, values: Values) -> Iterator[str]:
     counts = {name: np.isnan(values.numbers[name]).sum() for name in encoding.measured}
     if gaps := [f"{name} ({count})" for name, count in counts.items() if count]:
-        yield f"no row was dropped, and missing values have their column's mean effect: {listed(gaps)}"
+        yield (
+            f"missing values have their column's mean effect: {listed(gaps)}. That biases the coefficients of "
+            "correlated columns. To do as R does, drop those rows first."
+        )
     if own := [term.text for term in encoding.terms if isinstance(term, Missing)]:
         yield f"terms were added for what being missing tells: {listed(own)}"

@@ -1,8 +1,9 @@
 """Fitting written terms to a table's columns: their kinds, levels, knots and contrasts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import combinations
 
 import attrs
 import numpy as np
@@ -18,7 +19,7 @@ from modelsel._tables.numbers import learn_numbers
 from modelsel._tables.terms.encoding import TermEncoding
 from modelsel._tables.terms.kinds import Missing, Offset, Plain, Random, Smooth, Term, n_cells
 from modelsel._tables.terms.sizes import LARGEST_SIZE, USUAL_SIZES, suited_size
-from modelsel._tables.terms.splines import Spline, phases
+from modelsel._tables.terms.splines import Spline, count_distinct
 from modelsel._tables.terms.syntax import Written, quoted
 from modelsel._tables.terms.values import Measure, Values, measured
 
@@ -40,7 +41,7 @@ class Columns:
         self.natural, self.as_levels = cache(self._natural), cache(self._as_levels)
 
     def distinct(self, column: Measure, period: float | None = None) -> int:
-        return len(np.unique(phases(self.known(column), period)))
+        return count_distinct(self.known(column), period)
 
     def known(self, column: Measure) -> Floats:
         """The values of the rows that count, without the empty cells."""
@@ -117,7 +118,7 @@ class _Learner:
         for each in categories:
             self._check_levels(each)
         limits.check_term(self._written.text, n_cells(inputs), limits.MOST_PLAIN_COLUMNS)
-        present = self._products(("", "s", "te"))
+        present = self._products(("", "s", "te")) | self._margins_of_earlier_terms()
         cells = np.arange(n_cells(inputs)).reshape([len(each.levels) for each in categories])
         for axis, each in enumerate(categories):
             if frozenset(self._written.columns) - {each.name} in present:
@@ -166,13 +167,32 @@ class _Learner:
 
     def _new_products(self, splines: tuple[Spline, ...]) -> Ints:
         """All but the constant and the straight lines that the model has as other terms."""
-        written, sizes = self._written, [spline.size for spline in splines]
-        present, is_new = self._products(("",)), np.ones(sizes, dtype=bool)
-        present |= {frozenset(term.names) for term in self._every if term.function == "re"}
+        written, by = self._written, self._written.by
+        # Under a plain term, a column of numbers has one slope and not an effect for each level.
+        present = self._products(("",)) if by is None or self._is_category(by) else set()
+        present |= {frozenset(term.columns) for term in self._every if term.function == "re" and not term.by}
+        is_new = np.ones([spline.size for spline in splines], dtype=bool)
         for powers in np.ndindex(*(np.count_nonzero(spline.roughness == 0) for spline in splines)):
             names = [name for name, power in zip(written.columns, powers, strict=True) if power]
-            is_new[powers] = frozenset([*names, *written.names[len(powers) :]]) not in present
+            # The splines' lines are centred, so they equal a plain product only together with its parts.
+            is_new[powers] = any(
+                frozenset([*part, *filter(None, [by])]) not in present for part in _subsets(names)
+            )
         return np.flatnonzero(is_new)
+
+    def _margins_of_earlier_terms(self) -> set[frozenset[str]]:
+        """Summed over its categories' levels, a product gives the product of its other columns."""
+        plain = sorted(
+            (term for term in self._every if not term.function), key=lambda term: len(term.columns)
+        )
+        return {
+            frozenset(term.columns).difference(summed)
+            for term in plain[: plain.index(self._written)]
+            for summed in _subsets([name for name in term.columns if self._is_category(name)])
+        }
+
+    def _is_category(self, name: str) -> bool:
+        return isinstance(self._columns.natural(name), Category)
 
     def _products(self, functions: tuple[str, ...]) -> set[frozenset[str]]:
         """The sets of columns whose product is the intercept, or part of a term with one of these functions."""
@@ -183,6 +203,11 @@ class _Learner:
         written, count = self._written, self._columns.distinct(column, self._written.period)
         values = f"{column.name!r} has {count} distinct value{'s' * (count != 1)}"
         values += f" within the period of {written.period:g}" if written.period else ""
+        if count < FEWEST_VALUES <= len(np.unique(self._columns.known(column))) and not written.period:
+            raise InputError(
+                f"{written.text} cannot tell the values of {column.name!r} apart, since they range from "
+                f"{as_number(column).low:g} to {as_number(column).high:g}. Correct the far ones, or take logarithms."
+            )
         if count < FEWEST_VALUES:
             raise InputError(
                 f"{written.text} needs at least {FEWEST_VALUES} values for a spline, but {values}. "
@@ -226,6 +251,12 @@ class _Learner:
     def _check_levels(self, column: Category) -> Category:
         if len(column.levels) < 2:
             raise InputError(
-                f"The term {self._written.text} needs two levels or more, but {column.name!r} has one."
+                f"The term {self._written.text} needs two levels or more, but {column.name!r} has one, "
+                "apart from case and outer spaces."
             )
         return column
+
+
+def _subsets(names: list[str]) -> Iterator[tuple[str, ...]]:
+    for size in range(len(names) + 1):
+        yield from combinations(names, size)

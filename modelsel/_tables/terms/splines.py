@@ -12,7 +12,7 @@ from modelsel._interfaces.arrays import Floats, Ints
 
 _MOST_SAMPLED = 2000  # values, to centre and scale the curves on
 _PHASE_DIGITS = 9  # phases that differ by less are one, as the hours of different days are
-_LEAST_GAP = 1e-9  # between knots, as a share of their range
+_LEAST_GAP = 1e-13  # between knots, as a share of their range
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -36,8 +36,8 @@ class Spline:
     @classmethod
     def learn(cls, values: Floats, size: int, period: float | None) -> "Spline":
         """With `size` knots at quantiles of the distinct values, or fewer if there are not so many."""
-        ordered = np.sort(phases(values, period))
-        distinct = ordered[np.append(True, np.diff(ordered) > _LEAST_GAP * np.ptp(ordered))]
+        ordered = np.sort(_phases(values, period))
+        distinct = _distinct(ordered)
         steps = np.linspace(
             0, len(distinct) - (period is None), min(size, len(distinct)), endpoint=period is None
         )
@@ -125,6 +125,15 @@ class Spline:
         )
 
 
-def phases(values: Floats, period: float | None) -> Floats:
+def count_distinct(values: Floats, period: float | None) -> int:
+    """How many knots the values can bear."""
+    return len(_distinct(np.sort(_phases(values, period)))) if values.size else 0
+
+
+def _distinct(ordered: Floats) -> Floats:
+    return np.compress(np.append(True, np.diff(ordered) > _LEAST_GAP * np.ptp(ordered)), ordered)
+
+
+def _phases(values: Floats, period: float | None) -> Floats:
     """The values within one period, if there is one."""
     return values if period is None else np.round(values / period % 1, _PHASE_DIGITS) % 1 * period

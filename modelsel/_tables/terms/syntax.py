@@ -13,6 +13,7 @@ from modelsel._interfaces.errors import InputError, suggestion
 MOST_BASIS_SIZE = 500
 
 _MOST_CHARACTERS = 100_000
+_MOST_FACTORS = 6
 _SHOWN_AROUND = 40  # characters on each side of a mistake
 _NAME = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
@@ -23,6 +24,7 @@ _HINTS = {
     "*": "Write a * b as a + b + a:b.",
     "|": "Write (1 | shop) as re(shop), and (0 + x | shop) as re(x, by=shop).",
     "-": "Terms cannot be taken away, and there is always an intercept.",
+    "(": "Terms cannot be nested. Write offset(log(x)) as exposure(x), and transform other columns in the table.",
     "`": "This backtick is not closed.",
 }
 
@@ -131,6 +133,8 @@ class _Parser:
         if first.kind == "name" and self._accept("("):
             return self._call(first)
         while self._accept(":"):
+            if len(columns) == _MOST_FACTORS:
+                self._fail(f"A product may have {_MOST_FACTORS} columns at most.", self._next)
             columns.append(self._column(columns))
         return Written(text=self._since(first), columns=tuple(columns))
 

@@ -71,7 +71,8 @@ def test_more_classes_are_each_set_against_the_first(table, rng):
 
 
 @pytest.mark.parametrize(
-    "terms", ["region:sex", "region + region:sex", "region + sex + region:sex", "x:region:sex"]
+    "terms",
+    ["region:sex", "region + region:sex", "region + sex + region:sex", "x:region:sex", "x:region + x:sex"],
 )
 def test_products_of_categories_span_what_they_do_in_a_formula(table, rng, terms):
     y = rng.normal(size=len(table))

@@ -20,6 +20,7 @@ def awkward(table):
         order=[f"o{each}" for each in number],
         typo=table["shop"].astype(str).where(number != 2, "?"),
         single="a",
+        sentinel=table["x"].where(number > 0, 1e30),
     )
 
 
@@ -41,6 +42,8 @@ def awkward(table):
         ("single", "two levels or more"),
         ("order", "different label in nearly every row"),
         ("re(order)", "a level for each row"),
+        ("region + re(region)", "leaves nothing for re"),
+        ("s(sentinel)", "range from .* to 1e.30"),
         ("re(x)", "needs a category"),
         ("te(x, z, k=100)", "10,000 coefficients, and the limit is 5,000"),
     ],

@@ -208,3 +208,64 @@ def test_a_linear_model_says_that_its_coefficients_are_shrunk(table, rng):
     assert found.index.tolist() == ["Intercept", "x", "region[north]", "region[south]", "region[west]"]
     assert_allclose(found, [model.intercept_, *model.coef_])
     assert "shrunk" in model.summary()
+
+
+@pytest.mark.parametrize("far", [99_999, 1e10, -1e7])
+def test_one_far_value_does_not_flatten_a_spline(table, rng, far):
+    truth = np.sin(8 * table["x"])
+    table.loc[0, "x"] = far
+    model = fit("s(x)", table, truth + rng.normal(0, 0.2, 600))
+    assert np.mean(np.square(model.predict(table) - truth)[1:]) < 2e-3
+
+
+def test_a_spline_follows_a_very_skewed_column(rng):
+    logs = rng.normal(0, 3, 600)
+    model = fit("s(x)", pd.DataFrame({"x": np.exp(logs)}), np.tanh(logs) + rng.normal(0, 0.2, 600))
+    assert np.sqrt(model.dispersion_) == pytest.approx(0.2, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "terms", ["code + s(t, by=code)", "s(t, by=code) + re(t, by=code)", "t:region + s(t, by=region)"]
+)
+def test_other_terms_take_nothing_from_a_spline_that_they_cannot_fit_themselves(table, rng, terms):
+    table = table.assign(t=2000 + 20 * table["x"], code=pd.factorize(table["region"])[0])
+    truth = 10 * table["x"] + np.sin(6 * table["x"]) + 3 * (table["code"] == 1)
+    assert (
+        np.mean(np.square(fit(terms, table, truth + rng.normal(0, 0.3, 600)).predict(table) - truth)) < 0.01
+    )
+
+
+def test_class_weights_do_not_count_as_observations(rng):
+    X = pd.DataFrame({"x": rng.normal(size=1500)})
+    model = ms.AdaptiveClassifier(terms="x", class_weight="balanced")
+    draws = [model.fit(X, rng.logistic(size=1500) < X["x"] - 3.5).coefficients().loc["x"] for _ in range(30)]
+    estimates, errors, _, _ = np.transpose(draws)
+    assert errors.mean() == pytest.approx(estimates.std(), rel=0.35)
+
+
+@pytest.mark.parametrize("level", ["north", "west"])
+def test_a_level_of_zeros_has_a_huge_error_and_leaves_the_other_terms_alone(table, rng, level):
+    y = rng.poisson(2, 600) * (table["region"] != level)
+    model, rest = fit("region + s(x)", table, y, loss="poisson"), table["region"] != level
+    assert model.coefficients().loc["region[west]", "std_error"] > 1000
+    assert_allclose(
+        model.predict(table[rest]),
+        fit("region + s(x)", table[rest], y[rest], loss="poisson").predict(table[rest]),
+        1e-2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "settings", "note"),
+    [
+        ("re(genotype)", {}, "differ only in case"),
+        ("exposure(years)", {}, "no log link"),
+        ("re(shop)", {"strategy": "obs"}, "were not tuned"),
+        ("re(shop)", {"max_seconds": 0}, "cut short"),
+    ],
+)
+def test_what_would_mislead_gets_a_note(table, rng, terms, settings, note):
+    table["genotype"] = rng.choice(["AA", "Aa", "AB"], 600)
+    y = rng.normal(size=600)
+    assert note in fit(terms, table, y, **settings).summary()
+    assert note not in fit("re(shop)", table, y).summary()

@@ -94,3 +94,13 @@ def test_evidence_refuses_another_kind_of_regularizer_before_training(rows):
 )
 def test_auto_says_what_it_picked(rows, model, by, picked):
     assert picked in ms.select(ms.Problem(*rows, model, ms.WeightDecay(by)), "auto").summary()
+
+
+def test_a_net_of_a_quantile_does_not_depend_on_the_units_of_y():
+    X, y = make_friedman1(80, 5, noise=1, random_state=0)
+    problems = (
+        ms.Problem(X, unit * y, ms.MLP((2,)), ms.WeightDecay("layer"), ms.Quantile(0.8), None)
+        for unit in (1, 1e4)
+    )
+    small, large = (ms.select(each, ms.strategy("evidence", max_steps=8)).predict(X) for each in problems)
+    assert_allclose(large / 1e4, small, rtol=1e-2)
