@@ -26,6 +26,7 @@ from modelsel._tables.terms.values import Measure, Values, measured
 FEWEST_VALUES = 4  # a cubic has so many coefficients
 MOST_SPLINE_COLUMNS = 2000  # for the sizes that are chosen here
 
+_MOST_SPLINE_CELLS = 110_000_000  # likewise: a fit to so many takes about 3 GB
 _ROWS_PER_KNOT = 5
 _MOST_FRACTIONAL_LEVELS = 100
 _MOST_ROWS_TO_CENTRE_ON = 5000
@@ -154,15 +155,13 @@ class _Learner:
             len(by.levels) if by else 1,
             sum(each.function in ("s", "te") for each in self._every),
         )
-        most = min(
-            LARGEST_SIZE,
-            MOST_SPLINE_COLUMNS // (n_levels * n_smooths),
-            rows.sum() // (n_levels * _ROWS_PER_KNOT),
-        )
+        n_rows = int(rows.sum())
+        affordable = min(MOST_SPLINE_COLUMNS // n_levels, _MOST_SPLINE_CELLS // n_rows) // n_smooths
+        most = min(LARGEST_SIZE, affordable, n_rows // (n_levels * _ROWS_PER_KNOT))
         levels = columns.values.codes[by.name][rows] if by else np.zeros(rows.sum(), np.intp)
         if most <= spline.size or spline.size < USUAL_SIZES[1]:
             return spline
-        size = min(suited_size(spline, columns.known(column), columns.targets[rows], levels), int(most))
+        size = min(suited_size(spline, columns.known(column), columns.targets[rows], levels), most)
         return spline if size == spline.size else Spline.learn(columns.known(column), size, spline.period)
 
     def _new_products(self, splines: tuple[Spline, ...]) -> Ints:
