@@ -1,5 +1,6 @@
 """Backward elimination: rank the parts, remove the least salient, retrain, and repeat."""
 
+import math
 from itertools import islice
 from numbers import Real
 from typing import ClassVar, Literal
@@ -25,16 +26,30 @@ def _count(parts: ms.Parts, mask: Bools) -> int:
     return len(np.unique(parts.labels[mask & (parts.labels >= 0)]))
 
 
+def _has_risen(here: Scored, best: Scored) -> bool:
+    """Whether the score is above the best by more than rounding."""
+    if here.score <= best.score + _TIE * abs(best.score):
+        return False
+    # An exact fit's score is all rounding, so the size of the fitted signal gives the scale.
+    fit = best.trained if isinstance(best.trained, ms.Fit) else best.trained.fits[0]
+    signal = fit.weights @ fit.training_hessian.gauss_newton.matvec(fit.weights) / 2
+    return bool(here.score > best.score + _ROUNDING * signal)
+
+
 @attrs.frozen(kw_only=True)
 class Pruner(ms.SubsetStrategy):
-    """Records the whole path down to the smallest model, and chooses one point of it.
+    """Records the path down to the smallest model, and chooses one point of it.
 
     Attributes:
         fraction: The share of the remaining parts to remove between retrainings, and at least one.
+        choose: "best" for the lowest score of the whole path, or "first-rise" to end the path at the
+            first removal that raises the score, and take the model before it.
     """
 
     fraction: float = attrs.field(default=0.0)
+    choose: Literal["best", "first-rise", "one-se"] | None = attrs.field(default=None)
 
+    rules: ClassVar[tuple[str, ...]] = ("best", "first-rise")
     expansion: ClassVar[type[Zeroing | Surgery]]
     criterion: ClassVar[type[Scored]]
 
@@ -42,6 +57,11 @@ class Pruner(ms.SubsetStrategy):
     def _check_fraction(self, _: object, fraction: object) -> None:
         if not (isinstance(fraction, Real) and 0 <= float(fraction) < 1):
             raise ms.InputError(f"fraction must be at least 0 and below 1, not {fraction!r}.")
+
+    @choose.validator
+    def _check_choose(self, _: object, choose: object) -> None:
+        if choose not in (*self.rules, None):
+            raise ms.InputError(f"choose must be {' or '.join(map(repr, self.rules))}, not {choose!r}.")
 
     def check(self, problem: ms.Problem) -> None:
         problem.require("dense", by="Pruning")
@@ -58,7 +78,12 @@ class Pruner(ms.SubsetStrategy):
                     best, since_best = here, []
                 removed = _count(parts, best.trained.mask) - _count(parts, here.trained.mask)
                 slack = self._slack(problem, run, best, removed)
-                since_best.append((run.record(here.trained, here.score), slack))
+                step = run.record(here.trained, here.score)
+                if self.choose == "first-rise":
+                    if _has_risen(here, best):
+                        break
+                    slack = math.inf  # it has not risen, so it stands
+                since_best.append((step, slack))
                 # Surgery predicts the retrained error, so retraining shows where its expansion did not hold.
                 careful = self.expansion is Surgery and here.score <= _OUT_OF_THE_RUNNING * best.score
                 here = self._next(problem, parts, here, _MOST_TRIES if careful else 1)
@@ -102,19 +127,13 @@ class ValidatedPruner(Pruner):
     """Ranks and chooses by the validation error.
 
     Attributes:
-        choose: "best", or "one-se" for the smallest model within one standard error of the best. By
+        choose: Also "one-se", for the smallest model within one standard error of the best. By
             default "best", except that a tuned net's inputs must gain more than noise could: a useless
             one has had its decay fitted to the validation rows, so it seems to help a little.
     """
 
-    choose: Literal["best", "one-se"] | None = attrs.field(default=None)
-
+    rules = (*Pruner.rules, "one-se")
     criterion = Validated
-
-    @choose.validator
-    def _check_choose(self, _: object, choose: object) -> None:
-        if choose not in ("best", "one-se", None):
-            raise ms.InputError(f"choose must be 'best' or 'one-se', not {choose!r}.")
 
     def check(self, problem: ms.Problem) -> None:
         problem.require("evaluate", by="Pruning by the validation error")

@@ -87,6 +87,39 @@ def test_one_se_takes_the_smallest_model_within_a_standard_error():
     assert ms.select(problem, ms.strategy("vobs", choose="one-se")).mask.sum() == min(sizes) < best.mask.sum()
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_first_rise_ends_the_path_there_and_takes_the_model_before(name):
+    missed_the_best = []
+    for seed in range(8):
+        draw = np.random.default_rng(seed)
+        collinear = draw.normal(size=(30, 6)) + 5 * draw.normal(size=(30, 1))
+        problem = ms.Problem(collinear, collinear[:, 0] + draw.normal(size=30), validation=ms.Holdout(0.5))
+        whole = ms.select(problem, name, kappa=0)
+        scores = [step.score for step in whole.history]
+        rise = np.flatnonzero(np.diff(scores) > 0)[0] + 1
+        result = ms.select(problem, ms.strategy(name, choose="first-rise"), kappa=0)
+        assert [step.score for step in result.history] == pytest.approx(scores[: rise + 1])
+        assert (result.mask == whole.history[rise - 1].mask).all()
+        assert result.status is ms.Status.CONVERGED
+        missed_the_best.append((result.mask != whole.mask).any())
+    assert any(missed_the_best) or name.endswith("obs")  # with surgery, a path seldom falls again
+
+
+@pytest.mark.parametrize(("name", "validation"), [*((name, 3) for name in NAMES), ("vobs", "loo")])
+def test_rounding_is_no_rise(name, validation):
+    wide = np.hstack([X, np.random.default_rng(1).normal(size=(90, 8))])
+    problem, strategy = (
+        ms.Problem(wide, SIGNAL, validation=validation),
+        ms.strategy(name, choose="first-rise"),
+    )
+    assert np.flatnonzero(ms.select(problem, strategy, kappa=0).mask[:-1]).tolist() == [0, 1]
+
+
+def test_one_se_needs_a_validation_error():
+    with pytest.raises(ms.InputError, match="'best' or 'first-rise', not 'one-se'"):
+        ms.strategy("obd", choose="one-se")
+
+
 def test_the_classic_pruners_score_by_the_final_prediction_error():
     result = ms.select(ms.Problem(X, NOISY), "obs", kappa=0)
     for step in result.history:
