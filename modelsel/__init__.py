@@ -16,6 +16,8 @@ from modelsel._losses.quantile import Quantile
 from modelsel._losses.tweedie import Tweedie
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
+from modelsel._penalties.group_lasso import GroupLasso
+from modelsel._penalties.lasso import ElasticNet, Lasso
 from modelsel._penalties.quadratic import Quadratic
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.curvature import Curvature
@@ -57,11 +59,14 @@ __all__ = [
     "AdaptiveRegressor",
     "Comparison",
     "Curvature",
+    "ElasticNet",
     "Evaluation",
     "Fit",
     "ForwardPass",
+    "GroupLasso",
     "Holdout",
     "InputError",
+    "Lasso",
     "Layout",
     "LeaveOneOutEvaluation",
     "Linear",

@@ -67,7 +67,16 @@ def instances():
     fit, result = problem.fit(0.1), ms.select(problem, Once())
     yield from (problem, problem.layout, fit, fit.curvature, result, *result.history, *runs)
     yield from (problem.evaluate(0.1), ms.Problem(X, y, validation="loo").evaluate(0.1))
-    yield from (ms.Linear(), ms.MLP(), ms.WeightDecay(), ms.Quadratic([np.eye(2)]), ms.Holdout())
+    yield from (
+        ms.Linear(),
+        ms.MLP(),
+        ms.WeightDecay(),
+        ms.Lasso(),
+        ms.ElasticNet(),
+        ms.GroupLasso(),
+        ms.Quadratic([np.eye(2)]),
+        ms.Holdout(),
+    )
     yield from (ms.Tweedie(), ms.NegativeBinomial(), ms.Quantile())
     yield from (ms.Parts(problem), ms.Sweep(np.eye(3), fit.weights))
     yield ms.ForwardPass(problem.model, fit.weights, X)

@@ -4,6 +4,7 @@ A shortcut such as `Linear.design_matrix` is true of the methods beside it. A su
 `outputs` inherits the shortcut though it no longer holds, so the core asks here and not the part itself.
 """
 
+import inspect
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import ForwardPass, Model
 from modelsel._interfaces.regularizer import Regularizer
@@ -105,6 +107,40 @@ def follows_encoding(regularizer: Regularizer) -> bool:
     """Whether it takes any number of encoded columns for each of a table's."""
     is_declared = type(regularizer).for_encoded_columns is not Regularizer.for_encoded_columns
     return is_declared and _holds(regularizer, "for_encoded_columns", ("__init__", "kappa_names"))
+
+
+def is_smooth(regularizer: Regularizer) -> bool:
+    """A regularizer may use these names for something else, and is then trained as a smooth one."""
+    return bool(regularizer.is_smooth) or not _defines(regularizer, "proximal")
+
+
+def block_labels(regularizer: Regularizer, layout: Layout) -> Ints | None:
+    if regularizer.is_separable:
+        return np.arange(len(layout.layer))
+    return regularizer.block_labels(layout) if _follows_proximal(regularizer, "block_labels") else None
+
+
+def zeroing_kappa(regularizer: Regularizer, gradient: Floats, layout: Layout) -> Floats:
+    if _follows_proximal(regularizer, "zeroing_kappa"):
+        return regularizer.zeroing_kappa(gradient, layout)
+    return Regularizer.zeroing_kappa(regularizer, gradient, layout)
+
+
+def _follows_proximal(regularizer: Regularizer, shortcut: str) -> bool:
+    return _defines(regularizer, shortcut) and _holds(regularizer, shortcut, ("proximal", "value"))
+
+
+def _defines(regularizer: Regularizer, name: str) -> bool:
+    """Whether it has a method of its own by that name, which takes the interface's arguments."""
+    method = getattr(regularizer, name)
+    if not callable(method) or getattr(method, "__func__", None) is getattr(Regularizer, name):
+        return False
+    arguments = list(inspect.signature(getattr(Regularizer, name)).parameters)[1:]
+    try:
+        inspect.signature(method).bind(*arguments)
+    except TypeError:
+        return False
+    return True
 
 
 def _holds(part: object, shortcut: str, methods: tuple[str, ...]) -> bool:

@@ -9,12 +9,14 @@ from typing import ClassVar
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.zeroing import zeroing_by_bisection
 
 
 class Regularizer(Extension, kind="regularizer"):
-    """A smooth penalty R(w, kappa) on the weights, which may or may not be linear in kappa.
+    """A penalty R(w, kappa) on the weights, which may or may not be linear in kappa.
 
     The penalty must depend only on the weights where `layout.penalized` is true. A regularizer holds
     settings and changes none of its arguments.
@@ -25,10 +27,15 @@ class Regularizer(Extension, kind="regularizer"):
         Whether the penalty is a sum of `kappa_i * w' P_i w`.
     is_separable : bool, default False
         Whether the penalty is a sum of one term per weight, so that its Hessian is diagonal.
+    is_smooth : bool, default True
+        Set it to False, and define `proximal`, if the penalty has kinks that hold weights at exactly 0.
+        It must be smooth in the weights that are not 0. `gradient`, `hessian_product` and
+        `mixed_product` then treat the others as fixed, and must be finite there.
     """
 
     is_quadratic: ClassVar[bool] = False
     is_separable: ClassVar[bool] = False
+    is_smooth: ClassVar[bool] = True
 
     @abstractmethod
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
@@ -127,7 +134,8 @@ class Regularizer(Extension, kind="regularizer"):
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         """Give the positive kappa that searches start from.
 
-        Override it if some entry of kappa is not a strength, such as a width.
+        Override it if some entry of kappa is not a strength, such as a width. Entries that have a
+        finite `zeroing_kappa` start from a value that follows from that instead.
 
         Parameters
         ----------
@@ -161,3 +169,59 @@ class Regularizer(Extension, kind="regularizer"):
             By default this one.
         """
         return self
+
+    def proximal(self, weights: Floats, kappa: Floats, layout: Layout, step: float) -> Floats:
+        """Give the v that minimizes `step * R(v, kappa) + |v - weights|^2 / 2`, with exact zeros.
+
+        Only a regularizer that is not smooth needs it.
+
+        Parameters
+        ----------
+        weights, kappa, layout
+            As for `value`.
+        step : float
+            It is above 0.
+
+        Returns
+        -------
+        ndarray of shape (weights,)
+        """
+        raise PluginError(f"{type(self).__name__} does not define a proximal step.")
+
+    def block_labels(self, layout: Layout) -> Ints | None:
+        """Number the blocks of weights that are 0 together, if the penalty is a sum of one term per block.
+
+        Override it for speed in a regularizer that is neither smooth nor separable.
+
+        Parameters
+        ----------
+        layout : Layout
+
+        Returns
+        -------
+        ndarray of int, of shape (weights,), or None
+            The numbers are 0 or more. The default is None, which promises nothing.
+        """
+        return None
+
+    def zeroing_kappa(self, gradient: Floats, layout: Layout) -> Floats:
+        """Give the least value at which each entry of kappa alone holds its weights at 0.
+
+        The default bisects with `proximal`, entry by entry. Override it for speed if there are many.
+
+        Parameters
+        ----------
+        gradient : ndarray of shape (weights,)
+            The derivative of the error where all penalized weights are 0.
+        layout : Layout
+
+        Returns
+        -------
+        ndarray of shape (kappa,)
+            It is infinite for an entry that holds no weight at 0, such as a decay.
+        """
+        return zeroing_by_bisection(
+            lambda weights, kappa, step: self.proximal(weights, kappa, layout, step),
+            gradient,
+            len(self.kappa_names(layout)),
+        )

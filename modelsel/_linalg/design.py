@@ -17,6 +17,9 @@ from modelsel._linalg.columns import (
     weighted_gram,
 )
 
+_FEWEST_CELLS_TO_SKIP = 200_000  # a product with fewer takes no longer than finding the columns to skip
+_COLUMNS_PER_COPY = 30  # a product passes over so many in the time that it takes to copy one
+
 
 @attrs.frozen(eq=False, slots=False)
 class Design:
@@ -31,10 +34,15 @@ class Design:
         return int(self.matrix.shape[1])
 
     def times(self, columns: Floats) -> Floats:
-        if not columns.any():  # as at the start of training
+        n_used = np.count_nonzero(columns)
+        if not n_used:  # as at the start of training
             return np.zeros(
                 (self.matrix.shape[0] if self.rows is None else len(self.rows), *columns.shape[1:])
             )
+        is_large = isinstance(self.matrix, np.ndarray) and self.matrix.size >= _FEWEST_CELLS_TO_SKIP
+        if is_large and _COLUMNS_PER_COPY * n_used < self.n_columns:  # as under a lasso
+            used = np.flatnonzero(columns.reshape(self.n_columns, -1).any(axis=1))
+            return self.of_columns(used).whole_times(columns[used])
         product = self.whole_times(columns)
         return product if self._chosen is None else product[self._chosen]
 
@@ -62,6 +70,16 @@ class Design:
         if self.rows is None:
             return Design(self.matrix[block], None, self.centre)
         return Design(self.matrix, self.rows[block], self.centre)
+
+    def of_columns(self, columns: Ints) -> "Design":
+        """A copy of some of the columns."""
+        centre = None if self.centre is None else self.centre[columns]
+        part = self.matrix[:, columns]
+        if issparse(part):
+            return Design(part if self._chosen is None else part[self._chosen], None, centre)
+        if self.rows is None and centre is None:
+            return Design(part)
+        return Design(gathered(part, np.arange(len(part)) if self.rows is None else self.rows, centre))
 
     def dense(self, ones: bool) -> Floats:
         """As an array in column order, with a last column of ones if asked. It may be the matrix itself."""

@@ -65,6 +65,11 @@ class Task:
         return tuple(self.regularizer.kappa_names(self.layout))
 
     @cached_property
+    def has_kinks(self) -> bool:
+        """Whether the regularizer holds weights at 0 by a proximal step."""
+        return not capabilities.is_smooth(self.regularizer)
+
+    @cached_property
     def biases(self) -> Ints:
         """The positions of the output biases."""
         return np.flatnonzero(~self.layout.penalized)

@@ -33,11 +33,25 @@ def check_task(task: Task) -> None:
     if not task.n_weights:
         raise InputError("X has no columns and the model has no bias, so there is nothing to fit.")
     task.kappa_names  # noqa: B018  (a regularizer that does not fit the layout raises here)
+    if task.has_kinks and not task.model.is_linear:
+        raise InputError(
+            f"{type(task.regularizer).__name__} needs a model that is linear in its weights, unlike "
+            f"{task.model}. To make such a model sparse, use WeightDecay and the strategy vobs."
+        )
     if task.splits.is_leave_one_out:
         _check_leave_one_out(task)
 
 
+def require_smooth(task: Task, by: str) -> None:
+    if task.has_kinks:
+        raise InputError(
+            f"{by} needs a smooth regularizer, unlike {type(task.regularizer).__name__}. Tune it on folds with "
+            "the strategy lbfgs, or choose inputs with the strategy subset."
+        )
+
+
 def _check_leave_one_out(task: Task) -> None:
+    require_smooth(task, "validation='loo'")
     if task.data.groups is not None:
         reason = "would split groups"
     elif not task.model.is_linear:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, read_only
+from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._problem.curvature import Curvature
 from modelsel._problem.fit_state import FitState
 
@@ -25,7 +25,7 @@ class Fit:
     mask : ndarray of bool, of shape (weights,)
         True for each weight that is kept.
     weights : ndarray of shape (weights,)
-        Exactly 0 where pruned.
+        Exactly 0 where pruned, and where a lasso holds them there.
     converged : bool
         Whether training ended in a minimum. It is False if training was cut short, or ended on a plateau,
         at a kink, or where the data leave a nonlinear model's weights undetermined. Derivatives in kappa
@@ -40,6 +40,11 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"<Fit of {self.mask.sum()} weights, training error {self.training_error:.6g}>"
+
+    @cached_property
+    def active(self) -> Bools:
+        """True for each weight that is kept by `mask` and not held at 0 by a regularizer such as `Lasso`."""
+        return read_only(self._state.solver.active(self._state.solution, self.kappa, self.mask))
 
     @property
     def training_error(self) -> float:
@@ -81,7 +86,10 @@ class Fit:
 
     @cached_property
     def curvature(self) -> Curvature:
-        """The Hessian of the training cost, which is the training error plus the regularizer."""
+        """The Hessian of the training cost, which is the training error plus the regularizer.
+
+        Its inverse and its rank are those of the part over the `active` weights.
+        """
         state = self._state
         make_factor = partial(state.solver.factor, state.solution, self.kappa, self.mask)
         return Curvature(state.training, state.task.exact, self.mask, state.penalty, make_factor)

@@ -28,7 +28,7 @@ from modelsel._registry.registry import as_part
 from modelsel._solvers import choice
 
 _TRAINING_STEPS = 500
-_REQUIREMENTS = ("evaluate", "dense", "inverse_diagonal", "log_determinant")
+_REQUIREMENTS = ("evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth")
 
 
 class Problem:
@@ -191,6 +191,14 @@ class Problem:
         """Where a search starts unless told otherwise: a moderate penalty in the units of the data."""
         return self._folds.starts.kappa
 
+    @property
+    def zeroing_kappa(self) -> Floats:
+        """For each entry of kappa, the least value that holds its weights at 0 if all penalized ones are 0.
+
+        It is that of a fit on all rows. It is infinite for an entry that never does, such as a decay.
+        """
+        return self._folds.starts.zeroing_kappa
+
     def evaluate(
         self,
         kappa: ArrayLike,
@@ -247,14 +255,15 @@ class Problem:
         return self._folds.fit(*self._request(kappa, mask, start, max_steps))
 
     def require(
-        self, method: Literal["evaluate", "dense", "inverse_diagonal", "log_determinant"], by: str
+        self, method: Literal["evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth"], by: str
     ) -> None:
         """Check that a method can be used on this problem. A strategy calls this in its `check`.
 
         Parameters
         ----------
-        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant"}
-            "evaluate" needs validation rows. The others are methods of `Curvature`, which need memory.
+        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth"}
+            "evaluate" needs validation rows, and "smooth" a regularizer without kinks. The others are
+            methods of `Curvature`, which need memory.
         by : str
             Who needs it, for the message.
 
@@ -271,7 +280,9 @@ class Problem:
                     f"{by} needs validation rows, but the problem was made with validation=None. Pass a number "
                     "of folds, or use what needs none: fit, or the strategies evidence, obs and obd."
                 )
-        elif method == "dense" or choice.form_of(self._task) is choice.Form.MATRIX_FREE:
+        elif method == "smooth":
+            checks.require_smooth(self._task, by)
+        elif method == "dense" or not choice.has_factor(self._task):
             memory.require_dense(
                 self._task,
                 by,

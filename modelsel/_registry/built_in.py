@@ -9,11 +9,18 @@ from modelsel._losses.regression import Poisson, Squared
 from modelsel._losses.tweedie import Gamma, Tweedie
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
+from modelsel._penalties.group_lasso import GroupLasso
+from modelsel._penalties.lasso import ElasticNet, Lasso
 from modelsel._penalties.weight_decay import WeightDecay
 
 BUILT_IN: dict[str, dict[str, type[Any]]] = {
     "model": {"linear": Linear, "mlp": MLP},
-    "regularizer": {"weight-decay": WeightDecay},
+    "regularizer": {
+        "weight-decay": WeightDecay,
+        "lasso": Lasso,
+        "elastic-net": ElasticNet,
+        "group-lasso": GroupLasso,
+    },
     "loss": {
         "squared": Squared,
         "logistic": Logistic,
@@ -27,7 +34,10 @@ BUILT_IN: dict[str, dict[str, type[Any]]] = {
 }
 
 # Plugins could take these names before modelsel had them. Such a plugin keeps its name, so its users' results stay.
-_OPEN_TO_PLUGINS = {"loss": ("gamma", "tweedie", "negative-binomial", "quantile")}
+_OPEN_TO_PLUGINS = {
+    "loss": ("gamma", "tweedie", "negative-binomial", "quantile"),
+    "regularizer": ("lasso", "elastic-net", "group-lasso"),
+}
 
 
 def is_reserved(kind: str, name: str) -> bool:

@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TypeVar
 
 from modelsel._interfaces import capabilities
@@ -20,6 +21,7 @@ from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 from modelsel._solvers.newton.solver import Newton
+from modelsel._solvers.proximal.solver import ProximalNewton
 from modelsel._solvers.ridge import GramRidge
 from modelsel._solvers.solver import Solver
 from modelsel._solvers.starts import Starts
@@ -48,6 +50,7 @@ class Form(enum.Enum):
     DUAL = "a matrix with a row per row of X"
     ELIMINATION = "diagonals for the largest categories, and a matrix with a row for each other weight"
     MATRIX_FREE = "products with vectors"
+    ACTIVE_SET = "a matrix with a row per weight that is not 0, or products if those are many"
 
 
 class Solvers:
@@ -67,6 +70,8 @@ class Solvers:
     def solver(self, rows: Ints) -> Solver:
         sample = self.sample(rows)
         match self._form, is_ridge(self._task):
+            case Form.ACTIVE_SET, _:
+                return ProximalNewton(sample, self.starts, partial(_active_hessian_pays, self._task))
             case Form.DENSE, True:
                 return GramRidge(sample, self._kernels, self._moments)
             case Form.DUAL, True:
@@ -83,6 +88,8 @@ class Solvers:
 
 
 def form_of(task: Task) -> Form:
+    if task.has_kinks:
+        return Form.ACTIVE_SET
     if task.is_sparse:
         return Form.ELIMINATION if _elimination_pays(task) else Form.MATRIX_FREE
     (n_rows, n_columns), regularizer = task.features.shape, task.regularizer
@@ -127,6 +134,14 @@ def _hessian_pays(task: Task) -> bool:
     # The Jacobian has a row for each output, except where the outputs share one design matrix.
     columns = size if task.has_design else size * task.n_outputs
     return size <= _MOST_WEIGHTS_FOR_ANY_HESSIAN or columns <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT
+
+
+def _active_hessian_pays(task: Task, size: int) -> bool:
+    """Whether to factor a Hessian over so many of the weights."""
+    if not task.has_design:  # it is cut from the Hessian over all of them
+        return _hessian_pays(task) and memory.has_room(task, task.n_weights)
+    most = _MOST_COLUMNS_FOR_ANY_FACTOR if task.is_sparse else _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT
+    return size <= most and memory.has_room(task, size)
 
 
 def _elimination_pays(task: Task) -> bool:

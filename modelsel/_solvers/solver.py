@@ -76,6 +76,10 @@ class Solver(ABC):
         weights = solution.weights * mask if solution.is_given else solution.weights
         return Point(self.centred, np.where(mask, self.coordinates.from_weights(weights), 0.0))
 
+    def active(self, solution: Solution, kappa: Floats, mask: Bools) -> Bools:
+        """The weights that are not held at 0."""
+        return mask
+
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
         """The diagonal of the regularizer's Hessian, as `factor` has it."""
         return penalty_diagonal

@@ -93,7 +93,39 @@ class Starts:
         noise = dispersion * (_NET_NOISE if layout.has_hidden_units else 1)
         count = task.data.total_weight if task.loss.is_likelihood else len(task.data.rows)
         kappa = task.regularizer.initial_kappa(noise * precision / count, layout)
+        if task.has_kinks:
+            # Such a kappa starts where it holds a weight at 0 against one standard error of its gradient.
+            noise_of_gradient = np.sqrt(dispersion * self.curvatures / count)
+            holding = capabilities.zeroing_kappa(task.regularizer, noise_of_gradient, layout)
+            kappa = np.where((holding > 0) & (holding < np.inf), holding, kappa)
         return read_only(np.array(kappa, dtype=np.float64))
+
+    @cached_property
+    def zeros(self) -> Floats:
+        """The best weights whose penalized ones are all 0."""
+        task = self._task
+        weights = np.zeros(task.n_weights)
+        if len(task.biases) == task.n_outputs:
+            weights[task.biases] = self.constant.weights
+        return read_only(weights)
+
+    @cached_property
+    def zeroing_kappa(self) -> Floats:
+        task = self._task
+        if not task.has_kinks:
+            return read_only(np.full(len(task.kappa_names), np.inf))
+        centre = task.column_moments[0] if task.has_intercept else None
+        gradient = Point(Sample(task, task.data.rows, centre, is_copied=False), self.zeros).gradient
+        return read_only(np.array(capabilities.zeroing_kappa(task.regularizer, gradient, task.layout)))
+
+    @cached_property
+    def curvatures(self) -> Floats:
+        """About the diagonal of a linear model's Hessian at `zeros`. It is above 0."""
+        task, by_row = self._task, self.constant.curvature
+        total = float(by_row.sum() if by_row.ndim == 2 else np.einsum("ijj->", by_row))
+        if not total > 0:
+            total = (self.constant.error or 1) / (task.output_variance or 1)
+        return read_only(total / task.n_outputs * task.input_variances)
 
     def _variances_of_sums(self, last: Bools) -> Floats:
         """For each weight, the variance of the sum that it enters, were all of that sum's inputs like its own."""

@@ -35,6 +35,7 @@ class MeanField(ms.SubsetStrategy):
             raise ms.InputError(f"restarts must be a whole number of 0 or more, not {restarts!r}.")
 
     def check(self, problem: ms.Problem) -> None:
+        problem.require("smooth", by="mean-field")
         problem.require("dense", by="mean-field")
         problem.require("evaluate", by="mean-field")
         super().check(problem)

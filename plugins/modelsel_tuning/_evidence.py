@@ -45,6 +45,7 @@ class Evidence(ms.SelectionStrategy):
     output_variance: float = attrs.field(default=2.0, validator=_options.positive)
 
     def check(self, problem: ms.Problem) -> None:
+        problem.require("smooth", by="evidence")
         if not problem.regularizer.is_quadratic:
             raise ms.InputError(f"evidence needs a quadratic regularizer, unlike {problem.regularizer}.")
         problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")

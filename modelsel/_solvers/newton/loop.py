@@ -14,7 +14,7 @@ from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._objective.cost import Cost
 from modelsel._runtime.deadline import BudgetSpent, is_out_of_time
 
-_TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
+TOLERANCE = 1e-13  # of the cost: a smaller gain drowns in the rounding of the cost itself
 _SLOW_GAIN = 1e-2  # of the cost: Gauss-Newton has done its part, and the exact Hessian takes over
 _SLACK = 1e4  # times the tolerance: rounding inside the model can hide so much gain
 _LONG_STEP = 1e-4  # of a weight
@@ -67,7 +67,7 @@ def minimize(
         for _ in range(max_steps):
             if is_out_of_time():
                 break
-            tolerance = _TOLERANCE * here.value + negligible
+            tolerance = TOLERANCE * here.value + negligible
             step = stepper.step(here, exact, tolerance)
             if step is None:
                 break
@@ -81,7 +81,7 @@ def minimize(
             elif lower := stepper.leave_saddle(here, tolerance):
                 here = lower
             else:
-                end = step.end if step.end.value <= here.value + _rounding(here, negligible) else here
+                end = step.end if step.end.value <= here.value + rounding(here, negligible) else here
                 return end, _is_minimum(here, step, negligible)
     return here, False
 
@@ -99,17 +99,17 @@ def slide(here: Cost, direction: Floats, curvature: float, tolerance: float) -> 
     return None
 
 
-def _rounding(here: Cost, negligible: float) -> float:
+def rounding(here: Cost, negligible: float) -> float:
     """The most that rounding may move the cost. Outputs that are large against their errors lose digits."""
     through_outputs = np.abs(here.point.cotangent * here.point.outputs).sum()
-    return float(_SLACK * (_TOLERANCE * here.value + negligible) + 1e-14 * through_outputs)
+    return float(_SLACK * (TOLERANCE * here.value + negligible) + 1e-14 * through_outputs)
 
 
 def _is_minimum(here: Cost, last: Standstill, negligible: float) -> bool:
     """A standstill can also be a kink, a plateau, or a slope that fades as a weight grows without end."""
     if here.value <= _SLACK * negligible:
         return True  # no cost is below 0
-    if not last.promise <= _rounding(here, negligible):
+    if not last.promise <= rounding(here, negligible):
         return False
     if here.task.model.is_linear:  # twin columns leave the weights open, but not the cost
         return here.point.has_curvature

@@ -33,13 +33,17 @@ class Newton(Solver):
         )
         return Coordinates(task.biases, centre, self.starts.has_redundant_bias)
 
+    @property
+    def negligible(self) -> float:
+        """A cost that counts as 0."""
+        return _NEGLIGIBLE * (self.starts.constant.error or 1)
+
     def train(self, kappa: Floats, mask: Bools, start: Solution | None, max_steps: int) -> Solution:
-        here = self._first_cost(kappa, mask, start)
+        here = self.first_cost(kappa, mask, start)
         damping = FIRST_DAMPING if start is None or start.is_given else start.damping
         exact = damping is None or self.task.model.is_linear
         stepper = self.stepper(here, 0.0 if exact else damping or 0.0)
-        negligible = _NEGLIGIBLE * (self.starts.constant.error or 1)
-        end, converged = minimize(here, stepper, exact, max_steps, negligible)
+        end, converged = minimize(here, stepper, exact, max_steps, self.negligible)
         return Solution(
             self.coordinates.to_weights(end.point.weights),
             converged,
@@ -57,11 +61,14 @@ class Newton(Solver):
     def cost(self, solution: Solution, kappa: Floats, mask: Bools) -> Cost:
         return Cost(self.centred_point(solution, mask), kappa, self.coordinates.free(mask))
 
-    def _first_cost(self, kappa: Floats, mask: Bools, start: Solution | None) -> Cost:
+    def cold_start(self) -> Solution:
+        return Solution(self.starts.weights, converged=False)
+
+    def first_cost(self, kappa: Floats, mask: Bools, start: Solution | None) -> Cost:
         starts = [start] if start else []
         # A convex cost has one minimum, and an earlier fit that has lost weights can be very far from it.
         if start is None or (self.task.model.is_linear and not start.is_given):
-            starts.append(Solution(self.starts.weights, converged=False))
+            starts.append(self.cold_start())
         cost = min((self.cost(each, kappa, mask) for each in starts), key=lambda each: each.value)
         if not np.isfinite(cost.value) and not mask.all():
             raise InputError(

@@ -1,0 +1,97 @@
+"""The option `by`, which divides the penalized weights into groups."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats, Ints, read_only
+from modelsel._interfaces.errors import InputError, suggestion
+from modelsel._interfaces.layout import Layout
+
+Grouping = str | tuple[Hashable, ...]
+
+_GROUPINGS = ("shared", "layer", "input", "weight")
+
+
+def as_grouping(by: str | Iterable[Hashable]) -> Grouping:
+    if isinstance(by, str):
+        if by not in _GROUPINGS:
+            raise InputError(f"by={by!r} is not a grouping. {suggestion(by, _GROUPINGS)}")
+        return by
+    labels = tuple(by) if isinstance(by, Iterable) else None
+    if labels is None or not all(isinstance(label, Hashable) for label in labels):
+        raise InputError(f"by must be one of {_GROUPINGS} or one label per column of X, not {by!r}.")
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+
+
+def encoded(by: Grouping, names: Sequence[str], sources: Ints) -> Grouping:
+    """The same grouping, for the columns that encode those in `names`."""
+    if by in ("shared", "layer", "weight"):
+        return by
+    labels = names if by == "input" else by
+    if len(labels) != len(names):
+        raise InputError(f"regularizer has {len(labels)} labels, but X has {len(names)} columns.")
+    return tuple(labels[source] for source in sources)
+
+
+@attrs.frozen(eq=False)
+class Groups:
+    """Each weight's group and the groups' names. Output biases get an extra number, past the last."""
+
+    numbers: Ints
+    names: tuple[str, ...]
+    sizes: Ints
+
+    def spread(self, by_group: Floats) -> Floats:
+        """A value for each group, as one for each weight. Output biases get 0."""
+        return np.concatenate([by_group, [0.0]])[self.numbers]
+
+    def sums(self, by_weight: Floats) -> Floats:
+        return np.bincount(self.numbers, by_weight, len(self.names) + 1)[:-1].astype(np.float64, copy=False)
+
+    def maxima(self, by_weight: Floats) -> Floats:
+        """Of values that are 0 or more."""
+        largest = np.zeros(len(self.names) + 1)
+        np.maximum.at(largest, self.numbers, by_weight)
+        return largest[:-1]
+
+    def decays(self, stiffness: Floats) -> Floats:
+        """The weight decays whose Hessian has about this diagonal."""
+        means = self.sums(stiffness) / np.maximum(self.sizes, 1)
+        return np.where(
+            self.sizes > 0, means / 2, 1.0
+        )  # a search takes the logarithm of an empty group's too
+
+
+def groups_by(by: Grouping, layout: Layout) -> Groups:
+    if by == "shared":
+        group, names = np.zeros_like(layout.layer), ["shared"]
+    elif by == "layer":
+        layers, group = np.unique(layout.layer, return_inverse=True)
+        names = [f"layer {layer}" for layer in layers]
+    elif by == "weight":
+        group = np.cumsum(layout.penalized) - 1
+        names = [f"weight {i}" for i in np.flatnonzero(layout.penalized)]
+    else:
+        group, names = _input_groups(by, layout)
+    numbers = read_only(np.where(layout.penalized, group, len(names)))
+    return Groups(numbers, tuple(names), np.bincount(numbers, minlength=len(names) + 1)[:-1])
+
+
+def _input_groups(by: Grouping, layout: Layout) -> tuple[Ints, list[str]]:
+    n_inputs = layout.input.max(initial=-1) + 1
+    labels = [f"input {i}" for i in range(n_inputs)] if by == "input" else by
+    if len(labels) != n_inputs:
+        raise InputError(
+            f"regularizer has {len(labels)} labels, but the model reads {n_inputs} columns of X."
+        )
+    numbers = {label: i for i, label in enumerate(dict.fromkeys(labels))}
+    group = np.array([*(numbers[label] for label in labels), -1])[layout.input]
+    names = [str(label) for label in numbers]
+    others = layout.penalized & (layout.input < 0)
+    for layer in np.unique(layout.layer[others]):
+        members = others & (layout.layer == layer)
+        group[members] = len(names)
+        names.append("hidden biases" if layout.is_bias[members].all() else f"layer {layer}")
+    return group, names
