@@ -115,7 +115,8 @@ class ElasticNet(Regularizer):
         return np.concatenate([strengths, np.full_like(strengths, np.inf)])
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
-        return np.tile(_groups(self, layout).decays(stiffness), 2)
+        # The lasso leaves few weights, so each gets the prior variance that `stiffness` spreads over all.
+        return np.tile(_groups(self, layout).decays(stiffness / max(layout.penalized.sum(), 1)), 2)
 
     def for_encoded_columns(self, names: Sequence[str], sources: Ints) -> ElasticNet:
         return attrs.evolve(self, by=encoded(self.by, names, sources))

@@ -24,6 +24,7 @@ def covariance_of(fit: Fit, most: int, floor: float = 0.0) -> Covariance | None:
     """The inverse of the expected Hessian of the fit's cost.
 
     It is None without a design matrix, and where more than `most` weights would need a dense factor.
+    It is None under a lasso too, where it would ignore that the data chose the active weights.
     If the loss ignores a shift of all outputs, only contrasts between the outputs have a meaning.
     The diagonal is raised by the share `floor`. Without that, an undetermined direction has no variance.
     """
@@ -31,7 +32,7 @@ def covariance_of(fit: Fit, most: int, floor: float = 0.0) -> Covariance | None:
     task, penalty = state.task, state.penalty
     is_eliminated = task.has_design and task.is_sparse and task.regularizer.is_separable
     left = len(task.elimination_order.border) * task.n_outputs if is_eliminated else task.n_weights
-    if not task.has_design or left > most:
+    if not task.has_design or task.has_kinks or left > most:
         return None
     with blas_threads(task):
         if task.is_sparse:

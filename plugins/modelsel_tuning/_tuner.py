@@ -11,6 +11,7 @@ from scipy.linalg import eigvalsh
 import modelsel as ms
 from modelsel_tuning import _options
 from modelsel_tuning._objective import Objective, Trial
+from modelsel_tuning._scan import has_kinks, starting_point
 from modelsel_tuning._spaces import SPACES, Floats
 
 _NOT_SMOOTH = (
@@ -26,7 +27,7 @@ class Tuner(ms.SelectionStrategy):
     Attributes:
         space: The coordinates of the search: "log", "linear" (1996) or "exp-linear" (1998).
         tol: A step that changes the error by less than this share of it is a small one. By default
-            1e-5, and 3e-4 for nets, whose evaluations cost more.
+            1e-5. It is 3e-4 for nets, whose evaluations cost more, and for lassos, whose error has kinks.
         patience: The search has converged after so many small steps in a row.
         max_steps: A limit on the steps.
         shrink: The spread of a normal prior that pulls each log kappa toward the mean of them all.
@@ -61,6 +62,9 @@ class Tuner(ms.SelectionStrategy):
             run.note(_NOT_SMOOTH)
         kappa, start = (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
         objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)
+        if has_kinks(problem):
+            start = starting_point(objective, run, kappa, start)
+            kappa = start.kappa
         return self.minimize(objective, run, kappa, start)[0]
 
     def minimize(
@@ -83,7 +87,8 @@ class Descent:
         self.objective, self.here = objective, first
         self._options, self._run = options, run
         self._steps = self._small_steps = 0
-        usual = 3e-4 if objective.problem.layout.has_hidden_units else 1e-5
+        self._has_kinks = has_kinks(objective.problem)
+        usual = 3e-4 if objective.problem.layout.has_hidden_units or self._has_kinks else 1e-5
         self._tol = usual if options.tol is None else options.tol
         run.record(first.evaluation, first.score)
 
@@ -131,7 +136,8 @@ class Descent:
         downhill = -self.here.gradient
         flat = -self.here.slope(downhill) * self.max_step(downhill, math.e) < math.sqrt(self.negligible)
         bracketed = nearest is not None and nearest.slope(nearest.position - self.here.position) >= 0
-        return ms.Status.CONVERGED if flat or bracketed else ms.Status.STALLED
+        at_a_kink = self._has_kinks and nearest is not None  # the slope on one side says little there
+        return ms.Status.CONVERGED if flat or bracketed or at_a_kink else ms.Status.STALLED
 
 
 def _eigenvalue_start(problem: ms.Problem, run: ms.Run) -> tuple[Floats, ms.Evaluation]:

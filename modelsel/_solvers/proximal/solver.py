@@ -39,6 +39,7 @@ _MOST_DAMPING = 1e20
 _MOST_DAMPING_AT_A_MINIMUM = 1e-6
 _MOST_IDLE_STEPS = 20
 _LOOSEST_RESIDUAL = 0.1
+_PROXIMAL_STEPS = 0.25 ** np.arange(12)  # over the largest curvature
 
 
 class ProximalNewton(Newton):
@@ -89,7 +90,7 @@ class ProximalNewton(Newton):
                 face = Face(here, self._kinks, kinked, self.starts.curvatures)
                 tolerance = TOLERANCE * here.value + self.negligible
                 if face.steepness <= _SURELY_FLAT * tolerance or here.value <= self.negligible:
-                    return here, True
+                    return here, self._is_minimum(here)
                 if idle_steps > _MOST_IDLE_STEPS or not math.isfinite(face.steepness):
                     break
                 system = self._system(face, damping, here.value)
@@ -97,10 +98,26 @@ class ProximalNewton(Newton):
                     break
                 end, promise = descent
                 if max(promise, face.steepness) <= tolerance and system.damping <= _MOST_DAMPING_AT_A_MINIMUM:
-                    return end, True
+                    return end, self._is_minimum(end)
                 idle_steps = idle_steps + 1 if here.value - end.value <= tolerance else 0
                 here, damping = end, system.damping / 10 if system.damping >= _FIRST_DAMPING / 100 else 0.0
+                if self._kinks.blocks is None and (idle_steps or damping):
+                    here = self._proximal_step(here)
         return here, False
+
+    def _is_minimum(self, flat: Cost) -> bool:
+        """Or else a plateau of the loss."""
+        return self.task.has_constant_hessian or flat.value <= self.negligible or flat.point.has_curvature
+
+    def _proximal_step(self, here: Cost) -> Cost:
+        """Newton steps drop weights one by one. Only this drops an undeclared block of them at once."""
+        task, point = self.task, here.point
+        for step in _PROXIMAL_STEPS / self.starts.curvatures.max():
+            moved = point.weights - step * point.gradient * here.free
+            weights = task.regularizer.proximal(moved, here.kappa, task.layout, step) * here.free
+            if (end := Cost(Point(point.sample, weights), here.kappa, here.free)).value < here.value:
+                return end
+        return here
 
     def _system(self, face: Face, damping: float, cost: float) -> System:
         if self._hessian_pays(face.hessian.width):
