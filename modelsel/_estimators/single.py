@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
 from modelsel._data.splits import Splits
@@ -44,7 +45,9 @@ def fit_single(setup: Setup, model: Model, with_uncertainty: bool = False) -> tu
         None,
         holds_prior,
     )
-    result = in_units(result, scale)
+    result = attrs.evolve(
+        in_units(result, scale), mask=search.fit.active.copy() if search.fit else result.mask
+    )
     member = Member(
         model=model, weights=result.weights, mask=result.mask, features=setup.features, scale=scale
     )

@@ -242,6 +242,8 @@ class Search:
     def _remarks(self, fit: Fit) -> Iterator[str]:
         if not fit.converged:
             yield "The final training stopped short of a minimum."
+        if held := np.count_nonzero(fit.mask & ~fit.active):
+            yield f"The penalty holds {held} of the {fit.mask.sum()} weights at 0."
         if self.evaluation and not _is_trained(self.evaluation):
             yield "The validation error is only rough: training on the folds stopped short."
         if self._task.loss.is_categorical and self._separates_the_classes(fit):

@@ -114,7 +114,7 @@ class ProximalNewton(Newton):
         task, point = self.task, here.point
         for step in _PROXIMAL_STEPS / self.starts.curvatures.max():
             moved = point.weights - step * point.gradient * here.free
-            weights = task.regularizer.proximal(moved, here.kappa, task.layout, step) * here.free
+            weights = task.regularizer.proximal(moved, here.kappa, task.layout, step)
             if (end := Cost(Point(point.sample, weights), here.kappa, here.free)).value < here.value:
                 return end
         return here
