@@ -69,6 +69,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         units, so give `SelectFromModel` and `RFE` the argument `importance_getter="feature_importances_"`.
     intercept_ : float or ndarray
         Only where there is a `coef_`.
+    selection_frequency_ : pandas.Series
+        Only after a nested search, such as `subset`. For each column, the share of the folds that chose it.
     loss_ : Loss
         The loss, with any parameter of its own as it was estimated.
     terms_ : pandas.DataFrame

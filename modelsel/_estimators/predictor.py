@@ -76,6 +76,10 @@ class Predictor:
 
     def kept(self) -> Bools:
         """For each of the table's columns, whether any member reads it."""
+        return self.reading(None)
+
+    def reading(self, mask: Bools | None) -> Bools:
+        """The same, if a single member had this mask in place of its own."""
         kept = np.zeros(len(self.encoding.columns), dtype=bool)
         for member in self.members:
             match member.features:
@@ -87,7 +91,7 @@ class Predictor:
                     kept[self.encoding.owners] = True
                     continue
             inputs = member.model.layout(len(owners), self.n_outputs).input
-            kept[owners[inputs[member.mask & (inputs >= 0)]]] = True
+            kept[owners[inputs[(member.mask if mask is None else mask) & (inputs >= 0)]]] = True
         return kept
 
     def coefficients(self) -> tuple[Floats, Floats]:

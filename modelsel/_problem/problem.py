@@ -19,7 +19,7 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._objective import memory
 from modelsel._objective.task import Task
-from modelsel._problem import checks
+from modelsel._problem import checks, nesting
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._problem.folds import Folds, Start
@@ -253,6 +253,51 @@ class Problem:
         Fit
         """
         return self._folds.fit(*self._request(kappa, mask, start, max_steps))
+
+    def with_regularizer(self, regularizer: Regularizer | str) -> Problem:
+        """Give the same problem with another regularizer. Within a search, it is charged to the same budget.
+
+        Parameters
+        ----------
+        regularizer : Regularizer or str
+            If it is not quadratic, the folds of `outer_folds` take the place of leave-one-out.
+
+        Returns
+        -------
+        Problem
+        """
+        other, task = as_part(regularizer, Regularizer), self._task
+        twin = copy_of(
+            self, regularizer=other, splits=task.splits if other.is_quadratic else nesting.as_folds(task)
+        )
+        checks.check_task(task_of(twin))
+        return twin
+
+    def outer_folds(self) -> tuple[Problem, ...]:
+        """Give a problem for each fold, so that each can be evaluated at a kappa and mask of its own.
+
+        A nested search uses them to score what it has chosen without that fold's validation rows. Under
+        `validation="loo"` there are five shuffled folds. Within a search, all are charged to its budget.
+
+        Returns
+        -------
+        tuple of Problem
+            Their `evaluate` has one fit. Pass such evaluations to `Run.record` as `nested`.
+        """
+        self.require("evaluate", by="outer_folds")
+        return tuple(copy_of(self, splits=splits) for splits in nesting.outer_splits(self._task))
+
+    def inner_folds(self) -> tuple[Problem, ...]:
+        """Give a problem of the training rows alone for each of `outer_folds`, to run a whole search on.
+
+        Returns
+        -------
+        tuple of Problem
+            Each is validated among its own rows, in the way that this problem is.
+        """
+        self.require("evaluate", by="inner_folds")
+        rows = (nesting.inner_rows(self._task, each.pairs[0][0]) for each in nesting.outer_splits(self._task))
+        return tuple(copy_of(self, data=data, splits=splits) for data, splits in rows)
 
     def require(
         self, method: Literal["evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth"], by: str

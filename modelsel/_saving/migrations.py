@@ -37,8 +37,13 @@ def _from_version_1(model: Json) -> Json:
 
 
 def _from_version_2(model: Json) -> Json:
-    """It had no terms, and no covariance of the weights."""
-    return model | {"additive": None, "uncertainty": None}
+    """It had no terms, no covariance of the weights and no nested searches."""
+
+    def search(written: Json) -> Json:
+        history = [step | {"standard_error": None} for step in written["history"]]
+        return written | {"selection_frequency": None, "history": history}
+
+    return model | {"additive": None, "uncertainty": None, "searches": list(map(search, model["searches"]))}
 
 
 _STEPS = [_from_version_1, _from_version_2]

@@ -17,7 +17,7 @@ from modelsel._tables.terms.kinds import Offset
 
 
 def write_search(result: Result) -> Json:
-    details = details_of(result)
+    details, frequency = details_of(result), result.selection_frequency
     return {
         "status": result.status.value,
         "notes": details.notes,
@@ -29,6 +29,7 @@ def write_search(result: Result) -> Json:
         "effective_parameters": write_value(result.effective_parameters),
         "evaluations": result.evaluations,
         "seconds": result.seconds,
+        "selection_frequency": None if frequency is None else frequency.tolist(),
         "history": list(_write_steps(result.history)),
     }
 
@@ -52,6 +53,7 @@ def _read_search(written: Json, member: Member, loss: Loss, has_offset: bool) ->
         evaluations=written["evaluations"],
         seconds=written["seconds"],
         history=tuple(_read_steps(written["history"], len(member.weights))),
+        selection_frequency=written["selection_frequency"] and floats(written["selection_frequency"]),
         weights=member.weights,
         mask=member.mask,
         details=Details(
@@ -72,6 +74,7 @@ def _write_steps(history: Sequence[Step]) -> Iterator[Json]:
             "strategy": step.strategy,
             "score": write_value(step.score),
             "validation_error": write_value(step.validation_error),
+            "standard_error": write_value(step.standard_error),
             "evaluations": step.evaluations,
             "seconds": step.seconds,
             "kappa": None if before and np.array_equal(before.kappa, step.kappa) else step.kappa.tolist(),
@@ -88,6 +91,7 @@ def _read_steps(steps: list[Json], n_weights: int) -> Iterator[Step]:
             strategy=step["strategy"],
             score=read_value(step["score"]),
             validation_error=read_value(step["validation_error"]),
+            standard_error=read_value(step["standard_error"]),
             evaluations=step["evaluations"],
             seconds=step["seconds"],
             kappa=kappa,

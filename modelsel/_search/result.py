@@ -49,8 +49,8 @@ class Result:
     weights : ndarray of shape (weights,)
         Trained on all rows, and exactly 0 where pruned.
     validation_error : float
-        At the chosen kappa and mask. It was minimized, so it is lower than the error on new rows. It is
-        NaN if the problem has no validation rows.
+        At the chosen kappa and mask. It was minimized, so it is lower than the error on new rows, unless
+        the search was nested. It is NaN if the problem has no validation rows.
     effective_parameters : float
         How many of the weights the data determine.
     status : Status
@@ -61,6 +61,8 @@ class Result:
         The calls of `evaluate` and `fit` that the strategies made.
     seconds : float
         The time taken, with the final training.
+    selection_frequency : ndarray of shape (weights,), or None
+        After a nested search such as `subset`, the share of the folds that kept each weight.
     """
 
     kappa: Floats
@@ -73,6 +75,7 @@ class Result:
     history: tuple[Step, ...]
     evaluations: int
     seconds: float
+    selection_frequency: Floats | None = None
     _details: Details
 
     def __repr__(self) -> str:
@@ -156,6 +159,9 @@ class Result:
             f"weights kept          {self.mask.sum()} of {len(self.mask)}",
             f"effective parameters  {self.effective_parameters:.1f}",
         ]
+        if self.selection_frequency is not None:
+            always = np.count_nonzero(self.selection_frequency[self.mask] == 1)
+            lines.append(f"kept by every fold    {always} of those {self.mask.sum()}")
         if len(self.kappa) > _KAPPA_SHOWN:
             low, middle, high = np.quantile(self.kappa, [0, 0.5, 1])
             lines.append(

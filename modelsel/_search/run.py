@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -14,6 +14,7 @@ from modelsel._problem.evaluation import Evaluation, without_caches
 from modelsel._problem.fit import Fit
 from modelsel._runtime.deadline import BudgetSpent
 from modelsel._search.budget import Budget
+from modelsel._search.nested import Nested
 from modelsel._search.step import Step
 
 
@@ -25,6 +26,7 @@ class Log:
     budget: Budget
     on_step: Callable[[Step], bool]
     candidates: dict[Step, Evaluation | Fit] = attrs.Factory(dict)
+    nested: dict[Step, Nested] = attrs.Factory(dict)
     notes: list[str] = attrs.Factory(list)
     chosen: Step | None = None
 
@@ -57,7 +59,18 @@ class Run:
         self.start, self.rng = start, rng
         self._log = log
 
-    def record(self, candidate: Evaluation | Fit, score: float | None = None) -> Step:
+    @property
+    def choice(self) -> Step | None:
+        """The step that would be the result if the search ended now, or None before the first."""
+        return self._log.best()
+
+    def record(
+        self,
+        candidate: Evaluation | Fit,
+        score: float | None = None,
+        *,
+        nested: Sequence[Evaluation] | None = None,
+    ) -> Step:
         """Add a candidate to the history. The one with the lowest score wins.
 
         Parameters
@@ -65,6 +78,9 @@ class Run:
         candidate : Evaluation or Fit
         score : float, optional
             By default the validation error. A fit has none, so it needs a score.
+        nested : sequence of Evaluation, optional
+            What the same procedure chose on each of `Problem.outer_folds`. Their error is then the step's
+            validation error, and the result reports how often they kept each weight.
 
         Returns
         -------
@@ -73,7 +89,9 @@ class Run:
         """
         if not isinstance(candidate, Evaluation | Fit):
             raise InputError(f"candidate must be an evaluation or a fit, not {candidate!r}.")
-        error = candidate.error if isinstance(candidate, Evaluation) else None
+        folds = None if nested is None else Nested.of(nested)
+        judged = folds.evaluation if folds else candidate
+        error = judged.error if isinstance(judged, Evaluation) else None
         score = error if score is None else score
         if score is None:
             raise InputError("score must be given for a fit, which has no validation error.")
@@ -90,7 +108,10 @@ class Run:
             validation_error=error,
             seconds=log.budget.seconds,
             evaluations=log.budget.evaluations,
+            standard_error=folds.evaluation.standard_error if folds else None,
         )
+        if folds:
+            log.nested[step] = folds.without_caches()
         log.candidates[step] = without_caches(candidate)
         if log.on_step(step) or log.budget.expired:
             raise BudgetSpent

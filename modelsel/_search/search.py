@@ -17,6 +17,7 @@ from modelsel._problem.problem import Problem, copy_of, folds_of, task_of
 from modelsel._registry.registry import registry
 from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, time_limit
 from modelsel._search.budget import Budget
+from modelsel._search.nested import Nested
 from modelsel._search.result import Details, Result
 from modelsel._search.run import Log, Run
 from modelsel._search.settling import MOST_ROUNDS, SMALL_CHANGE, Estimate, carried_over, roughly_settled
@@ -58,6 +59,7 @@ class Search:
             if isinstance(given, Solution)
             else given
         )
+        self._nested: Nested | None = None
         self._history: list[Step] = []
         self._notes: list[str] = []
         self._status, self._validates = Status.CONVERGED, True
@@ -214,6 +216,7 @@ class Search:
             self._notes[n_notes:] = log.notes
             if step := log.best():
                 self._kappa, self._mask, self._choice = step.kappa, step.mask, log.candidates[step]
+                self._nested = log.nested.get(step)
         if not isinstance(status, Status):
             raise PluginError(
                 f"The search of strategy {log.strategy!r} must return a Status, not {status!r}."
@@ -228,6 +231,8 @@ class Search:
 
     def _evaluated(self, fit: Fit) -> Evaluation | None:
         choice, problem = self._choice, self._problem
+        if self._nested:
+            return self._nested.evaluation
         if isinstance(choice, Evaluation) and not self._is_current(choice.fits[0]):
             choice = problem.evaluate(self._kappa, self._mask, choice)
         # The time limit can cut training short. A linear model's folds are cheap to finish from `fit`.
@@ -280,6 +285,7 @@ class Search:
             history=tuple(self._history),
             evaluations=self._budget.evaluations,
             seconds=self._budget.seconds,
+            selection_frequency=self._nested.frequency.copy() if self._nested else None,
             details=Details(
                 model=task.model,
                 loss=task.loss,

@@ -40,6 +40,8 @@ class Step:
         The time since `select` began.
     evaluations : int
         The evaluations and fits made by then.
+    standard_error : float or None
+        That of the validation error, for a step of a nested search.
     """
 
     strategy: str
@@ -49,6 +51,7 @@ class Step:
     validation_error: float | None
     seconds: float
     evaluations: int
+    standard_error: float | None = None
 
 
 def describe_step(step: Step) -> str:

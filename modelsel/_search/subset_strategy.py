@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, cast
 
 import attrs
+import numpy as np
 
+from modelsel._interfaces.arrays import Bools
+from modelsel._problem.fit import Fit
 from modelsel._problem.parts import Parts, check_unit
 from modelsel._problem.problem import Problem
 from modelsel._registry.options import Default
-from modelsel._search.strategy import SelectionStrategy
+from modelsel._search.run import Run
+from modelsel._search.select import select
+from modelsel._search.step import Step
+from modelsel._search.strategy import SelectionStrategy, Strategies
 
 Unit = Literal["weight", "input", "hidden"]
 
@@ -55,3 +61,53 @@ class SubsetStrategy(SelectionStrategy):
         Parts
         """
         return Parts(problem, self.unit, self.keep)
+
+    def nested_path(self, problem: Problem, run: Run, strategies: Strategies) -> Iterator[Step]:
+        """Run a search inside each fold and on all rows, and record its subsets with honest errors.
+
+        For each size, a fold takes the best subset of that size that the search found among its training rows.
+        Its validation rows score that subset, and had no part in finding it.
+
+        Parameters
+        ----------
+        problem : Problem
+        run : Run
+        strategies : str, SelectionStrategy or a list of them
+            The search, as for `select`. It should record subsets of many sizes.
+
+        Yields
+        ------
+        Step
+            One for each size, from the largest. Choose among them with `run.choose`.
+        """
+        parts, outer = self.parts(problem), problem.outer_folds()
+        if run.start is not None:
+            run.note("The nested error does not allow for an earlier strategy's tuning on the same rows.")
+        fit, nested = (
+            problem.fit(run.kappa, run.mask, run.start),
+            [fold.evaluate(run.kappa, run.mask) for fold in outer],
+        )
+        yield run.record(fit, nested=nested)
+
+        def masks_by_size(rows: Problem, start: Fit) -> dict[int, Bools]:
+            history = select(rows, strategies, kappa=run.kappa, mask=run.mask, start=start.weights).history
+            return {
+                _size(parts, step.mask): step.mask for step in sorted(history, key=lambda step: -step.score)
+            }
+
+        found = [
+            masks_by_size(inner, each.fits[0])
+            for inner, each in zip(problem.inner_folds(), nested, strict=True)
+        ]
+        for size, mask in sorted(masks_by_size(problem, fit).items(), key=lambda item: -item[0]):
+            if not np.array_equal(mask, run.mask):
+                masks = [each[max((n for n in each if n <= size), default=min(each))] for each in found]
+                nested = [
+                    fold.evaluate(run.kappa, kept, start)
+                    for fold, kept, start in zip(outer, masks, nested, strict=True)
+                ]
+                yield run.record(fit := problem.fit(run.kappa, mask, fit), nested=nested)
+
+
+def _size(parts: Parts, mask: Bools) -> int:
+    return len(np.unique(parts.labels[mask & (parts.labels >= 0)]))

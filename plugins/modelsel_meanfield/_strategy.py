@@ -10,6 +10,8 @@ from modelsel_meanfield._gates import Gates
 from modelsel_meanfield._search import Search
 from modelsel_meanfield._surrogates import Frozen, Retrained
 
+_OPTIMISTIC = "The validation error is optimistic, since the same rows chose the subset. nested=True gives an honest one."
+
 
 @attrs.frozen(kw_only=True)
 class MeanField(ms.SubsetStrategy):
@@ -19,15 +21,18 @@ class MeanField(ms.SubsetStrategy):
         retrain: Whether the annealing lets the other weights follow a gate. Recorded subsets are
             retrained either way.
         restarts: How many more times to anneal, from random subsets.
+        nested: Whether each fold searches by itself, and the rows that it left out choose only the size.
     """
 
     retrain: bool = attrs.field(default=True)
     restarts: int = attrs.field(default=16)
+    nested: bool = attrs.field(default=False)
 
     @retrain.validator
-    def _check_retrain(self, _: object, retrain: object) -> None:
-        if not isinstance(retrain, bool | np.bool_):
-            raise ms.InputError(f"retrain must be True or False, not {retrain!r}.")
+    @nested.validator
+    def _check_flag(self, option: "attrs.Attribute[bool]", flag: object) -> None:
+        if not isinstance(flag, bool | np.bool_):
+            raise ms.InputError(f"{option.name} must be True or False, not {flag!r}.")
 
     @restarts.validator
     def _check_restarts(self, _: object, restarts: object) -> None:
@@ -41,6 +46,12 @@ class MeanField(ms.SubsetStrategy):
         super().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if self.nested:
+            # Annealing ends at one size, so vobs supplies the smaller ones.
+            chain = [attrs.evolve(self, nested=False), ms.strategy("vobs", unit=self.unit, keep=self.keep)]
+            run.choose(min(reversed([*self.nested_path(problem, run, chain)]), key=lambda step: step.score))
+            return ms.Status.CONVERGED
+        run.note(_OPTIMISTIC)
         # Under a negative kappa, a larger model's cost may have no minimum.
         gates = Gates(self.parts(problem), run.mask, reopen=bool((run.kappa >= 0).all()))
         Search(problem, run, gates, Retrained if self.retrain else Frozen).run(self.restarts)

@@ -18,6 +18,7 @@ _ROUNDING = 1e-20  # the same, as a share of the smallest model's score: the low
 _SURPRISE = 0.01  # of the error: a smaller gain from another part is not worth a retraining
 _MOST_TRIES = 5
 _OUT_OF_THE_RUNNING = 1.5  # times the best score: the path goes on only to be seen
+_OPTIMISTIC = "The validation error is optimistic, since the same rows chose what to remove. nested=True gives an honest one."
 
 Scored = Validated | Akaike
 
@@ -130,14 +131,36 @@ class ValidatedPruner(Pruner):
         choose: Also "one-se", for the smallest model within one standard error of the best. By
             default "best", except that a tuned net's inputs must gain more than noise could: a useless
             one has had its decay fitted to the validation rows, so it seems to help a little.
+        nested: Whether each fold prunes by itself, and the rows that it left out choose only the size.
     """
+
+    nested: bool = attrs.field(default=False)
 
     rules = (*Pruner.rules, "one-se")
     criterion = Validated
 
+    @nested.validator
+    def _check_nested(self, _: object, nested: object) -> None:
+        if not isinstance(nested, bool | np.bool_):
+            raise ms.InputError(f"nested must be True or False, not {nested!r}.")
+
     def check(self, problem: ms.Problem) -> None:
         problem.require("evaluate", by="Pruning by the validation error")
         super().check(problem)
+
+    def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if not self.nested:
+            run.note(_OPTIMISTIC)
+            return super().search(problem, run)
+        best = None
+        for step in self.nested_path(problem, run, attrs.evolve(self, nested=False, choose="best")):
+            best = step if best is None or step.score < best.score else best
+            slack = (best.standard_error or 0.0) * (self.choose == "one-se")
+            if step.score <= best.score + _TIE * abs(best.score) + slack:
+                run.choose(step)
+            elif self.choose == "first-rise":
+                break
+        return ms.Status.CONVERGED
 
     def _slack(self, problem: ms.Problem, run: ms.Run, best: Scored, removed: int) -> float:
         assert isinstance(best, Validated)

@@ -10,9 +10,11 @@ from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
 from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._objective import Objective
 from modelsel_tuning._spaces import Log
+from modelsel_tuning._sparse import may_be_sparse, try_a_subset
 
 _SPREAD = 0.5  # of log kappa where each has one weight; a larger group can tell more about its own
 _WIDEST_SPREAD = 3.0
+_ROUGH = 1e-3  # a tolerance for tuning that is only to be validated
 _NET_LEVELS = (1.0, 0.1)
 _MOST_WEIGHTS_FOR_EVIDENCE = 2000  # it inverts the Hessian
 
@@ -23,15 +25,23 @@ class Auto(ms.SelectionStrategy):
 
     Attributes:
         tol: As for the strategy that it picks.
+        sparse: Whether a linear model with many inputs for its rows may become a subset of them.
     """
 
     tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
+    sparse: bool = True
 
     def check(self, problem: ms.Problem) -> None:
         if not problem.n_validation_rows:
             Evidence().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        status = self._tune(problem, run)
+        if self.sparse and may_be_sparse(problem):
+            try_a_subset(problem, run, attrs.evolve(self, sparse=False, tol=max(self.tol or 0, _ROUGH)))
+        return status
+
+    def _tune(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if problem.layout.has_hidden_units and _suits_evidence(problem):
             return _by_evidence(problem, run, self.tol)
         if not problem.n_validation_rows:

@@ -67,6 +67,10 @@ class AdditiveModel:
         }
         return np.array([name in read for name in self.encoding.names], dtype=bool)
 
+    def reading(self, mask: Bools) -> Bools:
+        """The same, if it had this mask in place of its own."""
+        return attrs.evolve(self, mask=mask).kept()
+
     def is_pruned(self, term: Term) -> bool:
         return bool(term.width) and not self.mask.reshape(self.slopes.shape)[self.encoding.blocks[term]].any()
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import cycle
 
@@ -144,7 +144,7 @@ class Blend:
             problem, scale = attrs.evolve(self._setup, regularizer=candidate.regularizer).problem(
                 candidate.model, candidate.features, candidate.model.is_linear
             )
-            job = partial(Job, candidate=candidate, problem=problem, deadline=self._setup.deadline)
+            job = self._job_maker(candidate, problem)
             folds = enumerate(zip(self._splits, cycle(candidate.levels)))
             jobs = [job(rows=rows, number=number, level=level) for number, ((rows, _), level) in folds]
             results = [result for result in self._run(jobs, f"trying {candidate.name}") if result]
@@ -154,6 +154,12 @@ class Blend:
                 results = self._second_starts(jobs, results)
             validated.append(self._validated(candidate, problem, scale, results))
         return validated
+
+    def _job_maker(self, candidate: Candidate, problem: Problem) -> Callable[..., Job]:
+        is_sparse = candidate is LINEAR and self._linear.results[0].selection_frequency is not None
+        return partial(
+            Job, candidate=candidate, problem=problem, deadline=self._setup.deadline, is_sparse=is_sparse
+        )
 
     def _validated(
         self, candidate: Candidate, problem: Problem, scale: float, results: Sequence[Result]
@@ -209,7 +215,7 @@ class Blend:
         candidate, problem = validated.candidate, validated.problem
         if not self._has_folds(validated):
             return validated
-        job = partial(Job, candidate=candidate, problem=problem, deadline=self._setup.deadline)
+        job = self._job_maker(candidate, problem)
         pairs = zip(self._splits, validated.results, strict=True)
         ends = self._run(
             [job(rows=rows, start=start) for (rows, _), start in pairs], f"trying {candidate.name}"

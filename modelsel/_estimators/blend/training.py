@@ -17,7 +17,10 @@ from modelsel._search.strategy import SelectionStrategy, strategy
 
 @attrs.frozen(eq=False, kw_only=True)
 class Job:
-    """It starts from the `number`th draw of weights and `level` times the default kappa, or from `start`."""
+    """It starts from the `number`th draw of weights and `level` times the default kappa, or from `start`.
+
+    `is_sparse` says that the linear model of all rows is a subset, which a fold's must then be too.
+    """
 
     candidate: Candidate
     problem: Problem
@@ -26,6 +29,7 @@ class Job:
     number: int = 0
     level: float = 1.0
     start: Result | None = None
+    is_sparse: bool = False
 
 
 def train(sent: ByValue[Job]) -> Result | None:
@@ -52,7 +56,7 @@ def train(sent: ByValue[Job]) -> Result | None:
 def _strategy(job: Job) -> SelectionStrategy:
     if job.candidate.evidence is None:
         # Only to validate it: the blend takes the one that was tuned on all rows.
-        return strategy("auto", tol=1e-3)
+        return strategy("subset") if job.is_sparse else strategy("auto", tol=1e-3, sparse=False)
     options = {**job.candidate.evidence, "overdispersed": not job.problem.loss.is_categorical}
     if job.problem.model.is_linear:
         options["tol"] = 1e-4 if job.start is None else 1e-5

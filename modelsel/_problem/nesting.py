@@ -1,0 +1,42 @@
+"""The splits of a nested search: it chooses within each outer fold, whose own validation rows it never sees."""
+
+import attrs
+import numpy as np
+
+from modelsel._data.dataset import Dataset
+from modelsel._data.splits import Holdout, Splits, is_foreign
+from modelsel._interfaces.arrays import Ints
+from modelsel._objective.task import Task
+
+_FOLDS = 5
+_LAST_SHARE = 0.25  # of the training rows, where validation must come after training
+
+
+def as_folds(task: Task) -> Splits:
+    """The task's own, or five in place of leave-one-out."""
+    return _folds(task, task.data, _FOLDS) if task.splits.is_leave_one_out else task.splits
+
+
+def outer_splits(task: Task) -> list[Splits]:
+    splits = as_folds(task)
+    return [Splits(splits.scheme, [pair]) for pair in splits.pairs]
+
+
+def inner_rows(task: Task, training: Ints) -> tuple[Dataset, Splits]:
+    """A fold's training rows, validated among themselves as all rows are."""
+    data, scheme = task.data.weighing_only(training), task.splits.scheme
+    if isinstance(scheme, int | np.integer):
+        return data, _folds(task, data, int(scheme))
+    if isinstance(scheme, Holdout) or (scheme is not None and not is_foreign(scheme)):
+        return data, Splits.of(scheme, data, task.loss.is_categorical, task.seed)
+    if (others := task.splits.within(training)).pairs:
+        return data, others
+    if task.splits.go_forward and len(training) > 1:
+        early, late = np.split(np.sort(training), [int((1 - _LAST_SHARE) * len(training))])
+        return data, attrs.evolve(task.splits, pairs=[(early, late)])
+    return data, _folds(task, data, _FOLDS)
+
+
+def _folds(task: Task, data: Dataset, most: int) -> Splits:
+    units = len(data.rows if data.groups is None else np.unique(data.groups[data.rows]))
+    return Splits.of(int(np.clip(units, 2, most)), data, task.loss.is_categorical, task.seed)

@@ -1,0 +1,11 @@
+"""The strategy that picks a few inputs out of many."""
+
+import modelsel as ms
+from modelsel_subset._strategy import Subset
+
+__all__ = ["modelsel_strategies"]
+
+
+@ms.hookimpl
+def modelsel_strategies() -> dict[str, type[ms.SelectionStrategy]]:
+    return {"subset": Subset}

@@ -1,0 +1,36 @@
+"""From a lasso's solution to the problem's own weight decays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import modelsel as ms
+from modelsel_subset._inputs import Bools, Floats, Inputs
+
+_FAINT = 1e-8  # of the default kappa, for inputs that the lasso leaves unpenalized
+
+
+class Decays(NamedTuple):
+    """`is_exact` says that the problem's solution at this kappa and mask is the lasso's."""
+
+    kappa: Floats
+    mask: Bools
+    is_exact: bool
+
+
+def matching_decays(problem: ms.Problem, lasso: ms.Problem, inputs: Inputs, fit: ms.Fit) -> Decays:
+    """Those that pull the weights toward 0 as hard as the lasso does. With one for each input, they are exact."""
+    regularizer, layout, weights, usual = (
+        problem.regularizer,
+        problem.layout,
+        fit.weights,
+        problem.default_kappa,
+    )
+    pull = lasso.regularizer.gradient(weights, fit.kappa, layout)
+    wanted, per_kappa = (
+        regularizer.mixed_product(weights, usual, layout, each) for each in (pull / 2, weights)
+    )
+    kappa = np.maximum(np.divide(wanted, per_kappa, out=usual.copy(), where=per_kappa > 0), _FAINT * usual)
+    gap = np.abs(regularizer.gradient(weights, kappa, layout) - pull).max()
+    mask = fit.mask & inputs.mask(inputs.norms(weights) > 0)
+    return Decays(kappa, mask, bool(gap <= 1e-6 * np.abs(pull).max()))

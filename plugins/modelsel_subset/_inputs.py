@@ -1,0 +1,51 @@
+"""A linear model's inputs, each with the weights that enter and leave together."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+import modelsel as ms
+
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+
+
+class Inputs:
+    """They are numbered as in `Problem.input_groups`.
+
+    Attributes:
+        is_fixed: For each, whether it is always kept.
+        curvatures: The mean second derivative of the error in its weights, where the biases follow them.
+        root_sizes: The square root of the number of its weights.
+    """
+
+    def __init__(self, problem: ms.Problem, keep: Iterable[int], constant: ms.Fit) -> None:
+        layout, self.count = problem.layout, int(problem.input_groups.max(initial=-1)) + 1
+        self._numbers = np.append(problem.input_groups, self.count)[layout.input]
+        self.is_fixed = np.isin(np.arange(self.count), problem.input_groups[list(keep)])
+        sizes = np.maximum(self._sums(np.ones(problem.n_weights)), 1)
+        self.root_sizes: Floats = np.sqrt(sizes)
+        self.curvatures: Floats = self._sums(_centred_curvatures(constant, ~layout.penalized)) / sizes
+
+    def norms(self, weights: Floats) -> Floats:
+        return np.sqrt(self._sums(weights**2))
+
+    def mask(self, chosen: Bools) -> Bools:
+        """The weights of these inputs, and those of none."""
+        return np.asarray(np.append(chosen | self.is_fixed, True)[self._numbers])
+
+    def _sums(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._numbers, values, self.count + 1)[:-1], dtype=np.float64)
+
+
+def _centred_curvatures(fit: ms.Fit, biases: Bools) -> Floats:
+    """A column's mean adds nothing, since its output's bias takes it up. A constant column has none."""
+    hessian = fit.training_hessian
+    whole = np.abs(hessian.diagonal())
+    by_mean = np.zeros_like(whole)
+    for bias in np.flatnonzero(biases & (whole > 0)):
+        by_mean = np.maximum(
+            by_mean, hessian.matvec(1.0 * (np.arange(len(whole)) == bias)) ** 2 / whole[bias]
+        )
+    return np.asarray((whole - by_mean) * (whole - by_mean > 1e-13 * whole))
