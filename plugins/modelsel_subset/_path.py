@@ -11,7 +11,7 @@ from modelsel_subset._inputs import Bools, Floats, Inputs
 Trained = TypeVar("Trained", ms.Evaluation, ms.Fit)
 
 # An input is freed of its penalty as its weights near so many times their threshold: Zhang's (2010) MCP.
-_FREE_AT = 3.0
+_FREE_AT = 2.0
 _LEAST_PENALTY = 0.02  # of the full one, which keeps separable classes and twin columns in hand
 
 

@@ -19,7 +19,7 @@ _CLEARLY_PAST = 3  # steps in a row whose error is a standard error above the lo
 _LEAST_GAIN = 1e-4  # of the error
 _PERFECT = 1e-12  # of the error without inputs
 _MOST_INPUTS_PER_ROW = 0.7
-_MARGIN = 0.2  # standard errors by which the plain lasso must win, since its list is the longer
+_MARGIN = 0.2  # standard errors
 
 
 def _as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
@@ -63,14 +63,11 @@ class Subset(ms.SelectionStrategy):
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         search = _Search(problem, run, self.keep, self.max_size)
-        ends: list[ms.Step] = []
         try:
-            for is_concave in (True, False):
-                search.walk(is_concave, ends)
+            search.walk(is_concave=True)
+            search.walk(is_concave=False)
         finally:
-            if ends:
-                is_plain_better = ends[-1].score < ends[0].score - _MARGIN * (ends[-1].standard_error or 0)
-                run.choose(ends[-1] if is_plain_better else ends[0])
+            search.choose()
         return ms.Status.CONVERGED
 
 
@@ -83,6 +80,7 @@ class _Search:
         self._folds, self._lasso_folds = problem.outer_folds(), self._lasso.outer_folds()
         constant = self._lasso.fit(self._lasso.default_kappa, ~problem.layout.penalized)
         self._inputs = inputs = Inputs(problem, keep, constant)
+        self._sizes: dict[ms.Step, int] = {}
         self._most = max_size or inputs.count
         spreads = np.sqrt(inputs.curvatures) * inputs.root_sizes
         slopes = inputs.norms(constant.training_gradient)
@@ -90,23 +88,31 @@ class _Search:
             np.divide(slopes, spreads, out=np.zeros_like(slopes), where=spreads > 0).max(initial=0)
         )
 
-    def walk(self, is_concave: bool, ends: list[ms.Step]) -> None:
-        """Record one path for as long as its error may still fall, and keep its best step last in `ends`."""
+    def walk(self, is_concave: bool) -> None:
+        """Record one path for as long as its error may still fall."""
         steps: list[ms.Step] = []
+        best = 0
         for step, size in self._steps(is_concave):
             steps.append(step)
-            if len(steps) == 1:
-                ends.append(step)
-            if step.score < (1 - _LEAST_GAIN) * ends[-1].score:
-                ends[-1] = step
-            since = steps[steps.index(ends[-1]) + 1 :]
-            bound = ends[-1].score + (ends[-1].standard_error or 0)
+            self._sizes[step] = size
+            best = len(steps) - 1 if step.score < (1 - _LEAST_GAIN) * steps[best].score else best
+            since, bound = steps[best + 1 :], steps[best].score + (steps[best].standard_error or 0)
             is_past = len(since) >= _CLEARLY_PAST and all(
                 each.score > bound for each in since[-_CLEARLY_PAST:]
             )
             is_full = size > _MOST_INPUTS_PER_ROW * self._problem.n_rows * self._problem.n_outputs
             if is_past or is_full or len(since) >= _PATIENCE or step.score <= _PERFECT * steps[0].score:
                 return
+
+    def choose(self) -> None:
+        """The shortest list whose error is about the lowest."""
+        if best := min(self._sizes, key=lambda step: step.score, default=None):
+            near = [
+                step
+                for step in self._sizes
+                if step.score <= best.score + _MARGIN * (best.standard_error or 0)
+            ]
+            self._run.choose(min(near, key=lambda step: (self._sizes[step], step.score)))
 
     def _steps(self, is_concave: bool) -> Iterator[tuple[ms.Step, int]]:
         inputs, mask = self._inputs, self._run.mask
