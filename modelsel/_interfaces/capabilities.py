@@ -111,7 +111,7 @@ def follows_encoding(regularizer: Regularizer) -> bool:
 
 def is_smooth(regularizer: Regularizer) -> bool:
     """A regularizer may use these names for something else, and is then trained as a smooth one."""
-    return bool(regularizer.is_smooth) or not _defines(regularizer, "proximal")
+    return not _defines(regularizer, "proximal") or bool(regularizer.is_smooth)
 
 
 def block_labels(regularizer: Regularizer, layout: Layout) -> Ints | None:

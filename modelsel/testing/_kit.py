@@ -70,7 +70,7 @@ def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
 
 
 def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None = None) -> None:
-    """Check a regularizer's derivatives, shapes and flags.
+    """Check a regularizer's derivatives, shapes and flags, and its proximal step if it has one.
 
     Parameters
     ----------

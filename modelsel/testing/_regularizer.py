@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
@@ -15,6 +16,7 @@ from modelsel.testing._probe import Methods, Probe, show
 _MODELS = ((Linear(), 1), (Linear(bias=False), 1), (Linear(), 2), (MLP((2,)), 1), (MLP((2, 2)), 2))
 _WIDTHS = (3, 2, 1, *range(4, 201))
 _SIZES = (1.0, 0.05, 10.0)  # of the weights: some penalties change their formula with it
+_STEP = 0.1  # at those sizes, a proximal step sets a few, most and none of the weights to 0
 
 
 def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator[Probe]:
@@ -32,6 +34,8 @@ def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator
             "hessian": ("weights kappa layout", [(size, size)]),
             "initial_kappa": ("stiffness layout", [(len(names),)]),
         }
+        if not capabilities.is_smooth(regularizer):
+            methods["proximal"] = ("weights kappa layout step", [(size,)])
         for scale in _SIZES:
             example = {
                 "weights": scale * rng.normal(size=size),
@@ -40,6 +44,8 @@ def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator
                 "stiffness": rng.uniform(0.3, 3, size).round(2),
                 "layout": fitting,
             }
+            if "proximal" in methods:
+                example["step"] = _STEP
             yield Probe(regularizer, example, methods)
 
 
@@ -154,6 +160,105 @@ def is_separable(probe: Probe) -> None:
         )
 
 
+def is_smooth(probe: Probe) -> None:
+    """With only one of the flag and the proximal step, a penalty is trained as if it had no kinks."""
+    regularizer = _regularizer(probe)
+    declares_either = regularizer.is_smooth is False or type(regularizer).proximal is not Regularizer.proximal
+    if "proximal" in probe.methods or not declares_either:
+        return
+    way = probe.example["tangent"]
+    far, near = (
+        probe.call("gradient", weights=size * way) - probe.call("gradient", weights=-size * way)
+        for size in (1e-10, 1e-14)
+    )
+    if np.abs(near).max() > max(np.abs(far).max() / 2, 1e-9):
+        advice = "Set is_smooth = False, and define proximal(weights, kappa, layout, step)."
+        probe.fail("gradient", f"jumps by {show(near)} where the weights pass 0. {advice}")
+
+
+def proximal(probe: Probe) -> None:
+    """Its result is level in the weights that are not 0, and no better for moving any off 0."""
+    if "proximal" not in probe.methods:
+        return
+    gradient(probe)
+    weights, end = probe.example["weights"], probe.call("proximal")
+    source = "weights - step * gradient at that result, which a minimum equals wherever it is not 0"
+    probe.equal("proximal", end, (weights - _STEP * probe.call("gradient", weights=end)) * (end != 0), source)
+
+    def cost(at: Floats) -> float:
+        return float(_STEP * probe.call("value", weights=at) + np.square(at - weights).sum() / 2)
+
+    held = weights * (end == 0)
+    subsets = np.vstack([np.eye(len(held)), np.random.default_rng(0).random((20, len(held))) < 0.7])
+    for move in [held, *_by_block(probe, held), *(held * subsets)]:
+        if cost(better := end + 1e-4 * move) < cost(end) - 1e-12 * (1 + cost(end)):
+            probe.fail("proximal", f"gives {show(end)}, but {show(better)} has a lower cost.")
+
+
+def is_finite_at_zero(probe: Probe) -> None:
+    """Training asks for derivatives where some weights are held at 0, and where all are."""
+    if "proximal" not in probe.methods:
+        return
+    for weights in (probe.call("proximal"), np.zeros_like(probe.example["weights"])):
+        for method in ("value", "gradient", "hessian_product", "mixed_product", "proximal"):
+            with np.errstate(all="ignore"):
+                probe.call(method, weights=weights)
+
+
+def block_labels(probe: Probe) -> None:
+    if "proximal" not in probe.methods or (labels := _labels(probe)) is None:
+        return
+    is_separable(probe)
+    hessian_product(probe)
+    matrix = _products(probe)
+    probe.equal(
+        "block_labels is given, but the Hessian",
+        matrix,
+        matrix * (labels[:, None] == labels),
+        "one without entries between blocks",
+    )
+    is_zero = probe.call("proximal") == 0
+    if np.intersect1d(labels[is_zero], labels[~is_zero]).size:
+        probe.fail("block_labels", f"gives {show(labels)}, but proximal sets only part of a block to 0.")
+
+
+def zeroing_kappa(probe: Probe) -> None:
+    if "proximal" not in probe.methods:
+        return
+    proximal(probe)
+    regularizer, slopes, layout = _regularizer(probe), probe.example["weights"], probe.example["layout"]
+    claimed = np.asarray(capabilities.zeroing_kappa(regularizer, slopes.copy(), layout), dtype=np.float64)
+    expected = Regularizer.zeroing_kappa(regularizer, slopes, layout)
+    if claimed.shape != expected.shape or (np.isfinite(claimed) != np.isfinite(expected)).any():
+        probe.fail("zeroing_kappa", f"gives {show(claimed)}, but proximal implies {show(expected)}.")
+    finite = np.isfinite(expected)
+    probe.equal(
+        "zeroing_kappa",
+        np.where(finite, claimed, 0),
+        np.where(finite, expected, 0),
+        "a bisection with proximal",
+    )
+
+
+def _regularizer(probe: Probe) -> Regularizer:
+    assert isinstance(probe.part, Regularizer)
+    return probe.part
+
+
+def _labels(probe: Probe) -> Ints | None:
+    if (given := capabilities.block_labels(_regularizer(probe), probe.example["layout"])) is None:
+        return None
+    labels = np.asarray(given)
+    if labels.shape != probe.example["weights"].shape or labels.dtype.kind not in "iu" or labels.min() < 0:
+        probe.fail("block_labels", f"must give each weight a whole number of 0 or more, not {show(labels)}.")
+    return labels
+
+
+def _by_block(probe: Probe, vector: Floats) -> list[Floats]:
+    labels = _labels(probe)
+    return [] if labels is None else [vector * (labels == label) for label in np.unique(labels)]
+
+
 def _products(probe: Probe) -> Floats:
     units = np.eye(len(probe.example["weights"]))
     return np.array([probe.call("hessian_product", tangent=unit) for unit in units])
@@ -171,4 +276,9 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     hessian,
     is_quadratic,
     is_separable,
+    is_smooth,
+    proximal,
+    is_finite_at_zero,
+    block_labels,
+    zeroing_kappa,
 )

@@ -53,15 +53,15 @@ def scan(objective: Objective, run: ms.Run, kappa: Floats) -> Trial:
         if trial.evaluation.error < (1 - _LEAST_GAIN) * best.evaluation.error:
             last_gain = point
         best = min(best, trial, key=lambda each: each.score)
-        is_hopeless = point >= _USUAL_POINTS - 1 or _overfits(
-            objective.problem, trial.evaluation, best.evaluation
-        )
-        if point - last_gain >= _PATIENCE and is_hopeless:
+        if trial.evaluation.error > best.evaluation.error + best.evaluation.standard_error:
+            break
+        # A small rise proves nothing, since correlated columns may help only together, at a smaller kappa.
+        is_far_down = point >= _USUAL_POINTS - 1 or _is_saturated(objective.problem, trial.evaluation)
+        if is_far_down and point - last_gain >= _PATIENCE:
             break
     return best
 
 
-def _overfits(problem: ms.Problem, here: ms.Evaluation, best: ms.Evaluation) -> bool:
-    """A small rise proves nothing, since correlated columns may help only together, at a smaller kappa."""
-    is_saturated = 2 * here.fits[0].active.sum() > problem.n_rows * problem.n_outputs
-    return bool(is_saturated or here.error > best.error + best.standard_error)
+def _is_saturated(problem: ms.Problem, evaluation: ms.Evaluation) -> bool:
+    """Whether there are fewer than two targets for each active weight."""
+    return bool(2 * evaluation.fits[0].active.sum() > problem.n_rows * problem.n_outputs)
