@@ -41,6 +41,62 @@ def test_gradient_descent_retraces_the_1996_procedure(problem):
     assert result.evaluations > len(expected)  # some steps were halved
 
 
+def collinear_problem(seed, x_unit=1.0, y_unit=1.0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 4)) @ np.vander([0.3, 0.5, 0.6, 0.9]).T
+    y = X[:, 0] + rng.normal(size=40)
+    parts = ms.Linear(bias=False), ms.WeightDecay("weight")
+    return ms.Problem(x_unit * X, y_unit * y, *parts, validation=ms.Holdout(0.5))
+
+
+@pytest.mark.parametrize("space", ["linear", "log"])
+def test_the_default_first_step_follows_the_units_of_the_data(space):
+    strategy = ms.strategy("gradient-descent", space=space, max_steps=3)
+    plain = path(ms.select(collinear_problem(0), strategy, kappa=1e-6))
+    scaled = path(ms.select(collinear_problem(0, x_unit=100, y_unit=1e-3), strategy, kappa=1e-2))
+    assert len(plain) == 4
+    assert_allclose(scaled, 1e4 * plain, rtol=1e-5)
+
+
+def test_a_decay_that_stops_at_zero_does_not_shorten_the_first_step(monkeypatch):
+    tried, evaluate = [], ms.Problem.evaluate
+
+    def watched(self, kappa, *rest):
+        tried.append(kappa)
+        return evaluate(self, kappa, *rest)
+
+    monkeypatch.setattr(ms.Problem, "evaluate", watched)
+    strategy = ms.strategy("gradient-descent", space="linear", max_factor=None, max_steps=1)
+    steepest_fell = []
+    for problem in map(collinear_problem, range(8)):
+        gradient = problem.evaluate(1e-10).gradient / problem.default_kappa
+        tried.clear()
+        ms.select(problem, strategy, kappa=1e-10)
+        if gradient.min() < 0:
+            assert max(tried[1] / problem.default_kappa) == pytest.approx(np.e - 1)
+            steepest_fell.append(gradient.max() > -gradient.min())
+    assert any(steepest_fell)
+
+
+def test_gradient_descent_finishes_training_before_its_first_step(monkeypatch):
+    evaluations, evaluate = [], ms.Problem.evaluate
+
+    def cut_short_at_first(self, *arguments):
+        evaluations.append(evaluate(self, *arguments, max_steps=None if evaluations else 2))
+        return evaluations[-1]
+
+    monkeypatch.setattr(ms.Problem, "evaluate", cut_short_at_first)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 2))
+    y = np.tanh(X[:, 0]) + 0.3 * rng.normal(size=40)
+    problem = ms.Problem(X, y, ms.MLP(hidden=(2,)), validation=ms.Holdout(0.5))
+    ms.select(problem, ms.strategy("gradient-descent", max_steps=1), kappa=0.01)
+    first, finished, stepped = evaluations[:3]
+    assert [each.fits[0].converged for each in (first, finished)] == [False, True]
+    assert_allclose(finished.kappa, 0.01)
+    assert not np.allclose(stepped.kappa, 0.01)
+
+
 @pytest.mark.parametrize("name", ["steepest-descent", "conjugate-gradient"])
 def test_line_searches_take_the_1998_directions(problem, name):
     kappas = path(ms.select(problem, ms.strategy(name, space="exp-linear", max_steps=5), kappa=[2, 0.5, 3]))
