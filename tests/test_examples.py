@@ -63,6 +63,12 @@ def test_pooling_weighs_each_draw_by_its_improved_cases():
     assert load("linear").pooled(draws.set_index("strategy")).loc["a"].tolist() == pytest.approx([1 / 3, 7])
 
 
+def test_a_figure_is_inside_the_range_only_between_the_lowest_and_the_highest_draw():
+    draws = pd.DataFrame({"strategy": list("abcabc"), "rgi": [4, 1, 8, 6, 2, 9]}).set_index("strategy")
+    figures = pd.DataFrame({"rgi": {"c": 5, "a": 5, "b": 5}})
+    assert load("linear").inside_range(draws, figures)["rgi"].to_dict() == {"a": 1, "b": 0, "c": 0}
+
+
 @pytest.mark.ci
 def test_small_nets_predict_mackey_glass_better_than_its_mean(quick):
     means = pd.DataFrame(
