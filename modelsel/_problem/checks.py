@@ -46,8 +46,16 @@ def require_smooth(task: Task, by: str) -> None:
     if task.has_kinks:
         raise InputError(
             f"{by} needs a smooth regularizer, unlike {type(task.regularizer).__name__}. Tune it on folds with "
-            "the strategy lbfgs, or choose inputs with the strategy subset."
+            "the strategy lbfgs, or leave it out and choose inputs with the strategy subset."
         )
+
+
+def without_folds(task: Task, by: str) -> InputError:
+    others = "" if task.has_kinks else ", or the strategies evidence, obs and obd"
+    return InputError(
+        f"{by} needs validation rows, but the problem was made with validation=None. Pass a number "
+        f"of folds, or use what needs none: fit{others}."
+    )
 
 
 def _check_leave_one_out(task: Task) -> None:

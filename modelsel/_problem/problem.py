@@ -321,10 +321,7 @@ class Problem:
             raise InputError(f"method must be one of {', '.join(map(repr, _REQUIREMENTS))}, not {method!r}.")
         if method == "evaluate":
             if not self.n_validation_rows:
-                raise InputError(
-                    f"{by} needs validation rows, but the problem was made with validation=None. Pass a number "
-                    "of folds, or use what needs none: fit, or the strategies evidence, obs and obd."
-                )
+                raise checks.without_folds(self._task, by)
         elif method == "smooth":
             checks.require_smooth(self._task, by)
         elif method == "dense" or not choice.has_factor(self._task):

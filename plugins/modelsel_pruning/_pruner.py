@@ -65,6 +65,7 @@ class Pruner(ms.SubsetStrategy):
             raise ms.InputError(f"choose must be {' or '.join(map(repr, self.rules))}, not {choose!r}.")
 
     def check(self, problem: ms.Problem) -> None:
+        problem.require("smooth", by="Pruning")
         problem.require("dense", by="Pruning")
         super().check(problem)
 

@@ -9,6 +9,7 @@ from modelsel_tuning import _options
 from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
 from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._objective import Objective
+from modelsel_tuning._scan import has_kinks
 from modelsel_tuning._spaces import Log
 from modelsel_tuning._sparse import may_be_sparse, try_a_subset
 
@@ -32,7 +33,9 @@ class Auto(ms.SelectionStrategy):
     sparse: bool = True
 
     def check(self, problem: ms.Problem) -> None:
-        if not problem.n_validation_rows:
+        if has_kinks(problem):
+            problem.require("evaluate", by=f"Tuning {type(problem.regularizer).__name__}")
+        elif not problem.n_validation_rows:
             Evidence().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:

@@ -214,8 +214,5 @@ def test_what_cannot_take_a_lasso_refuses_it():
         ms.Problem(X, y, ms.MLP(), "lasso")
     with pytest.raises(ms.InputError, match=r"'loo' needs a smooth regularizer.*lbfgs"):
         ms.Problem(X, y, regularizer="lasso", validation="loo")
-    for name in ("evidence", "mean-field"):
-        with pytest.raises(ms.InputError, match=rf"{name} needs a smooth regularizer.*lbfgs.*subset"):
-            ms.strategy(name).check(ms.Problem(X, y, regularizer="lasso"))
     with pytest.raises(ms.InputError, match="separate must be True or False"):
         ms.GroupLasso(separate="no")

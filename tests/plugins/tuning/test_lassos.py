@@ -63,3 +63,18 @@ def test_a_constant_target_leaves_all_weights_at_zero():
     result = ms.select(ms.Problem(few_true(20, 4)[0], np.ones(20), regularizer="elastic-net"), "lbfgs")
     assert result.status is ms.Status.CONVERGED
     assert result.weights.tolist() == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["evidence", "mean-field", "vobd", "vobs", "obd", "obs", "subset"])
+def test_a_strategy_that_cannot_take_a_lasso_refuses_before_any_training(name):
+    steps = []
+    with pytest.raises(ms.InputError, match=r"needs a (smooth regularizer|weight decay), unlike.*lbfgs"):
+        ms.select(problem_of("lasso"), ["lbfgs", name], callback=steps.append)
+    assert not steps
+
+
+@pytest.mark.parametrize("name", ["auto", "lbfgs"])
+def test_without_folds_no_strategy_is_suggested(name):
+    problem = ms.Problem(*few_true(20, 4)[:2], regularizer="lasso", validation=None)
+    with pytest.raises(ms.InputError, match=r"needs validation rows.*number of folds.*: fit\.$"):
+        ms.select(problem, name)
