@@ -83,6 +83,8 @@ def instances():
     yield ms.compare(ms.resample(problem, 2), {"tuned": "lbfgs"})
     yield ms.AdaptiveRegressor(ms.Linear()).fit(frame, y)
     yield ms.AdaptiveClassifier(ms.Linear()).fit(frame, y > 0)
+    yield ms.AdaptiveRegressor(ms.Linear(), strategy="subset").fit(frame, y)
+    yield ms.AdaptiveClassifier(ms.Linear(), strategy="subset").fit(frame, y > 0)
     yield ms.AdaptiveRegressor(terms="a").fit(frame, y)
     yield ms.AdaptiveClassifier(terms="a").fit(frame, y > 0)
 

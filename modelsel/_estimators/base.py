@@ -42,7 +42,6 @@ if TYPE_CHECKING:
 
 
 _MOST_KEPT_NAMED = 200
-_MOST_FREQUENCIES = 30
 _MOST_TABLE_ROWS = 50
 _LEARNT = (
     *("_fitted", "results_", "status_", "relevance_", "kept_", "coef_", "intercept_"),
@@ -156,12 +155,6 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         if not kept.all():
             names = [str(name) for name in kept.index[kept]]
             lines.append(f"kept {len(names)} of {len(kept)} inputs: {listed(names, _MOST_KEPT_NAMED)}")
-        if hasattr(self, "selection_frequency_"):
-            chosen = self.selection_frequency_[self.selection_frequency_ > 0].sort_values(
-                ascending=False, kind="stable"
-            )
-            often = listed([f"{name} {share:.0%}" for name, share in chosen.items()], _MOST_FREQUENCIES)
-            lines.append(f"share of the folds that chose each input: {often or 'none chose any'}")
         for table in text_tables.tables(fitted, classes_of(self), _MOST_TABLE_ROWS):
             lines += ["", *table.lines()]
         return "\n".join(lines)
@@ -332,11 +325,8 @@ def adopt(estimator: Adaptive, fitted: Fitted) -> None:
     estimator.relevance_ = pd.Series(fitted.relevance, index=labels, name="relevance")
     estimator.kept_ = pd.Series(predictor.kept(), index=labels, name="kept")
     estimator.loss_ = predictor.loss
-    if not predictor.is_blend and (frequency := fitted.results[0].selection_frequency) is not None:
-        shares = np.array([predictor.reading(frequency >= level) * level for level in np.unique(frequency)])
-        estimator.selection_frequency_ = pd.Series(
-            shares.max(axis=0), index=labels, name="selection frequency"
-        )
+    if (frequency := fitted.selection_frequency()) is not None:
+        estimator.selection_frequency_ = frequency
     if isinstance(predictor, AdditiveModel):
         estimator.terms_, estimator.dispersion_ = (
             text_tables.terms_of(fitted, predictor),

@@ -56,3 +56,11 @@ class Fitted:
         """The inputs' relevance, from the highest."""
         shares = pd.Series(self.relevance, index=self.labels)[self.is_offered]
         return shares.sort_values(ascending=False, kind="stable")
+
+    def selection_frequency(self) -> pd.Series | None:
+        """After a nested search, the share of the folds that kept each column's most often kept weight."""
+        by_weight = None if self.predictor.is_blend else self.results[0].selection_frequency
+        if by_weight is None:
+            return None
+        shares = [self.predictor.reading(by_weight >= level) * level for level in np.unique(by_weight)]
+        return pd.Series(np.max(shares, axis=0), index=self.labels, name="selection frequency")

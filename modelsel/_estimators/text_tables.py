@@ -1,4 +1,4 @@
-"""A model's coefficients and terms as tables of text, for the summary, the command line and the report."""
+"""A model's coefficients, terms and chosen inputs as tables of text, for the summary, the command line and the report."""
 
 import math
 from collections.abc import Iterator
@@ -45,6 +45,8 @@ def tables(fitted: Fitted, classes: Classes, most: int) -> Iterator[TextTable]:
         yield _coefficients(fitted, classes, most)
     if isinstance(model, AdditiveModel):
         yield _terms(model, terms_of(fitted, model), most)
+    if (frequency := fitted.selection_frequency()) is not None:
+        yield _chosen(pd.DataFrame({"kept": model.kept(), "frequency": frequency}), most)
 
 
 def terms_of(fitted: Fitted, model: AdditiveModel) -> pd.DataFrame:
@@ -99,6 +101,18 @@ def _terms(model: AdditiveModel, table: pd.DataFrame, most: int) -> TextTable:
             else f"The dispersion is {_number(model.dispersion)}."
         )
     return TextTable("Terms", [header, *rows], remarks)
+
+
+def _chosen(table: pd.DataFrame, most: int) -> TextTable:
+    table = table[table.any(axis=1)].sort_values(["kept", "frequency"], ascending=False, kind="stable")
+    rows = [[str(name), "yes" if kept else "no", f"{share:.0%}"] for name, kept, share in table[:most].itertuples()]
+    remarks = [
+        "Each fold chose by itself. An input that few folds chose may be there by chance, or stand in for a similar one."
+        if rows
+        else "No input was chosen, in any fold.",
+        *_on_the_rest(table, most, "selection_frequency_"),
+    ]
+    return TextTable("Chosen inputs", [["", "kept", "share of folds"], *rows], remarks)
 
 
 def _on_the_rest(table: pd.DataFrame, most: int, source: str) -> list[str]:

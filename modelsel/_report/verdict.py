@@ -112,6 +112,8 @@ def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
     estimator, found = assessment.estimator, {}
     if assessment.fitted.has_table:
         found["coefficients"] = _records(estimator.coefficients(), "name")
+    if hasattr(estimator, "selection_frequency_"):
+        found["selection_frequency"] = estimator.selection_frequency_.to_dict()
     if hasattr(estimator, "terms_"):
         found["terms"] = _records(estimator.terms_, "term")
     return found

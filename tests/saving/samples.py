@@ -66,6 +66,7 @@ def fitted(kind):
     short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
     estimator, target = {
         "linear": (ms.AdaptiveRegressor(linear), y),
+        "subset": (ms.AdaptiveRegressor(linear, strategy=ms.strategy("subset", keep=["b"])), y),
         "outputs": (ms.AdaptiveRegressor(ms.Linear(bias=False)), np.column_stack([y, y**2])),
         "binary": (ms.AdaptiveClassifier(linear, validation=ms.Holdout(0.5)), y > 0),
         "pruned-net": (ms.AdaptiveRegressor(ms.MLP((2, 2)), strategy=[short, "vobs"], validation=2), y),
@@ -97,7 +98,7 @@ def fitted(kind):
 
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
-KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes"]
+KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
 
 
 def answers(estimator, X):

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+import modelsel as ms
+
+
+def select(truth, rows, noise, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, len(truth)))
+    problem = ms.Problem(X, X @ truth + noise * rng.normal(size=rows), regularizer=ms.WeightDecay("input"))
+    return ms.select(problem, ms.strategy("auto", **options))
+
+
+def test_auto_takes_a_subset_when_few_columns_matter():
+    truth = 1.0 * (np.arange(150) < 3)
+    sparse, plain = (select(truth, 50, 0.5, sparse=flag) for flag in (True, False))
+    assert "a subset of the inputs" in sparse.summary()
+    assert np.linalg.norm(sparse.weights[:-1] - truth) < 0.4 * np.linalg.norm(plain.weights[:-1] - truth)
+    assert plain.mask.all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_keeps_all_columns_when_all_matter(seed):
+    truth = np.random.default_rng(9).choice([-1, 1], 60) / 8
+    tried, plain = (select(truth, 100, 0.5, seed, sparse=flag) for flag in (True, False))
+    assert "auto: all inputs" in tried.summary()
+    np.testing.assert_allclose(tried.weights, plain.weights, atol=1e-10)
+    assert tried.selection_frequency is None
+
+
+def test_auto_tries_no_subset_when_rows_are_plenty():
+    assert "subset" not in select(1.0 * (np.arange(25) < 3), 400, 0.5).summary()
