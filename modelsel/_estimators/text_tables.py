@@ -105,7 +105,10 @@ def _terms(model: AdditiveModel, table: pd.DataFrame, most: int) -> TextTable:
 
 def _chosen(table: pd.DataFrame, most: int) -> TextTable:
     table = table[table.any(axis=1)].sort_values(["kept", "frequency"], ascending=False, kind="stable")
-    rows = [[str(name), "yes" if kept else "no", f"{share:.0%}"] for name, kept, share in table[:most].itertuples()]
+    rows = [
+        [str(name), "yes" if kept else "no", f"{share:.0%}"]
+        for name, kept, share in table[:most].itertuples()
+    ]
     remarks = [
         "Each fold chose by itself. An input that few folds chose may be there by chance, or stand in for a similar one."
         if rows

@@ -12,39 +12,61 @@ from modelsel._search.run import Run
 from modelsel._search.step import Status
 from modelsel._search.strategy import SelectionStrategy
 
+_MOST_REFUSALS = 2  # a `select` inside the strategy takes the first, and passes the second on
+
 
 class Watch(SelectionStrategy):
     """Stands in for `strategy` in one search of `problem`.
 
     Attributes:
         first: What its first call of `evaluate` or `fit` returned.
-        cut_short: Whether one of those calls raised the exception that ends a search.
-        returned: Whether its `search` returned, as it must not after that exception.
+        returned: Whether its `search` returned, as it must not once it is cut short.
     """
 
     def __init__(self, strategy: SelectionStrategy, problem: Problem) -> None:
         self._strategy, self._unmetered = strategy, problem
         self.first: Evaluation | Fit | None = None
-        self.cut_short = self.returned = False
+        self.returned, self._refusals = False, 0
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a call of `evaluate` or `fit` raised the exception that ends a search."""
+        return self._refusals > 0
 
     def search(self, problem: Problem, run: Run) -> Status:
-        view = copy.copy(problem)
-        for name in ("evaluate", "fit"):
-            setattr(view, name, partial(self._call, getattr(problem, name), getattr(self._unmetered, name)))
-        status = self._strategy.search(view, run)
+        status = self._strategy.search(self._view(problem, self._unmetered), run)
         if not isinstance(status, Status):
             raise TypeError(f"It must return a Status, not {status!r}.")
         self.returned = True
         return status
+
+    def _view(self, metered: Problem, free: Problem) -> Problem:
+        """It is watched, and so are the problems that are derived from it."""
+        view = copy.copy(metered)
+        for name in ("evaluate", "fit"):
+            setattr(view, name, partial(self._call, getattr(metered, name), getattr(free, name)))
+        for name in ("with_regularizer", "outer_folds", "inner_folds"):
+            setattr(view, name, partial(self._derive, getattr(metered, name), getattr(free, name)))
+        return view
+
+    def _derive(
+        self, metered: Callable[..., Any], free: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Problem | tuple[Problem, ...]:
+        derived, twins = metered(*arguments, **options), free(*arguments, **options)
+        return (
+            self._view(derived, twins)
+            if isinstance(derived, Problem)
+            else tuple(map(self._view, derived, twins))
+        )
 
     def _call(
         self, metered: Callable[..., Any], free: Callable[..., Any], /, *arguments: Any, **options: Any
     ) -> Any:
         try:
             # A strategy that swallows the end of its budget might retry for ever, so let it finish.
-            result = (free if self.cut_short else metered)(*arguments, **options)
+            result = (free if self._refusals >= _MOST_REFUSALS else metered)(*arguments, **options)
         except BaseException as error:
-            self.cut_short |= not isinstance(error, Exception)
+            self._refusals += not isinstance(error, Exception)
             raise
         self.first = self.first or result
         return result

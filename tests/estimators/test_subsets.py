@@ -17,7 +17,9 @@ def wide():
 
 def test_a_subset_of_a_table_is_reported_by_its_columns_and_saved(wide, tmp_path):
     X, y = wide
-    model = ms.AdaptiveRegressor(ms.Linear(), strategy=ms.strategy("subset", keep=["x9"]), random_state=0).fit(X, y)
+    model = ms.AdaptiveRegressor(
+        ms.Linear(), strategy=ms.strategy("subset", keep=["x9"]), random_state=0
+    ).fit(X, y)
     assert list(X.columns[model.kept_]) == ["x3", "x9", "<town>"]
     assert list(X.columns[model.selection_frequency_ == 1]) == ["x3", "x9", "<town>"]
     assert model.coef_["x3"] == pytest.approx(2, abs=0.15)

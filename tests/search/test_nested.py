@@ -66,9 +66,13 @@ def test_the_other_rules_choose_among_the_nested_errors(rule):
     best = min(path, key=lambda step: step.score)
     expected = {
         "one-se": [step for step in path if step.score <= best.score + best.standard_error][-1],
-        "first-rise": next(step for step, after in zip(path, path[1:], strict=False) if after.score > step.score),
+        "first-rise": next(
+            step for step, after in zip(path, path[1:], strict=False) if after.score > step.score
+        ),
     }[rule]
-    assert np.array_equal(ms.select(problem, ms.strategy("vobs", nested=True, choose=rule)).mask, expected.mask)
+    assert np.array_equal(
+        ms.select(problem, ms.strategy("vobs", nested=True, choose=rule)).mask, expected.mask
+    )
 
 
 @pytest.mark.parametrize("validation", [4, "loo", ms.Holdout(0.3), KFold(3), TimeSeriesSplit(3)], ids=str)
@@ -81,8 +85,10 @@ def test_an_inner_problem_never_sees_the_rows_that_score_it(validation):
 
     before = [(inner.evaluate(0.1).error, outer.evaluate(0.1)) for inner, outer in folds(y)]
     n_unseen = 0
-    for row in (3, 20, 30, 44):
-        for (error, scored), (inner, outer) in zip(before, folds(y + 9 * (np.arange(45) == row)), strict=True):
+    for row in range(0, 45, 4):
+        for (error, scored), (inner, outer) in zip(
+            before, folds(y + 9 * (np.arange(45) == row)), strict=True
+        ):
             if np.allclose(outer.evaluate(0.1).fits[0].weights, scored.fits[0].weights):
                 n_unseen += 1
                 assert inner.evaluate(0.1).error == pytest.approx(error)
@@ -108,7 +114,9 @@ def test_bad_input():
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize(("name", "options"), [("vobd", {}), ("vobs", {"unit": "input"}), ("mean-field", {"restarts": 0})])
+@pytest.mark.parametrize(
+    ("name", "options"), [("vobd", {}), ("vobs", {"unit": "input"}), ("mean-field", {"restarts": 0})]
+)
 def test_nested_strategies_pass_the_kit(name, options):
     check_strategy(ms.strategy(name, nested=True, **options))
 

@@ -58,7 +58,7 @@ class NoPenalty(ms.Regularizer):
         ("quantile", "lbfgs", {"max_seconds": 0}),
         ("negative-binomial", "obs", {"callback": lambda _: True}),
     ],
-    ids=str,
+    ids=lambda value: "-".join(value) if isinstance(value, dict | list) else None,
 )
 def test_the_result_is_the_minimum_under_the_loss_that_it_reports(name, strategy, options):
     problem = ms.Problem(X, targets(name), loss=name, validation=3)

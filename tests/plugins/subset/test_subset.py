@@ -34,16 +34,18 @@ def test_it_passes_the_kit(options):
     check_strategy(ms.strategy("subset", **options))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_it_finds_a_few_columns_among_many_better_than_a_lasso(seed):
-    X, y, truth = data(seed=seed)
-    result, lasso = ms.select(problem_of(X, y), "subset"), LassoCV(cv=5).fit(X, y)
-    assert set(TRUE) <= set(chosen(result, 200))
-    assert len(chosen(result, 200)) < np.count_nonzero(lasso.coef_)
-    assert np.linalg.norm(result.weights[:-1] - truth) < np.linalg.norm(lasso.coef_ - truth)
-    assert np.array_equal(result.mask, result.weights != 0)
-    assert (result.selection_frequency[TRUE] == 1).all()
-    assert np.median(result.selection_frequency) == 0
+def test_it_finds_a_few_columns_among_many_better_than_a_lasso():
+    errors = []
+    for X, y, truth in (data(seed=seed) for seed in range(4)):
+        result, lasso = ms.select(problem_of(X, y), "subset"), LassoCV(cv=5).fit(X, y)
+        assert set(TRUE) <= set(chosen(result, 200))
+        assert len(chosen(result, 200)) < np.count_nonzero(lasso.coef_)
+        assert np.array_equal(result.mask, result.weights != 0)
+        assert (result.selection_frequency[TRUE] == 1).all()
+        assert np.median(result.selection_frequency) == 0
+        errors.append([np.sum((weights - truth) ** 2) for weights in (result.weights[:-1], lasso.coef_)])
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < 0.5 * theirs
 
 
 @pytest.mark.parametrize("by", ["input", "shared"])
@@ -116,7 +118,9 @@ def test_twin_rows_in_one_group_do_not_pass_for_signal():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(30), 4)
     X, y = rng.normal(size=(30, 80))[groups], rng.normal(size=30)[groups]
-    apart, together = (ms.select(problem_of(X, y, validation=5, groups=each), "subset") for each in (None, groups))
+    apart, together = (
+        ms.select(problem_of(X, y, validation=5, groups=each), "subset") for each in (None, groups)
+    )
     assert apart.validation_error < 0.3 * y.var()
     assert together.validation_error > 0.7 * y.var()
 
