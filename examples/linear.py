@@ -104,7 +104,7 @@ def show(title: str, table: pd.DataFrame) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=20, help="how many covariances to draw")
-    parser.add_argument("--repeats", type=int, default=60, help="how many data sets for each draw")
+    parser.add_argument("--repeats", type=int, default=100, help="how many data sets for each draw")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
     parser.add_argument("--quick", action="store_true", help="3 draws of 5 data sets")
     options = parser.parse_args()
