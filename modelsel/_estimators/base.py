@@ -26,10 +26,12 @@ from modelsel._estimators.predictor import Predictor
 from modelsel._estimators.relevance import relevance
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._models.linear import Linear
 from modelsel._registry.registry import as_part
 from modelsel._search.result import describe_choice
 from modelsel._search.step import Status
@@ -163,7 +165,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         """Give the coefficients of the plain terms, or those of `Linear()`, with their intervals.
 
         Plain terms have no penalty, so without other terms the table is that of a GLM. The coefficients of
-        `Linear()` are shrunk toward 0, and have standard errors only for up to 500 weights.
+        `Linear()` are shrunk toward 0, and have standard errors only for up to 500 weights, and not under a lasso.
 
         Parameters
         ----------
@@ -272,7 +274,7 @@ def fit_estimator(
     _forget(estimator)
     try:
         if estimator.terms is None:
-            model = None if estimator.model is None else as_part(estimator.model, Model)
+            model = _model_of(estimator)
             fitted = _fitted(set_up(estimator, checked(estimator, X, y, sample_weight, groups), show), model)
         else:
             fitted = fit_terms(term_rows(estimator, X, y, sample_weight, groups), estimator.strategy, show)
@@ -280,6 +282,14 @@ def fit_estimator(
     except BaseException:
         _forget(estimator)
         raise
+
+
+def _model_of(estimator: Adaptive) -> Model | None:
+    """It is None if the data are to choose. A regularizer with kinks leaves no choice."""
+    if estimator.model is not None:
+        return as_part(estimator.model, Model)
+    given = estimator.regularizer
+    return None if given is None or capabilities.is_smooth(as_part(given, Regularizer)) else Linear()
 
 
 def _fitted(setup: Setup, model: Model | None) -> Fitted:

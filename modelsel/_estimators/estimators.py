@@ -33,7 +33,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         that they did not see.
     regularizer : Regularizer or str, optional
         By default one weight decay for each column of X and each cycle of a date, or one for all of a large
-        sparse matrix.
+        sparse matrix. With "lasso", "elastic-net" or "group-lasso", the default model is a linear one.
     strategy : str, SelectionStrategy or a list of them, default "auto"
         As for `select`.
     validation : optional

@@ -50,7 +50,12 @@ class Fitted:
     @property
     def has_table(self) -> bool:
         """Whether its coefficients are worth showing. Without standard errors, a linear model's are too many."""
-        return isinstance(self.predictor, AdditiveModel) or self.uncertainty is not None
+        return isinstance(self.predictor, AdditiveModel) or self.uncertainty is not None or self.omits_zeros
+
+    @property
+    def omits_zeros(self) -> bool:
+        """Whether its table has only the coefficients that are not 0, as after a lasso."""
+        return self.has_coefficients and self.uncertainty is None and not self.results[0].mask.all()
 
     def ranked(self) -> pd.Series:
         """The inputs' relevance, from the highest."""

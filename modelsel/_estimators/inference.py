@@ -53,7 +53,7 @@ def mean_interval(fitted: Fitted, X: Matrix, level: float) -> Floats:
     if uncertainty is None:
         raise InputError(
             "An interval for the mean needs the covariance of the weights, which this model does not have. "
-            "Fit again with terms, such as 'auto', or with a linear model of at most 500 weights."
+            "Fit again with terms, such as 'auto', or with a linear model of at most 500 weights and no lasso."
         )
     one = np.ones((1, 1))
     if isinstance(predictor, AdditiveModel):

@@ -20,6 +20,7 @@ _SHRUNK = (
     "They are shrunk toward 0 by the penalty, and so are their intervals, which therefore test nothing. "
     "For a GLM's unpenalized table, name the columns in terms."
 )
+_CHOSEN = "Those that are 0 are left out. The others have no standard errors, since the same rows chose them."
 
 
 class TextTable(NamedTuple):
@@ -64,8 +65,13 @@ def ratio_name(loss: Loss, n_outputs: int) -> str | None:
     return None
 
 
+def shown_coefficients(fitted: Fitted, classes: Classes) -> pd.DataFrame:
+    table = coefficients(fitted, LEVEL, classes)
+    return table[table["estimate"] != 0] if fitted.omits_zeros else table
+
+
 def _coefficients(fitted: Fitted, classes: Classes, most: int) -> TextTable:
-    model, table = fitted.predictor, coefficients(fitted, LEVEL, classes)
+    model, table = fitted.predictor, shown_coefficients(fitted, classes)
     ratio, interval = ratio_name(model.loss, model.n_outputs), f"{LEVEL:.0%} interval"
     rows = [["", "estimate", "std. error", interval, *([ratio, interval] if ratio else [])]]
     for label, estimate, error, *ends in table[:most].itertuples():
@@ -82,9 +88,9 @@ def _coefficients(fitted: Fitted, classes: Classes, most: int) -> TextTable:
     is_shrunk = not isinstance(model, AdditiveModel)
     filled = [column for column in zip(*rows, strict=True) if any(column[1:]) or len(column) == 1]
     rows = [list(row) for row in zip(*filled, strict=True)]
-    return TextTable(
-        "Coefficients (shrunk)" if is_shrunk else "Coefficients", rows, remarks + [_SHRUNK] * is_shrunk
-    )
+    if is_shrunk:
+        remarks.append(_CHOSEN if fitted.omits_zeros else _SHRUNK)
+    return TextTable("Coefficients (shrunk)" if is_shrunk else "Coefficients", rows, remarks)
 
 
 def _terms(model: AdditiveModel, table: pd.DataFrame, most: int) -> TextTable:

@@ -84,7 +84,7 @@ def as_kappa(values: ArrayLike, task: Task) -> Floats:
     if kappa.shape != (count,):
         raise InputError(f"kappa must be one number or {count}, but its shape is {kappa.shape}.")
     if count > 1 or not choice.takes_negative_kappa(task):
-        rule = "kappa must be 0 or more (except a single kappa in linear least squares)"
+        rule = "kappa must be 0 or more (except a single decay in linear least squares)"
         refuse_where(kappa < 0, kappa, rule, axis="entry")
     return read_only(kappa)
 

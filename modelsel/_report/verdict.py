@@ -111,7 +111,7 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
 def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
     estimator, found = assessment.estimator, {}
     if assessment.fitted.has_table:
-        found["coefficients"] = _records(estimator.coefficients(), "name")
+        found["coefficients"] = _records(shown_coefficients(assessment.fitted, classes_of(estimator)), "name")
     if hasattr(estimator, "selection_frequency_"):
         found["selection_frequency"] = estimator.selection_frequency_.to_dict()
     if hasattr(estimator, "terms_"):

@@ -36,9 +36,9 @@ def test_the_gradient_holds_while_the_active_weights_stay(name, loss, data):
         ms.Linear(bias=data.draw(st.booleans())),
         REGULARIZERS[name](np.arange(X.shape[1]) // 2),
     )
-    problem = ms.Problem(
-        form(X), y, model, regularizer, loss, 2, max_memory=data.draw(st.sampled_from([1e9, 1]))
-    )
+    only_for_the_biases = 100 * (len(set(y)) if loss == "softmax" else 1) ** 2
+    max_memory = data.draw(st.sampled_from([1e9, only_for_the_biases]))
+    problem = ms.Problem(form(X), y, model, regularizer, loss, 2, max_memory=max_memory)
     top = np.where(np.isfinite(problem.zeroing_kappa), problem.zeroing_kappa, 1)
     kappa = top * data.draw(testing.kappas(problem.n_kappa, 0.02, 0.4))
     mask = data.draw(st.none() | testing.masks(problem.layout))
