@@ -54,6 +54,8 @@ nav:
       - guides/choosing.md
       - guides/searching.md
       - guides/tuning.md
+      - guides/lassos.md
+      - guides/subsets.md
       - guides/pruning.md
       - guides/curves.md
       - guides/large-problems.md

@@ -62,10 +62,14 @@ def compare(size, seed):
     peer_seconds = time.process_time() - began
 
     def ratio(predictions):
-        return np.mean((predictions - data.y_test) ** 2) / np.mean((peer.predict(data.X_test) - data.y_test) ** 2)
+        return np.mean((predictions - data.y_test) ** 2) / np.mean(
+            (peer.predict(data.X_test) - data.y_test) ** 2
+        )
 
     goal, theirs, predictions = by_optuna(data, seed)
-    print(f"{size}, draw {seed}: Optuna has {ratio(predictions):.3f} of LassoCV's test error, in {theirs:.1f} s")
+    print(
+        f"{size}, draw {seed}: Optuna has {ratio(predictions):.3f} of LassoCV's test error, in {theirs:.1f} s"
+    )
     for strategy in STRATEGIES:
         reached, seconds, predictions = by_gradient(data, strategy, goal)
         print(

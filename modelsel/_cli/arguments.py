@@ -20,7 +20,11 @@ LossName = Annotated[
     ),
 ]
 RegularizerName = Annotated[
-    str | None, Option(metavar="NAME", help="lasso, elastic-net, group-lasso, weight-decay or a plugin's. By default one weight decay per column.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="lasso, elastic-net, group-lasso, weight-decay or a plugin's. By default one weight decay per column.",
+    ),
 ]
 Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]
 Categories = Annotated[

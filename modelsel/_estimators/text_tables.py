@@ -1,4 +1,4 @@
-"""A model's coefficients, terms and chosen inputs as tables of text, for the summary, the command line and the report."""
+"""A model's coefficients, terms and chosen inputs as text, for the summary, the command line and the report."""
 
 import math
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _SHRUNK = (
     "For a GLM's unpenalized table, name the columns in terms."
 )
 _CHOSEN = "Those that are 0 are left out. The others have no standard errors, since the same rows chose them."
+_FREQUENCY = "An input that few of the folds chose may be there by chance, or stand in for a similar one."
 
 
 class TextTable(NamedTuple):
@@ -116,9 +117,7 @@ def _chosen(table: pd.DataFrame, most: int) -> TextTable:
         for name, kept, share in table[:most].itertuples()
     ]
     remarks = [
-        "Each fold chose by itself. An input that few folds chose may be there by chance, or stand in for a similar one."
-        if rows
-        else "No input was chosen, in any fold.",
+        _FREQUENCY if rows else "No input was chosen, in any fold.",
         *_on_the_rest(table, most, "selection_frequency_"),
     ]
     return TextTable("Chosen inputs", [["", "kept", "share of folds"], *rows], remarks)

@@ -10,7 +10,9 @@ from modelsel_meanfield._gates import Gates
 from modelsel_meanfield._search import Search
 from modelsel_meanfield._surrogates import Frozen, Retrained
 
-_OPTIMISTIC = "The validation error is optimistic, since the same rows chose the subset. nested=True gives an honest one."
+_OPTIMISTIC = (
+    "The validation error is optimistic, since its rows chose the subset. nested=True gives an honest one."
+)
 
 
 @attrs.frozen(kw_only=True)

@@ -18,7 +18,9 @@ _ROUNDING = 1e-20  # the same, as a share of the smallest model's score: the low
 _SURPRISE = 0.01  # of the error: a smaller gain from another part is not worth a retraining
 _MOST_TRIES = 5
 _OUT_OF_THE_RUNNING = 1.5  # times the best score: the path goes on only to be seen
-_OPTIMISTIC = "The validation error is optimistic, since the same rows chose what to remove. nested=True gives an honest one."
+_OPTIMISTIC = (
+    "The validation error is optimistic, since its rows chose the subset. nested=True gives an honest one."
+)
 
 Scored = Validated | Akaike
 

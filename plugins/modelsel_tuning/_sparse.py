@@ -33,7 +33,9 @@ def try_a_subset(problem: ms.Problem, run: ms.Run, tuning: ms.SelectionStrategy)
     try:
         ms.strategy("subset").search(problem, run)
         subset = run.choice
-        assert subset is not None and subset.standard_error is not None and tuned.validation_error is not None
+        assert subset is not None
+        assert subset.standard_error is not None
+        assert tuned.validation_error is not None
         bar, error = subset.score + _MARGIN * subset.standard_error, tuned.validation_error
         # Tuning many decays makes their error too low, so they need a second look only if they seem to win.
         if error <= bar and problem.n_kappa > 1:

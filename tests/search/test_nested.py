@@ -1,4 +1,5 @@
 import runpy
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -66,9 +67,7 @@ def test_the_other_rules_choose_among_the_nested_errors(rule):
     best = min(path, key=lambda step: step.score)
     expected = {
         "one-se": [step for step in path if step.score <= best.score + best.standard_error][-1],
-        "first-rise": next(
-            step for step, after in zip(path, path[1:], strict=False) if after.score > step.score
-        ),
+        "first-rise": next(step for step, after in pairwise(path) if after.score > step.score),
     }[rule]
     assert np.array_equal(
         ms.select(problem, ms.strategy("vobs", nested=True, choose=rule)).mask, expected.mask

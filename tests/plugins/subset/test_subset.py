@@ -151,7 +151,7 @@ def test_a_budget_ends_it_with_the_best_subset_so_far():
 
 @pytest.mark.parametrize("case", ["constant target", "constant columns", "no noise", "twin columns"])
 def test_awkward_data(case):
-    X, y, truth = data(rows=40, columns=25, noise=0)
+    X, y, _ = data(rows=40, columns=25, noise=0)
     X, y = {
         "constant target": (X, np.ones(40)),
         "constant columns": (np.ones((40, 25)), np.ones(40)),
