@@ -11,7 +11,6 @@ import modelsel as ms
 
 LAGS, HORIZON, N_ROWS, N_TEST = np.array([0, 6, 12, 18]), 100, 500, 8500
 FIRST_KAPPA = 4e-8
-NOISE = 0.5  # of the series' standard deviation, in the runs that give the net something to overfit
 DESCENT = ms.strategy(
     "gradient-descent", space="linear", step_size=1e-3, tol=2e-4, patience=1, max_factor=None
 )
@@ -53,13 +52,12 @@ def data_set(stretch: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.n
     return X[:N_ROWS], y[:N_ROWS], X[N_ROWS:], y[N_ROWS:]
 
 
-def one_net(method: Method, seed: int, noise: float = 0.0) -> dict[str, float]:
-    """`seed` draws the starting weights, the split and the noise. Errors are shares of the series' variance."""
+def one_net(method: Method, seed: int, kappa: float = FIRST_KAPPA) -> dict[str, float]:
+    """`seed` draws the starting weights and the split. Errors are shares of the series' variance."""
     X, y, X_test, y_test = data_set()
-    y = y + np.random.default_rng(seed).normal(scale=noise * y.std(), size=N_ROWS)
     parts = ms.MLP(hidden=(method.units,)), ms.WeightDecay("weight")
     problem = ms.Problem(X, y, *parts, validation=ms.Holdout(0.5), hessian=method.hessian, seed=seed)
-    result = ms.select(problem, method.strategy, kappa=FIRST_KAPPA, max_evaluations=method.evaluations)
+    result = ms.select(problem, method.strategy, kappa=kappa, max_evaluations=method.evaluations)
     final = problem.fit(result.kappa, result.mask, result.weights, max_steps=method.final_steps)
     predictions = ms.ForwardPass(problem.model, final.weights, X_test).outputs().ravel()
     return {
@@ -75,16 +73,15 @@ def one_net(method: Method, seed: int, noise: float = 0.0) -> dict[str, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="by default all")
-    parser.add_argument("--noisy", action="store_true", help="add noise to the 500 targets")
+    parser.add_argument("--kappa", type=float, default=FIRST_KAPPA, help="where every decay starts")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
     parser.add_argument("--quick", action="store_true", help="one net of three units for each method")
     options = parser.parse_args()
-    noise = NOISE if options.noisy else 0.0
     for label in options.methods:
         method = METHODS[label]
         if options.quick:
             method = method._replace(units=3, nets=1, evaluations=min(method.evaluations, 15))
-        runs = (delayed(one_net)(method, seed, noise) for seed in range(method.nets))
+        runs = (delayed(one_net)(method, seed, options.kappa) for seed in range(method.nets))
         nets = pd.DataFrame(Parallel(options.jobs)(runs))
         table = pd.concat([nets, nets.agg(["mean", "min", "max"])])
         print(label, table.to_string(float_format="{:.3g}".format), sep="\n", end="\n\n", flush=True)

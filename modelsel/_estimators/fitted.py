@@ -54,8 +54,10 @@ class Fitted:
 
     @property
     def omits_zeros(self) -> bool:
-        """Whether its table has only the coefficients that are not 0, as after a lasso."""
-        return self.has_coefficients and self.uncertainty is None and not self.results[0].mask.all()
+        """Whether its table has only the coefficients that are not 0, as after a lasso or `subset`."""
+        if not self.has_coefficients or self.results[0].mask.all():
+            return False
+        return self.uncertainty is None or self.results[0].selection_frequency is not None
 
     def ranked(self) -> pd.Series:
         """The inputs' relevance, from the highest."""

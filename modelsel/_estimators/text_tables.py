@@ -21,6 +21,10 @@ _SHRUNK = (
     "For a GLM's unpenalized table, name the columns in terms."
 )
 _CHOSEN = "Those that are 0 are left out. The others have no standard errors, since the same rows chose them."
+_TOO_NARROW = (
+    "Those that are 0 are left out. The same rows chose the others, so their intervals are too narrow "
+    "and test nothing."
+)
 _FREQUENCY = "An input that few of the folds chose may be there by chance, or stand in for a similar one."
 
 
@@ -89,8 +93,10 @@ def _coefficients(fitted: Fitted, classes: Classes, most: int) -> TextTable:
     is_shrunk = not isinstance(model, AdditiveModel)
     filled = [column for column in zip(*rows, strict=True) if any(column[1:]) or len(column) == 1]
     rows = [list(row) for row in zip(*filled, strict=True)]
-    if is_shrunk:
-        remarks.append(_CHOSEN if fitted.omits_zeros else _SHRUNK)
+    if fitted.omits_zeros:
+        remarks.append(_TOO_NARROW if fitted.uncertainty else _CHOSEN)
+    elif is_shrunk:
+        remarks.append(_SHRUNK)
     return TextTable("Coefficients (shrunk)" if is_shrunk else "Coefficients", rows, remarks)
 
 

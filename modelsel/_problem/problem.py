@@ -297,7 +297,12 @@ class Problem:
         """
         self.require("evaluate", by="inner_folds")
         rows = (nesting.inner_rows(self._task, each.pairs[0][0]) for each in nesting.outer_splits(self._task))
-        return tuple(copy_of(self, data=data, splits=splits) for data, splits in rows)
+        try:
+            return tuple(copy_of(self, data=data, splits=splits) for data, splits in rows)
+        except InputError as error:
+            raise InputError(
+                f"A nested search splits each fold's training rows again, and they are too few. Among them, {error}"
+            ) from error
 
     def require(
         self, method: Literal["evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth"], by: str

@@ -25,6 +25,7 @@ class Log:
     strategy: str
     budget: Budget
     on_step: Callable[[Step], bool]
+    is_last: bool = True
     candidates: dict[Step, Evaluation | Fit] = attrs.Factory(dict)
     nested: dict[Step, Nested] = attrs.Factory(dict)
     notes: list[str] = attrs.Factory(list)
@@ -63,6 +64,11 @@ class Run:
     def choice(self) -> Step | None:
         """The step that would be the result if the search ended now, or None before the first."""
         return self._log.best()
+
+    @property
+    def is_last(self) -> bool:
+        """Whether its choice is the result. Otherwise the next strategy of a list starts from it."""
+        return self._log.is_last
 
     def record(
         self,

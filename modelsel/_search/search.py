@@ -82,8 +82,8 @@ class Search:
         try:
             with blas_threads(self._task), time_limit(self._budget.deadline):
                 self._settle_roughly()
-                for strategy in chain:
-                    self._report(self._run_until_settled(strategy, rng, on_step))
+                for number, strategy in enumerate(chain, 1):
+                    self._report(self._run_until_settled(strategy, rng, on_step, number == len(chain)))
         except BudgetSpent:
             self._status = Status.BUDGET
 
@@ -154,12 +154,16 @@ class Search:
                 self._choice = fit
 
     def _run_until_settled(
-        self, strategy: SelectionStrategy, rng: np.random.Generator, on_step: Callable[[Step], bool]
+        self,
+        strategy: SelectionStrategy,
+        rng: np.random.Generator,
+        on_step: Callable[[Step], bool],
+        is_last: bool,
     ) -> Status:
         """Run the strategy, and again from its choice if that changes the loss's parameters by much."""
         n_notes = len(self._notes)
         for _ in range(_MOST_RUNS):
-            log, mask = Log(registry.name_of(strategy), self._budget, on_step), self._mask
+            log, mask = Log(registry.name_of(strategy), self._budget, on_step, is_last), self._mask
             self._is_settled = self._task.open_loss is None
             status = self._run_one(strategy, rng, log, n_notes)
             if self._is_settled or self._choice is None:

@@ -46,6 +46,8 @@ class MeanField(ms.SubsetStrategy):
         problem.require("dense", by="mean-field")
         problem.require("evaluate", by="mean-field")
         super().check(problem)
+        if self.nested:
+            problem.inner_folds()
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if self.nested:

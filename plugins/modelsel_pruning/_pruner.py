@@ -150,6 +150,8 @@ class ValidatedPruner(Pruner):
     def check(self, problem: ms.Problem) -> None:
         problem.require("evaluate", by="Pruning by the validation error")
         super().check(problem)
+        if self.nested:
+            problem.inner_folds()
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if not self.nested:

@@ -7,7 +7,7 @@ import numpy as np
 import modelsel as ms
 from modelsel_subset._inputs import Bools, Floats, Inputs
 
-_FAINT = 1e-8  # of the default kappa, for inputs that the lasso leaves unpenalized
+_FAINT = 1e-8  # of the least curvature or the default kappa, for inputs that the lasso leaves unpenalized
 
 
 class Decays(NamedTuple):
@@ -30,7 +30,8 @@ def matching_decays(problem: ms.Problem, lasso: ms.Problem, inputs: Inputs, fit:
     wanted, per_kappa = (
         regularizer.mixed_product(weights, usual, layout, each) for each in (pull / 2, weights)
     )
-    kappa = np.maximum(np.divide(wanted, per_kappa, out=usual.copy(), where=per_kappa > 0), _FAINT * usual)
+    faint = _FAINT * np.minimum(usual, inputs.curvatures.min(initial=np.inf, where=inputs.curvatures > 0))
+    kappa = np.maximum(np.divide(wanted, per_kappa, out=usual.copy(), where=per_kappa > 0), faint)
     gap = np.abs(regularizer.gradient(weights, kappa, layout) - pull).max()
     mask = fit.mask & inputs.mask(inputs.norms(weights) > 0)
     return Decays(kappa, mask, bool(gap <= 1e-6 * np.abs(pull).max()))

@@ -10,6 +10,8 @@ import modelsel as ms
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
+_FEW_DIGITS, _ROUNDING = 1e-10, 1e-24  # of a curvature that includes the column's mean
+
 
 class Inputs:
     """They are numbered as in `Problem.input_groups`.
@@ -43,9 +45,15 @@ def _centred_curvatures(fit: ms.Fit, biases: Bools) -> Floats:
     """A column's mean adds nothing, since its output's bias takes it up. A constant column has none."""
     hessian = fit.training_hessian
     whole = np.abs(hessian.diagonal())
-    by_mean = np.zeros_like(whole)
+    centred, owners, means = whole.copy(), np.zeros(len(whole), dtype=int), np.zeros_like(whole)
     for bias in np.flatnonzero(biases & (whole > 0)):
-        by_mean = np.maximum(
-            by_mean, hessian.matvec(1.0 * (np.arange(len(whole)) == bias)) ** 2 / whole[bias]
-        )
-    return np.asarray((whole - by_mean) * (whole - by_mean > 1e-13 * whole))
+        slopes = hessian.matvec(1.0 * (np.arange(len(whole)) == bias)) / whole[bias]
+        rest = whole - slopes**2 * whole[bias]
+        is_own = rest < centred
+        centred[is_own], owners[is_own], means[is_own] = rest[is_own], bias, slopes[is_own]
+    # A mean far above the spread leaves few digits in that difference. A product keeps them.
+    for weight in np.flatnonzero((centred < _FEW_DIGITS * whole) & ~biases):
+        direction = np.zeros_like(whole)
+        direction[[weight, owners[weight]]] = 1, -means[weight]
+        centred[weight] = direction @ hessian.matvec(direction)
+    return np.asarray(centred * (centred > _ROUNDING * whole))

@@ -62,6 +62,9 @@ class Subset(ms.SelectionStrategy):
             raise ms.InputError(f"keep has {n_kept} inputs, which is more than max_size={self.max_size}.")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if self.max_size is not None:  # so that the limit holds however soon the budget ends
+            fewest = run.mask & (ms.Parts(problem, "input", self.keep).labels < 0)
+            run.record(problem.evaluate(run.kappa, fewest))
         search = _Search(problem, run, self.keep, self.max_size)
         try:
             search.walk(is_concave=True)

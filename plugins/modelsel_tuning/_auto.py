@@ -26,11 +26,12 @@ class Auto(ms.SelectionStrategy):
 
     Attributes:
         tol: As for the strategy that it picks.
-        sparse: Whether a linear model with many inputs for its rows may become a subset of them.
+        sparse: Whether a linear model with many inputs for its rows may become a subset of them, if no
+            other strategy follows.
     """
 
     tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
-    sparse: bool = True
+    sparse: bool = attrs.field(default=True, validator=_options.flag)
 
     def check(self, problem: ms.Problem) -> None:
         if has_kinks(problem):
@@ -40,7 +41,8 @@ class Auto(ms.SelectionStrategy):
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         status = self._tune(problem, run)
-        if self.sparse and may_be_sparse(problem):
+        # A later strategy could not bring back the inputs that a subset left out.
+        if self.sparse and run.is_last and may_be_sparse(problem):
             try_a_subset(problem, run, attrs.evolve(self, sparse=False, tol=max(self.tol or 0, _ROUGH)))
         return status
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 import modelsel as ms
 
 Validator = Callable[[Any, Any, Any], None]
@@ -16,6 +18,11 @@ def _rule(holds: Callable[[Any], bool], wanted: str) -> Validator:
             raise ms.InputError(f"{field.name} must be {wanted}, not {value!r}.")
 
     return validate
+
+
+def flag(_: object, field: Any, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ms.InputError(f"{field.name} must be True or False, not {value!r}.")
 
 
 def one_of(*choices: str) -> Validator:

@@ -132,3 +132,11 @@ def test_the_nested_error_is_honest_and_the_papers_is_not(n_true):
     assert stated_over_true("subset") == pytest.approx(1, abs=0.1)
     assert stated_over_true(ms.strategy("vobs", nested=True)) == pytest.approx(1, abs=0.1)
     assert stated_over_true("vobs") < 0.9
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_too_few_groups_to_nest_are_refused_before_any_training(name):
+    X, y = data()
+    problem = ms.Problem(X, y, validation=2, groups=np.arange(len(y)) % 2)
+    with pytest.raises(ms.InputError, match="splits each fold's training rows again"):
+        ms.strategy(name, nested=True).check(problem)

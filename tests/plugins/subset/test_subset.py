@@ -179,3 +179,40 @@ def test_refusals(problem, options, message):
     X, y, _ = data(columns=20)
     with pytest.raises(ms.InputError, match=message):
         ms.select(ms.Problem(X, y, **problem), ms.strategy("subset", **options))
+
+
+@pytest.mark.parametrize("by", ["input", "shared"])
+@pytest.mark.parametrize(("scales", "shift"), [(np.logspace(-6, 6, 30), 0), (1, 1e7)])
+def test_extreme_units_and_origins_give_the_same_subset(by, scales, shift):
+    X, y, _ = data(columns=30)
+    plain, moved = (ms.select(problem_of(each, y, by), "subset") for each in (X, X * scales + shift))
+    assert chosen(moved, 30) == chosen(plain, 30)
+    assert moved.validation_error == pytest.approx(plain.validation_error, rel=0.02)
+
+
+@pytest.mark.parametrize("budget", [{"max_seconds": 0}, {"max_evaluations": 3}])
+def test_max_size_holds_when_the_budget_ends_at_once(budget):
+    result = ms.select(problem_of(*data()[:2]), ms.strategy("subset", keep=[4], max_size=2), **budget)
+    assert chosen(result, 200) == [4]
+
+
+def test_auto_leaves_all_inputs_to_a_strategy_that_follows():
+    problem = problem_of(*data(columns=30)[:2])
+    assert 4 not in chosen(ms.select(problem, "auto"), 30)
+    assert 4 in chosen(ms.select(problem, ["auto", ms.strategy("vobs", keep=[4])]), 30)
+
+
+def test_autos_option_must_be_a_flag():
+    with pytest.raises(ms.InputError, match="sparse must be True or False"):
+        ms.strategy("auto", sparse="no")
+
+
+def test_the_summary_lists_only_the_chosen_coefficients():
+    X, y, _ = data()
+    summary = (
+        ms.AdaptiveRegressor(ms.Linear(), strategy="subset", random_state=0).fit(X[:, ::-1], y).summary()
+    )
+    table = summary[summary.index("Coefficients") : summary.index("Chosen inputs")]
+    assert "  199 " in table
+    assert "more rows" not in table
+    assert "too narrow" in table
