@@ -74,6 +74,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="by default all")
     parser.add_argument("--kappa", type=float, default=FIRST_KAPPA, help="where every decay starts")
+    parser.add_argument("--nets", type=int, help="how many for each method, in place of the paper's numbers")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
     parser.add_argument("--quick", action="store_true", help="one net of three units for each method")
     options = parser.parse_args()
@@ -81,7 +82,7 @@ if __name__ == "__main__":
         method = METHODS[label]
         if options.quick:
             method = method._replace(units=3, nets=1, evaluations=min(method.evaluations, 15))
-        runs = (delayed(one_net)(method, seed, options.kappa) for seed in range(method.nets))
+        runs = (delayed(one_net)(method, seed, options.kappa) for seed in range(options.nets or method.nets))
         nets = pd.DataFrame(Parallel(options.jobs)(runs))
         table = pd.concat([nets, nets.agg(["mean", "min", "max"])])
         print(label, table.to_string(float_format="{:.3g}".format), sep="\n", end="\n\n", flush=True)
