@@ -35,6 +35,7 @@ CASES = {
     "tall": Case(800, 120, 12, 0.5, 1),
     "a third true": Case(200, 150, 50, 0.3, 3),
     "dense, wide": Case(120, 400, 400, 0.5, 3),
+    "dense, small": Case(40, 20, 20, 0.3, 3),
     "dense, tall": Case(400, 80, 80, 0.3, 1),
     "two classes": Case(300, 500, 6, 0.3, 9, classes=True),
 }

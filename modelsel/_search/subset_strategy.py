@@ -8,7 +8,8 @@ from typing import Literal, cast
 import attrs
 import numpy as np
 
-from modelsel._interfaces.arrays import Bools
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._problem.parts import Parts, check_unit
 from modelsel._problem.problem import Problem
@@ -83,10 +84,11 @@ class SubsetStrategy(SelectionStrategy):
         parts, outer = self.parts(problem), problem.outer_folds()
         if run.start is not None:
             run.note("The nested error does not allow for an earlier strategy's tuning on the same rows.")
-        fit, nested = (
-            problem.fit(run.kappa, run.mask, run.start),
-            [fold.evaluate(run.kappa, run.mask) for fold in outer],
-        )
+        fit = problem.fit(run.kappa, run.mask, run.start)
+        nested = [
+            fold.evaluate(run.kappa, run.mask, start)
+            for fold, start in zip(outer, _fold_starts(run.start, len(outer)), strict=True)
+        ]
         yield run.record(fit, nested=nested)
 
         def masks_by_size(rows: Problem, start: Fit) -> dict[int, Bools]:
@@ -107,6 +109,14 @@ class SubsetStrategy(SelectionStrategy):
                     for fold, kept, start in zip(outer, masks, nested, strict=True)
                 ]
                 yield run.record(fit := problem.fit(run.kappa, mask, fit), nested=nested)
+
+
+def _fold_starts(start: Evaluation | Fit | None, n_folds: int) -> list[Floats | None]:
+    """From cold at a tuned kappa, a net's fold would end in a poorer minimum than the one that was tuned."""
+    if start is None:
+        return [None] * n_folds
+    fits = start.fits if isinstance(start, Evaluation) else (start,)
+    return [fit.weights for fit in fits] if len(fits) == n_folds else [fits[0].weights] * n_folds
 
 
 def _size(parts: Parts, mask: Bools) -> int:

@@ -40,13 +40,6 @@ class Auto(ms.SelectionStrategy):
             Evidence().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        status = self._tune(problem, run)
-        # A later strategy could not bring back the inputs that a subset left out.
-        if self.sparse and run.is_last and may_be_sparse(problem):
-            try_a_subset(problem, run, attrs.evolve(self, sparse=False, tol=max(self.tol or 0, _ROUGH)))
-        return status
-
-    def _tune(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if problem.layout.has_hidden_units and _suits_evidence(problem):
             return _by_evidence(problem, run, self.tol)
         if not problem.n_validation_rows:
@@ -54,9 +47,15 @@ class Auto(ms.SelectionStrategy):
             return Evidence(tol=self.tol).search(problem, run)
         # Only decays are alike enough to be pulled together.
         if problem.regularizer.is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
-            return _by_level_and_detail(problem, run, self.tol)
-        run.note("auto: conjugate-gradient on the validation error")
-        return ConjugateGradient(tol=self.tol).search(problem, run)
+            status, level = _by_level_and_detail(problem, run, self.tol)
+        else:
+            run.note("auto: conjugate-gradient on the validation error")
+            status, level = ConjugateGradient(tol=self.tol).search(problem, run), None
+        # A later strategy could not bring back the inputs that a subset left out.
+        if self.sparse and run.is_last and may_be_sparse(problem):
+            tuning = attrs.evolve(self, sparse=False, tol=max(self.tol or 0, _ROUGH))
+            try_a_subset(problem, run, tuning, level)
+        return status
 
 
 def _suits_evidence(problem: ms.Problem) -> bool:
@@ -67,8 +66,11 @@ def _suits_evidence(problem: ms.Problem) -> bool:
     return problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE
 
 
-def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
-    """Tune one factor on all decays, then each decay under a prior around that level."""
+def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) -> tuple[ms.Status, float]:
+    """Tune one factor on all decays, then each decay under a prior around that level.
+
+    Also gives the validation error at that level.
+    """
     size = problem.layout.penalized.sum() / (problem.n_outputs * problem.n_kappa)
     spread = min(_SPREAD * math.sqrt(max(size, 1)), _WIDEST_SPREAD)
     run.note(
@@ -78,7 +80,7 @@ def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) ->
     together = Objective(problem, run.mask, Log(), spread, together=True)
     level = SteepestDescent(shrink=spread, tol=tol).minimize(together, run, run.kappa, run.start)[1]
     apart = Objective(problem, run.mask, Log(), spread, anchor=level.kappa)
-    return ConjugateGradient(shrink=spread, tol=tol).minimize(apart, run, level.kappa, level)[0]
+    return ConjugateGradient(shrink=spread, tol=tol).minimize(apart, run, level.kappa, level)[0], level.error
 
 
 def _by_evidence(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:

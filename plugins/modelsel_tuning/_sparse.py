@@ -8,7 +8,8 @@ _FEWEST_INPUTS = 20
 _MOST_ROWS_PER_INPUT = 10
 _FEWEST_ROWS = 20
 _MOST_WORK = 1e8  # rows times weights
-_MARGIN = 0.2  # standard errors: the subset's error is the lowest of a path, so it is a little too low
+_MARGIN = 0.5  # standard errors: the subset's error is the lowest of two paths, so it is too low
+_LARGEST_SHARE = 0.5  # of the weights. A longer list is a dense truth's, and wins only by chance.
 
 
 def may_be_sparse(problem: ms.Problem) -> bool:
@@ -25,25 +26,38 @@ def may_be_sparse(problem: ms.Problem) -> bool:
     return True
 
 
-def try_a_subset(problem: ms.Problem, run: ms.Run, tuning: ms.SelectionStrategy) -> None:
-    """Keep the run's choice, which `tuning` made, unless a subset has the lower honest error."""
+def try_a_subset(
+    problem: ms.Problem, run: ms.Run, tuning: ms.SelectionStrategy, level_error: float | None
+) -> None:
+    """Keep the run's choice, which `tuning` made, unless a short subset has a clearly lower error.
+
+    `level_error` is that of the best common factor on all decays, if they were tuned further from there.
+    """
     tuned = run.choice
     assert tuned is not None
+    assert tuned.validation_error is not None
     winner = tuned
     try:
         ms.strategy("subset").search(problem, run)
         subset = run.choice
         assert subset is not None
         assert subset.standard_error is not None
-        assert tuned.validation_error is not None
-        bar, error = subset.score + _MARGIN * subset.standard_error, tuned.validation_error
+        if subset.mask[problem.layout.penalized].mean() > _LARGEST_SHARE:
+            run.note("auto: all inputs, since the best subset has most of them")
+            return
+        bar = subset.score + _MARGIN * subset.standard_error
+        error = tuned.validation_error if level_error is None else level_error
         # Tuning many decays makes their error too low, so they need a second look only if they seem to win.
-        if error <= bar and problem.n_kappa > 1:
-            error = _nested_error(problem, run, tuning)
+        if tuned.validation_error <= bar < error:
+            error = min(error, _nested_error(problem, run, tuning))
         winner = subset if bar < error else tuned
         run.note(
-            f"auto: {'a subset of the inputs' if winner is subset else 'all inputs'}, since on rows left out a subset "
-            f"has an error of {subset.score:.4g} and all have {error:.4g}"
+            (
+                "auto: a subset of the inputs, since "
+                if winner is subset
+                else "auto: all inputs, as no subset is clearly better: "
+            )
+            + f"on rows left out a subset has an error of {subset.score:.4g} and all have {error:.4g}"
         )
     finally:
         run.choose(winner)

@@ -140,3 +140,14 @@ def test_too_few_groups_to_nest_are_refused_before_any_training(name):
     problem = ms.Problem(X, y, validation=2, groups=np.arange(len(y)) % 2)
     with pytest.raises(ms.InputError, match="splits each fold's training rows again"):
         ms.strategy(name, nested=True).check(problem)
+
+
+def test_a_nets_folds_stay_in_the_minima_that_were_tuned():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 3))
+    y = 2 * np.tanh(2 * X[:, 0]) + X[:, 1] ** 2 + 0.2 * rng.normal(size=80)
+    problem = ms.Problem(X, y, model=ms.MLP(3))
+    tuned = ms.select(problem, "lbfgs")
+    nested = ms.select(problem, ["lbfgs", ms.strategy("vobs", unit="hidden", nested=True)])
+    whole = next(step for step in nested.history if step.strategy == "vobs")
+    assert whole.validation_error == pytest.approx(tuned.validation_error, rel=0.01)

@@ -113,8 +113,10 @@ class Blend:
         ]
         parts = [self._finish(*pair) for pair in chosen]
         error = self._linear.results[0].validation_error / n_outputs
-        # How the linear model was tuned is no news here, but trouble with it is.
+        # How the linear model was tuned is no news here, but trouble with it is, and so are dropped inputs.
         remarks = [note for part in parts for note in part.notes if not note.startswith("auto:")]
+        if any(result.selection_frequency is not None for part in parts for result in part.results):
+            remarks.append("The linear model uses only a subset of the inputs.")
         results = [result for part in parts for result in part.results]
         return Outcome(
             [member for part in parts for member in part.members],

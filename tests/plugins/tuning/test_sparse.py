@@ -30,3 +30,16 @@ def test_auto_keeps_all_columns_when_all_matter(seed):
 
 def test_auto_tries_no_subset_when_rows_are_plenty():
     assert "subset" not in select(1.0 * (np.arange(25) < 3), 400, 0.5).summary()
+
+
+def test_on_few_rows_a_dense_truth_is_not_taken_for_a_sparse_one():
+    truths = np.random.default_rng(1).normal(size=(12, 20)) * 0.4
+    results = [select(truth, 40, 1.0, seed) for seed, truth in enumerate(truths)]
+    assert sum(not result.mask.all() for result in results) <= 1
+
+
+def test_the_default_model_says_that_it_dropped_inputs():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 100))
+    model = ms.AdaptiveRegressor(random_state=0).fit(X, X[:, 0] + 0.3 * rng.normal(size=60))
+    assert "only a subset of the inputs" in model.summary()
