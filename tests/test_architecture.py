@@ -133,7 +133,7 @@ class Names:
 def looked_up(path):
     try:
         return pkgutil.resolve_name(path)
-    except AttributeError:  # such as a class inside a function
+    except (AttributeError, ValueError):  # a class inside a function, or an attribute of a call's result
         return None
 
 
