@@ -5,7 +5,8 @@ from modelsel_example import Huber, Optuna, RadialBasis, WeightElimination
 import modelsel as ms
 
 PARTS = {"model": "radial-basis", "regularizer": "weight-elimination", "loss": "huber"}
-REFUSALS = {("evidence", "regularizer")}
+REFUSALS = {("evidence", "regularizer"), ("subset", "model"), ("subset", "regularizer")}
+BUDGETS = {"subset": None}  # it starts from no inputs, so it must walk its whole path
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_each_strategy_improves_on_a_poor_start_or_refuses(problem_with, name, k
         return
     kappa = problem.default_kappa.copy()
     kappa[0] /= 10  # the strength
-    result = ms.select(problem, name, kappa=kappa, max_evaluations=15)
+    result = ms.select(problem, name, kappa=kappa, max_evaluations=BUDGETS.get(name, 15))
     assert result.validation_error < problem.evaluate(kappa).error
     assert not result.weights[~result.mask].any()
 
