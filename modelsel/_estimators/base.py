@@ -1,4 +1,4 @@
-"""What the regressor and the classifier share: from the caller's table to a fitted model, and back."""
+"""What the regressor and the classifier share: their methods, and the attributes that a fit gives them."""
 
 from __future__ import annotations
 
@@ -16,25 +16,14 @@ from modelsel._estimators import inference, text_tables
 from modelsel._estimators.additive.fitting import fit_terms
 from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.blend.blend import fit_blend
-from modelsel._estimators.cross_fitting import for_model
 from modelsel._estimators.fitted import Fitted
+from modelsel._estimators.fitting import fit_model, model_to_fit
 from modelsel._estimators.intake import checked, encoded, set_up, silent
-from modelsel._estimators.linear_or_net import fit_linear_or_net
 from modelsel._estimators.nested import nested_options, without_nesting
-from modelsel._estimators.predictor import Predictor
-from modelsel._estimators.relevance import relevance
-from modelsel._estimators.setup import Setup
-from modelsel._estimators.single import fit_single
-from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._models.linear import Linear
-from modelsel._registry.registry import as_part
-from modelsel._search.result import describe_choice
-from modelsel._search.step import Status
 from modelsel._search.strategy import Strategies
 from modelsel._tables.describing import by_column
 from modelsel._tables.encoding import listed
@@ -274,52 +263,16 @@ def fit_estimator(
     _forget(estimator)
     try:
         if estimator.terms is None:
-            model = _model_of(estimator)
-            fitted = _fitted(set_up(estimator, checked(estimator, X, y, sample_weight, groups), show), model)
+            model = model_to_fit(estimator.model, estimator.regularizer)
+            fitted = fit_model(
+                set_up(estimator, checked(estimator, X, y, sample_weight, groups), show), model
+            )
         else:
             fitted = fit_terms(term_rows(estimator, X, y, sample_weight, groups), estimator.strategy, show)
         adopt(estimator, fitted)
     except BaseException:
         _forget(estimator)
         raise
-
-
-def _model_of(estimator: Adaptive) -> Model | None:
-    """It is None if the data are to choose. A regularizer with kinks leaves no choice."""
-    if estimator.model is not None:
-        return as_part(estimator.model, Model)
-    given = estimator.regularizer
-    return None if given is None or capabilities.is_smooth(as_part(given, Regularizer)) else Linear()
-
-
-def _fitted(setup: Setup, model: Model | None) -> Fitted:
-    if model is not None:
-        outcome = fit_single(for_model(setup, model), model, with_uncertainty=True)[0]
-    elif setup.strategy in ("auto", ["auto"]) and setup.regularizer is None:
-        outcome = fit_blend(setup)
-    else:
-        outcome = fit_linear_or_net(setup)
-    predictor = Predictor(
-        setup.encoding,
-        outcome.results[0].loss,
-        tuple(outcome.members),
-        setup.n_outputs,
-        outcome.extrapolation,
-    )
-    setup.show(outcome.notes[0] if predictor.is_blend else describe_choice(outcome.results[0]))
-    statuses = [outcome.status, *(result.status for result in outcome.results)]
-    has_coefficients = model is not None and predictor.has_coefficients
-    return Fitted(
-        predictor=predictor,
-        results=list(outcome.results),
-        status=next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED),
-        notes=[*outcome.notes, *setup.notes],
-        relevance=relevance(predictor, setup.X, setup.weights),
-        labels=setup.labels,
-        is_flat=setup.y.ndim == 1,
-        has_coefficients=has_coefficients,
-        uncertainty=outcome.uncertainty if has_coefficients else None,
-    )
 
 
 def _forget(estimator: Adaptive) -> None:
