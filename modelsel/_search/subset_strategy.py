@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, cast
 
 import attrs
 import numpy as np
 
-from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.arrays import Bools
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._problem.parts import Parts, check_unit
@@ -111,12 +111,9 @@ class SubsetStrategy(SelectionStrategy):
                 yield run.record(fit := problem.fit(run.kappa, mask, fit), nested=nested)
 
 
-def _fold_starts(start: Evaluation | Fit | None, n_folds: int) -> list[Floats | None]:
+def _fold_starts(start: Evaluation | Fit | None, n_folds: int) -> Sequence[Evaluation | Fit | None]:
     """From cold at a tuned kappa, a net's fold would end in a poorer minimum than the one that was tuned."""
-    if start is None:
-        return [None] * n_folds
-    fits = start.fits if isinstance(start, Evaluation) else (start,)
-    return [fit.weights for fit in fits] if len(fits) == n_folds else [fits[0].weights] * n_folds
+    return start.fits if isinstance(start, Evaluation) and len(start.fits) == n_folds else [start] * n_folds
 
 
 def _size(parts: Parts, mask: Bools) -> int:

@@ -47,7 +47,7 @@ class MeanField(ms.SubsetStrategy):
         problem.require("evaluate", by="mean-field")
         super().check(problem)
         if self.nested:
-            problem.inner_folds()
+            problem.inner_folds()  # refuses rows that are too few to split again
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if self.nested:

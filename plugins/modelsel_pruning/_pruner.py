@@ -151,7 +151,7 @@ class ValidatedPruner(Pruner):
         problem.require("evaluate", by="Pruning by the validation error")
         super().check(problem)
         if self.nested:
-            problem.inner_folds()
+            problem.inner_folds()  # refuses rows that are too few to split again
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if not self.nested:

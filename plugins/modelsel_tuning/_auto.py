@@ -47,14 +47,14 @@ class Auto(ms.SelectionStrategy):
             return Evidence(tol=self.tol).search(problem, run)
         # Only decays are alike enough to be pulled together.
         if problem.regularizer.is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
-            status, level = _by_level_and_detail(problem, run, self.tol)
+            status, level_error = _by_level_and_detail(problem, run, self.tol)
         else:
             run.note("auto: conjugate-gradient on the validation error")
-            status, level = ConjugateGradient(tol=self.tol).search(problem, run), None
+            status, level_error = ConjugateGradient(tol=self.tol).search(problem, run), None
         # A later strategy could not bring back the inputs that a subset left out.
         if self.sparse and run.is_last and may_be_sparse(problem):
             tuning = attrs.evolve(self, sparse=False, tol=max(self.tol or 0, _ROUGH))
-            try_a_subset(problem, run, tuning, level)
+            try_a_subset(problem, run, tuning, level_error)
         return status
 
 

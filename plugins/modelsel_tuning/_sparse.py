@@ -50,15 +50,12 @@ def try_a_subset(
         # Tuning many decays makes their error too low, so they need a second look only if they seem to win.
         if tuned.validation_error <= bar < error:
             error = min(error, _nested_error(problem, run, tuning))
-        winner = subset if bar < error else tuned
-        run.note(
-            (
-                "auto: a subset of the inputs, since "
-                if winner is subset
-                else "auto: all inputs, as no subset is clearly better: "
-            )
-            + f"on rows left out a subset has an error of {subset.score:.4g} and all have {error:.4g}"
-        )
+        errors = f"on rows left out a subset has an error of {subset.score:.4g} and all have {error:.4g}"
+        if bar < error:
+            winner = subset
+            run.note(f"auto: a subset of the inputs, since {errors}")
+        else:
+            run.note(f"auto: all inputs, as no subset is clearly better: {errors}")
     finally:
         run.choose(winner)
 

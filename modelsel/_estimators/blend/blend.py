@@ -113,11 +113,11 @@ class Blend:
         ]
         parts = [self._finish(*pair) for pair in chosen]
         error = self._linear.results[0].validation_error / n_outputs
+        results = [result for part in parts for result in part.results]
         # How the linear model was tuned is no news here, but trouble with it is, and so are dropped inputs.
         remarks = [note for part in parts for note in part.notes if not note.startswith("auto:")]
-        if any(result.selection_frequency is not None for part in parts for result in part.results):
+        if any(result.selection_frequency is not None for result in results):
             remarks.append("The linear model uses only a subset of the inputs.")
-        results = [result for part in parts for result in part.results]
         return Outcome(
             [member for part in parts for member in part.members],
             # A model that there was no time to finish was trained under an earlier estimate.
