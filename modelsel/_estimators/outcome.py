@@ -1,18 +1,31 @@
 """What a way of fitting hands back to the estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from modelsel._estimators.predictor import Extrapolation, Member
 from modelsel._estimators.uncertainty import Uncertainty
+from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._search.result import Result
 from modelsel._search.step import Status, Step
 
 
+class OutOfFold(NamedTuple):
+    """Some training rows, and the means that were predicted for them by fits that had not seen them."""
+
+    rows: Ints
+    means: Floats
+
+
 @attrs.frozen(eq=False)
 class Outcome:
-    """The models that an estimator predicts with, the searches that found them, and what to say of it."""
+    """The models that an estimator predicts with, the searches that found them, and what to say of it.
+
+    Attributes:
+        shares: Of a blend, by the name of each candidate that was asked for.
+    """
 
     members: Sequence[Member]
     results: Sequence[Result]
@@ -20,6 +33,8 @@ class Outcome:
     status: Status = Status.CONVERGED  # apart from the results' own
     extrapolation: Extrapolation | None = None
     uncertainty: Uncertainty | None = None
+    out_of_fold: OutOfFold | None = None
+    shares: Mapping[str, float] | None = None
 
 
 def step_in_units(step: Step, scale: float) -> Step:

@@ -1,6 +1,5 @@
 """What every model of one estimator's fit shares: the encoded rows and the settings."""
 
-from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -21,6 +20,7 @@ from modelsel._interfaces.regularizer import Regularizer
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
+from modelsel._runtime.progress import Show
 from modelsel._search.strategy import Strategies
 from modelsel._tables.encoding import Encoding
 
@@ -35,6 +35,7 @@ class Setup:
     Attributes:
         X: The encoded rows, or what `effects` makes of them.
         labels: The column names that the user's table came with.
+        candidates: The estimator's setting, as the user gave it.
         deadline: On the clock of `time.time`, which other processes share.
         show: Reports progress.
     """
@@ -50,12 +51,13 @@ class Setup:
     loss: Loss
     regularizer: Regularizer | str | None
     strategy: Strategies
+    candidates: object = None
     validation: Validation | None
     seed: int
     deadline: float
     n_jobs: int | None
     notes: tuple[str, ...]
-    show: Callable[[str], None]
+    show: Show
 
     @property
     def features(self) -> tuple[Feature, ...]:

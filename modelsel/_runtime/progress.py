@@ -3,11 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 _Item = TypeVar("_Item")
 
 _SECONDS_BETWEEN_LINES = 2.0
+
+
+class Show(Protocol):
+    """Reports what a fit is doing, and the share of its work that is done if that is known."""
+
+    def __call__(self, text: str, done: float | None = None, /) -> None: ...
 
 
 @contextmanager

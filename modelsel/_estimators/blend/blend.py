@@ -14,7 +14,7 @@ from modelsel._estimators.blend import candidates, stacking
 from modelsel._estimators.blend.candidates import BASELINE, LINEAR, Candidate
 from modelsel._estimators.blend.training import Job, train
 from modelsel._estimators.cross_fitting import copied_columns, cross_fitted, summarized_blocks
-from modelsel._estimators.outcome import Outcome, in_units
+from modelsel._estimators.outcome import Outcome, OutOfFold, in_units
 from modelsel._estimators.predictor import Extrapolation, Member, made_dense
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
@@ -128,6 +128,10 @@ class Blend:
             Extrapolation(self._linear.members[0], error)
             if capabilities.is_squared_error(self._setup.loss)
             else None,
+            out_of_fold=OutOfFold(
+                self._held_out,
+                np.tensordot(shares, [self._setup.loss.mean(each.outputs) for each in validated], 1),
+            ),
         )
 
     def _validate_linear(self) -> list[CrossValidated]:
