@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -18,12 +18,13 @@ from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.fitting import fit_model, model_to_fit
-from modelsel._estimators.intake import checked, encoded, set_up, silent
+from modelsel._estimators.intake import check_candidates, checked, encoded, set_up
 from modelsel._estimators.nested import nested_options, without_nesting
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._runtime.progress import Show, progress_line, silent
 from modelsel._search.strategy import Strategies
 from modelsel._tables.describing import by_column
 from modelsel._tables.encoding import listed
@@ -36,7 +37,7 @@ _MOST_KEPT_NAMED = 200
 _MOST_TABLE_ROWS = 50
 _LEARNT = (
     *("_fitted", "results_", "status_", "relevance_", "kept_", "coef_", "intercept_"),
-    *("loss_", "terms_", "dispersion_", "selection_frequency_"),
+    *("loss_", "terms_", "dispersion_", "selection_frequency_", "shares_"),
     *("classes_", "n_features_in_", "feature_names_in_"),
 )
 
@@ -55,6 +56,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         *,
         terms: str | None = None,
+        candidates: Sequence[Any] | None = None,
+        verbose: bool = False,
     ) -> None:
         self.model = model
         self.regularizer = regularizer
@@ -64,6 +67,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.terms = terms
+        self.candidates = candidates
+        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -128,7 +133,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
-        fit_estimator(self, X, y, sample_weight, groups)
+        with progress_line(self.verbose) as show:
+            fit_estimator(self, X, y, sample_weight, groups, show)
         return self
 
     def summary(self) -> str:
@@ -257,11 +263,12 @@ def fit_estimator(
     y: Any,
     sample_weight: Any,
     groups: Any,
-    show: Callable[[str], None] = silent,
+    show: Show = silent,
 ) -> None:
     """If it fails, the estimator is not fitted, and has nothing left of an earlier fit."""
     _forget(estimator)
     try:
+        check_candidates(estimator)
         if estimator.terms is None:
             model = model_to_fit(estimator.model, estimator.regularizer)
             fitted = fit_model(
@@ -288,6 +295,8 @@ def adopt(estimator: Adaptive, fitted: Fitted) -> None:
     estimator.relevance_ = pd.Series(fitted.relevance, index=labels, name="relevance")
     estimator.kept_ = pd.Series(predictor.kept(), index=labels, name="kept")
     estimator.loss_ = predictor.loss
+    if fitted.shares is not None:
+        estimator.shares_ = pd.Series(fitted.shares, name="share", dtype=float)
     if (frequency := fitted.selection_frequency()) is not None:
         estimator.selection_frequency_ = frequency
     if isinstance(predictor, AdditiveModel):

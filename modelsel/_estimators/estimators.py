@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -51,6 +52,11 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         An additive or mixed model, such as "sex + s(age) + re(shop)", or "auto" for a term for each column.
         It takes the place of `model` and `regularizer`. The strategy "auto" then tunes its penalties by the
         restricted likelihood (REML).
+    candidates : list of str or Candidate, optional
+        The kinds of model that the default model may blend, such as ["linear", "additive"]. It cannot be
+        combined with `model`, `regularizer`, `terms` or a `strategy`.
+    verbose : bool, default False
+        Whether to show the progress of `fit`, in a terminal, a notebook or a log.
 
     Attributes
     ----------
@@ -63,6 +69,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         `CONVERGED` if that is the status of every search.
     results_ : list of Result
         The search behind each model. Their kappa and weights refer to the encoded columns.
+    shares_ : pandas.Series
+        Only for the default model. Each candidate's share of the blend, by its name. They sum to 1.
     coef_ : pandas.Series, pandas.DataFrame or ndarray
         The slopes in the units of X, for each column and each level. A date's is its trend per day. Only with
         `model=Linear()`, or another model whose design matrix is X itself. A slope's size depends on its
@@ -105,9 +113,20 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         *,
         terms: str | None = None,
+        candidates: Sequence[Any] | None = None,
+        verbose: bool = False,
     ) -> None:
         super().__init__(
-            model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms=terms
+            model,
+            regularizer,
+            strategy,
+            validation,
+            max_seconds,
+            n_jobs,
+            random_state,
+            terms=terms,
+            candidates=candidates,
+            verbose=verbose,
         )
         self.loss = loss
 
@@ -140,7 +159,7 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
 
     Parameters
     ----------
-    model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms
+    model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms, candidates, verbose
         As for `AdaptiveRegressor`.
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's rows, as in scikit-learn. The probabilities are then those of
@@ -172,9 +191,20 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         class_weight: dict[Any, float] | str | None = None,
         *,
         terms: str | None = None,
+        candidates: Sequence[Any] | None = None,
+        verbose: bool = False,
     ) -> None:
         super().__init__(
-            model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms=terms
+            model,
+            regularizer,
+            strategy,
+            validation,
+            max_seconds,
+            n_jobs,
+            random_state,
+            terms=terms,
+            candidates=candidates,
+            verbose=verbose,
         )
         self.class_weight = class_weight
 

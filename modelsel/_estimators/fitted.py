@@ -1,5 +1,6 @@
 """All that a fitted estimator holds beyond its settings. It is what a saved model restores."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -23,6 +24,7 @@ class Fitted:
         labels: The column names of a data frame, or None for an array.
         is_flat: Whether y had one dimension.
         has_coefficients: Whether the model is `Linear`, with a slope for each encoded column.
+        shares: Of a blend, by the name of each candidate.
         assessment: The command line's test of this model.
         reading: How the command line read the training file, so that it reads new files alike.
     """
@@ -36,6 +38,7 @@ class Fitted:
     is_flat: bool
     has_coefficients: bool
     uncertainty: Uncertainty | None = None
+    shares: Mapping[str, float] | None = None
     assessment: dict[str, Any] | None = None
     reading: dict[str, Any] | None = None
 

@@ -53,4 +53,5 @@ def fit_model(setup: Setup, model: Model | None) -> Fitted:
         is_flat=setup.y.ndim == 1,
         has_coefficients=has_coefficients,
         uncertainty=outcome.uncertainty if has_coefficients else None,
+        shares=outcome.shares,
     )

@@ -1,7 +1,6 @@
 """From the arguments of an estimator's `fit` and `predict` to checked and encoded rows."""
 
 import time
-from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -26,16 +25,13 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._registry.registry import as_part
+from modelsel._runtime.progress import Show, silent
 from modelsel._search.budget import as_seconds
 from modelsel._tables import frames, limits
 from modelsel._tables.describing import notes_on
 from modelsel._tables.doubts import doubts_on
 from modelsel._tables.encoding import MOST_DENSE_LEVELS, Encoding, listed
 from modelsel._tables.terms.encoding import TermEncoding
-
-
-def silent(text: str) -> None:
-    """The default way to show progress."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -59,6 +55,16 @@ class Checked:
     validation: Validation | None
     seed: int
     deadline: float
+
+
+def check_candidates(estimator: BaseEstimator) -> None:
+    """Only the default model has candidates, and each of these settings asks for another model."""
+    others = [name for name in ("model", "regularizer", "terms") if getattr(estimator, name) is not None]
+    others += [] if estimator.strategy in ("auto", ["auto"]) else ["strategy"]
+    if estimator.candidates is not None and others:
+        raise InputError(
+            f"candidates are what the default model blends, so leave out either them or {' and '.join(others)}."
+        )
 
 
 def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any) -> Checked:
@@ -104,7 +110,7 @@ def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups
     )
 
 
-def set_up(estimator: BaseEstimator, given: Checked, show: Callable[[str], None] = silent) -> Setup:
+def set_up(estimator: BaseEstimator, given: Checked, show: Show = silent) -> Setup:
     """Encode the rows."""
     rows, weights = given.rows, given.weights
     if issparse(rows):
@@ -125,6 +131,7 @@ def set_up(estimator: BaseEstimator, given: Checked, show: Callable[[str], None]
         loss=given.loss,
         regularizer=estimator.regularizer,
         strategy=estimator.strategy,
+        candidates=estimator.candidates,
         validation=given.validation,
         seed=given.seed,
         deadline=given.deadline,

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import attrs
@@ -16,6 +16,7 @@ from modelsel._report.intervals import Mean
 from modelsel._report.scores import Score, Scorer
 from modelsel._report.settings import Settings
 from modelsel._report.split import split
+from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 from modelsel._tables.encoding import Encoding
 from modelsel._tables.roles import Rows
@@ -82,7 +83,7 @@ class Assessment:
         return self.contest.baseline if self.is_baseline else self.contest.model
 
 
-def assess(data: Rows, settings: Settings, show: Callable[[str], None]) -> Assessment:
+def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -117,7 +118,7 @@ def assess(data: Rows, settings: Settings, show: Callable[[str], None]) -> Asses
 class _Schedule:
     """Shares one time limit among several fits, and the work between them."""
 
-    def __init__(self, max_seconds: float | None, show: Callable[[str], None]) -> None:
+    def __init__(self, max_seconds: float | None, show: Show) -> None:
         self._is_limited, self._show = max_seconds is not None, show
         seconds = as_seconds(max_seconds)
         self._deadline = time.monotonic() + seconds - min(_SHARE_FOR_OUTPUT * seconds, _SECONDS_FOR_OUTPUT)
@@ -128,7 +129,7 @@ class _Schedule:
         began = time.monotonic()
         seconds = max(share * (self._deadline - began) - self._overrun, 0.0)
         limited = attrs.evolve(settings, max_seconds=seconds if self._is_limited else None)
-        estimator = limited.fit(rows, lambda text: self._show(f"{label}: {text}"))
+        estimator = limited.fit(rows, lambda text, done=None: self._show(f"{label}: {text}", done))
         self._overrun = max(time.monotonic() - began - seconds, 0.0)
         return estimator
 

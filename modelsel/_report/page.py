@@ -153,9 +153,10 @@ def _reliability(assessment: Assessment) -> Iterator[Element]:
 
 def _searches(assessment: Assessment) -> Iterator[Element]:
     """One search for each kind of model in the blend, and a chart for each of its strategies."""
-    predictor = assessment.fitted.predictor
+    predictor, results = assessment.fitted.predictor, assessment.fitted.results
+    # The members that have a search come first.
     names = [member.name for member in predictor.members] if isinstance(predictor, Predictor) else [""]
-    for name, alike in groupby(zip(names, assessment.fitted.results, strict=True), lambda pair: pair[0]):
+    for name, alike in groupby(zip(names, results, strict=False), lambda pair: pair[0]):
         history = max((result.history for _, result in alike), key=len)
         for strategy, run in groupby(history, lambda step: step.strategy):
             steps = list(run)

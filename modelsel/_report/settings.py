@@ -1,7 +1,5 @@
 """From the user's options to an estimator for a table's rows."""
 
-from collections.abc import Callable
-
 import attrs
 from joblib import cpu_count
 
@@ -12,6 +10,7 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
 from modelsel._tables.roles import Rows
@@ -59,7 +58,7 @@ class Settings:
             self, model=Linear(), regularizer=WeightDecay(), strategy="conjugate-gradient", terms=None
         )
 
-    def fit(self, data: Rows, show: Callable[[str], None]) -> Adaptive:
+    def fit(self, data: Rows, show: Show) -> Adaptive:
         estimator = self.estimator(data)
         fit_estimator(estimator, data.X, data.y, data.weights, data.groups, show)
         return estimator

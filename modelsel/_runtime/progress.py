@@ -1,7 +1,7 @@
 """Progress on standard error."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
@@ -16,11 +16,15 @@ class Show(Protocol):
     def __call__(self, text: str, done: float | None = None, /) -> None: ...
 
 
+def silent(text: str, done: float | None = None) -> None:
+    """The default way to show progress."""
+
+
 @contextmanager
-def progress_line(enabled: bool) -> Iterator[Callable[[str], None]]:
+def progress_line(enabled: bool) -> Iterator[Show]:
     """A function that shows a line of text: in place on a terminal, and now and then in a log."""
     if not enabled:
-        yield lambda text: None
+        yield silent
         return
     from rich.console import Console
     from rich.text import Text
@@ -28,11 +32,11 @@ def progress_line(enabled: bool) -> Iterator[Callable[[str], None]]:
     console = Console(stderr=True)
     if console.is_terminal or console.is_jupyter:
         with console.status("starting") as status:
-            yield lambda text: status.update(Text(text))
+            yield lambda text, done=None: status.update(Text(text))
         return
     shown, held_back = -_SECONDS_BETWEEN_LINES, ""
 
-    def log(text: str) -> None:
+    def log(text: str, done: float | None = None) -> None:
         nonlocal shown, held_back
         held_back = text
         if time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:

@@ -28,7 +28,7 @@ from modelsel._saving.values import read_setting, read_value, write_setting, wri
 from modelsel._search.step import Status
 from modelsel._tables import limits
 
-FORMAT, VERSION = "modelsel", 3
+FORMAT, VERSION = "modelsel", 4
 
 
 def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathLike[str]) -> None:
@@ -135,6 +135,9 @@ def _write(estimator: Adaptive) -> Json:
         "status": estimator.status_.value,
         "notes": fitted.notes,
         "relevance": estimator.relevance_.tolist(),
+        "shares": None
+        if fitted.shares is None
+        else {name: float(share) for name, share in fitted.shares.items()},
         "assessment": fitted.assessment,
         "reading": fitted.reading,
         "settings": {name: write_setting(value) for name, value in estimator.get_params(deep=False).items()},
@@ -172,6 +175,7 @@ def _read(model: Json, predictor: Predictor | AdditiveModel) -> AdaptiveRegresso
         is_flat=model["flat"],
         has_coefficients=model["has_coefficients"],
         uncertainty=model["uncertainty"] and read_uncertainty(model["uncertainty"]),
+        shares=model["shares"],
         assessment=model["assessment"],
         reading=model["reading"],
     )

@@ -1,7 +1,7 @@
 """From terms and their rows to one `Problem`, and from its search to a fitted model."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from modelsel._models.linear import Linear
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.problem import Problem, task_of
 from modelsel._registry.registry import registry
+from modelsel._runtime.progress import Show
 from modelsel._search.result import Result, describe_choice, details_of
 from modelsel._search.step import Status, describe_step
 from modelsel._search.strategy import Strategies, as_chain, strategy
@@ -36,7 +37,7 @@ _ROWS_PER_PENALTY = 10
 _SPREAD = 3.0  # of log kappa, under the prior that is then added
 
 
-def fit_terms(rows: TermRows, asked: Strategies, show: Callable[[str], None]) -> Fitted:
+def fit_terms(rows: TermRows, asked: Strategies, show: Show) -> Fitted:
     given, encoding, values, notes = rows
     problem = _problem(rows, needs_folds=not _is_restricted(asked))
     if asked in ("auto", ["auto"]):
