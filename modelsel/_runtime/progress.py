@@ -1,13 +1,25 @@
-"""Progress on standard error."""
+"""Progress on standard error, or in a notebook's cell."""
 
+from __future__ import annotations
+
+import math
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from html import escape
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
 
 _Item = TypeVar("_Item")
 
 _SECONDS_BETWEEN_LINES = 2.0
+_SECONDS_BETWEEN_FRAMES = 0.2
+_LEAST_DONE = 0.02  # less says nothing of the time that the rest takes
+_BAR_WIDTH = 20
 
 
 class Show(Protocol):
@@ -20,32 +32,129 @@ def silent(text: str, done: float | None = None) -> None:
     """The default way to show progress."""
 
 
+class _Progress:
+    """The latest report, and the time that is left by it."""
+
+    def __init__(self, max_seconds: float) -> None:
+        self.text = "starting"
+        self.done: float | None = None
+        self._began = time.monotonic()
+        self._limit, self._expected = self._began + max_seconds, math.inf
+
+    def update(self, text: str, done: float | None = None) -> None:
+        """A report without a share leaves the last one standing."""
+        self.text = text
+        if done is not None and done > (self.done or 0):
+            self.done = min(done, 1.0)
+            if done >= _LEAST_DONE:
+                self._expected = self._began + (time.monotonic() - self._began) / self.done
+
+    def time_left(self) -> str:
+        """It is empty if that is not known, or if the time that was expected has passed."""
+        now = time.monotonic()
+        if self.done == 1:
+            return ""
+        if now < self._expected < self._limit:
+            return f"about {_spelt(self._expected - now)} left"
+        return f"at most {_spelt(self._limit - now)} left" if now < self._limit < math.inf else ""
+
+    def clock(self) -> str:
+        return self.time_left() or f"{_spelt(time.monotonic() - self._began)} spent"
+
+
+def _spelt(seconds: float) -> str:
+    return f"{math.ceil(seconds)} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
 @contextmanager
-def progress_line(enabled: bool) -> Iterator[Show]:
-    """A function that shows a line of text: in place on a terminal, and now and then in a log."""
+def progress_line(enabled: bool, max_seconds: float = math.inf) -> Iterator[Show]:
+    """A bar with the latest text and the time left. A log gets a plain line now and then."""
     if not enabled:
         yield silent
         return
     from rich.console import Console
+
+    console, progress = Console(stderr=True), _Progress(max_seconds)
+    if console.is_jupyter:
+        display = _in_notebook(progress)
+    else:
+        display = (_on_terminal if console.is_interactive else _in_log)(progress, console)
+    with display as show:
+        yield show
+
+
+@contextmanager
+def _on_terminal(progress: _Progress, console: Console) -> Iterator[Show]:
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
     from rich.text import Text
 
-    console = Console(stderr=True)
-    if console.is_terminal or console.is_jupyter:
-        with console.status("starting") as status:
-            yield lambda text, done=None: status.update(Text(text))
-        return
-    shown, held_back = -_SECONDS_BETWEEN_LINES, ""
+    def frame() -> RenderableType:
+        row = Table.grid(padding=(0, 1), expand=True)
+        row.add_column(width=_BAR_WIDTH)
+        row.add_column(no_wrap=True)
+        row.add_column(no_wrap=True, ratio=1)
+        bar = ProgressBar(None if progress.done is None else 1, progress.done or 0, _BAR_WIDTH)
+        row.add_row(bar, Text(progress.clock()), Text(progress.text))
+        return row
 
-    def log(text: str, done: float | None = None) -> None:
-        nonlocal shown, held_back
-        held_back = text
-        if time.monotonic() - shown >= _SECONDS_BETWEEN_LINES:
-            shown, held_back = time.monotonic(), ""
-            console.print(Text(text), soft_wrap=True)
+    # Redirected, what a user prints meanwhile would end up on standard error.
+    with Live(
+        console=console,
+        get_renderable=frame,
+        refresh_per_second=1 / _SECONDS_BETWEEN_FRAMES,
+        transient=True,
+        redirect_stdout=False,
+    ):
+        yield progress.update
 
-    yield log
-    if held_back:  # a log should end where the search did
-        console.print(Text(held_back), soft_wrap=True)
+
+@contextmanager
+def _in_notebook(progress: _Progress) -> Iterator[Show]:
+    """Rich's live displays need ipywidgets there. This replaces one output of the cell, and needs no thread."""
+
+    def frame(is_over: bool = False) -> dict[str, str]:
+        line = f"{'stopped' if is_over and progress.done != 1 else progress.clock()}: {progress.text}"
+        value = "" if progress.done is None and not is_over else f' value="{progress.done or 0:.3f}"'
+        return {"text/plain": line, "text/html": f"<progress{value}></progress> {escape(line)}"}
+
+    output = import_module("IPython.display").display(frame(), raw=True, display_id=True)
+    shown, topic = time.monotonic(), ""
+
+    def show(text: str, done: float | None = None) -> None:
+        nonlocal shown, topic
+        progress.update(text, done)
+        # What differs by more than its numbers may be the last word for a long time.
+        words = re.sub(r"\S*\d\S*", "", text)
+        if words != topic or time.monotonic() - shown >= _SECONDS_BETWEEN_FRAMES:
+            shown, topic = time.monotonic(), words
+            output.update(frame(), raw=True)
+
+    try:
+        yield show
+        progress.update(progress.text, 1.0)
+    finally:
+        output.update(frame(is_over=True), raw=True)
+
+
+@contextmanager
+def _in_log(progress: _Progress, console: Console) -> Iterator[Show]:
+    from rich.text import Text
+
+    shown, is_held_back = -math.inf, False
+
+    def show(text: str, done: float | None = None) -> None:
+        nonlocal shown, is_held_back
+        progress.update(text, done)
+        is_held_back = time.monotonic() - shown < _SECONDS_BETWEEN_LINES
+        if not is_held_back:
+            shown, left = time.monotonic(), progress.time_left()
+            console.print(Text(f"{text} ({left})" if left else text), soft_wrap=True)
+
+    yield show
+    if is_held_back:  # a log should end where the search did
+        console.print(Text(progress.text), soft_wrap=True)
 
 
 def progress_bar(items: Iterable[_Item], total: int, enabled: bool) -> Iterable[_Item]:
