@@ -47,6 +47,7 @@ nav:
       - guides/files.md
       - guides/verdict.md
       - guides/estimators.md
+      - guides/intervals.md
       - guides/losses.md
       - guides/tables.md
       - guides/additive.md

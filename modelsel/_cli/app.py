@@ -80,6 +80,10 @@ def fit(
             metavar="TEXT", help="An additive or mixed model, such as 'sex + s(age) + re(shop)', or auto."
         ),
     ] = None,
+    candidates: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="What the default model may blend, such as linear,additive,trees."),
+    ] = None,
     strategy: Annotated[
         list[str] | None, Option(metavar="NAME", help="NAME or NAME:option=value. Several run in turn.")
     ] = None,
@@ -126,6 +130,7 @@ def fit(
         model=None if model == "auto" else make_part("model", model),
         regularizer=None if regularizer is None else make_part("regularizer", regularizer),
         strategy=[_strategy(text) for text in strategy] if strategy and strategy != ["auto"] else "auto",
+        candidates=None if candidates is None else [name.strip() for name in candidates.split(",")],
         max_seconds=max_seconds,
         n_jobs=jobs,
         seed=seed,
@@ -159,10 +164,10 @@ def predict(
     ] = None,
     interval: Annotated[
         float | None,
-        Option(metavar="LEVEL", help="Add the ends of an interval, such as 0.95. It needs --of mean."),
+        Option(metavar="LEVEL", help="Add the ends of an interval, such as 0.9."),
     ] = None,
     of: Annotated[
-        str, Option(metavar="mean", help="What the interval is for.", show_default=False)
+        str, Option(metavar="WHAT", help="What the interval is for: observation or mean.")
     ] = "observation",
     sep: Sep = None,
     decimal: Decimal = None,
@@ -176,7 +181,7 @@ def predict(
 
     \b
     Example:
-      modelsel predict model.json new-houses.csv --keep id > prices.csv
+      modelsel predict model.json new-houses.csv --keep id --interval 0.9 > prices.csv
     """
     from modelsel._cli.predict import run
 

@@ -17,6 +17,7 @@ from modelsel._report.page import page
 from modelsel._runtime.progress import progress_line
 from modelsel._saving.document import save
 from modelsel._saving.files import check_destination, write_whole
+from modelsel._search.budget import as_seconds
 from modelsel._tables.roles import Rows
 
 _MOST_RANKED = 30
@@ -26,7 +27,7 @@ _BAR_LENGTH = 30
 
 def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report: Path | None) -> None:
     remark(data.task, *data.notes)
-    with progress_line(True) as show:
+    with progress_line(True, as_seconds(settings.max_seconds)) as show:
         assessment = assess(data, settings, show)
     remark(*(f"Warning: {warning}" for warning in assessment.warnings))
     answer = verdict.as_json(assessment)
@@ -67,7 +68,7 @@ def _print(assessment: Assessment) -> None:
     say(f"{data.task} Used {len(data.y):,} rows.", "")
     say(verdict.caption(assessment))
     say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
-    say(verdict.comparison(assessment), *verdict.on_probabilities(assessment), "")
+    say(verdict.comparison(assessment), *verdict.remarks(assessment), "")
     say(f"Status: {estimator.status_.value}", *assessment.fitted.notes, "")
     for table in tables(assessment.fitted, classes_of(estimator), _MOST_ESTIMATES):
         say(*table.lines(), "")

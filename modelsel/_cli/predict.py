@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from modelsel._cli.terminal import remark
-from modelsel._estimators.base import fitted_of
+from modelsel._estimators.base import INTERVALS, fitted_of
 from modelsel._estimators.estimators import AdaptiveClassifier
-from modelsel._estimators.inference import mean_interval
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._interfaces.errors import InputError
 from modelsel._report.text import printable
@@ -28,8 +27,8 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 def run(
     model: Path, source: str, dialect: Dialect, keep: Sequence[str], level: float | None, of: str
 ) -> None:
-    if level is not None and of != "mean":
-        raise InputError("--interval is offered only for the mean, so add --of mean.")
+    if of not in INTERVALS:
+        raise InputError(f"--of must be observation or mean, not {of!r}.")
     if level is None and of == "mean":
         raise InputError("--of mean needs a level, such as --interval 0.95.")
     estimator = load(model)
@@ -56,7 +55,10 @@ def run(
         answers = pd.DataFrame(means, columns=[f"prediction_{i + 1}" for i in range(means.shape[1])])
         answers = answers.rename(columns={"prediction_1": "prediction"})
     if level is not None:
-        answers[["lower", "upper"]] = mean_interval(fitted, X, level)
+        # The ends of each output are numbered as its prediction is.
+        numbers = ["", *(f"_{i + 1}" for i in range(1, predictor.n_outputs))]
+        ends = INTERVALS[of](fitted, X, level).reshape(len(answers), -1)
+        answers[[end + number for number in numbers for end in ("lower", "upper")]] = ends
     _write(pd.concat([answers, copied.reset_index(drop=True)], axis=1))
 
 

@@ -19,12 +19,14 @@ from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.fitting import fit_model, model_to_fit
 from modelsel._estimators.intake import check_candidates, checked, encoded, set_up
+from modelsel._estimators.intervals.prediction import observation_interval
 from modelsel._estimators.nested import nested_options, without_nesting
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._runtime.progress import Show, progress_line, silent
+from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
 from modelsel._tables.describing import by_column
 from modelsel._tables.encoding import listed
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+INTERVALS = {"observation": observation_interval, "mean": inference.mean_interval}
 _MOST_KEPT_NAMED = 200
 _MOST_TABLE_ROWS = 50
 _LEARNT = (
@@ -133,7 +136,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
-        with progress_line(self.verbose) as show:
+        _forget(self)
+        with progress_line(self.verbose, as_seconds(self.max_seconds)) as show:
             fit_estimator(self, X, y, sample_weight, groups, show)
         return self
 
@@ -210,29 +214,38 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
     def predict_interval(
         self, X: ArrayLike, level: float = 0.9, of: Literal["observation", "mean"] = "observation"
     ) -> Floats:
-        """Give an interval for each row's expected value. It needs `terms`, or a small `Linear()`.
+        """Give an interval for each row's target, or for its expected value.
 
         Parameters
         ----------
-        X : array-like or table of shape (rows, columns)
+        X : array-like, table or sparse matrix of shape (rows, columns)
             As for `predict`.
         level : float, default 0.9
             The share of such intervals that should hold the true value.
-        of : {"mean"}
-            It must be given: an interval for a single "observation" is not offered.
+        of : {"observation", "mean"}, default "observation"
+            Every regressor has intervals for an "observation". They come from the residuals of rows that were
+            left out, and are wider where the noise is larger. Those for the "mean" need `terms` or a small
+            `Linear()`. A classifier has only these, for the probability of the second of two classes.
 
         Returns
         -------
-        ndarray of shape (rows, 2)
-            The lower and the upper end, in the units of the mean. A classifier's is for the probability of
-            the second of two classes.
+        ndarray of shape (rows, 2), or (rows, outputs, 2) if y had several columns
+            The lower and the upper end, in the units of the prediction.
+
+        Examples
+        --------
+        >>> import modelsel as ms
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> model = ms.AdaptiveRegressor(ms.Linear()).fit(X[:300], y[:300])
+        >>> lower, upper = model.predict_interval(X[300:], level=0.9).T
+        >>> print(((lower <= y[300:]) & (y[300:] <= upper)).mean().round(1))
+        0.9
         """
         fitted = fitted_of(self)
-        if of != "mean":
-            raise InputError(
-                f"predict_interval gives intervals only for the mean, so pass of='mean', not {of!r}."
-            )
-        return inference.mean_interval(fitted, _encoded(self, X), level)
+        if not isinstance(of, str) or of not in INTERVALS:
+            raise InputError(f"Pass of='observation' or of='mean', not {of!r}.")
+        return INTERVALS[of](fitted, _encoded(self, X), level)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the relevance of the inputs. This needs the extra `plot`.

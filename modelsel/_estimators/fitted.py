@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from modelsel._estimators.additive.model import AdditiveModel
+from modelsel._estimators.intervals.model import Intervals
 from modelsel._estimators.predictor import Predictor
 from modelsel._estimators.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Bools, Floats
@@ -24,6 +25,7 @@ class Fitted:
         labels: The column names of a data frame, or None for an array.
         is_flat: Whether y had one dimension.
         has_coefficients: Whether the model is `Linear`, with a slope for each encoded column.
+        intervals: A regressor's, unless an earlier release saved it.
         shares: Of a blend, by the name of each candidate.
         assessment: The command line's test of this model.
         reading: How the command line read the training file, so that it reads new files alike.
@@ -38,6 +40,7 @@ class Fitted:
     is_flat: bool
     has_coefficients: bool
     uncertainty: Uncertainty | None = None
+    intervals: Intervals | None = None
     shares: Mapping[str, float] | None = None
     assessment: dict[str, Any] | None = None
     reading: dict[str, Any] | None = None

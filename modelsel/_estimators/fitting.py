@@ -1,8 +1,11 @@
 """Which fit an estimator without `terms` gets: its own model, the default blend, or a linear model or a net."""
 
+import attrs
+
 from modelsel._estimators.blend.blend import fit_blend
 from modelsel._estimators.cross_fitting import for_model
 from modelsel._estimators.fitted import Fitted
+from modelsel._estimators.intervals.calibration import NOT_VALIDATED, Calibration, leaving_time
 from modelsel._estimators.linear_or_net import fit_linear_or_net
 from modelsel._estimators.predictor import Predictor
 from modelsel._estimators.relevance import relevance
@@ -27,6 +30,8 @@ def model_to_fit(model: Model | str | None, regularizer: Regularizer | str | Non
 
 
 def fit_model(setup: Setup, model: Model | None) -> Fitted:
+    deadline = setup.deadline
+    setup = attrs.evolve(setup, deadline=leaving_time(deadline, setup.loss))
     if model is not None:
         outcome = fit_single(for_model(setup, model), model, with_uncertainty=True)[0]
     elif setup.strategy in ("auto", ["auto"]) and setup.regularizer is None:
@@ -40,18 +45,34 @@ def fit_model(setup: Setup, model: Model | None) -> Fitted:
         setup.n_outputs,
         outcome.extrapolation,
     )
-    setup.show(outcome.notes[0] if predictor.is_blend else describe_choice(outcome.results[0]))
+    setup.show(outcome.notes[0] if predictor.is_blend else describe_choice(outcome.results[0]), 1.0)
     statuses = [outcome.status, *(result.status for result in outcome.results)]
     has_coefficients = model is not None and predictor.has_coefficients
+    uncertainty = outcome.uncertainty if has_coefficients else None
+    intervals, notes = None, [*outcome.notes, *setup.notes]
+    if not setup.loss.is_categorical:
+        intervals = Calibration(
+            predictor=predictor,
+            uncertainty=uncertainty,
+            X=setup.X,
+            y=setup.y,
+            weights=setup.weights,
+            groups=setup.groups,
+            validation=setup.validation,
+            seed=setup.seed,
+            deadline=deadline,
+        ).intervals(outcome.out_of_fold, outcome.results[0].effective_parameters)
+        notes += [NOT_VALIDATED] if outcome.out_of_fold is None else []
     return Fitted(
         predictor=predictor,
         results=list(outcome.results),
         status=next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED),
-        notes=[*outcome.notes, *setup.notes],
+        notes=notes,
         relevance=relevance(predictor, setup.X, setup.weights),
         labels=setup.labels,
         is_flat=setup.y.ndim == 1,
         has_coefficients=has_coefficients,
-        uncertainty=outcome.uncertainty if has_coefficients else None,
+        uncertainty=uncertainty,
+        intervals=intervals,
         shares=outcome.shares,
     )

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, hstack, issparse
+from scipy.sparse import csr_array, hstack
 
 from modelsel._estimators.additive.grids import grid_of
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.uncertainty import as_level
+from modelsel._estimators.variances import output_variances, with_bias
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._tables.columns import Date, Number, as_number
 from modelsel._tables.describing import coefficient_names
-from modelsel._tables.terms.encoding import parts_of
 from modelsel._tables.terms.kinds import Offset, Plain, Term
 
 INTERCEPT = "Intercept"
@@ -38,7 +38,7 @@ def effect(fitted: Fitted, term: Term, level: float, classes: Classes) -> pd.Dat
     match term:
         case Plain(inputs=(Number() | Date() as column,)):  # a slope counts from the mean
             values.numbers[column.name] -= as_number(column).mean
-    rows = _with_bias(model.encoding.matrix(values, [term]), 0.0)
+    rows = with_bias(model.encoding.matrix(values, [term]), 0.0)
     table = _estimates(fitted, rows, index, as_level(level), classes)
     return table.drop(columns="std_error").rename(columns={"estimate": "effect"})
 
@@ -55,15 +55,12 @@ def mean_interval(fitted: Fitted, X: Matrix, level: float) -> Floats:
             "An interval for the mean needs the covariance of the weights, which this model does not have. "
             "Fit again with terms, such as 'auto', or with a linear model of at most 500 weights and no lasso."
         )
-    one = np.ones((1, 1))
+    variances = output_variances(predictor, uncertainty, X)
     if isinstance(predictor, AdditiveModel):
         outputs = predictor.outputs(X)
-        parts = (_with_bias(predictor.encoding.matrix(part), 1.0) for _, part in parts_of(X))
-        variances = np.concatenate([uncertainty.variances(rows, one) for rows in parts])
         variances += uncertainty.scale * predictor.variances_of_new_levels(X)[:, None]
     else:
-        (outputs,), has_bias = predictor.outputs(X), len(predictor.slopes) > X.shape[1]
-        variances = uncertainty.variances(_with_bias(X, 1.0) if has_bias else X, one)
+        (outputs,) = predictor.outputs(X)
     reach = uncertainty.reach(level) * np.sqrt(variances)
     return np.sort(np.hstack([predictor.loss.mean(outputs + side * reach) for side in (-1, 1)]), axis=1)
 
@@ -100,15 +97,6 @@ def _slope_rows(fitted: Fitted) -> tuple[list[str], Matrix]:
 
 def _picking(columns: list[int], factors: Floats, width: int) -> Matrix:
     return csr_array((factors, columns, np.arange(len(columns) + 1)), shape=(len(columns), width))
-
-
-def _with_bias(rows: Matrix, value: float) -> Matrix:
-    column = np.full((rows.shape[0], 1), value)
-    return (
-        csr_array(hstack([rows, csr_array(column)], format="csr"))
-        if issparse(rows)
-        else np.hstack([rows, column])
-    )
 
 
 def _estimates(fitted: Fitted, rows: Matrix, index: pd.Index, level: float, classes: Classes) -> pd.DataFrame:

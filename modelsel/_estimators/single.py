@@ -8,14 +8,15 @@ import attrs
 import numpy as np
 
 from modelsel._data.splits import Splits
-from modelsel._estimators.outcome import Outcome, in_units, step_in_units
+from modelsel._estimators.outcome import Outcome, OutOfFold, in_units, step_in_units
 from modelsel._estimators.predictor import Member
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.strategies import chain_for
 from modelsel._estimators.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Bools
 from modelsel._interfaces.model import Model
-from modelsel._problem.fit import Fit
+from modelsel._problem.evaluation import Evaluation, held_out_of
+from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import time_limit
 from modelsel._search.budget import Budget
@@ -55,9 +56,19 @@ def fit_single(setup: Setup, model: Model, with_uncertainty: bool = False) -> tu
     if with_uncertainty and search.fit and problem.n_weights <= _MOST_WEIGHTS_FOR_COVARIANCE:
         uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
     standard_error = search.evaluation.standard_error if search.evaluation else math.nan
-    return Outcome(
-        [member], [result], details_of(result).notes, uncertainty=uncertainty
-    ), standard_error * scale**2
+    left_out = out_of_fold(search.evaluation, scale) if search.evaluation else None
+    outcome = Outcome(
+        [member], [result], details_of(result).notes, uncertainty=uncertainty, out_of_fold=left_out
+    )
+    return outcome, standard_error * scale**2
+
+
+def out_of_fold(evaluation: Evaluation, scale: float = 1.0) -> OutOfFold:
+    """`scale` is what the problem's y was divided by."""
+    task, (rows, _, outputs) = state_of(evaluation.fits[0]).task, held_out_of(evaluation)
+    if task.data.offset is not None and task.data.is_offset_in_targets:
+        outputs = outputs + task.data.offset[rows]
+    return OutOfFold(rows, task.loss.mean(scale * outputs))
 
 
 def search_within(

@@ -10,6 +10,7 @@ import attrs
 from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.base import Adaptive, fitted_of
 from modelsel._estimators.fitted import Fitted
+from modelsel._estimators.intake import check_candidates
 from modelsel._interfaces.errors import InputError
 from modelsel._report import caveats
 from modelsel._report.intervals import Mean
@@ -84,6 +85,7 @@ class Assessment:
 
 
 def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
+    check_candidates(settings.estimator(data))
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -93,16 +95,20 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
             term_rows(settings.estimator(data), data.X, data.y, data.weights, None)
         training, test = split(data, settings.seed)
         scorer = Scorer(training, test)
-        linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE)
+        linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
         with _naming_the_test_rows(settings):
-            tested = schedule.fit("with test rows aside", settings, training, _SHARE_FOR_TESTED)
+            tested = schedule.fit(
+                "with test rows aside", settings, training, _SHARE_FOR_TESTED, (0, _SHARE_FOR_TESTED)
+            )
         baseline, model = (scorer.score(each, tested.loss_) for each in (linear, tested))
     contest = Contest(model, baseline, scorer.gain(model, baseline))
     is_baseline = settings.is_default and contest.is_lost
     error = (baseline if is_baseline else model).error
     doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(error, test)]
     with _user_warnings() as raised:
-        final = schedule.fit("on all rows", settings.baseline() if is_baseline else settings, data, 1.0)
+        final = schedule.fit(
+            "on all rows", settings.baseline() if is_baseline else settings, data, 1.0, (_SHARE_FOR_TESTED, 1)
+        )
     if not is_baseline:
         doubts += caveats.on_final_model(fitted_of(final), fitted_of(tested))
     return Assessment(
@@ -124,12 +130,21 @@ class _Schedule:
         self._deadline = time.monotonic() + seconds - min(_SHARE_FOR_OUTPUT * seconds, _SECONDS_FOR_OUTPUT)
         self._overrun = 0.0
 
-    def fit(self, label: str, settings: Settings, rows: Rows, share: float) -> Adaptive:
-        """A fit ends a little after its limit, so each gets less by as much as the last one ran over."""
+    def fit(
+        self, label: str, settings: Settings, rows: Rows, share: float, span: tuple[float, float]
+    ) -> Adaptive:
+        """A fit ends a little after its limit, so each gets less by as much as the last one ran over.
+
+        `span` is the share of all the work that is done before it and after it.
+        """
+
+        def show(text: str, done: float | None = None) -> None:
+            self._show(f"{label}: {text}", None if done is None else span[0] + done * (span[1] - span[0]))
+
         began = time.monotonic()
         seconds = max(share * (self._deadline - began) - self._overrun, 0.0)
         limited = attrs.evolve(settings, max_seconds=seconds if self._is_limited else None)
-        estimator = limited.fit(rows, lambda text, done=None: self._show(f"{label}: {text}", done))
+        estimator = limited.fit(rows, show)
         self._overrun = max(time.monotonic() - began - seconds, 0.0)
         return estimator
 

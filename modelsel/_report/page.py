@@ -64,12 +64,13 @@ def page(assessment: Assessment) -> str:
         *(tag("p", warning, class_="warning") for warning in assessment.warnings),
         table(verdict.header(assessment), verdict.error_rows(assessment)),
         _aside(f"{verdict.caption(assessment)}. The final model was then fitted again, to all rows."),
-        *(tag("p", sentence) for sentence in verdict.on_probabilities(assessment)),
+        *(tag("p", sentence) for sentence in verdict.remarks(assessment)),
         tag("div", _relevance(assessment), _agreement(assessment), *_reliability(assessment), class_="pair"),
         *_estimates(assessment),
         *_effects(assessment),
         tag("h2", "How the model was found"),
         tag("ul", *(tag("li", note) for note in (data.task, *data.notes, *assessment.fitted.notes))),
+        *_shares(assessment),
         tag("p", f"Status: {estimator.status_.value}"),
         tag("div", *islice(_searches(assessment), _MOST_SEARCHES), class_="row"),
     )
@@ -114,6 +115,13 @@ def _relevance(assessment: Assessment) -> Element:
         rows.append((f"{len(ranked) - _MOST_RANKED:,} more", f"{ranked[_MOST_RANKED:].sum():.1%}", bar(0)))
     meaning = "Each input's share of the change in the predictions when it is set to its mean."
     return tag("section", tag("h2", "Relevance"), _aside(meaning), table((), rows))
+
+
+def _shares(assessment: Assessment) -> Iterator[Element]:
+    """Only a blend has this table."""
+    if shares := assessment.fitted.shares:
+        rows = [(name, f"{share:.1%}", bar(share)) for name, share in shares.items()]
+        yield table(("candidate", "share of the blend", ""), rows)
 
 
 def _agreement(assessment: Assessment) -> Element:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._estimators.base import Adaptive, fitted_of
+from modelsel._estimators.intervals.prediction import observation_interval
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.capabilities import is_squared_error
@@ -18,6 +19,7 @@ from modelsel._report.classes import Calibration, auc, calibration
 from modelsel._report.intervals import Mean, Units, loss_interval, share_interval, student_interval
 from modelsel._tables.roles import Rows
 
+INTERVAL_LEVEL = 0.9
 _LARGEST_PREDICTION = 1e72  # an interval takes its fourth power
 _MOST_TRAINING_ROWS = 20_000  # enough to show the tail of the losses
 _STRETCHES_OF_TIME = 40
@@ -32,12 +34,15 @@ class Score:
         losses: Each row's loss.
         error: The mean loss.
         misses: The mean squared error, or the share of wrong classes.
+        coverage, width: The share of the rows that a regressor's intervals hold, and their mean width.
     """
 
     predictions: NDArray[Any]
     losses: Floats
     error: Mean
     misses: Mean
+    coverage: Mean | None = None
+    width: float | None = None
     auc: float | None = None
     calibration: Calibration | None = None
 
@@ -72,7 +77,18 @@ class Scorer:
                 np.square(means[:, 0] - test.y.to_numpy()),
                 np.square(training_means[:, 0] - training.y.to_numpy()),
             )
-        return Score(predictions=means[:, 0], losses=losses, error=error, misses=misses)
+        fitted, y = fitted_of(estimator), test.y.to_numpy()
+        lower, upper = observation_interval(
+            fitted, fitted.predictor.encoding.transform(test.X)[0], INTERVAL_LEVEL
+        ).T
+        return Score(
+            predictions=means[:, 0],
+            losses=losses,
+            error=error,
+            misses=misses,
+            coverage=share_interval((lower <= y) & (y <= upper), test.weights, self._units(test)),
+            width=float(np.average(upper - lower, weights=test.weights)),
+        )
 
     def gain(self, model: Score, baseline: Score) -> Mean:
         """How much lower the model's loss is than the baseline's, paired by row."""

@@ -29,6 +29,7 @@ class Settings:
     regularizer: Regularizer | None = None
     strategy: Strategies = "auto"
     terms: str | None = None
+    candidates: list[str] | None = None
     max_seconds: float | None = None
     n_jobs: int | None = None
     seed: int = 0
@@ -36,9 +37,8 @@ class Settings:
     @property
     def is_default(self) -> bool:
         """Whether the user left the choice of the model to us."""
-        return (
-            self.model is None and self.regularizer is None and self.terms is None and self.strategy == "auto"
-        )
+        named = (self.model, self.regularizer, self.terms, self.candidates)
+        return all(each is None for each in named) and self.strategy == "auto"
 
     @property
     def _validates(self) -> bool:
@@ -55,7 +55,12 @@ class Settings:
     def baseline(self) -> "Settings":
         """A linear model with one tuned weight decay."""
         return attrs.evolve(
-            self, model=Linear(), regularizer=WeightDecay(), strategy="conjugate-gradient", terms=None
+            self,
+            model=Linear(),
+            regularizer=WeightDecay(),
+            strategy="conjugate-gradient",
+            terms=None,
+            candidates=None,
         )
 
     def fit(self, data: Rows, show: Show) -> Adaptive:
@@ -71,6 +76,7 @@ class Settings:
             regularizer=self.regularizer,
             strategy=self.strategy,
             terms=self.terms,
+            candidates=self.candidates,
             validation=forward_splitter(data, self.seed) if data.time_order and self._validates else None,
             max_seconds=self.max_seconds,
             n_jobs=self.n_jobs if self.n_jobs is not None or is_quick else min(cpu_count(), _MOST_PROCESSES),

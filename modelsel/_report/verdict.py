@@ -15,10 +15,11 @@ from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson
 from modelsel._report.assessment import Assessment
 from modelsel._report.intervals import Mean
-from modelsel._report.scores import Score
+from modelsel._report.scores import INTERVAL_LEVEL, Score
 from modelsel._report.text import number
 
 _FEW_OF_A_CLASS = 10
+_SLACK = 0.02  # of the coverage: many test rows can prove a shortfall that is of no consequence
 _MEASURES = {Poisson: "mean Poisson loss", Quantile: "mean pinball loss"}
 
 
@@ -60,7 +61,22 @@ def error_rows(assessment: Assessment) -> list[list[str]]:
     return [[label, first[label], second[label]] for label in first]
 
 
-def on_probabilities(assessment: Assessment) -> Iterator[str]:
+def remarks(assessment: Assessment) -> list[str]:
+    """What the figures other than the error mean."""
+    return [*_on_coverage(assessment.score), *_on_probabilities(assessment)]
+
+
+def _on_coverage(score: Score) -> Iterator[str]:
+    if (coverage := score.coverage) is not None:
+        caveat = (
+            " That is too few, so they are too narrow for such rows."
+            if coverage.high < INTERVAL_LEVEL - _SLACK
+            else ""
+        )
+        yield f"Coverage: {INTERVAL_LEVEL:.0%} prediction intervals held {coverage.value:.1%} of the test rows.{caveat}"
+
+
+def _on_probabilities(assessment: Assessment) -> Iterator[str]:
     """What a classifier's AUC and calibration error mean."""
     score, counts = assessment.score, assessment.test.y.value_counts()
     if score.auc is not None:
@@ -100,6 +116,7 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "is_baseline": assessment.is_baseline,
         "rejected_test_error": contest.model.error.value if assessment.is_baseline else None,
         **_classes_as_json(assessment),
+        **_coverage_as_json(score),
         "verdict": comparison(assessment),
         "status": estimator.status_.value,
         "relevance": assessment.fitted.ranked().to_dict(),
@@ -116,6 +133,8 @@ def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
         found["coefficients"] = _records(shown_coefficients(assessment.fitted, classes_of(estimator)), "name")
     if hasattr(estimator, "selection_frequency_"):
         found["selection_frequency"] = estimator.selection_frequency_.to_dict()
+    if hasattr(estimator, "shares_"):
+        found["shares"] = estimator.shares_.to_dict()
     if hasattr(estimator, "terms_"):
         found["terms"] = _records(estimator.terms_, "term")
     return found
@@ -125,6 +144,17 @@ def _records(table: pd.DataFrame, key: str) -> list[dict[str, Any]]:
     """With null for what has no value."""
     named = table.astype(object).where(np.isfinite(table), None).rename_axis([*table.index.names[:-1], key])
     return list(named.reset_index().to_dict("records"))
+
+
+def _coverage_as_json(score: Score) -> dict[str, Any]:
+    if score.coverage is None:
+        return {}
+    return {
+        "interval_level": INTERVAL_LEVEL,
+        "coverage": score.coverage.value,
+        "coverage_interval": [score.coverage.low, score.coverage.high],
+        "interval_width": score.width,
+    }
 
 
 def _classes_as_json(assessment: Assessment) -> dict[str, Any]:
@@ -144,12 +174,16 @@ def _classes_as_json(assessment: Assessment) -> dict[str, Any]:
 def _figures(assessment: Assessment, score: Score) -> dict[str, str]:
     figures, misses = {_measure(assessment): _with_interval(score.error)}, score.misses
     if score.calibration is None:
+        assert score.coverage is not None
+        assert score.width is not None
         roots = Mean(*map(math.sqrt, attrs.astuple(misses)))
         return figures | {
-            f"root mean squared error, in units of {assessment.data.y.name}": _with_interval(roots)
+            f"root mean squared error, in units of {assessment.data.y.name}": _with_interval(roots),
+            f"held by {INTERVAL_LEVEL:.0%} prediction intervals": _as_share(score.coverage),
+            "mean width of those intervals": number(score.width, 3),
         }
     return figures | {
-        "misclassified": f"{misses.value:.1%} ({misses.low:.1%} to {misses.high:.1%})",
+        "misclassified": _as_share(misses),
         "AUC": "none: one class is tested" if score.auc is None else f"{score.auc:.3f}",
         "calibration error": f"{100 * score.calibration.error:.1f} points",
     }
@@ -162,6 +196,10 @@ def _measure(assessment: Assessment) -> str:
     if is_squared_error(loss):
         return "mean squared error"
     return _MEASURES.get(type(loss), "mean loss")
+
+
+def _as_share(mean: Mean) -> str:
+    return f"{mean.value:.1%} ({mean.low:.1%} to {mean.high:.1%})"
 
 
 def _with_interval(mean: Mean) -> str:

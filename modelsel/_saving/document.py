@@ -21,6 +21,7 @@ from modelsel._interfaces.errors import InputError
 from modelsel._saving.additive import read_additive, read_uncertainty, write_additive, write_uncertainty
 from modelsel._saving.encodings import Json
 from modelsel._saving.files import write_whole
+from modelsel._saving.intervals import read_intervals, write_intervals
 from modelsel._saving.migrations import migrated
 from modelsel._saving.predictors import floats, read_predictor, write_predictor
 from modelsel._saving.searches import read_searches, write_search
@@ -144,6 +145,7 @@ def _write(estimator: Adaptive) -> Json:
         "predictor": None if isinstance(predictor, AdditiveModel) else write_predictor(predictor),
         "additive": write_additive(predictor) if isinstance(predictor, AdditiveModel) else None,
         "uncertainty": fitted.uncertainty and write_uncertainty(fitted.uncertainty),
+        "intervals": fitted.intervals and write_intervals(fitted.intervals),
         "searches": [write_search(result) for result in estimator.results_],
     }
 
@@ -175,6 +177,7 @@ def _read(model: Json, predictor: Predictor | AdditiveModel) -> AdaptiveRegresso
         is_flat=model["flat"],
         has_coefficients=model["has_coefficients"],
         uncertainty=model["uncertainty"] and read_uncertainty(model["uncertainty"]),
+        intervals=model["intervals"] and read_intervals(model["intervals"]),
         shares=model["shares"],
         assessment=model["assessment"],
         reading=model["reading"],

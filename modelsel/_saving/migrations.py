@@ -47,14 +47,14 @@ def _from_version_2(model: Json) -> Json:
 
 
 def _from_version_3(model: Json) -> Json:
-    """It had no shares by candidate, but the name of a blend's member begins with its kind."""
+    """It had no intervals and no shares by candidate, but a blend's members have names that begin with their kind."""
     kinds = {"a linear model": "linear", "a curve per column": "additive", "nets": "nets"}
     members = model["predictor"]["members"] if model["predictor"] else []
     shares = {
         kind: sum((each["share"] for each in members if each["name"].startswith(start)), 0.0)
         for start, kind in kinds.items()
     }
-    return model | {"shares": shares if any(shares.values()) else None}
+    return model | {"intervals": None, "shares": shares if any(shares.values()) else None}
 
 
 _STEPS = [_from_version_1, _from_version_2, _from_version_3]

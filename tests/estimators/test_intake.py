@@ -125,5 +125,11 @@ def test_forward_in_time_the_plainest_model_is_a_candidate(table):
     tried = {}
     for validation in (TimeSeriesSplit(2), KFold(2)):
         lines = tried[type(validation)] = []
-        fit_estimator(ms.AdaptiveRegressor(validation=validation), *table, None, None, lines.append)
+        fit_estimator(
+            ms.AdaptiveRegressor(validation=validation),
+            *table,
+            None,
+            None,
+            lambda text, done=None, lines=lines: lines.append(text),
+        )
     assert "trying a linear model with one decay" in set(tried[TimeSeriesSplit]) - set(tried[KFold])

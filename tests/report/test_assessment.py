@@ -15,13 +15,10 @@ from modelsel._report.caveats import on_final_model
 from modelsel._report.page import page
 from modelsel._report.scores import Scorer
 from modelsel._report.split import split
+from modelsel._runtime.progress import silent
 from modelsel._tables import limits
 
 LINEAR = Settings(model=ms.Linear(), strategy="conjugate-gradient")
-
-
-def silent(text):
-    pass
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from modelsel._estimators.additive.diagnostics import remarks
 from modelsel._estimators.additive.intake import TermRows
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.fitted import Fitted
+from modelsel._estimators.intervals.calibration import Calibration, leaving_time
+from modelsel._estimators.intervals.terms import intervals_of_terms
 from modelsel._estimators.setup import default_validation
 from modelsel._estimators.single import search_within
 from modelsel._estimators.strategies import chain_on, positions_of
@@ -47,24 +49,39 @@ def fit_terms(rows: TermRows, asked: Strategies, show: Show) -> Fitted:
     chain = chain_on(asked, problem.model, partial(_encoded, encoding))
     mask = _identified(encoding, given.n_outputs)
     search, result = search_within(
-        problem, chain, given.deadline, lambda step: show(describe_step(step)), mask
+        problem, chain, leaving_time(given.deadline, given.loss), lambda step: show(describe_step(step)), mask
     )
     assert search.fit is not None
-    show(describe_choice(result))
+    show(describe_choice(result), 1.0)
     uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
     model = _model(encoding, search.fit, result, uncertainty)
     # The residuals of a model that had no time to be tuned say nothing of its terms.
     doubts = () if result.status is Status.BUDGET else remarks(model, state_of(search.fit).training, values)
+    intervals, on_intervals = None, list[str]()
+    if not given.loss.is_categorical:
+        calibration = Calibration(
+            predictor=model,
+            uncertainty=uncertainty,
+            X=values,
+            y=given.y,
+            weights=given.weights,
+            groups=given.groups,
+            validation=given.validation,
+            seed=given.seed,
+            deadline=given.deadline,
+        )
+        intervals, on_intervals = intervals_of_terms(calibration, search, result.effective_parameters)
     return Fitted(
         predictor=model,
         results=[result],
         status=result.status,
-        notes=[*details_of(result).notes, *notes, *_on_tuning(result), *doubts],
+        notes=[*details_of(result).notes, *notes, *_on_tuning(result), *doubts, *on_intervals],
         relevance=model.relevance(values, given.weights),
         labels=given.labels,
         is_flat=True,
         has_coefficients=False,
         uncertainty=uncertainty,
+        intervals=intervals,
     )
 
 
