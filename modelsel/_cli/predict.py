@@ -10,6 +10,7 @@ import pandas as pd
 from modelsel._cli.terminal import remark
 from modelsel._estimators.base import INTERVALS, fitted_of
 from modelsel._estimators.estimators import AdaptiveClassifier
+from modelsel._estimators.intervals.prediction import columns_of_spread
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._interfaces.errors import InputError
 from modelsel._report.text import printable
@@ -34,7 +35,8 @@ def run(
     estimator = load(model)
     fitted = fitted_of(estimator)
     predictor, encoding = fitted.predictor, fitted.predictor.encoding
-    read = list(compress(encoding.columns, predictor.kept()))
+    has_spread = level is not None and of == "observation"
+    read = list(compress(encoding.columns, predictor.kept() | (has_spread and columns_of_spread(fitted))))
     table = read_table(
         source, dialect, {column.name: ROLE for column in read} | dict.fromkeys(keep, "--keep")
     )

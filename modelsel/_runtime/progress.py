@@ -63,7 +63,7 @@ class _Progress:
 
 
 def _spelt(seconds: float) -> str:
-    return f"{math.ceil(seconds)} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+    return f"{max(round(seconds), 1)} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
 @contextmanager

@@ -43,6 +43,16 @@ def test_predict_gives_the_intervals_of_each_output(modelsel, table):
     assert "observation or mean" in modelsel("predict", "model.json", "table.csv", "--of", "median").refusal
 
 
+def test_predict_reads_a_column_that_only_the_noise_depends_on(modelsel, table):
+    X = table[["x"]].assign(is_late=1.0 * (table.index >= 800))
+    model = ms.AdaptiveRegressor("linear", strategy=ms.strategy("subset", max_size=1)).fit(X, table["y"])
+    assert not model.kept_["is_late"]
+    ms.save(model, "model.json")
+    X.to_csv("new.csv", index=False)
+    answers = pd.read_csv(io.StringIO(modelsel("predict", "model.json", "new.csv", "--interval", 0.9).out))
+    assert_allclose((answers["upper"] - answers["lower"])[[0, 999]], [3.29, 9.87], rtol=0.15)
+
+
 def test_candidates_do_not_go_with_a_model(modelsel, table):
     options = ("--target", "y", "--model", "linear", "--candidates", "linear,nets")
     assert "either them or model" in modelsel("fit", "table.csv", *options).refusal

@@ -152,6 +152,12 @@ def test_far_from_the_training_rows_the_interval_holds_that_of_the_mean():
     assert lower < low < high < upper
 
 
+def test_the_spread_reads_a_column_of_numbers_as_the_terms_do():
+    X = pd.DataFrame({"shop": np.arange(800) % 4})
+    truth = stats.norm(0, 1 + X["shop"])
+    assert_allclose(chances(fitted(X, truth.rvs(random_state=0), terms="re(shop)"), X, truth), 0.9, atol=0.05)
+
+
 def test_rows_count_by_their_weights():
     X, weights = uniform(1500), np.tile([1, 1e-3, 0], 500)
     y = np.random.default_rng(1).normal(0, np.tile([1, 10, 1e6], 500))

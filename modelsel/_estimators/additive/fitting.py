@@ -29,9 +29,11 @@ from modelsel._search.step import Status, describe_step
 from modelsel._search.strategy import Strategies, as_chain, strategy
 from modelsel._solvers import choice
 from modelsel._tables import limits
+from modelsel._tables.columns import Category
 from modelsel._tables.encoding import listed
 from modelsel._tables.terms.encoding import TermEncoding
 from modelsel._tables.terms.kinds import Plain
+from modelsel._tables.terms.values import Values
 
 # With more penalties than both of these allow, the restricted likelihood itself overfits.
 _FEW_PENALTIES = 20
@@ -62,7 +64,7 @@ def fit_terms(rows: TermRows, asked: Strategies, show: Show) -> Fitted:
         calibration = Calibration(
             predictor=model,
             uncertainty=uncertainty,
-            X=values,
+            X=_as_for_new_rows(values, encoding),
             y=given.y,
             weights=given.weights,
             groups=given.groups,
@@ -83,6 +85,13 @@ def fit_terms(rows: TermRows, asked: Strategies, show: Show) -> Fitted:
         uncertainty=uncertainty,
         intervals=intervals,
     )
+
+
+def _as_for_new_rows(values: Values, encoding: TermEncoding) -> Values:
+    """Learning the terms also reads columns in ways that no term keeps."""
+    categories = [each.name for each in encoding.inputs if isinstance(each, Category)]
+    numbers = {name: values.numbers[name] for name in encoding.measured}
+    return Values(values.n_rows, numbers, {name: values.codes[name] for name in categories})
 
 
 def _is_restricted(asked: Strategies) -> bool:

@@ -87,6 +87,8 @@ class Calibration:
         loss, y = self.predictor.loss, self.y.reshape(len(self.y), -1)
         y = y if y.shape[1] == means.shape[1] else loss.targets(self.y)
         X, weights, units, noises = rows_of(self.X, rows), self.weights[rows], self._units(rows), []
+        if self.goes_forward:  # the latest errors are the most like those to come
+            weights = weights * np.arange(1, len(rows) + 1) / len(rows)
         for output in range(means.shape[1]):
             scale, targets = Scale.of(loss, y[self.weights > 0, output], means.shape[1]), y[rows, output]
             centres = scale.forward(means[:, output])

@@ -9,7 +9,7 @@ from modelsel._estimators.intervals.model import Intervals
 from modelsel._estimators.uncertainty import as_level
 from modelsel._estimators.variances import output_variances
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._tables.terms.values import Values
 
@@ -24,6 +24,15 @@ def observation_interval(fitted: Fitted, X: Matrix | Values, level: float) -> Fl
         is_known = np.all([X.codes[name] >= 0 for name in intervals.groupings], axis=0)
         ends[0][is_known] = intervals.within_groups.ends(X, means[:, 0], level, doubts)[is_known]
     return ends[0] if len(ends) == 1 else np.stack(ends, axis=1)
+
+
+def columns_of_spread(fitted: Fitted) -> Bools:
+    """For each of the table's columns, whether the intervals read it. One that the mean does not need may be."""
+    intervals, encoding = _intervals_of(fitted), fitted.predictor.encoding
+    noises = [each for each in (*intervals.noises, intervals.within_groups) if each]
+    columns = [curve.input.column for noise in noises for curve in noise.spread.curves if curve.input]
+    names = {each if isinstance(each, str) else encoding.names[encoding.owners[each]] for each in columns}
+    return np.array([name in names for name in encoding.names], dtype=bool)
 
 
 def _intervals_of(fitted: Fitted) -> Intervals:
