@@ -14,6 +14,7 @@ from modelsel._linalg.sweep import Sweep
 from modelsel._losses.negative_binomial import NegativeBinomial
 from modelsel._losses.quantile import Quantile
 from modelsel._losses.tweedie import Tweedie
+from modelsel._models.kernel import Kernel
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
 from modelsel._penalties.group_lasso import GroupLasso
@@ -66,6 +67,7 @@ __all__ = [
     "GroupLasso",
     "Holdout",
     "InputError",
+    "Kernel",
     "Lasso",
     "Layout",
     "LeaveOneOutEvaluation",

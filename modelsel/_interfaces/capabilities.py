@@ -5,7 +5,7 @@ A shortcut such as `Linear.design_matrix` is true of the methods beside it. A su
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -47,6 +47,23 @@ def has_own_hessian(model: Model) -> bool:
     """Whether a Hessian costs less than a call of the products for each weight."""
     kind = type(model)
     return kind.hessian is not Model.hessian or (model.is_linear and kind.jacobian is not Model.jacobian)
+
+
+def for_rows(model: Model, X: Matrix, rows: Ints, input_groups: Ints, seed: int) -> Model:
+    if not _defines(model, Model, "for_rows"):
+        return model
+    counted = X if len(rows) == X.shape[0] else X[rows]
+    return model.for_rows(counted, input_groups, np.random.default_rng([seed, 10]))
+
+
+def hyperparameters(model: Model) -> Mapping[str, float]:
+    """A model that cannot be moved to other values uses that name for something else."""
+    return model.hyperparameters() if _defines(model, Model, "with_hyperparameters") else {}
+
+
+def has_design_gradient(model: Model) -> bool:
+    formulas = (*_MODEL_FORMULAS, "design_matrix")
+    return _defines(model, Model, "design_gradient") and _holds(model, "design_gradient", formulas)
 
 
 def is_squared_error(loss: Loss) -> bool:
@@ -111,7 +128,7 @@ def follows_encoding(regularizer: Regularizer) -> bool:
 
 def is_smooth(regularizer: Regularizer) -> bool:
     """A regularizer may use these names for something else, and is then trained as a smooth one."""
-    return not _defines(regularizer, "proximal") or bool(regularizer.is_smooth)
+    return not _defines(regularizer, Regularizer, "proximal") or bool(regularizer.is_smooth)
 
 
 def block_labels(regularizer: Regularizer, layout: Layout) -> Ints | None:
@@ -127,15 +144,17 @@ def zeroing_kappa(regularizer: Regularizer, gradient: Floats, layout: Layout) ->
 
 
 def _follows_proximal(regularizer: Regularizer, shortcut: str) -> bool:
-    return _defines(regularizer, shortcut) and _holds(regularizer, shortcut, ("proximal", "value"))
+    return _defines(regularizer, Regularizer, shortcut) and _holds(
+        regularizer, shortcut, ("proximal", "value")
+    )
 
 
-def _defines(regularizer: Regularizer, name: str) -> bool:
+def _defines(part: object, interface: type, name: str) -> bool:
     """Whether it has a method of its own by that name, which takes the interface's arguments."""
-    method = getattr(regularizer, name)
-    if not callable(method) or getattr(method, "__func__", None) is getattr(Regularizer, name):
+    method, default = getattr(part, name), getattr(interface, name)
+    if not callable(method) or getattr(method, "__func__", None) is default:
         return False
-    arguments = list(inspect.signature(getattr(Regularizer, name)).parameters)[1:]
+    arguments = list(inspect.signature(default).parameters)[1:]
     try:
         inspect.signature(method).bind(*arguments)
     except TypeError:

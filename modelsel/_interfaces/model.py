@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.layout import Layout
 
@@ -15,8 +17,9 @@ from modelsel._interfaces.layout import Layout
 class Model(Extension, kind="model"):
     """A function f(X; w) of the rows and the weights, described by its products with vectors.
 
-    A model holds settings, never weights or data, and changes none of its arguments. The weights are
-    one flat vector. The six abstract methods are enough for every strategy, and the others add speed.
+    A model holds settings, never weights, and changes none of its arguments. The weights are one flat
+    vector. The six abstract methods are enough for every strategy. The others add speed, or let strategies
+    tune settings of the model's own, such as a kernel's length scales.
 
     Attributes
     ----------
@@ -214,6 +217,90 @@ class Model(Extension, kind="model"):
             The default shares nothing. Return a subclass that keeps the activations.
         """
         return ForwardPass(self, weights, X)
+
+    def for_rows(self, X: Matrix, input_groups: Ints, rng: np.random.Generator) -> Model:
+        """Fill in the settings that depend on the rows, such as a kernel's inducing points.
+
+        A `Problem` calls this once, and works with the answer.
+
+        Parameters
+        ----------
+        X : ndarray of shape (rows, inputs)
+            The rows of the problem that have weight.
+        input_groups : ndarray of int, of shape (inputs,)
+            For each column, the number of the input that it belongs to.
+        rng : numpy.random.Generator
+            The only source of random numbers to use.
+
+        Returns
+        -------
+        Model
+            By default `self`. Settings that were given must stay as they are.
+        """
+        return self
+
+    def hyperparameters(self) -> Mapping[str, float]:
+        """Name the settings that are tuned as the last entries of kappa, and give their present values.
+
+        A model that has any also defines `with_hyperparameters`, and one of `design_gradient` and
+        `hyperparameter_gradient`.
+
+        Returns
+        -------
+        dict
+            From names to numbers above 0, which are where a search starts. By default it is empty.
+        """
+        return {}
+
+    def with_hyperparameters(self, values: Floats) -> Model:
+        """Give the same model, with the same layout, at other values of its hyperparameters.
+
+        Parameters
+        ----------
+        values : ndarray of shape (hyperparameters,)
+            In the order of `hyperparameters`.
+
+        Returns
+        -------
+        Model
+        """
+        raise PluginError(f"{type(self).__name__} does not define with_hyperparameters.")
+
+    def hyperparameter_gradient(self, weights: Floats, X: Matrix, cotangent: Floats) -> Floats:
+        """Give the gradient of `sum(cotangent * outputs)` in the hyperparameters, with the weights held fixed.
+
+        The default serves a model that defines `design_gradient`.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (weights,)
+        X : ndarray of shape (rows, inputs)
+        cotangent : ndarray of shape (rows, outputs)
+
+        Returns
+        -------
+        ndarray of shape (hyperparameters,)
+        """
+        if (design := self.design_matrix(X[:1])) is None:
+            raise PluginError(f"{type(self).__name__} does not define hyperparameter_gradient.")
+        slopes = weights.reshape(-1, cotangent.shape[1])[: design.shape[1]]
+        return self.design_gradient(X, cotangent @ slopes.T)
+
+    def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
+        """Give the gradient of `sum(cotangent * design_matrix(X))` in the hyperparameters.
+
+        With it, they can also be tuned by leave-one-out and by the evidence.
+
+        Parameters
+        ----------
+        X : ndarray of shape (rows, inputs)
+        cotangent : ndarray of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (hyperparameters,)
+        """
+        raise PluginError(f"{type(self).__name__} does not define design_gradient.")
 
 
 class ForwardPass:

@@ -65,6 +65,20 @@ class Task:
         return tuple(self.regularizer.kappa_names(self.layout))
 
     @cached_property
+    def hyperparameters(self) -> Floats:
+        """The model's own, which are the last entries of kappa."""
+        return np.array(list(capabilities.hyperparameters(self.model).values()), dtype=np.float64)
+
+    @property
+    def n_penalties(self) -> int:
+        """The entries of kappa before those."""
+        return len(self.kappa_names) - len(self.hyperparameters)
+
+    @property
+    def has_design_gradient(self) -> bool:
+        return self.has_design and capabilities.has_design_gradient(self.model)
+
+    @cached_property
     def has_kinks(self) -> bool:
         """Whether the regularizer holds weights at 0 by a proximal step."""
         return not capabilities.is_smooth(self.regularizer)

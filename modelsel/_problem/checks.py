@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
+from modelsel._data.dataset import Dataset
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, as_array, as_floats, read_only, refuse_where
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, PluginError
 from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.model import Model
 from modelsel._objective import memory
 from modelsel._objective.task import Task
 from modelsel._problem.evaluation import Evaluation
@@ -24,12 +26,17 @@ def as_memory(max_memory: object) -> float:
     return float(max_memory)
 
 
+def check_rows(model: Model, data: Dataset) -> None:
+    if issparse(data.X) and not capabilities.accepts_sparse(model):
+        raise InputError(
+            f"X is sparse, but {type(model).__name__} does not declare accepts_sparse. Pass X.toarray()."
+        )
+
+
 def check_task(task: Task) -> None:
     """That the parts fit the data and each other."""
-    if issparse(task.data.X) and not capabilities.accepts_sparse(task.model):
-        raise InputError(
-            f"X is sparse, but {type(task.model).__name__} does not declare accepts_sparse. Pass X.toarray()."
-        )
+    if not (task.hyperparameters > 0).all():
+        raise PluginError(f"{type(task.model).__name__}.hyperparameters must give numbers above 0.")
     if not task.n_weights:
         raise InputError("X has no columns and the model has no bias, so there is nothing to fit.")
     task.kappa_names  # noqa: B018  (a regularizer that does not fit the layout raises here)
@@ -66,6 +73,8 @@ def _check_leave_one_out(task: Task) -> None:
         reason = f"needs a model that is linear in its weights, unlike {task.model}"
     elif not task.regularizer.is_quadratic:
         reason = f"needs a quadratic regularizer, unlike {task.regularizer}"
+    elif task.hyperparameters.size and not task.has_design_gradient:
+        reason = f"needs a design_gradient to tune the hyperparameters of {task.model}"
     elif task.is_sparse:
         reason = "needs a dense X"
     elif choice.form_of(task) is choice.Form.MATRIX_FREE and not memory.has_room(task, task.n_weights):
@@ -80,9 +89,13 @@ def _check_leave_one_out(task: Task) -> None:
 def as_kappa(values: ArrayLike, task: Task) -> Floats:
     kappa, count = as_floats(values, "kappa"), len(task.kappa_names)
     if kappa.ndim == 0:
-        kappa = np.full(count, kappa)
+        kappa = np.append(np.full(task.n_penalties, kappa), task.hyperparameters)
     if kappa.shape != (count,):
         raise InputError(f"kappa must be one number or {count}, but its shape is {kappa.shape}.")
+    own = kappa[task.n_penalties :]
+    refuse_where(
+        own <= 0, own, "The model's hyperparameters, at the end of kappa, must be above 0", axis="entry"
+    )
     if count > 1 or not choice.takes_negative_kappa(task):
         rule = "kappa must be 0 or more (except a single decay in linear least squares)"
         refuse_where(kappa < 0, kappa, rule, axis="entry")

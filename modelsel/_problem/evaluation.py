@@ -10,6 +10,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._problem.fit import Fit, state_of
+from modelsel._problem.hyperparameters import HyperparameterGradient
 from modelsel._solvers.choice import blas_threads, over_folds
 
 
@@ -85,7 +86,17 @@ class _OverFolds:
         return float(self._shares @ [fit.validation_error for fit in self._fits])
 
     def gradient(self) -> Floats:
-        return np.asarray(self._shares @ over_folds(state_of(self._fits[0]).task, _hypergradient, self._fits))
+        """The cost's gradient in the weights stays 0 as kappa changes, which fixes how the weights follow."""
+        task = state_of(self._fits[0]).task
+        adjoints = over_folds(task, lambda fit: fit.curvature.solve(fit.validation_gradient), self._fits)
+        states, own = [state_of(fit) for fit in self._fits], HyperparameterGradient(task)
+        by_fold = [state.penalty.mixed_product(each) for state, each in zip(states, adjoints, strict=True)]
+        if task.hyperparameters.size:
+            for state, adjoint, share in zip(states, adjoints, self._shares, strict=True):
+                held_out = state.validation
+                own.add_outputs(held_out.sample, held_out.weights, share * held_out.cotangent)
+                own.add_training(state.training, share * adjoint)
+        return np.asarray(own.in_kappa() - self._shares @ by_fold)
 
     def held_out(self) -> HeldOut:
         points = [state_of(fit).validation for fit in self._fits]
@@ -94,11 +105,6 @@ class _OverFolds:
             np.concatenate([s * point.sample.shares for s, point in zip(self._shares, points, strict=True)]),
             np.concatenate([point.outputs for point in points]),
         )
-
-
-def _hypergradient(fit: Fit) -> Floats:
-    """The cost's gradient in the weights stays 0 as kappa changes, which fixes how the weights follow."""
-    return -state_of(fit).penalty.mixed_product(fit.curvature.solve(fit.validation_gradient))
 
 
 def held_out_of(evaluation: Evaluation) -> HeldOut:

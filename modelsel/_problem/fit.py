@@ -10,6 +10,8 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._problem.curvature import Curvature
 from modelsel._problem.fit_state import FitState
+from modelsel._problem.laplace import laplace_gradient, require_laplace_gradient
+from modelsel._solvers.choice import blas_threads
 
 
 class Fit:
@@ -115,6 +117,25 @@ class Fit:
         else:
             by_penalty = np.trace(self.gauss_newton.solve(state.penalty.dense()))
         return max(0.0, float(self.gauss_newton.rank - by_penalty))
+
+    def laplace_gradient(self, precision: float) -> Floats:
+        """Differentiate `precision * cost + curvature.log_determinant() / 2` in kappa, with the weights following.
+
+        With the prior's own determinant, this is the negative log evidence by Laplace's approximation. Check
+        that it can be had with `problem.require("laplace_gradient", ...)`.
+
+        Parameters
+        ----------
+        precision : float
+            What turns the training cost into a negative log probability, such as the number of rows.
+
+        Returns
+        -------
+        ndarray of shape (kappa,)
+        """
+        require_laplace_gradient(self._state.task, "laplace_gradient")
+        with blas_threads(self._state.task):
+            return laplace_gradient(self._state, self.curvature, precision)
 
 
 def state_of(fit: Fit) -> FitState:

@@ -1,5 +1,6 @@
 """Training on each fold and on all rows, and where each of those fits starts."""
 
+import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, read_only
@@ -22,6 +23,7 @@ class Folds:
     def __init__(self, task: Task) -> None:
         self._task, solvers = task, Solvers(task)
         self.starts = solvers.starts
+        self._moved: Folds | None = None
         self._whole = solvers.solver(task.data.rows)
         self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
         masses = np.array([held_out.mass for _, held_out in self._pairs] or [1.0])
@@ -35,7 +37,7 @@ class Folds:
 
     def fit(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Fit:
         with blas_threads(self._task):
-            return _train(self._whole, None, kappa, mask, self._single(start), max_steps)
+            return _train(self._at(kappa)._whole, None, kappa, mask, self._single(start), max_steps)
 
     def evaluate(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Evaluation:
         if self._task.splits.is_leave_one_out:
@@ -48,8 +50,10 @@ class Folds:
         else:
             starts = [self._single(start)] * len(self._pairs)
 
+        pairs = self._at(kappa)._pairs
+
         def train(fold: int) -> Fit:
-            return _train(*self._pairs[fold], kappa, mask, starts[fold], max_steps)
+            return _train(*pairs[fold], kappa, mask, starts[fold], max_steps)
 
         with blas_threads(self._task):
             fits = over_folds(self._task, train, range(len(starts)))
@@ -59,7 +63,18 @@ class Folds:
 
     def untrained(self, kappa: Floats, mask: Bools, given: Solution) -> Fit:
         """The caller's weights, in the form in which a strategy expects its start."""
-        return Fit(FitState(self._whole, None, kappa, mask, given))
+        return Fit(FitState(self._at(kappa)._whole, None, kappa, mask, given))
+
+    def _at(self, kappa: Floats) -> "Folds":
+        """Those of the model at the hyperparameters in `kappa`. The latest are kept, with their caches."""
+        task = self._task
+        values = kappa[task.n_penalties :]
+        for folds in (self, self._moved):
+            if folds and np.array_equal(values, folds._task.hyperparameters):
+                return folds
+        with blas_threads(task):
+            self._moved = Folds(attrs.evolve(task, model=task.model.with_hyperparameters(values.copy())))
+        return self._moved
 
     def _single(self, start: Start) -> Solution | None:
         """One set of weights to start from: of a nonlinear model's folds, the one that does best on all rows."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
@@ -19,7 +20,8 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._objective import memory
 from modelsel._objective.task import Task
-from modelsel._problem import checks, nesting
+from modelsel._penalties import lengthened
+from modelsel._problem import checks, laplace, nesting
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._problem.folds import Folds, Start
@@ -28,7 +30,7 @@ from modelsel._registry.registry import as_part
 from modelsel._solvers import choice
 
 _TRAINING_STEPS = 500
-_REQUIREMENTS = ("evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth")
+_REQUIREMENTS = ("evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient")
 
 
 class Problem:
@@ -101,11 +103,13 @@ class Problem:
         regularizer = as_part("weight-decay" if regularizer is None else regularizer, Regularizer)
         loss, seed = as_part(loss, Loss), as_count(seed, "seed", 0)
         data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups, offset, absolute_weights)
+        checks.check_rows(model, data)
+        model = capabilities.for_rows(model, data.X, data.rows, data.input_groups, seed)
         task = Task(
             data=data,
             model=model,
             loss=loss,
-            regularizer=regularizer,
+            regularizer=lengthened.for_model(regularizer, model),
             layout=model.layout(data.X.shape[1], data.targets.shape[1]),
             exact=hessian == "exact",
             seed=seed,
@@ -125,7 +129,7 @@ class Problem:
 
     @property
     def model(self) -> Model:
-        """The model, as an instance even if it was given by name."""
+        """The model, as an instance even if it was given by name. Its hyperparameters are those of the start."""
         return self._task.model
 
     @property
@@ -158,8 +162,16 @@ class Problem:
 
     @property
     def n_kappa(self) -> int:
-        """The number of regularization parameters."""
+        """The number of entries of kappa: the regularizer's, and then the model's hyperparameters."""
         return len(self.kappa_names)
+
+    @property
+    def n_hyperparameters(self) -> int:
+        """How many of the last entries of kappa are the model's own, such as a kernel's length scales.
+
+        The methods of `regularizer` take the whole of kappa, and its derivatives in these entries are 0.
+        """
+        return len(self._task.hyperparameters)
 
     @property
     def n_weights(self) -> int:
@@ -212,7 +224,8 @@ class Problem:
         Parameters
         ----------
         kappa : float or array-like of shape (kappa,)
-            One value for each name in `kappa_names`, or one for all.
+            One value for each name in `kappa_names`, or one for all of the regularizer's. A model's
+            hyperparameters then keep their starting values.
         mask : array-like of bool, of shape (weights,), optional
             True for each weight to keep. By default all are kept.
         start : Evaluation, Fit or array-like of shape (weights,), optional
@@ -266,7 +279,7 @@ class Problem:
         -------
         Problem
         """
-        other, task = as_part(regularizer, Regularizer), self._task
+        other, task = lengthened.for_model(as_part(regularizer, Regularizer), self.model), self._task
         twin = copy_of(
             self, regularizer=other, splits=task.splits if other.is_quadratic else nesting.as_folds(task)
         )
@@ -305,15 +318,19 @@ class Problem:
             ) from error
 
     def require(
-        self, method: Literal["evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth"], by: str
+        self,
+        method: Literal[
+            "evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient"
+        ],
+        by: str,
     ) -> None:
         """Check that a method can be used on this problem. A strategy calls this in its `check`.
 
         Parameters
         ----------
-        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth"}
-            "evaluate" needs validation rows, and "smooth" a regularizer without kinks. The others are
-            methods of `Curvature`, which need memory.
+        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient"}
+            "evaluate" needs validation rows, and "smooth" a regularizer without kinks. "laplace_gradient"
+            is a method of `Fit`. The others are methods of `Curvature`, which need memory.
         by : str
             Who needs it, for the message.
 
@@ -329,6 +346,9 @@ class Problem:
                 raise checks.without_folds(self._task, by)
         elif method == "smooth":
             checks.require_smooth(self._task, by)
+        elif method == "laplace_gradient":
+            laplace.require_laplace_gradient(self._task, by)
+            self.require("inverse_diagonal" if self.regularizer.is_separable else "dense", by)
         elif method == "dense" or not choice.has_factor(self._task):
             memory.require_dense(
                 self._task,

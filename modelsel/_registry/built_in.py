@@ -7,6 +7,7 @@ from modelsel._losses.negative_binomial import NegativeBinomial
 from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson, Squared
 from modelsel._losses.tweedie import Gamma, Tweedie
+from modelsel._models.kernel import Kernel
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
 from modelsel._penalties.group_lasso import GroupLasso
@@ -14,7 +15,7 @@ from modelsel._penalties.lasso import ElasticNet, Lasso
 from modelsel._penalties.weight_decay import WeightDecay
 
 BUILT_IN: dict[str, dict[str, type[Any]]] = {
-    "model": {"linear": Linear, "mlp": MLP},
+    "model": {"linear": Linear, "mlp": MLP, "kernel": Kernel},
     "regularizer": {
         "weight-decay": WeightDecay,
         "lasso": Lasso,
@@ -35,6 +36,7 @@ BUILT_IN: dict[str, dict[str, type[Any]]] = {
 
 # Plugins could take these names before modelsel had them. Such a plugin keeps its name, so its users' results stay.
 _OPEN_TO_PLUGINS = {
+    "model": ("kernel",),
     "loss": ("gamma", "tweedie", "negative-binomial", "quantile"),
     "regularizer": ("lasso", "elastic-net", "group-lasso"),
 }

@@ -291,7 +291,7 @@ class Search:
             seconds=self._budget.seconds,
             selection_frequency=self._nested.frequency.copy() if self._nested else None,
             details=Details(
-                model=task.model,
+                model=state_of(fit).task.model,
                 loss=task.loss,
                 n_inputs=task.data.X.shape[1],
                 is_flat=task.n_outputs == 1 and (task.data.y.ndim == 1 or task.loss.is_categorical),

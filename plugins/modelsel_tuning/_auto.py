@@ -8,6 +8,7 @@ import modelsel as ms
 from modelsel_tuning import _options
 from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
 from modelsel_tuning._evidence import Evidence
+from modelsel_tuning._lbfgs import LBFGS
 from modelsel_tuning._objective import Objective
 from modelsel_tuning._scan import has_kinks
 from modelsel_tuning._spaces import Log
@@ -15,6 +16,7 @@ from modelsel_tuning._sparse import may_be_sparse, try_a_subset
 
 _SPREAD = 0.5  # of log kappa where each has one weight; a larger group can tell more about its own
 _WIDEST_SPREAD = 3.0
+_HYPERPARAMETER_SPREAD = 1.5
 _ROUGH = 1e-3  # a tolerance for tuning that is only to be validated
 _NET_LEVELS = (1.0, 0.1)
 _MOST_WEIGHTS_FOR_EVIDENCE = 2000  # it inverts the Hessian
@@ -40,6 +42,8 @@ class Auto(ms.SelectionStrategy):
             Evidence().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if problem.n_hyperparameters:
+            return _with_hyperparameters(problem, run, self.tol)
         if problem.layout.has_hidden_units and _suits_evidence(problem):
             return _by_evidence(problem, run, self.tol)
         if not problem.n_validation_rows:
@@ -64,6 +68,17 @@ def _suits_evidence(problem: ms.Problem) -> bool:
     except ms.InputError:
         return False
     return problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE
+
+
+def _with_hyperparameters(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
+    if _suits_evidence(problem) or not problem.n_validation_rows:
+        run.note("auto: evidence on all rows, for the penalties and the model's hyperparameters")
+        overdispersed = not problem.loss.is_categorical
+        return Evidence(shrink=_HYPERPARAMETER_SPREAD, tol=tol, overdispersed=overdispersed).search(
+            problem, run
+        )
+    run.note("auto: lbfgs on the validation error, for the penalties and the model's hyperparameters")
+    return LBFGS(shrink=_HYPERPARAMETER_SPREAD, tol=tol).search(problem, run)
 
 
 def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) -> tuple[ms.Status, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 import modelsel as ms
 from modelsel_tuning import _options
+from modelsel_tuning._ascent import Ascent
 from modelsel_tuning._posterior import Posterior
 from modelsel_tuning._prior import Prior
 from modelsel_tuning._spaces import Floats
@@ -28,9 +29,11 @@ _LOGIT_VARIANCE = 8.0  # stands in for y's variance where the outputs are log od
 class Evidence(ms.SelectionStrategy):
     """Tune on all rows by MacKay's fixed point for the Bayesian evidence.
 
+    If the model has hyperparameters, all of kappa follows the evidence's gradient instead.
+
     Attributes:
         tol: The search has converged when a round changes the log evidence by less than this, per row.
-            By default 1e-8, and 3e-4 for nets.
+            By default 1e-8, 1e-5 with hyperparameters, and 3e-4 for nets.
         max_steps: A limit on the rounds.
         shrink: The spread of a normal prior that pulls the inputs' log kappa toward their mean.
         overdispersed: For a likelihood, whether y may vary more than it says, as most counts do.
@@ -48,6 +51,8 @@ class Evidence(ms.SelectionStrategy):
         problem.require("smooth", by="evidence")
         if not problem.regularizer.is_quadratic:
             raise ms.InputError(f"evidence needs a quadratic regularizer, unlike {problem.regularizer}.")
+        if problem.n_hyperparameters:
+            problem.require("laplace_gradient", by="evidence")
         problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
@@ -57,13 +62,16 @@ class Evidence(ms.SelectionStrategy):
 
     def iterate(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
         """Record the rounds from `kappa`, and give the one to choose."""
+        posterior_of = partial(Posterior, problem, Prior(problem, run.mask), overdispersed=self.overdispersed)
+        if problem.n_hyperparameters:
+            ascent = Ascent(problem, run, posterior_of, self.shrink)
+            return ascent.climb(kappa, 1e-5 if self.tol is None else self.tol, self.max_steps)
         is_net = problem.layout.has_hidden_units
         first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, 1, 1)
         tol = (3e-4 if is_net else 1e-8) if self.tol is None else self.tol
         fit = problem.fit(
             np.where(kappa > 0, kappa, 1e-6 * problem.default_kappa), run.mask, run.start, max_steps=first
         )
-        posterior_of = partial(Posterior, problem, Prior(problem, run.mask), overdispersed=self.overdispersed)
         update, posterior = Update(problem, self.shrink, self.output_variance), posterior_of(fit)
         steps = [run.record(fit, posterior.score + update.prior(fit.kappa))]
         if not problem.n_kappa:

@@ -6,9 +6,14 @@ from functools import cached_property
 import numpy as np
 
 import modelsel as ms
+from modelsel_tuning import _pooling
 from modelsel_tuning._spaces import Floats, Linear, Space
 
 _NEARLY_ZERO = 1e-6  # of the default kappa: where a start of 0 is put if the space has no 0
+
+
+def has_features_to_learn(problem: ms.Problem) -> bool:
+    return problem.layout.has_hidden_units or problem.n_hyperparameters > 0
 
 
 class Objective:
@@ -51,7 +56,8 @@ class Objective:
         """Evaluate with a warm start from `near`. None where there is no such model."""
         position = np.maximum(position, self.lowest)
         kappa = self.space.kappa(position)
-        if self.shrink is not None and (kappa <= 0).any():
+        n_free = self.problem.n_kappa - self.problem.n_hyperparameters if self.shrink is None else 0
+        if (kappa[n_free:] <= 0).any():
             return None
         try:
             trial = Trial(self, position, self.problem.evaluate(kappa, self._mask, near.evaluation))
@@ -78,9 +84,9 @@ class Trial:
             weight = problem.n_validation_rows * problem.n_outputs / 2
             if problem.loss.is_likelihood:
                 weight, self.value, self._per_error = problem.n_validation_rows, error, 1.0
-            logs = np.log(evaluation.kappa)
-            centre = logs.mean() if objective.anchor is None else np.log(objective.anchor)
-            deviations = (logs - centre) * (not objective.together)
+            kappa, anchor = evaluation.kappa, objective.anchor
+            deviations = _pooling.deviations(problem, kappa) if anchor is None else np.log(kappa / anchor)
+            deviations *= not objective.together
             self._prior_precision = 1 / (shrink**2 * weight)
             self.value += self._prior_precision * (deviations @ deviations) / 2
             self._prior_gradient = self._prior_precision * deviations / evaluation.kappa
@@ -119,9 +125,9 @@ class Trial:
         penalties = np.abs(evaluation.kappa * (evaluation.shares @ products)) / 2
         # The gradient's own size keeps a weight that is near 0 by chance from taking over the direction.
         estimate: Floats = self._per_error * penalties + self._prior_precision + 2 * np.abs(self.gradient)
-        # A net's fit changes on the way, so gains below the error's own noise are not worth a long step.
+        # A net's or a kernel's features change on the way, so gains below the error's noise are not worth a long step.
         return np.maximum(
-            estimate, 1 / problem.n_validation_rows if problem.layout.has_hidden_units else 1e-300
+            estimate, 1 / problem.n_validation_rows if has_features_to_learn(problem) else 1e-300
         )
 
     def slope(self, direction: Floats) -> float:

@@ -22,7 +22,7 @@ class Posterior:
     """
 
     def __init__(self, problem: ms.Problem, prior: Prior, fit: ms.Fit, overdispersed: bool) -> None:
-        self.fit = fit
+        self.fit, self._prior = fit, prior
         self.penalties: Floats = prior.by_kappa(fit.kappa, fit.weights, fit.weights) / 2
         determined, prior_log_determinant = prior.against(fit)
         self.determined = np.maximum(determined, 0)
@@ -31,11 +31,17 @@ class Posterior:
         cost = fit.training_error + self.penalties.sum()
         if problem.loss.is_likelihood:
             self.noise = max(fit.training_error / left * overdispersed, 1 / (2 * problem.total_weight))
-            misfit = problem.total_weight * cost
+            misfit, self._precision = problem.total_weight * cost, problem.total_weight
             # Noise that is fitted but never below the likelihood's own joins the two forms where they touch.
             if overdispersed and misfit > count / 2:
-                misfit = count * (1 + math.log(2 * misfit / count)) / 2
+                misfit, self._precision = count * (1 + math.log(2 * misfit / count)) / 2, count / (2 * cost)
         else:
             self.noise = fit.dispersion * problem.n_outputs / (2 * left)
-            misfit = max(count - prior.n_unpenalized, 1) / 2 * math.log(max(cost, 1e-300))
+            half, cost = max(count - prior.n_unpenalized, 1) / 2, max(cost, 1e-300)
+            misfit, self._precision = half * math.log(cost), half / cost
         self.score = misfit + (fit.gauss_newton.log_determinant() - prior_log_determinant) / 2
+
+    def gradient(self) -> Floats:
+        """The derivative of `score` in each log kappa."""
+        kappa = self.fit.kappa
+        return kappa * self.fit.laplace_gradient(self._precision) - self._prior.ranks(kappa) / 2

@@ -30,11 +30,20 @@ class Prior:
         """Each kappa's part of `left' R'' right`."""
         return kappa * self._regularizer.mixed_product(left, kappa, self._layout, right)
 
+    def ranks(self, kappa: Floats) -> Floats:
+        """Each kappa's share of the directions, which is the derivative of their log determinant in its log."""
+        if self._regularizer.is_separable:
+            return self.by_kappa(kappa, self._ones, _inverses(self._diagonal(kappa)))
+        ranks = np.zeros_like(kappa)
+        for block in self._blocks:
+            ranks[block.penalties] += block.ranks_and_log_determinant(kappa)[0]
+        return ranks
+
     def against(self, fit: ms.Fit) -> tuple[Floats, float]:
         """Each kappa's gamma, and the log determinant of the precision in the directions that it has."""
         if self._regularizer.is_separable:
             precisions = self._diagonal(fit.kappa)
-            variances = np.divide(1, precisions, out=np.zeros_like(precisions), where=precisions > 0)
+            variances = _inverses(precisions)
             determined = self.by_kappa(fit.kappa, self._ones, variances - fit.gauss_newton.inverse_diagonal())
             return determined, float(np.log(precisions[precisions > 0]).sum())
         covariance = fit.gauss_newton.solve(np.eye(len(self._ones)))
@@ -83,6 +92,10 @@ class _Block:
     def traces(self, covariance: Floats) -> Floats:
         part = covariance[np.ix_(self._weights, self._weights)]
         return np.array([np.vdot(root @ part, root) for root in self._roots])
+
+
+def _inverses(precisions: Floats) -> Floats:
+    return np.asarray(np.divide(1, precisions, out=np.zeros_like(precisions), where=precisions > 0))
 
 
 def _blocks(matrices: list[Floats]) -> list[_Block]:

@@ -10,7 +10,7 @@ from scipy.linalg import eigvalsh
 
 import modelsel as ms
 from modelsel_tuning import _options
-from modelsel_tuning._objective import Objective, Trial
+from modelsel_tuning._objective import Objective, Trial, has_features_to_learn
 from modelsel_tuning._scan import has_kinks, starting_point
 from modelsel_tuning._spaces import SPACES, Floats
 
@@ -27,10 +27,11 @@ class Tuner(ms.SelectionStrategy):
     Attributes:
         space: The coordinates of the search: "log", "linear" (1996) or "exp-linear" (1998).
         tol: A step that changes the error by less than this share of it is a small one. By default
-            1e-5. It is 3e-4 for nets, whose evaluations cost more, and for lassos, whose error has kinks.
+            1e-5. It is 3e-4 for nets and kernels, whose evaluations cost more, and for lassos, whose error has kinks.
         patience: The search has converged after so many small steps in a row.
         max_steps: A limit on the steps.
-        shrink: The spread of a normal prior that pulls each log kappa toward the mean of them all.
+        shrink: The spread of a normal prior that pulls each log kappa toward the mean of them all. A
+            model's hyperparameters have a mean of their own.
         max_factor: The most that a step may multiply or divide a kappa by, or None. One long step can
             switch a net off, and the gradient then vanishes for good.
         start: "eigenvalue" ignores the given kappa and starts as the 1998 paper does.
@@ -88,7 +89,7 @@ class Descent:
         self._options, self._run = options, run
         self._steps = self._small_steps = 0
         self._has_kinks = has_kinks(objective.problem)
-        usual = 3e-4 if objective.problem.layout.has_hidden_units or self._has_kinks else 1e-5
+        usual = 3e-4 if has_features_to_learn(objective.problem) or self._has_kinks else 1e-5
         self._tol = usual if options.tol is None else options.tol
         run.record(first.evaluation, first.score)
 
@@ -146,4 +147,6 @@ def _eigenvalue_start(problem: ms.Problem, run: ms.Run) -> tuple[Floats, ms.Eval
     largest = [
         eigvalsh(fit.curvature.dense()[np.ix_(run.mask, run.mask)]).max(initial=0) for fit in rough.fits
     ]
-    return np.full(problem.n_kappa, rough.shares @ largest / 1e4), rough
+    kappa = rough.kappa.copy()
+    kappa[: problem.n_kappa - problem.n_hyperparameters] = rough.shares @ largest / 1e4
+    return kappa, rough

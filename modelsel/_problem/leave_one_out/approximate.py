@@ -12,6 +12,7 @@ from modelsel._linalg.factors import Factor
 from modelsel._linalg.stacks import as_blocks, by_row
 from modelsel._objective.penalty import Penalty
 from modelsel._objective.point import Point
+from modelsel._problem.hyperparameters import HyperparameterGradient
 from modelsel._problem.leave_one_out.jacobian import Jacobian
 
 _STEP = 1e-5  # of the outputs' unit, for the loss's third derivative by central differences
@@ -47,20 +48,29 @@ class ApproximateLeaveOneOut:
         else:
             spread = self._jacobian.times(left.T) @ self._jacobian.times(right.T).mT
         by_curvature = shift[:, :, None] * (self.outputs - point.outputs)[:, None, :] - spread
-        by_outputs = slope + by_row(self._curvature, shift) + self._through_curvature(by_curvature)
+        by_outputs = slope + by_row(self._curvature, shift) + through_curvature(point, by_curvature)
         by_penalty = np.einsum("iw,iw->w", left, right) if task.regularizer.is_separable else left.T @ right
-        through_weights = self._penalty.mixed_product(self._factor.solve(point.forward.vjp(by_outputs)))
-        return -through_weights - self._penalty.trace_derivative(by_penalty)
+        in_weights, own = self._factor.solve(point.forward.vjp(by_outputs)), HyperparameterGradient(task)
+        if task.hyperparameters.size:
+            own.add_outputs(point.sample, point.weights, by_outputs)
+            own.add_training(point, in_weights)
+            products = left.T @ right
+            by_jacobian = adjoint[:, :, None] * right[:, None] + self._corrected[:, :, None] * left[:, None]
+            by_jacobian -= self._curvature @ self._jacobian.times(products + products.T)
+            own.add_design(point.sample, self._jacobian.in_design(by_jacobian))
+        through_weights = self._penalty.mixed_product(in_weights)
+        return own.in_kappa() - through_weights - self._penalty.trace_derivative(by_penalty)
 
-    def _through_curvature(self, by_curvature: Floats) -> Floats:
-        """A derivative in each row's B as one in its outputs."""
-        sample, outputs = self._point.sample, self._point.outputs
-        step = _STEP * np.sqrt(sample.task.output_variance or 1)
-        derivative = np.empty_like(outputs)
-        for output, move in enumerate(step * np.eye(outputs.shape[1])):
-            up, down = (sample.task.loss.hessian(outputs + side, sample.targets) for side in (move, -move))
-            derivative[:, output] = np.einsum("iab,iab->i", as_blocks(up - down), by_curvature)
-        return np.asarray(derivative * sample.shares[:, None] / (2 * step))
+
+def through_curvature(point: Point, by_curvature: Floats) -> Floats:
+    """A derivative in each row's B as one in its outputs."""
+    sample, outputs = point.sample, point.outputs
+    step = _STEP * np.sqrt(sample.task.output_variance or 1)
+    derivative = np.empty_like(outputs)
+    for output, move in enumerate(step * np.eye(outputs.shape[1])):
+        up, down = (sample.task.loss.hessian(outputs + side, sample.targets) for side in (move, -move))
+        derivative[:, output] = np.einsum("iab,iab->i", as_blocks(up - down), by_curvature)
+    return np.asarray(derivative * sample.shares[:, None] / (2 * step))
 
 
 def leverage_corrected(curvature: Floats, leverages: Floats, gradients: Floats) -> Floats:

@@ -64,7 +64,8 @@ class _LeftOut:
         )
 
     def gradient(self) -> Floats:
-        return self._method.gradient()
+        # For least squares both are exact, but only the general one follows a change of the design matrix.
+        return (self._by_newton_step if self._fit.task.hyperparameters.size else self._method).gradient()
 
     def held_out(self) -> HeldOut:
         return HeldOut(self._sample.rows, self._sample.shares, self._method.outputs)
@@ -79,6 +80,12 @@ class _LeftOut:
         with blas_threads(fit.task):
             if isinstance(fit.solver, Ridge):
                 return ExactLeaveOneOut(fit.solver, fit.kappa, fit.mask, fit.penalty)
+            return self._by_newton_step
+
+    @cached_property
+    def _by_newton_step(self) -> ApproximateLeaveOneOut:
+        fit = self._fit
+        with blas_threads(fit.task):
             factor = fit.solver.factor(fit.solution, fit.kappa, fit.mask, exact=False)
             return ApproximateLeaveOneOut(self._point, factor.inner, fit.penalty)
 

@@ -11,7 +11,7 @@ class Jacobian:
 
     def __init__(self, point: Point) -> None:
         sample, task = point.sample, point.task
-        self._n_outputs = task.n_outputs
+        self._n_outputs, self._n_features = task.n_outputs, task.features.shape[1]
         self._design = sample.design.dense(task.has_intercept) if task.has_design else None
         if self._design is None:
             self._dense = np.ascontiguousarray(task.model.jacobian(point.weights, sample.features))
@@ -33,3 +33,8 @@ class Jacobian:
             return other @ self._dense.mT
         blocks = other.reshape(len(other), self._n_outputs, -1, self._n_outputs)
         return np.asarray(np.einsum("iapb,ip->iab", blocks, self._design))
+
+    def in_design(self, cotangent: Floats) -> Floats:
+        """A derivative in this Jacobian, of a model with a design matrix, as one in that matrix."""
+        blocks = cotangent.reshape(len(cotangent), self._n_outputs, -1, self._n_outputs)
+        return np.asarray(np.einsum("iapa->ip", blocks)[:, : self._n_features])

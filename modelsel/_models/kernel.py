@@ -1,0 +1,212 @@
+"""The kernel model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from scipy.linalg import blas, cholesky, lapack
+
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_count, as_floats, read_only, refuse_where
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.model import Model
+from modelsel._linalg.columns import row_slices
+from modelsel._linalg.design import Design
+from modelsel._models.linear_pass import LinearPass
+from modelsel._models.matern import log_scale_gradient, matern
+
+# What is added to the diagonal of the inducing points' kernel. Saved weights rely on both.
+_JITTER = 1e-8
+_JITTER_PER_SQUARE = 1e-13  # for the rounding of distances between points that lie far out
+
+_ALIKE = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
+_ROWS_PER_POINT = 4  # among which the inducing points are spread
+
+
+def _floats(name: str, values: Any) -> Any:
+    return None if values is None else read_only(as_floats(values, name).copy())
+
+
+def _numbers(values: Any) -> Any:
+    return None if values is None else read_only(np.array(values, dtype=np.intp))
+
+
+@attrs.frozen(slots=False)
+class Kernel(Model):
+    """A Matern 5/2 kernel with a length scale for each input. The length scales are the last entries of kappa.
+
+    A long scale makes the outputs change slowly along that input, so tuning finds which inputs matter. Under
+    `WeightDecay`, and with no more distinct rows than `n_points`, the model is the mean of a Gaussian process.
+    Its noise variance, over the kernel's, is the decay times the number of training rows.
+
+    Parameters
+    ----------
+    n_points : int, default 500
+        The most inducing points. The model has a weight for each, and training takes their number squared.
+    bias : bool, default True
+        Whether the model has an intercept. It is never penalized.
+    length_scales : float or array-like of shape (inputs,), optional
+        Where tuning starts. By default each is the input's standard deviation, times the root of their number.
+    points : array-like of shape (points, columns), optional
+        The inducing points. By default they are rows of X, drawn so that they lie far apart.
+    inputs : array-like of int, of shape (columns,), optional
+        For each column, the number of its length scale. By default the columns of an input group, such as
+        the levels of a category, share one.
+
+    Examples
+    --------
+    Only the first of two columns matters:
+
+    >>> import numpy as np
+    >>> import modelsel as ms
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(-1, 1, (100, 2))
+    >>> result = ms.select(ms.Problem(X, np.sin(4 * X[:, 0]) + rng.normal(0, 0.1, 100), ms.Kernel()), "auto")
+    >>> result.kappa_names
+    ('shared', 'length scale 0', 'length scale 1')
+    >>> bool(result.kappa[2] > 10 * result.kappa[1])
+    True
+    """
+
+    n_points: int = attrs.field(default=500)
+    bias: bool = attrs.field(default=True, kw_only=True)
+    length_scales: Any = attrs.field(
+        default=None,
+        kw_only=True,
+        converter=partial(_floats, "length_scales"),
+        eq=_ALIKE,
+        hash=False,
+        repr=False,
+    )
+    points: Any = attrs.field(
+        default=None, kw_only=True, converter=partial(_floats, "points"), eq=_ALIKE, hash=False, repr=False
+    )
+    inputs: Any = attrs.field(
+        default=None, kw_only=True, converter=_numbers, eq=_ALIKE, hash=False, repr=False
+    )
+    is_linear: ClassVar[bool] = True
+
+    def __attrs_post_init__(self) -> None:
+        as_count(self.n_points, "n_points", 1)
+        if not isinstance(self.bias, bool | np.bool_):
+            raise InputError(f"bias must be True or False, not {self.bias!r}.")
+        if self.length_scales is not None:
+            scales = np.ravel(self.length_scales)
+            refuse_where(scales <= 0, scales, "length_scales must be above 0", axis="entry")
+        if self.points is not None and (self.points.ndim != 2 or not len(self.points)):
+            raise InputError(
+                f"points must be a table with a row for each, but its shape is {self.points.shape}."
+            )
+
+    def for_rows(self, X: Matrix, input_groups: Ints, rng: np.random.Generator) -> Kernel:
+        inputs = input_groups if self.inputs is None else self.inputs
+        if inputs.shape != X.shape[1:] or inputs.min(initial=0) < 0:
+            raise InputError(f"inputs must give each of the {X.shape[1]} columns of X a number of 0 or more.")
+        variances = np.bincount(inputs, X.var(axis=0) * (np.ptp(X, axis=0) > 0))
+        scales = self.length_scales
+        if scales is None:
+            scales = np.sqrt(np.where(variances > 0, variances, 1) * len(variances))
+        if scales.shape not in ((), variances.shape):
+            raise InputError(
+                f"length_scales must be one number or {len(variances)}, but its shape is {scales.shape}."
+            )
+        scales = np.broadcast_to(scales, variances.shape)
+        points = X[_spread_out(X, scales[inputs], self.n_points, rng)] if self.points is None else self.points
+        if points.shape[1] != X.shape[1]:
+            raise InputError(f"points has {points.shape[1]} columns, but X has {X.shape[1]}.")
+        return attrs.evolve(self, length_scales=scales, points=points, inputs=inputs)
+
+    def hyperparameters(self) -> Mapping[str, float]:
+        scales = () if self.length_scales is None else np.ravel(self.length_scales)
+        return {f"length scale {number}": float(scale) for number, scale in enumerate(scales)}
+
+    def with_hyperparameters(self, values: Floats) -> Kernel:
+        return attrs.evolve(self, length_scales=values)
+
+    def design_matrix(self, X: Matrix) -> Floats:
+        """The kernel with each inducing point, whitened so that a plain decay is the Gaussian process's prior."""
+        kernel = matern(self._scaled(X), self._scaled(self.points))
+        return np.asarray(blas.dtrmm(1.0, self._whitening, kernel.T, lower=1, overwrite_b=1).T)
+
+    def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
+        points, whitening = self._scaled(self.points), self._whitening
+        by_column, products = np.zeros(X.shape[1]), np.zeros_like(whitening)
+        for rows in row_slices(len(X), len(points), fewest=len(points)):
+            scaled = self._scaled(X[rows])
+            by_kernel = blas.dtrmm(1.0, whitening, cotangent[rows].T, lower=1, trans_a=1).T
+            by_column += log_scale_gradient(scaled, points, by_kernel)
+            products += cotangent[rows].T @ matern(scaled, points)
+        # The whitening follows the scales too, as the inverse of a Cholesky factor does (Murray, 2016).
+        lower = np.tril(blas.dtrmm(1.0, whitening, products, side=1, lower=1, trans_a=1))
+        np.einsum("ii->i", lower)[:] /= 2
+        half = blas.dtrmm(1.0, whitening, lower, side=1, lower=1)
+        by_column -= log_scale_gradient(points, points, blas.dtrmm(1.0, whitening, half, lower=1, trans_a=1))
+        return np.asarray(np.bincount(self.inputs, by_column, len(self.length_scales)) / self.length_scales)
+
+    def layout(self, n_inputs: int, n_outputs: int) -> Layout:
+        n_points = self.n_points if self.points is None else len(self.points)
+        is_bias = np.repeat(np.arange(n_points + self.bias) == n_points, n_outputs)
+        none = np.full(len(is_bias), -1)
+        return Layout(layer=none + 1, input=none, unit=none, source=none, is_bias=is_bias)
+
+    def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:
+        return np.zeros(len(self.layout(X.shape[1], n_outputs).layer))
+
+    def outputs(self, weights: Floats, X: Floats) -> Floats:
+        points, by_feature = self._scaled(self.points), weights.reshape(len(self.points) + self.bias, -1)
+        by_point = self._whitening.T @ by_feature[: len(points)]
+        outputs = np.tile(by_feature[len(points) :].sum(axis=0), (len(X), 1))
+        for rows in row_slices(len(X), len(points)):
+            outputs[rows] += matern(self._scaled(X[rows]), points) @ by_point
+        return outputs
+
+    def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
+        return self.outputs(tangent, X)
+
+    def vjp(self, weights: Floats, X: Floats, cotangent: Floats) -> Floats:
+        return self._at(weights, X).vjp(cotangent)
+
+    def second_order(self, weights: Floats, X: Floats, cotangent: Floats, tangent: Floats) -> Floats:
+        return np.zeros_like(weights)
+
+    def hessian(self, weights: Floats, X: Floats, curvature: Floats, cotangent: Floats | None) -> Floats:
+        return self._at(weights, X).hessian(curvature, cotangent)
+
+    def _at(self, weights: Floats, X: Matrix) -> LinearPass:
+        return LinearPass(self, weights, Design(self.design_matrix(X)), self.bias)
+
+    def _scaled(self, X: Floats) -> Floats:
+        """Centred too, since distances come from differences of squares."""
+        if self.points is None or self.inputs is None or self.length_scales is None:
+            raise InputError("This Kernel has seen no rows. Use the `model` of a Problem, or call for_rows.")
+        return np.asarray((X - self.points.mean(axis=0)) / self.length_scales[self.inputs])
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        """The inverse of the Cholesky factor of the inducing points' kernel."""
+        points = self._scaled(self.points)
+        kernel = matern(points, points)
+        np.fill_diagonal(kernel, 1 + _JITTER + _JITTER_PER_SQUARE * np.square(points).sum(axis=1))
+        lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+        return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0])
+
+
+def _spread_out(X: Floats, scales: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """So many distinct rows. Each is drawn by its distance from those before it, much as k-means++ draws."""
+    drawn = rng.permutation(len(X))[: _ROWS_PER_POINT * count]
+    drawn = drawn[np.unique(X[drawn], axis=0, return_index=True)[1]]
+    if len(drawn) <= count:
+        return np.sort(drawn)
+    rows = (X[drawn] - X[drawn].mean(axis=0)) / scales
+    sizes, nearest = np.square(rows).sum(axis=1), np.full(len(rows), np.inf)
+    luck, chosen = rng.exponential(size=len(rows)), [0]
+    while len(chosen) < count:
+        last = chosen[-1]
+        nearest = np.minimum(nearest, np.maximum(sizes + sizes[last] - 2 * (rows @ rows[last]), 0))
+        nearest[last] = -1
+        chosen.append(int(np.argmax(nearest / luck)))
+    return np.sort(drawn[chosen])

@@ -1,0 +1,45 @@
+"""The Matern 5/2 kernel between rows that are already divided by their length scales."""
+
+import numpy as np
+
+from modelsel._interfaces.arrays import Floats
+
+_CELLS_AT_ONCE = 30_000  # the temporaries then stay in the processor's cache
+_FARTHEST = 300.0  # beyond it the kernel would underflow, and such numbers make BLAS very slow
+
+
+def matern(left: Floats, right: Floats) -> Floats:
+    """With d the distance times the root of 5, it is `(1 + d + d**2 / 3) exp(-d)`."""
+    kernel = _squared_distances(left, right)
+    for block in _blocks(kernel):
+        distances = np.sqrt(block.clip(0, _FARTHEST**2, out=block))
+        block *= 1 / 3
+        block += distances
+        block += 1
+        block *= np.exp(np.negative(distances, out=distances), out=distances)
+    return kernel
+
+
+def log_scale_gradient(left: Floats, right: Floats, cotangent: Floats) -> Floats:
+    """The gradient of `sum(cotangent * matern(left, right))` in the log of each column's length scale."""
+    pulls = _squared_distances(left, right)
+    for block in _blocks(pulls):
+        np.sqrt(block.clip(0, _FARTHEST**2, out=block), out=block)
+        decays = np.exp(-block)
+        block += 1
+        block *= decays
+    pulls *= cotangent
+    squares = pulls.sum(axis=1) @ left**2 + pulls.sum(axis=0) @ right**2
+    return np.asarray(5 / 3 * (squares - 2 * np.einsum("ij,ij->j", left, pulls @ right)))
+
+
+def _squared_distances(left: Floats, right: Floats) -> Floats:
+    """Five times them, from one product: on many columns that is several times faster than `cdist`."""
+    sizes = [np.square(each).sum(axis=1) for each in (left, right)]
+    first = np.column_stack([left, sizes[0], np.ones(len(left))])
+    return np.asarray(first @ (5 * np.column_stack([-2 * right, np.ones(len(right)), sizes[1]])).T)
+
+
+def _blocks(matrix: Floats) -> list[Floats]:
+    step = max(_CELLS_AT_ONCE // matrix.shape[1], 1)
+    return [matrix[start : start + step] for start in range(0, len(matrix), step)]
