@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from modelsel._compare.resampling import resample
 from modelsel._data.splits import Holdout
+from modelsel._estimators.blend.candidate import Candidate, TrainingRows
 from modelsel._interfaces.errors import InputError, ModelselError, PluginError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
@@ -58,6 +59,7 @@ __all__ = [
     "MLP",
     "AdaptiveClassifier",
     "AdaptiveRegressor",
+    "Candidate",
     "Comparison",
     "Curvature",
     "ElasticNet",
@@ -89,6 +91,7 @@ __all__ = [
     "Step",
     "SubsetStrategy",
     "Sweep",
+    "TrainingRows",
     "Tweedie",
     "WeightDecay",
     "compare",

@@ -29,26 +29,52 @@ from modelsel._tables import limits
 from modelsel._tables.columns import Category
 from modelsel._tables.encoding import Encoding
 
-_MOST_PLAIN_LEVELS = 12
+MOST_PLAIN_LEVELS = 12
+
+_MOST_UNORDERED_LEVELS = 4
 _CLEAR_GAIN = 1 - 1e-9  # more than rounding
 _INNER_FOLDS = 5
 _SHARE_OF_TIME = 0.3
 
 
-def summarized_blocks(encoding: Encoding) -> list[slice]:
-    """The encoded columns that a net gets as effects: cycles, and the larger categories of a sparse matrix."""
+@attrs.frozen(eq=False)
+class Summary:
+    """Which encoded columns are read as their effect, and which are `copied` as they are."""
+
+    blocks: Sequence[slice]
+    copied: Ints
+    n_outputs: int
+
+    @classmethod
+    def for_net(cls, encoding: Encoding, n_outputs: int) -> "Summary":
+        """Cycles are summed up, and so are the larger categories of a sparse matrix."""
+        large = _categories(encoding, MOST_PLAIN_LEVELS) if encoding.is_sparse else []
+        return cls([*encoding.cycles.values(), *large], _copied(encoding, large), n_outputs)
+
+    @classmethod
+    def for_blend(cls, encoding: Encoding, n_outputs: int) -> "Summary":
+        """All larger categories are. Some smaller ones have an effect beside their levels, which puts those in order."""
+        large = _categories(encoding, MOST_PLAIN_LEVELS)
+        summed = _categories(encoding, _MOST_UNORDERED_LEVELS) if n_outputs == 1 else large
+        return cls([*encoding.cycles.values(), *summed], _copied(encoding, large), n_outputs)
+
+    @property
+    def width(self) -> int:
+        return len(self.copied) + len(self.blocks) * self.n_outputs
+
+
+def _categories(encoding: Encoding, more_levels_than: int) -> list[slice]:
     pairs = zip(encoding.columns, encoding.blocks, strict=True)
-    large = [block for each, block in pairs if isinstance(each, Category) and each.width > _MOST_PLAIN_LEVELS]
-    return [*encoding.cycles.values(), *(large if encoding.is_sparse else [])]
+    return [block for each, block in pairs if isinstance(each, Category) and each.width > more_levels_than]
 
 
-def copied_columns(encoding: Encoding) -> Ints:
-    """The others, and the first wave of each cycle, from which a net learns how the cycle acts with other inputs."""
+def _copied(encoding: Encoding, replaced: Sequence[slice]) -> Ints:
+    """With the first wave of each cycle, from which a model learns how the cycle acts with other inputs."""
     is_copied = np.ones(len(encoding.owners), dtype=bool)
-    for block in summarized_blocks(encoding):
+    for block in replaced:
         is_copied[block] = False
     for block in encoding.cycles.values():
-        is_copied[block][:2] = True
+        is_copied[block][2:] = False
     return np.flatnonzero(is_copied)
 
 
@@ -56,22 +82,25 @@ def for_model(setup: Setup, model: Model) -> Setup:
     """The rows as a model that the user named should read them."""
     given = setup.regularizer
     can_follow = given is None or capabilities.follows_encoding(as_part(given, Regularizer))
-    if not (can_follow and summarized_blocks(setup.encoding)) or model.is_linear:
+    summary = Summary.for_net(setup.encoding, setup.n_outputs)
+    if not (can_follow and summary.blocks) or (
+        model.is_linear and not capabilities.has_hyperparameters(model)
+    ):
         return setup
     deadline = time.time() + _SHARE_OF_TIME * (setup.deadline - time.time())
     plain = attrs.evolve(setup, regularizer=None, strategy="auto", deadline=deadline)
-    return cross_fitted(setup, fit_single(plain, Linear())[0].results[0])[0]
+    return cross_fitted(setup, fit_single(plain, Linear())[0].results[0], summary)[0]
 
 
-def cross_fitted(setup: Setup, linear: Result) -> tuple[Setup, Floats]:
+def cross_fitted(setup: Setup, linear: Result, summary: Summary) -> tuple[Setup, Floats]:
     """The rows with effects, and the outputs of `linear` for each row when it is trained without that row."""
-    blocks, copied = summarized_blocks(setup.encoding), copied_columns(setup.encoding)
+    blocks, copied = summary.blocks, summary.copied
     n_rows, n_outputs = len(setup.weights), setup.n_outputs
-    limits.check_cells(n_rows, len(copied) + len(blocks) * n_outputs, "columns for a net")
+    limits.check_cells(n_rows, summary.width, "columns for a net")
     problem = attrs.evolve(setup, regularizer=None, loss=linear.loss).problem(Linear(), leave_one_out=False)[
         0
     ]
-    pairs = _covering(task_of(problem).splits.pairs, setup)
+    pairs = covering(task_of(problem).splits.pairs, setup)
     with time_limit(time.perf_counter() + setup.deadline - time.time()):
         fits = copy_of(problem, splits=Splits(None, pairs)).evaluate(linear.kappa, start=linear.weights).fits
 
@@ -109,7 +138,7 @@ def _effects(slopes: Floats, copied: Ints, blocks: Sequence[slice], scales: Floa
     return Effects(csc_array((data, np.concatenate(rows), np.cumsum([0, *sizes])), (len(slopes), len(sizes))))
 
 
-def _covering(pairs: Sequence[Split], setup: Setup) -> list[Split]:
+def covering(pairs: Sequence[Split], setup: Setup) -> list[Split]:
     """The folds, and more among the rows that none of them validates, such as the earliest ones."""
     rest = np.setdiff1d(np.flatnonzero(setup.weights), np.concatenate([rows for _, rows in pairs]))
     units = np.unique(rest if setup.groups is None else setup.groups[rest], return_inverse=True)[1]

@@ -3,13 +3,25 @@
 Saved models rely on what each of these computes from its fields. For another formula, add another kind.
 """
 
+from typing import Any
+
 import attrs
 import numpy as np
 from scipy.sparse import issparse
+from scipy.stats import yeojohnson
 
+from modelsel._estimators.blend.candidate import Candidate
+from modelsel._estimators.forest import Forest
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._tables.decoding import as_frame, decoded, phases
+from modelsel._tables.encoding import Encoding
+from modelsel._tables.terms.encoding import TermEncoding
 
-_KNOTS = 17
+_POWERS = np.linspace(-1, 3, 17)
+_MOST_TIES = (
+    0.25  # a column that mostly has one value is skewed by that, and a power would only stretch the rest
+)
+_LEAST_SKEW = 0.5
 _RAW_SHARE = 0.3
 _WHITENING = 0.25  # a component's size becomes its old one to the power of 1 less this
 
@@ -22,18 +34,6 @@ class Ranks:
     knots: Floats
     levels: Floats
 
-    @classmethod
-    def learn(cls, X: Floats) -> "Ranks":
-        """Of all columns with more than two values."""
-        inner = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
-        ordered = np.sort(X[:, inner], axis=0).T
-        knots = ordered[:, np.linspace(0, len(X) - 1, _KNOTS).round().astype(int)]
-        levels = np.empty_like(knots)
-        for level, values, at in zip(levels, ordered, knots, strict=True):
-            middles = values.searchsorted(at, "left") + values.searchsorted(at, "right")
-            level[:] = (middles - middles[0]) / (middles[-1] - middles[0])
-        return cls(np.flatnonzero(inner), knots, levels)
-
     def __call__(self, X: Floats) -> Floats:
         each = zip(self.columns, self.knots, self.levels, strict=True)
         return np.reshape([np.interp(X[:, column], *line) for column, *line in each], (-1, len(X))).T
@@ -43,7 +43,8 @@ class Ranks:
 class Cosines:
     """The columns, then `count` cosines of each rank: a linear model of these is a sum of curves.
 
-    Cosine k has the size 1 / k, so that one decay on them all penalizes the curve's squared slope.
+    Cosine k has the size 1 / k, so that one decay on them all penalizes the curve's squared slope. Only saved models
+    have these, and `RankScaled`.
     """
 
     ranks: Ranks
@@ -53,9 +54,6 @@ class Cosines:
         frequencies = np.arange(1, self.count + 1)
         cosines = np.cos(np.pi * self.ranks(X)[:, :, None] * frequencies) * (1 / frequencies)
         return np.hstack([X, cosines.reshape(len(X), -1)])
-
-    def labels(self, labels: list[str]) -> list[str]:
-        return labels + [f"curve of {labels[column]}" for column in self.ranks.columns.repeat(self.count)]
 
 
 @attrs.frozen(eq=False)
@@ -70,8 +68,42 @@ class RankScaled:
         scaled[:, columns] = _RAW_SHARE * X[:, columns] + (1 - _RAW_SHARE) * standard
         return scaled
 
-    def labels(self, labels: list[str]) -> list[str]:
-        return labels
+
+@attrs.frozen(eq=False)
+class Unskewed:
+    """Each of `columns` under Yeo and Johnson's transform with its own power, and then standardized again."""
+
+    columns: Ints
+    powers: Floats
+    means: Floats
+    scales: Floats
+
+    @classmethod
+    def learn(cls, X: Floats) -> "Unskewed":
+        """Each skewed column gets the power that leaves it least so."""
+        found = []
+        for column, values in enumerate(X.T):
+            is_tied = np.unique(values, return_counts=True)[1].max() > _MOST_TIES * len(values)
+            if not is_tied and _skew(values) > _LEAST_SKEW:
+                power = min(_POWERS, key=lambda power: _skew(yeojohnson(values, power)))
+                moved = yeojohnson(values, power)
+                found.append((column, power, moved.mean(), moved.std()))
+        columns, *facts = np.reshape(found, (-1, 4)).T
+        return cls(columns.astype(np.intp), *facts)
+
+    def __call__(self, X: Floats) -> Floats:
+        moved = X.copy()
+        for column, power, mean, scale in zip(
+            self.columns, self.powers, self.means, self.scales, strict=True
+        ):
+            moved[:, column] = (yeojohnson(X[:, column], power) - mean) / scale
+        return moved
+
+
+def _skew(values: Floats) -> float:
+    deviations = values - values.mean()
+    squares = deviations * deviations
+    return float(abs(squares @ deviations) / len(values) / squares.mean() ** 1.5)
 
 
 @attrs.frozen(eq=False)
@@ -94,9 +126,6 @@ class Components:
     def __call__(self, X: Floats) -> Floats:
         return (X - self.centre) @ self.axes
 
-    def labels(self, labels: list[str]) -> list[str]:
-        return [f"component {number}" for number in range(self.axes.shape[1])]
-
 
 @attrs.frozen(eq=False)
 class Effects:
@@ -116,11 +145,44 @@ class Effects:
         product = X @ self.matrix
         return np.ascontiguousarray(product.toarray() if issparse(product) else product)
 
-    def labels(self, labels: list[str]) -> list[str]:
-        return [labels[source] for source in self.sources]
+
+@attrs.frozen(eq=False)
+class Splines:
+    """The design matrix of `terms`, which were learnt from the decoded rows of `encoding`."""
+
+    encoding: Encoding
+    terms: TermEncoding
+
+    def __call__(self, X: Matrix) -> Matrix:
+        return self.terms.matrix(self.terms.transform(as_frame(self.encoding, decoded(self.encoding, X)))[0])
 
 
-Feature = Cosines | RankScaled | Components | Effects
+@attrs.frozen(eq=False)
+class TreeColumns:
+    """The decoded rows of `encoding`, then where each date is in its cycles, then any `effects`."""
+
+    encoding: Encoding
+    effects: Effects | None
+
+    def __call__(self, X: Matrix) -> Floats:
+        values = decoded(self.encoding, X)
+        return np.hstack(
+            [values, phases(self.encoding, values), *([self.effects(X)] if self.effects else [])]
+        )
+
+
+@attrs.frozen(eq=False)
+class Learnt:
+    """The outputs of a plugin's candidate, from the plain `data` that it learnt."""
+
+    candidate: Candidate
+    data: Any
+
+    def __call__(self, X: Matrix) -> Floats:
+        return np.asarray(self.candidate.outputs(self.data, X), dtype=np.float64)
+
+
+Feature = Cosines | RankScaled | Unskewed | Components | Effects | Splines | TreeColumns | Forest | Learnt
 
 
 def transformed(X: Matrix, features: tuple[Feature, ...]) -> Matrix:

@@ -40,7 +40,7 @@ def fit_model(setup: Setup, model: Model | None) -> Fitted:
         outcome = fit_linear_or_net(setup)
     predictor = Predictor(
         setup.encoding,
-        outcome.results[0].loss,
+        outcome.loss or outcome.results[0].loss,
         tuple(outcome.members),
         setup.n_outputs,
         outcome.extrapolation,

@@ -8,6 +8,7 @@ import attrs
 from modelsel._estimators.predictor import Extrapolation, Member
 from modelsel._estimators.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.loss import Loss
 from modelsel._search.result import Result
 from modelsel._search.step import Status, Step
 
@@ -25,6 +26,7 @@ class Outcome:
 
     Attributes:
         shares: Of a blend, by the name of each candidate that was asked for.
+        loss: That of a blend, which may have no results to tell it.
     """
 
     members: Sequence[Member]
@@ -35,6 +37,7 @@ class Outcome:
     uncertainty: Uncertainty | None = None
     out_of_fold: OutOfFold | None = None
     shares: Mapping[str, float] | None = None
+    loss: Loss | None = None
 
 
 def step_in_units(step: Step, scale: float) -> Step:

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from scipy.sparse import issparse
 
-from modelsel._estimators.features import Effects, Feature, transformed
+from modelsel._estimators.features import Effects, Feature
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.loss import Loss
@@ -14,32 +14,49 @@ from modelsel._interfaces.model import Model
 from modelsel._tables import limits
 from modelsel._tables.encoding import Encoding
 
+_ROWS_AT_ONCE = 20_000  # of a blend, whose features can be far wider than the table
+
+_Known = dict[tuple[Feature, ...], Matrix]
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Member:
     """One trained model of a blend.
 
     Attributes:
+        model: None if the last of its features gives the outputs, as trees do.
         features: What it reads in place of the encoded columns, each made from the one before.
-        ceiling: The most that an output may be.
         scale: What its outputs are multiplied by, if it was trained on scaled targets.
+        base: The member whose outputs it corrects, and adds to its own.
+        floor, ceiling: The least and the most that an output may be.
         share: Its part of the blend.
         name: Its kind among those of the blend.
     """
 
-    model: Model
-    weights: Floats
-    mask: Bools
+    model: Model | None = None
+    weights: Floats = attrs.Factory(lambda: np.zeros(0))
+    mask: Bools = attrs.Factory(lambda: np.zeros(0, dtype=bool))
     features: tuple[Feature, ...] = ()
-    ceiling: float | None = None
     scale: float = 1.0
+    base: "Member | None" = None
+    floor: float | None = None
+    ceiling: float | None = None
     share: float = 1.0
     name: str = ""
 
-    def outputs(self, inputs: Matrix) -> Floats:
-        """`inputs` are its features."""
-        outputs = self.scale * self.model.outputs(self.weights, readable(inputs, self.model))
-        return outputs if self.ceiling is None else np.minimum(outputs, self.ceiling)
+    def outputs(self, X: Matrix, known: _Known | None = None) -> Floats:
+        """For encoded rows. `known` holds their features, which members share."""
+        known = {} if known is None else known
+        inputs = X
+        for count, feature in enumerate(self.features, 1):
+            if (chain := self.features[:count]) not in known:
+                known[chain] = feature(inputs)
+            inputs = known[chain]
+        own = inputs if self.model is None else self.model.outputs(self.weights, readable(inputs, self.model))
+        outputs: Floats = self.scale * own + (self.base.outputs(X, known) if self.base else 0.0)
+        return (
+            outputs if self.floor is None and self.ceiling is None else outputs.clip(self.floor, self.ceiling)
+        )
 
 
 @attrs.frozen(eq=False)
@@ -87,11 +104,14 @@ class Predictor:
                     owners = self.encoding.owners
                 case (Effects() as effects,):
                     owners = self.encoding.owners[effects.sources]
-                case _:  # such a member is never pruned
-                    kept[self.encoding.owners] = True
+                case _:
+                    owners = None
+            if owners is not None and member.model is not None:
+                inputs = member.model.layout(len(owners), self.n_outputs).input
+                if (inputs >= 0).any():
+                    kept[owners[inputs[(member.mask if mask is None else mask) & (inputs >= 0)]]] = True
                     continue
-            inputs = member.model.layout(len(owners), self.n_outputs).input
-            kept[owners[inputs[(member.mask if mask is None else mask) & (inputs >= 0)]]] = True
+            kept[self.encoding.owners] = True  # no weight of such a member belongs to one column
         return kept
 
     def coefficients(self) -> tuple[Floats, Floats]:
@@ -118,15 +138,17 @@ class Predictor:
         return (
             len(self.members) == 1
             and not first.features
+            and first.model is not None
             and capabilities.has_coefficients(first.model, width)
         )
 
     def outputs(self, X: Matrix) -> list[Floats]:
         """Those of each member, for encoded rows."""
-        inputs = {
-            features: transformed(X, features) for features in {member.features for member in self.members}
-        }
-        outputs = [member.outputs(inputs[member.features]) for member in self.members]
+        if self.is_blend and X.shape[0] > _ROWS_AT_ONCE:
+            parts = [self.outputs(X[at : at + _ROWS_AT_ONCE]) for at in range(0, X.shape[0], _ROWS_AT_ONCE)]
+            return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        known: _Known = {}
+        outputs = [member.outputs(X, known) for member in self.members]
         if self.extrapolation is None:
             return outputs
         line = self.extrapolation.member.outputs(X)

@@ -1,6 +1,5 @@
 """What every model of one estimator's fit shares: the encoded rows and the settings."""
 
-from functools import reduce
 from typing import Any
 
 import attrs
@@ -9,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._data.splits import Validation
-from modelsel._estimators.features import Effects, Feature, transformed
+from modelsel._estimators.features import Effects, Feature
 from modelsel._estimators.predictor import made_dense, readable
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
@@ -70,16 +69,20 @@ class Setup:
         owners = self.encoding.owners
         return owners if self.effects is None else owners[self.effects.sources]
 
-    def problem(
-        self, model: Model, features: tuple[Feature, ...] = (), leave_one_out: bool = True
-    ) -> tuple[Problem, float]:
+    @property
+    def group_names(self) -> list[str]:
+        """For each column of X, the name of the group whose decay it shares by default."""
+        groups = self.encoding.groups
+        return groups if self.effects is None else [groups[source] for source in self.effects.sources]
+
+    def problem(self, model: Model, leave_one_out: bool = True) -> tuple[Problem, float]:
         """The problem of one model, and what its y was divided by."""
-        X = transformed(self.X, features)
+        X = self.X
         layout = model.layout(X.shape[1], self.n_outputs)
-        regularizer = self._regularizer(features, layout)
+        regularizer = self._regularizer(layout)
         # A penalty that spans a net's layers depends on the units of y.
         is_scaled = layout.has_hidden_units and capabilities.is_squared_error(self.loss)
-        scale = _spread(self.y, self.weights) if is_scaled else 1.0
+        scale = spread_of(self.y, self.weights) if is_scaled else 1.0
         validation = self.validation
         is_loo = isinstance(validation, str) and validation == "loo"
         if validation is None or (is_loo and not leave_one_out):
@@ -102,11 +105,11 @@ class Setup:
             sample_weight=self.weights,
             groups=None if isinstance(validation, list) else self.groups,
             seed=self.seed,
-            input_groups=None if features else self.owners,
+            input_groups=self.owners,
         )
         return problem, scale
 
-    def _regularizer(self, features: tuple[Feature, ...], layout: Layout) -> Regularizer:
+    def _regularizer(self, layout: Layout) -> Regularizer:
         if self.regularizer is not None:
             given = as_part(self.regularizer, Regularizer)
             return capabilities.for_encoded_columns(given, self.encoding.names, self.owners)
@@ -114,10 +117,7 @@ class Setup:
         is_formula = self.X.shape[1] and layout.input.max(initial=-1) < 0
         if is_formula or self.encoding.is_of_matrix:
             return WeightDecay("layer")
-        chain = (*self.features, *features)
-        return WeightDecay(
-            reduce(lambda labels, feature: feature.labels(labels), chain, self.encoding.groups)
-        )
+        return WeightDecay(self.group_names)
 
 
 def default_validation(
@@ -132,7 +132,7 @@ def default_validation(
     return int(np.clip(np.count_nonzero(weights) if groups is None else groups.max() + 1, 2, 5))
 
 
-def _spread(y: Floats, weights: Floats) -> float:
+def spread_of(y: Floats, weights: Floats) -> float:
     deviations = y - np.average(y, axis=0, weights=weights)
     spread = float(np.sqrt(np.average(np.square(deviations), axis=0, weights=weights).mean()))
     return spread if np.ptp(y[weights > 0], axis=0).any() else 1.0

@@ -50,7 +50,11 @@ def fit_single(setup: Setup, model: Model, with_uncertainty: bool = False) -> tu
         in_units(result, scale), mask=search.fit.active.copy() if search.fit else result.mask
     )
     member = Member(
-        model=model, weights=result.weights, mask=result.mask, features=setup.features, scale=scale
+        model=details_of(result).model,
+        weights=result.weights,
+        mask=result.mask,
+        features=setup.features,
+        scale=scale,
     )
     uncertainty = None
     if with_uncertainty and search.fit and problem.n_weights <= _MOST_WEIGHTS_FOR_COVARIANCE:

@@ -56,9 +56,13 @@ def for_rows(model: Model, X: Matrix, rows: Ints, input_groups: Ints, seed: int)
     return model.for_rows(counted, input_groups, np.random.default_rng([seed, 10]))
 
 
+def has_hyperparameters(model: Model) -> bool:
+    """A model that cannot be moved to other values uses the name `hyperparameters` for something else."""
+    return _defines(model, Model, "with_hyperparameters")
+
+
 def hyperparameters(model: Model) -> Mapping[str, float]:
-    """A model that cannot be moved to other values uses that name for something else."""
-    return model.hyperparameters() if _defines(model, Model, "with_hyperparameters") else {}
+    return model.hyperparameters() if has_hyperparameters(model) else {}
 
 
 def has_design_gradient(model: Model) -> bool:

@@ -42,5 +42,11 @@ _OPEN_TO_PLUGINS = {
 }
 
 
+# Their classes build on the estimators' tables, so they are looked up there.
+CANDIDATES = ("linear", "additive", "trees", "kernel", "nets")
+
+
 def is_reserved(kind: str, name: str) -> bool:
+    if kind == "candidate":
+        return name in CANDIDATES
     return name in BUILT_IN.get(kind, ()) and name not in _OPEN_TO_PLUGINS.get(kind, ())

@@ -11,6 +11,7 @@ KINDS = {
     "model": ("modelsel_models", "Model"),
     "regularizer": ("modelsel_regularizers", "Regularizer"),
     "loss": ("modelsel_losses", "Loss"),
+    "candidate": ("modelsel_candidates", "Candidate"),
 }
 """Each kind of thing that plugins offer, with its hook and the name of its base class."""
 
@@ -33,3 +34,8 @@ def modelsel_regularizers() -> None:
 @_hookspec
 def modelsel_losses() -> None:
     """Subclasses of `Loss` by name."""
+
+
+@_hookspec
+def modelsel_candidates() -> None:
+    """Subclasses of `Candidate` by name."""

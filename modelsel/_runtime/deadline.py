@@ -32,3 +32,7 @@ def check_time() -> None:
     """For a loop whose work is worth nothing until it is complete."""
     if is_out_of_time():
         raise BudgetSpent
+
+
+def seconds_left() -> float:
+    return max(_deadline.get() - time.perf_counter(), 0.0)

@@ -61,7 +61,7 @@ def period_of(cycle: str) -> float:
 def waves(name: str, harmonics: int, days: Floats) -> Floats:
     """A cosine and a sine for each harmonic k. Their size is 1 / k, so one decay on all keeps the curve smooth."""
     frequencies = np.arange(1, harmonics + 1)
-    turns = np.exp(2j * np.pi * _phases(name, days)[:, None] * frequencies) / frequencies
+    turns = np.exp(2j * np.pi * phases_of(name, days)[:, None] * frequencies) / frequencies
     return np.asarray(turns.view(np.float64))
 
 
@@ -79,14 +79,14 @@ def days_of(values: pd.Series, zone: str | None, is_time_of_day: bool) -> Floats
     return np.append(days, np.nan)[codes]
 
 
-def _phases(name: str, days: Floats) -> Floats:
+def phases_of(name: str, days: Floats) -> Floats:
     # The week goes by whole days, and leaves the hours to the daily cycle.
     return np.asarray((np.floor(days) if name == "weekly" else days) / _PERIODS[name].days % 1)
 
 
 def _harmonics(name: str, days: Floats, period: Period) -> int:
     """As many as the distinct phases can tell apart. Monthly rows, for example, give 6 yearly ones."""
-    phases = _phases(name, days)
+    phases = phases_of(name, days)
     if name == "weekly" and np.median(np.diff(np.unique(np.floor(days)))) >= _MONTH:
         return 0  # the weekday on which a month begins would only tell the months apart
     if 1 - abs(np.exp(2j * np.pi * phases).mean()) < _LEAST_SPREAD:

@@ -49,7 +49,7 @@ def fit_terms(rows: TermRows, asked: Strategies, show: Show) -> Fitted:
         asked = strategy("evidence", shrink=_SPREAD if is_crowded else None)
         notes = [*notes, *_on_crowding(problem)] if is_crowded else notes
     chain = chain_on(asked, problem.model, partial(_encoded, encoding))
-    mask = _identified(encoding, given.n_outputs)
+    mask = identified(encoding, given.n_outputs)
     search, result = search_within(
         problem, chain, leaving_time(given.deadline, given.loss), lambda step: show(describe_step(step)), mask
     )
@@ -160,7 +160,7 @@ def _encoded(encoding: TermEncoding, kept: Iterable[object]) -> Ints:
     return np.flatnonzero(np.array(is_kept, dtype=bool)[encoding.owners])
 
 
-def _identified(encoding: TermEncoding, n_outputs: int) -> Bools:
+def identified(encoding: TermEncoding, n_outputs: int) -> Bools:
     """Only differences between classes matter, so the first class gets no weights that lack a penalty."""
     mask = np.ones((encoding.width + 1, n_outputs), dtype=bool)
     for term, block in encoding.blocks.items():

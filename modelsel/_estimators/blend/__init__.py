@@ -1,1 +1,1 @@
-"""The default model: a blend of a linear model, curves and small nets."""
+"""The default model: a blend of candidates, by their errors on rows that they did not see."""

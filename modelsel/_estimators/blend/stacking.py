@@ -9,7 +9,8 @@ from modelsel._interfaces.loss import Loss
 
 _PULL = 2.0  # toward equal shares, in rows' worth of log likelihood
 _RESAMPLES = 8
-_LEAST_SHARE = 0.05
+_MOST_ROWS_TO_RESAMPLE = 2000  # with more, no few rows decide the shares anyway
+_LEAST_SHARE = 0.04
 
 
 def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
@@ -32,6 +33,9 @@ def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: n
         ).x
         return np.asarray(np.exp(logs) / np.exp(logs).sum())
 
-    mix = np.mean([best(weights * rng.exponential(size=len(weights))) for _ in range(_RESAMPLES)], axis=0)
-    mix[mix < _LEAST_SHARE] = 0
+    factors = (
+        rng.exponential(size=(_RESAMPLES, len(weights))) if len(weights) <= _MOST_ROWS_TO_RESAMPLE else [1.0]
+    )
+    mix = np.mean([best(weights * each) for each in factors], axis=0)
+    mix[mix < min(_LEAST_SHARE, mix.max())] = 0
     return np.asarray(mix / mix.sum())

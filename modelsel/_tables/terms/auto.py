@@ -19,11 +19,13 @@ _MOST_PLAIN_LEVELS = 10
 _ROWS_PER_PLAIN_LEVEL = 20  # with fewer, a level's effect is better shrunk
 
 
-def automatic_terms(columns: Columns, weights: Floats) -> tuple[list[Written], list[Column]]:
-    """The terms, and what the table's columns were found to hold."""
+def automatic_terms(
+    columns: Columns, weights: Floats, most_knots: int = MOST_SPLINE_COLUMNS
+) -> tuple[list[Written], list[Column]]:
+    """The terms, and what the table's columns were found to hold. `most_knots` is for all splines together."""
     found = learn_columns(columns.frame, weights, centred=True)
     used = [columns.natural(each.name) for each in found if each.width]
-    size = int(np.clip(MOST_SPLINE_COLUMNS // max(len(used), 1), FEWEST_VALUES, USUAL_SIZES[1]))
+    size = int(np.clip(most_knots // max(len(used), 1), FEWEST_VALUES, USUAL_SIZES[1]))
     texts = [text for each in used if not isinstance(each, LeftOut) for text in _terms(each, columns, size)]
     written = [term for text in texts for term in parse(text)]
     shrunk = _undetermined([term for term in written if not term.function], columns)
