@@ -28,6 +28,8 @@ def design_matrix(model: Model, X: Matrix) -> Matrix | None:
 
 def has_coefficients(model: Model, n_columns: int) -> bool:
     """Whether the model's features are the columns themselves, so that its weights are their slopes."""
+    if depends_on_rows(model):  # it may have no features until it has seen some
+        return False
     row = np.sqrt(2.0 + np.arange(n_columns))[None]
     features = design_matrix(model, row)
     return features is not None and np.array_equal(features, row)
@@ -49,8 +51,12 @@ def has_own_hessian(model: Model) -> bool:
     return kind.hessian is not Model.hessian or (model.is_linear and kind.jacobian is not Model.jacobian)
 
 
+def depends_on_rows(model: Model) -> bool:
+    return _defines(model, Model, "for_rows")
+
+
 def for_rows(model: Model, X: Matrix, rows: Ints, input_groups: Ints, seed: int) -> Model:
-    if not _defines(model, Model, "for_rows"):
+    if not depends_on_rows(model):
         return model
     counted = X if len(rows) == X.shape[0] else X[rows]
     return model.for_rows(counted, input_groups, np.random.default_rng([seed, 10]))

@@ -19,11 +19,12 @@ from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.predictor import Predictor
 from modelsel._interfaces.errors import InputError
 from modelsel._saving.additive import read_additive, read_uncertainty, write_additive, write_uncertainty
+from modelsel._saving.arrays import floats
 from modelsel._saving.encodings import Json
 from modelsel._saving.files import write_whole
 from modelsel._saving.intervals import read_intervals, write_intervals
 from modelsel._saving.migrations import migrated
-from modelsel._saving.predictors import floats, read_predictor, write_predictor
+from modelsel._saving.predictors import read_predictor, write_predictor
 from modelsel._saving.searches import read_searches, write_search
 from modelsel._saving.values import read_setting, read_value, write_setting, write_value
 from modelsel._search.step import Status
@@ -44,7 +45,8 @@ def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathL
     Raises
     ------
     InputError
-        If the estimator is not fitted, or its model or loss is of a class that no plugin offers.
+        If the estimator is not fitted, or its model, its loss or a candidate with a share is of a class that no
+        plugin offers, or such a candidate has learnt something other than plain data.
     """
     if not isinstance(estimator, Adaptive):
         kind = type(estimator).__name__
@@ -74,7 +76,7 @@ def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier
     InputError
         If the file is damaged, or is from a newer release.
     PluginError
-        If the plugin of its model or loss is not installed.
+        If the plugin of its model, its loss or a candidate with a share is not installed.
     """
     document = _parsed(Path(path))
     if not isinstance(document, dict) or document.get("format") != FORMAT:

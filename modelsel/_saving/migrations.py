@@ -47,14 +47,22 @@ def _from_version_2(model: Json) -> Json:
 
 
 def _from_version_3(model: Json) -> Json:
-    """It had no intervals and no shares by candidate, but a blend's members have names that begin with their kind."""
+    """It had no intervals, bases, floors or shares by candidate. The names of a blend's members give the shares."""
     kinds = {"a linear model": "linear", "a curve per column": "additive", "nets": "nets"}
-    members = model["predictor"]["members"] if model["predictor"] else []
+    predictor, plain = model["predictor"], {"base": None, "floor": None}
+    members = [each | plain for each in predictor["members"]] if predictor else []
+    if predictor:
+        outside = predictor["outside"] and predictor["outside"] | plain
+        predictor = predictor | {"bases": [], "members": members, "outside": outside}
     shares = {
         kind: sum((each["share"] for each in members if each["name"].startswith(start)), 0.0)
         for start, kind in kinds.items()
     }
-    return model | {"intervals": None, "shares": shares if any(shares.values()) else None}
+    return model | {
+        "predictor": predictor,
+        "intervals": None,
+        "shares": shares if any(shares.values()) else None,
+    }
 
 
 _STEPS = [_from_version_1, _from_version_2, _from_version_3]

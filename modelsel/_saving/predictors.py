@@ -1,99 +1,97 @@
 """All that predictions need, as JSON. Fields are spelt out, so that renaming one in the code breaks no file."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import csc_array
 
-from modelsel._estimators.features import Components, Cosines, Effects, Feature, Ranks, RankScaled
+from modelsel._estimators.features import Feature
 from modelsel._estimators.predictor import Extrapolation, Member, Predictor
-from modelsel._interfaces.arrays import Floats
+from modelsel._saving.arrays import floats
 from modelsel._saving.encodings import Json, read_encoding, write_encoding
+from modelsel._saving.features import read_feature, write_feature
 from modelsel._saving.values import read_value, write_value
+
+_Listed = TypeVar("_Listed")
 
 
 def write_predictor(predictor: Predictor) -> Json:
     outside = predictor.extrapolation
-    features = list(dict.fromkeys(feature for member in predictor.members for feature in member.features))
+    members = [*predictor.members, *([outside.member] if outside else [])]
+    bases = list(dict.fromkeys(_bases(members)))
+    features = list(dict.fromkeys(feature for member in [*members, *bases] for feature in member.features))
     return {
         **write_encoding(predictor.encoding),
         "loss": write_value(predictor.loss),
         "outputs": predictor.n_outputs,
-        "features": [_write_feature(feature) for feature in features],
-        "members": [_write_member(member, features) for member in predictor.members],
+        "features": [write_feature(feature) for feature in features],
+        "bases": [_write_member(base, features, bases) for base in bases],
+        "members": [_write_member(member, features, bases) for member in predictor.members],
         "outside": outside
-        and {**_write_member(outside.member, features), "error": outside.error, "margin": outside.margin},
+        and {
+            **_write_member(outside.member, features, bases),
+            "error": outside.error,
+            "margin": outside.margin,
+        },
     }
 
 
 def read_predictor(written: Json) -> Predictor:
-    features = [_read_feature(feature) for feature in written["features"]]
-    outside = written["outside"]
+    encoding, n_outputs, outside = read_encoding(written), int(written["outputs"]), written["outside"]
+    features = [read_feature(feature, encoding, n_outputs) for feature in written["features"]]
+    bases: list[Member] = []
+    for base in written["bases"]:
+        bases.append(_read_member(base, features, bases))
     return Predictor(
-        read_encoding(written),
+        encoding,
         read_value(written["loss"]),
-        tuple(_read_member(member, features) for member in written["members"]),
-        written["outputs"],
-        outside and Extrapolation(_read_member(outside, features), outside["error"], outside["margin"]),
+        tuple(_read_member(member, features, bases) for member in written["members"]),
+        n_outputs,
+        outside
+        and Extrapolation(_read_member(outside, features, bases), outside["error"], outside["margin"]),
     )
 
 
-def floats(written: Any) -> Floats:
-    return np.array(written, dtype=np.float64)
+def _bases(members: Iterable[Member]) -> Iterator[Member]:
+    """Each comes after its own base."""
+    for member in members:
+        if member.base:
+            yield from _bases([member.base])
+            yield member.base
 
 
-def _write_feature(feature: Feature) -> Json:
-    if isinstance(feature, Effects):
-        matrix = feature.matrix
-        sums = {
-            "starts": matrix.indptr.tolist(),
-            "columns": matrix.indices.tolist(),
-            "factors": matrix.data.tolist(),
-        }
-        return {"kind": "effects", "inputs": matrix.shape[0], **sums}
-    if isinstance(feature, Components):
-        return {"kind": "components", "centre": feature.centre.tolist(), "axes": feature.axes.tolist()}
-    ranks = feature.ranks
-    lines = {"columns": ranks.columns.tolist(), "knots": ranks.knots.tolist(), "ranks": ranks.levels.tolist()}
-    if isinstance(feature, Cosines):
-        return {"kind": "waves", "count": feature.count, **lines}
-    return {"kind": "tamed", **lines}
-
-
-def _read_feature(written: Json) -> Feature:
-    if written["kind"] == "effects":
-        sums = (floats(written["factors"]), written["columns"], written["starts"])
-        matrix = csc_array(sums, shape=(written["inputs"], len(written["starts"]) - 1))
-        matrix.check_format()  # SciPy's products trust the indices
-        return Effects(matrix)
-    if written["kind"] == "components":
-        return Components(floats(written["centre"]), floats(written["axes"]))
-    ranks = Ranks(np.array(written["columns"], np.intp), floats(written["knots"]), floats(written["ranks"]))
-    return Cosines(ranks, written["count"]) if written["kind"] == "waves" else RankScaled(ranks)
-
-
-def _write_member(member: Member, features: list[Feature]) -> Json:
+def _write_member(member: Member, features: Sequence[Feature], bases: Sequence[Member]) -> Json:
     return {
         "name": member.name,
         "share": member.share,
         "model": write_value(member.model),
         "features": [features.index(feature) for feature in member.features],
         "scale": member.scale,
+        "base": member.base and bases.index(member.base),
+        "floor": member.floor,
         "ceiling": member.ceiling,
         "weights": member.weights.tolist(),
         "pruned": np.flatnonzero(~member.mask).tolist(),
     }
 
 
-def _read_member(written: Json, features: list[Feature]) -> Member:
+def _read_member(written: Json, features: Sequence[Feature], bases: Sequence[Member]) -> Member:
     weights = floats(written["weights"])
     return Member(
         name=written["name"],
         share=written["share"],
         model=read_value(written["model"]),
-        features=tuple(features[index] for index in written["features"]),
+        features=tuple(_entry(features, position, "feature") for position in written["features"]),
         scale=written["scale"],
+        base=None if written["base"] is None else _entry(bases, written["base"], "base"),
+        floor=written["floor"],
         ceiling=written["ceiling"],
         weights=weights,
         mask=~np.isin(np.arange(len(weights)), written["pruned"]),
     )
+
+
+def _entry(entries: Sequence[_Listed], position: int, what: str) -> _Listed:
+    if position not in range(len(entries)):
+        raise ValueError(f"a member needs the {what} {position!r}, which is not there")
+    return entries[int(position)]

@@ -1,4 +1,4 @@
-"""How each member was chosen, as JSON."""
+"""How each member that has a model was chosen, as JSON."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,8 +8,8 @@ from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.predictor import Member, Predictor
 from modelsel._interfaces.loss import Loss
 from modelsel._models.linear import Linear
+from modelsel._saving.arrays import floats
 from modelsel._saving.encodings import Json
-from modelsel._saving.predictors import floats
 from modelsel._saving.values import read_value, write_value
 from modelsel._search.result import Details, Result, details_of
 from modelsel._search.step import Status, Step
@@ -39,11 +39,12 @@ def read_searches(written: list[Json], predictor: Predictor | AdditiveModel) -> 
         members: Sequence[Member] = [Member(model=Linear(), weights=predictor.weights, mask=predictor.mask)]
         has_offset = any(isinstance(term, Offset) for term in predictor.encoding.terms)
     else:
-        members, has_offset = predictor.members, False
+        members, has_offset = [each for each in predictor.members if each.model is not None], False
     return [_read_search(*pair, predictor.loss, has_offset) for pair in zip(written, members, strict=True)]
 
 
 def _read_search(written: Json, member: Member, loss: Loss, has_offset: bool) -> Result:
+    assert member.model is not None
     return Result(
         status=Status(written["status"]),
         kappa_names=tuple(written["kappa_names"]),

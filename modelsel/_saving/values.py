@@ -34,7 +34,8 @@ def write_value(value: Any) -> Any:
     if isinstance(value, tuple):
         return {"tuple": write_value(list(value))}
     if isinstance(value, np.ndarray):
-        return {"array": write_value(value.tolist())}
+        is_json = value.dtype.kind in "biuU" or (value.dtype.kind == "f" and np.isfinite(value).all())
+        return {"array": value.tolist() if is_json else write_value(value.tolist())}
     if isinstance(value, dict):
         return {"pairs": [write_value(list(pair)) for pair in value.items()]}
     if isinstance(value, Holdout):

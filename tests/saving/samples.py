@@ -5,13 +5,39 @@ The files of a released version are never written again.
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 import modelsel as ms
 from modelsel._saving.document import VERSION
+
+
+@attrs.frozen
+class Bumps(ms.Candidate):
+    """A plugin's candidate: least squares on bumps around the first rows."""
+
+    count: int = 5
+
+    def cost(self, rows):
+        return 0.01
+
+    def fit(self, rows):
+        centres = rows.X[: self.count].astype(np.float32)
+        heights = np.linalg.lstsq(self._bumps(centres, rows.X), rows.targets)[0]
+        return {"centres": centres, "heights": heights}
+
+    def outputs(self, learnt, X):
+        return self._bumps(learnt["centres"], X) @ learnt["heights"]
+
+    def _bumps(self, centres, X):
+        return np.exp(-np.square(X[:, None] - centres).mean(axis=2))
+
+
+PLUGIN = SimpleNamespace(modelsel_candidates=ms.hookimpl(lambda: {"bumps": Bumps}))
 
 
 def rows(n_rows, seed):
@@ -58,11 +84,17 @@ def policies(X):
 def inputs(kind, X):
     if kind.startswith("terms"):
         return policies(X)
-    return {"blend-wide": spectra, "blend-orders": orders, "words": words}.get(kind, pd.DataFrame)(X)
+    if kind == "blend-bases":
+        return X[["a", "b"]]
+    tables = {"blend-wide": spectra, "blend-orders": orders, "trees-orders": orders, "words": words}
+    return tables.get(kind, pd.DataFrame)(X)
 
 
 def fitted(kind):
-    X, y = rows(220 if kind == "blend-orders" or kind.startswith("terms") else 60, 0)
+    """The kind "plugin" can be saved only once `PLUGIN` is registered."""
+    n_rows = 220 if kind.endswith("orders") or kind.startswith("terms") else 60
+    X, y = rows(2000 if kind == "blend-bases" else n_rows, 0)
+    noisy = y + 5 * X["noise"].to_numpy()  # boosting then stops early, which keeps the file small
     short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
     estimator, target = {
         "linear": (ms.AdaptiveRegressor(linear), y),
@@ -73,11 +105,18 @@ def fitted(kind):
         "blend": (ms.AdaptiveRegressor(), y),
         "blend-counts": (ms.AdaptiveRegressor(loss="poisson"), np.exp(y + 1).round()),
         "blend-classes": (
-            ms.AdaptiveClassifier(),
+            ms.AdaptiveClassifier(candidates=["additive", "trees"]),
             np.array(["low", "mid", "=top"], object)[pd.qcut(y, 3, False)],
         ),
-        "blend-wide": (ms.AdaptiveRegressor(), y),
-        "blend-orders": (ms.AdaptiveRegressor(), y),
+        "blend-wide": (ms.AdaptiveRegressor(candidates=["nets"]), y),
+        "blend-orders": (ms.AdaptiveRegressor(candidates=["additive", "kernel"]), y),
+        "blend-bases": (
+            ms.AdaptiveRegressor(candidates=["kernel"]),
+            y + 3 * np.sin(12 * X["a"].to_numpy()),
+        ),
+        "trees-orders": (ms.AdaptiveRegressor(candidates=["trees"]), noisy),
+        "kernel": (ms.AdaptiveRegressor(ms.Kernel(12)), y),
+        "plugin": (ms.AdaptiveRegressor(candidates=[Bumps(8)]), y),
         "terms": (
             ms.AdaptiveRegressor(
                 terms="town + sex:a + te(a, b, k=4) + s(opens, period=1, k=4) + s(waited, k=3) + offset(sex)"
@@ -99,6 +138,7 @@ def fitted(kind):
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
+KINDS += ["blend-bases", "trees-orders", "kernel", "plugin"]
 
 
 def answers(estimator, X):
@@ -117,6 +157,7 @@ def estimates(estimator, X):
 if __name__ == "__main__":
     folder = Path(__file__).parent / f"version-{VERSION}"
     folder.mkdir()
+    ms.register(PLUGIN)
     new = rows(8, 1)[0]
     new.loc[0, "a"] = 1.6  # where a blend hands over to its linear model
     new.to_csv(folder / "rows.csv", index=False)
@@ -129,6 +170,8 @@ if __name__ == "__main__":
             "summary": estimator.summary(),
             "steps": [len(result.history) for result in estimator.results_],
         }
+        if not hasattr(estimator, "classes_"):
+            expected[kind]["intervals"] = estimator.predict_interval(inputs(kind, new)).tolist()
         if estimator.terms:
             expected[kind]["estimates"] = estimates(estimator, inputs(kind, new)).tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from saving.samples import answers, fitted, rows, spectra
+from saving.samples import answers, fitted, inputs, rows
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
@@ -15,10 +15,10 @@ import modelsel as ms
 from modelsel._registry.registry import registry
 from modelsel._saving.document import VERSION
 
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.json"
+LONGER = [
+    pytest.param(kind, marks=pytest.mark.ci)
+    for kind in ("blend-wide", "blend-orders", "blend-bases", "trees-orders")
+]
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,11 @@ def saved(linear, path):
     return path.read_text()
 
 
-@pytest.mark.parametrize("kind", ["linear", "outputs", "binary", "pruned-net", "blend-classes", "blend-wide"])
-def test_a_loaded_model_is_the_fitted_one(kind, path):
-    estimator, X = fitted(kind), rows(60, 0)[0]
-    X = spectra(X) if kind == "blend-wide" else X
+@pytest.mark.parametrize(
+    "kind", ["linear", "outputs", "binary", "pruned-net", "blend-classes", "kernel", "plugin", *LONGER]
+)
+def test_a_loaded_model_is_the_fitted_one(kind, path, plugin):
+    estimator, X = fitted(kind), inputs(kind, rows(60, 0)[0])
     ms.save(estimator, path)
     loaded = ms.load(str(path))
     assert_array_equal(answers(loaded, X), answers(estimator, X), strict=True)

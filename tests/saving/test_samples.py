@@ -12,10 +12,12 @@ from saving.samples import answers, estimates, inputs
 import modelsel as ms
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.base import fitted_of
-from modelsel._estimators.features import Feature
+from modelsel._estimators.features import Cosines, Feature, RankScaled, TreeColumns
 from modelsel._saving.document import VERSION
 from modelsel._tables.columns import Column
 from modelsel._tables.terms.kinds import Term
+
+pytestmark = pytest.mark.usefixtures("plugin")
 
 HERE = Path(__file__).parent
 SAMPLES = [
@@ -32,6 +34,8 @@ def test_a_sample_predicts_what_it_did_when_it_was_saved(folder, kind, expected)
     assert_allclose(answers(estimator, inputs(kind, X)), expected["answers"], 1e-9)
     assert estimator.summary() == expected["summary"]
     assert [len(result.history) for result in estimator.results_] == expected["steps"]
+    if "intervals" in expected:
+        assert_allclose(estimator.predict_interval(inputs(kind, X)), expected["intervals"], 1e-7, 1e-12)
     if estimator.terms:
         assert_allclose(estimates(estimator, inputs(kind, X)), expected["estimates"], 1e-7, 1e-12)
 
@@ -60,12 +64,28 @@ def test_an_earlier_version_can_be_saved_as_the_present_one(folder, kind, expect
     assert again.summary() == expected["summary"]
 
 
-def test_the_samples_hold_every_kind_of_feature_column_and_term():
-    paths = (HERE / f"version-{VERSION}").glob("*.json")
-    predictors = [fitted_of(ms.load(path)).predictor for path in paths if path.stem != "expected"]
-    additive = [each for each in predictors if isinstance(each, AdditiveModel)]
+def predictors_of(version):
+    paths = (HERE / f"version-{version}").glob("*.json")
+    return [fitted_of(ms.load(path)).predictor for path in paths if path.stem != "expected"]
+
+
+def members_of(predictors):
+    return [member for each in predictors if not isinstance(each, AdditiveModel) for member in each.members]
+
+
+def test_the_samples_hold_every_kind_of_feature_member_column_and_term():
+    predictors = predictors_of(VERSION)
+    additive, members = (
+        [each for each in predictors if isinstance(each, AdditiveModel)],
+        members_of(predictors),
+    )
     assert {type(term) for each in additive for term in each.encoding.terms} == set(get_args(Term))
-    members = [member for each in predictors if each not in additive for member in each.members]
-    features = {type(one) for member in members for one in member.features}
-    assert features == set(get_args(Feature))
     assert {type(column) for each in predictors for column in each.encoding.columns} == set(get_args(Column))
+    features = [one for member in members for one in member.features]
+    no_longer_made = {Cosines, RankScaled}
+    assert set(map(type, features)) == set(get_args(Feature)) - no_longer_made
+    assert no_longer_made <= {type(one) for member in members_of(predictors_of(3)) for one in member.features}
+    assert any(isinstance(one, TreeColumns) and one.effects for one in features)
+    assert {type(member.model) for member in members} == {ms.Linear, ms.MLP, ms.Kernel, type(None)}
+    assert any(member.base for member in members)
+    assert any(member.floor is not None for member in members)

@@ -1,0 +1,90 @@
+"""A forest as JSON. Many splits ask the same question, so each such rule is written once."""
+
+import numpy as np
+
+from modelsel._estimators.forest import MOST_LEAVES, Forest
+from modelsel._interfaces.arrays import Ints
+from modelsel._saving.arrays import floats, whole_numbers
+from modelsel._saving.encodings import Json
+from modelsel._saving.values import read_value, write_value
+
+
+def write_forest(forest: Forest) -> Json:
+    # From left to right, a split's place in its tree says where its two sides meet.
+    order = np.lexsort([forest.middles, _trees(forest.sizes)])
+    asked = zip(
+        forest.columns[order].tolist(),
+        forest.thresholds[order].tolist(),
+        (tuple(forest.levels[split]) for split in order.tolist()),
+        forest.gaps_go_left[order].tolist(),
+        strict=True,
+    )
+    rules: dict[tuple[int, float, tuple[int, ...], bool], int] = {}
+    splits = [rules.setdefault(rule, len(rules)) for rule in asked]
+    return {
+        "start": forest.start.tolist(),
+        "sizes": forest.sizes.tolist(),
+        "leaves": forest.leaves.tolist(),
+        "splits": splits,
+        "firsts": forest.firsts[order].tolist(),
+        "columns": [column for column, *_ in rules],
+        "tests": [write_value(list(levels) or threshold) for _, threshold, levels, _ in rules],
+        "gaps_go_left": [int(goes_left) for *_, goes_left in rules],
+    }
+
+
+def read_forest(written: Json, n_outputs: int) -> Forest:
+    start, leaves = floats(written["start"]), floats(written["leaves"])
+    sizes, splits, firsts, columns, gaps_go_left = (
+        whole_numbers(written[key], f"the {key} of a forest")
+        for key in ("sizes", "splits", "firsts", "columns", "gaps_go_left")
+    )
+    tests = read_value(written["tests"])
+    levels = [_levels(test) if isinstance(test, list) else () for test in tests]
+    thresholds = floats([0.0 if isinstance(test, list) else test for test in tests])
+    is_on_levels = np.array([bool(each) for each in levels], dtype=bool)
+
+    _need(start.shape == (n_outputs,) and len(sizes) % n_outputs == 0, "does not have a tree for each output")
+    _need(((sizes >= 1) & (sizes <= MOST_LEAVES)).all(), f"has a tree without 1 to {MOST_LEAVES} leaves")
+    _need(leaves.shape == (sizes.sum(),), "does not have a value for each leaf")
+    _need(np.isfinite(np.append(leaves, start)).all(), "has a value that is not finite")
+    _need(
+        len(splits) == len(firsts) == (sizes - 1).sum(),
+        "does not have one split less than leaves in each tree",
+    )
+    _need(columns.shape == gaps_go_left.shape == thresholds.shape, "has an incomplete rule")
+    _need(((splits >= 0) & (splits < len(columns))).all(), "has a split without a rule")
+    _need((columns >= 0).all(), "has a rule without a column")
+    _need(not np.isnan(thresholds).any(), "has a threshold that is no number")
+    _need(
+        not np.isin(columns[is_on_levels], columns[~is_on_levels]).any(), "reads a category as a number too"
+    )
+    trees = _trees(sizes)
+    middles = 1 + np.arange(len(trees)) - trees.searchsorted(trees)
+    _need(((firsts >= 0) & (firsts < middles)).all(), "has a split with no leaves on its left")
+    return Forest(
+        start=start,
+        sizes=sizes,
+        leaves=leaves,
+        columns=columns[splits],
+        thresholds=thresholds[splits],
+        levels=[levels[rule] for rule in splits.tolist()],
+        gaps_go_left=gaps_go_left[splits] != 0,
+        firsts=firsts,
+        middles=middles,
+    )
+
+
+def _trees(sizes: Ints) -> Ints:
+    """The tree of each split."""
+    return np.repeat(np.arange(len(sizes)), sizes - 1)
+
+
+def _levels(test: list[float]) -> tuple[int, ...]:
+    _need(test, "has a rule with no levels")
+    return tuple(whole_numbers(test, "the levels of a forest").tolist())
+
+
+def _need(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(f"a forest {fault}")
