@@ -71,6 +71,10 @@ def hyperparameters(model: Model) -> Mapping[str, float]:
     return model.hyperparameters() if has_hyperparameters(model) else {}
 
 
+def has_hyperparameter_gradient(model: Model) -> bool:
+    return _defines(model, Model, "hyperparameter_gradient")
+
+
 def has_design_gradient(model: Model) -> bool:
     formulas = (*_MODEL_FORMULAS, "design_matrix")
     return _defines(model, Model, "design_gradient") and _holds(model, "design_gradient", formulas)

@@ -1,4 +1,4 @@
-"""Checks for models, losses, regularizers and strategies, and Hypothesis strategies for problems."""
+"""Checks for models, losses, regularizers, strategies and candidates, and Hypothesis strategies for problems."""
 
 from importlib import import_module as _import_module
 
@@ -13,6 +13,7 @@ except ModuleNotFoundError as error:
 
 from modelsel.testing._drawing import datasets, kappas, masks, problems, weights
 from modelsel.testing._kit import (
+    check_candidate,
     check_loss,
     check_model,
     check_regularizer,
@@ -21,6 +22,7 @@ from modelsel.testing._kit import (
 )
 
 __all__ = [
+    "check_candidate",
     "check_loss",
     "check_model",
     "check_regularizer",

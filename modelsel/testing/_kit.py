@@ -9,28 +9,32 @@ from typing import Any
 import pytest
 from numpy.typing import ArrayLike
 
+from modelsel._estimators.blend.candidate import Candidate
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._problem.problem import Problem
+from modelsel._registry.built_in import is_reserved
 from modelsel._registry.registry import as_part
 from modelsel._search.strategy import SelectionStrategy
-from modelsel.testing import _loss, _model, _regularizer, _strategy
+from modelsel.testing import _candidate, _loss, _model, _regularizer, _strategy
 
 _SUITES: dict[type[Any], Any] = {
     Model: _model,
     Loss: _loss,
     Regularizer: _regularizer,
     SelectionStrategy: _strategy,
+    Candidate: _candidate,
 }
 
 
 def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
-    """Check a model's derivatives, shapes and shortcuts, and that it is smooth.
+    """Check a model's derivatives, shapes, shortcuts and hyperparameters, and that it is smooth.
 
     The model is tried with one, two and three outputs. To skip a size, raise `InputError` from `layout`.
+    As in a `Problem`, `for_rows` is called first, and the checks are on its answer.
 
     Parameters
     ----------
@@ -105,16 +109,41 @@ def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Prob
     _run(_strategy.CHECKS, _strategy.examples, part, problems=problems)
 
 
+def check_candidate(candidate: Candidate | str, *, losses: Sequence[Loss | str] | None = None) -> None:
+    """Check that a plugin's candidate is repeatable, can be saved, and never reads the targets that it predicts.
+
+    It is tried on small, easy tables, on which it must not lose badly to a constant. To skip a loss, return
+    `math.inf` from `cost`.
+
+    Parameters
+    ----------
+    candidate : Candidate or str
+    losses : sequence of Loss or str, optional
+        By default "squared", "logistic", "softmax" and "poisson".
+
+    Raises
+    ------
+    AssertionError
+        It names the method at fault, and shows the numbers and the example.
+    """
+    if isinstance(candidate, str) and is_reserved("candidate", candidate):
+        raise InputError(
+            f"check_candidate is for the candidates of plugins. The built-in {candidate!r} runs only in an estimator."
+        )
+    _run(_candidate.CHECKS, _candidate.examples, as_part(candidate, Candidate), losses=losses)
+
+
 def parametrize_with_checks(
-    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy], **example: Any
+    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy | Candidate], **example: Any
 ) -> pytest.MarkDecorator:
     """Decorate `def test(check): check()` to make a pytest case of each check of each instance.
 
     Parameters
     ----------
-    instances : iterable of Model, Loss, Regularizer or SelectionStrategy
+    instances : iterable of Model, Loss, Regularizer, SelectionStrategy or Candidate
     **example
-        Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer` or `check_strategy`.
+        Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer`, `check_strategy` or
+        `check_candidate`.
 
     Returns
     -------
@@ -125,7 +154,7 @@ def parametrize_with_checks(
         suite = next((suite for base, suite in _SUITES.items() if isinstance(instance, base)), None)
         if suite is None:
             raise InputError(
-                f"instances must hold models, losses, regularizers or strategies, not {instance!r}."
+                f"instances must hold models, losses, regularizers, strategies or candidates, not {instance!r}."
             )
         for check in suite.CHECKS:
             case = partial(_run, [check], suite.examples, instance, **example)

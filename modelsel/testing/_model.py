@@ -6,10 +6,18 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, as_matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model
+from modelsel.testing._hyperparameters import (
+    check_for_rows,
+    design_gradient,
+    for_rows,
+    hyperparameter_gradient,
+    with_hyperparameters,
+)
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._shortcuts import accepts_sparse, design_matrix, forward_pass
 from modelsel.testing._smoothness import find_kink
@@ -24,18 +32,22 @@ def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
     found = False
     for n_outputs in (1, 2, 3):
         widths = (n_outputs + 1, *_WIDTHS) if given is None else given.shape[1:]
-        n_inputs = next((width for width in widths if _takes(model, width, n_outputs)), None)
+        n_inputs = next((width for width in widths if _takes(model, width, n_outputs, given)), None)
         if n_inputs is not None:
             found = True
             inputs = rng.normal(size=(n_outputs + 2, n_inputs)).round(2) if given is None else given
-            yield _example(model, inputs, n_outputs, rng)
+            probe = _example(for_rows(model, inputs), inputs, n_outputs, rng)
+            check_for_rows(model, probe)
+            yield probe
     if not found:
-        raise AssertionError(f"{type(model).__name__}.layout refuses every size that was tried. Pass X.")
+        methods = "for_rows or layout" if capabilities.depends_on_rows(model) else "layout"
+        raise AssertionError(f"{type(model).__name__}.{methods} refuses every size that was tried. Pass X.")
 
 
-def _takes(model: Model, n_inputs: int, n_outputs: int) -> bool:
+def _takes(model: Model, n_inputs: int, n_outputs: int, given: Floats | None) -> bool:
+    X = np.random.default_rng(0).normal(size=(n_outputs + 2, n_inputs)) if given is None else given
     try:
-        model.layout(n_inputs, n_outputs)
+        for_rows(model, X).layout(n_inputs, n_outputs)
     except Exception as error:
         return not isinstance(error, InputError)  # `_example` reports any other
     return True
@@ -227,4 +239,7 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     hessian,
     is_smooth,
     shortcuts,
+    with_hyperparameters,
+    design_gradient,
+    hyperparameter_gradient,
 )

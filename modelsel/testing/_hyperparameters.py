@@ -1,0 +1,143 @@
+"""What a model with settings that depend on the rows, or with hyperparameters of its own, must satisfy."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import cast
+
+import numpy as np
+from scipy.sparse import issparse
+
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.model import Model
+from modelsel.testing._probe import Methods, Probe, show
+from modelsel.testing._shortcuts import design_matrix
+
+_LAYOUT_FIELDS = ("layer", "input", "unit", "source", "is_bias")
+
+
+def for_rows(model: Model, X: Floats, seed: int = 0) -> Model:
+    """The model that a `Problem` of these rows would work with. An `InputError` says that it refuses them."""
+    probe, given = Probe(model, {"X": X}, {}), X.copy()
+    try:
+        settled = capabilities.for_rows(model, given, np.arange(len(X)), np.arange(X.shape[1]), seed)
+    except InputError:
+        raise
+    except Exception as error:
+        probe.fail("for_rows", f"raised {type(error).__name__}: {error}")
+    if not isinstance(settled, Model):
+        probe.fail("for_rows", f"must return a Model, not {settled!r}.")
+    if not np.array_equal(given, X):
+        probe.fail("for_rows", f"changed its argument X from {show(X)} to {show(given)}.")
+    return settled
+
+
+def check_for_rows(model: Model, probe: Probe) -> None:
+    """`probe` holds what `for_rows` made of `model`."""
+    if capabilities.depends_on_rows(model):
+        X, expected = probe.example["X"], probe.call("outputs")
+        again = _of(for_rows(model, X), probe).call("outputs")
+        probe.equal("for_rows", again, expected, "an earlier call with the same seed. Draw from `rng` alone")
+        twice = _of(for_rows(cast(Model, probe.part), X[::-1] * 1.1, seed=1), probe).call("outputs")
+        source = "the model that it was called on. Settings that were given must stay as they are"
+        probe.equal("for_rows", twice, expected, source)
+
+
+def with_hyperparameters(probe: Probe) -> None:
+    if not (start := _values(probe)).size:
+        return
+    outputs, values = probe.call("outputs"), _other_values(start)
+    moved = _moved(probe, values)
+    if list(moved.attempt("hyperparameters")) != list(probe.attempt("hyperparameters")):
+        probe.fail("with_hyperparameters", "must keep the names of the hyperparameters, and their order.")
+    sizes = probe.example["X"].shape[1], probe.example["n_outputs"]
+    layouts = [each.attempt("layout", *sizes) for each in (probe, moved)]
+    if not all(np.array_equal(*(getattr(each, field) for each in layouts)) for field in _LAYOUT_FIELDS):
+        probe.fail("with_hyperparameters", f"must keep the layout, but changed it at {show(values)}.")
+    source = "the values that it was given, which `hyperparameters` must then report"
+    probe.equal("with_hyperparameters", _values(moved), values, source)
+    source = "the model that it was called on, which must stay as it was"
+    probe.equal("with_hyperparameters", _values(probe), start, source)
+    source = "the outputs at the same values before. It must keep all other settings"
+    probe.equal("with_hyperparameters", _moved(moved, start).call("outputs"), outputs, source)
+
+
+def design_gradient(probe: Probe) -> None:
+    with_hyperparameters(probe)
+    model, X = cast(Model, probe.part), probe.example["X"]
+    if _values(probe).size and capabilities.has_design_gradient(model):
+        design_matrix(probe)
+        if (design := capabilities.design_matrix(model, X.copy())) is None:
+            probe.fail("design_gradient", "needs a design_matrix, and is_linear = True.")
+        cotangent = np.random.default_rng(0).normal(size=design.shape).round(2)
+        methods: Methods = {
+            "design_matrix": ("X", [design.shape]),
+            "design_gradient": ("X cotangent", [_values(probe).shape]),
+        }
+        _check_gradient(probe, cotangent, methods, "design_gradient", "design_matrix")
+
+
+def hyperparameter_gradient(probe: Probe) -> None:
+    design_gradient(probe)
+    if (start := _values(probe)).size:
+        methods = probe.methods | {"hyperparameter_gradient": ("weights X cotangent", [start.shape])}
+        _check_gradient(probe, probe.example["cotangent"], methods, "hyperparameter_gradient", "outputs")
+
+
+def _check_gradient(probe: Probe, cotangent: Floats, methods: Methods, method: str, of: str) -> None:
+    """Away from the start too, since a factor of a hyperparameter would not show where that is 1."""
+
+    def at(values: Floats) -> Probe:
+        example = {**probe.example, "cotangent": cotangent, "hyperparameters": values}
+        return Probe(_moved(probe, values).part, example, methods)
+
+    start = _values(probe)
+    for values in (start, _other_values(start)):
+        here = at(values)
+        here.derivative(
+            f"{method} times the hyperparameters",
+            here.call(method) * values,
+            f"sum(cotangent * {of}) in their logarithms",
+            lambda logs: np.vdot(cotangent, _dense(at(np.exp(logs)), of)),
+            np.log(values),
+            np.eye(len(values)),
+        )
+
+
+def _dense(probe: Probe, method: str) -> Floats:
+    result = probe.attempt(method, *(probe.example[name].copy() for name in probe.methods[method][0].split()))
+    return np.asarray(result.toarray() if issparse(result) else result)
+
+
+def _values(probe: Probe) -> Floats:
+    model = cast(Model, probe.part)
+    if not capabilities.has_hyperparameters(model):
+        if capabilities.has_design_gradient(model) or capabilities.has_hyperparameter_gradient(model):
+            probe.fail("with_hyperparameters", "is not defined, so no hyperparameter would be tuned.")
+        return np.zeros(0)
+    named = probe.attempt("hyperparameters")
+    if not isinstance(named, Mapping) or not all(
+        isinstance(name, str) and isinstance(value, Real) and 0 < float(value) < np.inf
+        for name, value in named.items()
+    ):
+        probe.fail("hyperparameters", f"must return a dict from names to numbers above 0, not {named!r}.")
+    return np.array(list(named.values()), dtype=np.float64)
+
+
+def _other_values(start: Floats) -> Floats:
+    return start * np.linspace(0.8, 1.3, len(start))
+
+
+def _moved(probe: Probe, values: Floats) -> Probe:
+    given = values.copy()
+    model = probe.attempt("with_hyperparameters", given)
+    if not isinstance(model, Model):
+        probe.fail("with_hyperparameters", f"must return a Model, not {model!r}.")
+    if not np.array_equal(given, values):
+        probe.fail("with_hyperparameters", f"changed its argument from {show(values)} to {show(given)}.")
+    return _of(model, probe)
+
+
+def _of(model: Model, probe: Probe) -> Probe:
+    return Probe(model, probe.example, probe.methods)
