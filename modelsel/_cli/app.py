@@ -57,7 +57,7 @@ def modelsel(
         bool, Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Fit linear models, additive models and small nets to a table, tuned by the gradient of the validation error.
+    """Fit linear and additive models, boosted trees, kernels and small nets to a table. They tune themselves.
 
     \b
     Examples:
@@ -73,7 +73,7 @@ def modelsel(
 def fit(
     table: TableFile,
     target: Target,
-    model: Annotated[str, Option(metavar="NAME", help="auto, linear, mlp or a plugin's.")] = "auto",
+    model: Annotated[str, Option(metavar="NAME", help="auto, linear, kernel, mlp or a plugin's.")] = "auto",
     terms: Annotated[
         str | None,
         Option(

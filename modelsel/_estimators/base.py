@@ -16,6 +16,7 @@ from modelsel._estimators import inference, text_tables
 from modelsel._estimators.additive.fitting import fit_terms
 from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.additive.model import AdditiveModel
+from modelsel._estimators.blend.candidate import Candidate
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.fitting import fit_model, model_to_fit
 from modelsel._estimators.intake import check_candidates, checked, encoded, set_up
@@ -59,7 +60,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         *,
         terms: str | None = None,
-        candidates: Sequence[Any] | None = None,
+        candidates: Sequence[Candidate | str] | None = None,
         verbose: bool = False,
     ) -> None:
         self.model = model

@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from modelsel._data.splits import Validation
 from modelsel._estimators.base import Adaptive, fitted_of, predicted_means
+from modelsel._estimators.blend.candidate import Candidate
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._estimators.targets import takes_several_outputs
 from modelsel._interfaces.arrays import Floats
@@ -30,8 +31,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     Parameters
     ----------
     model : Model or str, optional
-        By default a linear model, curves and small nets are fitted, and blended by their errors on rows
-        that they did not see.
+        By default the `candidates` are fitted, and blended by their errors on rows that they did not see.
     regularizer : Regularizer or str, optional
         By default one weight decay for each column of X and each cycle of a date, or one for all of a large
         sparse matrix. With "lasso", "elastic-net" or "group-lasso", the default model is a linear one.
@@ -53,7 +53,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         It takes the place of `model` and `regularizer`. The strategy "auto" then tunes its penalties by the
         restricted likelihood (REML).
     candidates : list of str or Candidate, optional
-        The kinds of model that the default model may blend, such as ["linear", "additive"]. It cannot be
+        The kinds of model that the default model may blend. By default they are "linear", "additive", "trees",
+        "kernel" and "nets". A plugin's candidate takes part only if it is listed. This cannot be
         combined with `model`, `regularizer`, `terms` or a `strategy`.
     verbose : bool, default False
         Whether to show the progress of `fit`, in a terminal, a notebook or a log.
@@ -68,7 +69,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     status_ : Status
         `CONVERGED` if that is the status of every search.
     results_ : list of Result
-        The search behind each model. Their kappa and weights refer to the encoded columns.
+        The search behind each model. Their kappa and weights refer to the encoded columns. Trees and the
+        candidates of plugins have none.
     shares_ : pandas.Series
         Only for the default model. Each candidate's share of the blend, by its name. They sum to 1.
     coef_ : pandas.Series, pandas.DataFrame or ndarray
@@ -113,7 +115,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         *,
         terms: str | None = None,
-        candidates: Sequence[Any] | None = None,
+        candidates: Sequence[Candidate | str] | None = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(
@@ -191,7 +193,7 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         class_weight: dict[Any, float] | str | None = None,
         *,
         terms: str | None = None,
-        candidates: Sequence[Any] | None = None,
+        candidates: Sequence[Candidate | str] | None = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(

@@ -47,7 +47,7 @@ def fit_linear_or_net(setup: Setup) -> Outcome:
         (ours,), (theirs,) = best.results, other.results
         if theirs.validation_error + standard_error < _error_under(theirs.loss, ours, setup):
             best = other
-    name = "a linear model" if best.members[0].model.is_linear else f"a net of {net.hidden[0]} units"
+    name = f"a net of {net.hidden[0]} units" if best.members[0].model == net else "a linear model"
     return attrs.evolve(best, notes=[f"model: {name}", *best.notes])
 
 

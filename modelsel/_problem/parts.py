@@ -41,7 +41,8 @@ class Parts:
         elif unit == "input":
             if (layout.input < 0).all() and len(problem.input_groups):
                 raise InputError(
-                    f"unit='input' needs weights that read one column, and {problem.model} has none."
+                    f"unit='input' needs weights that read one column, and {problem.model} has none. "
+                    "A strategy that has the option can remove its weights with unit='weight'."
                 )
             labels = np.where(np.isin(self._inputs, problem.input_groups[self._keep]), -1, self._inputs)
         else:

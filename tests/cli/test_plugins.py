@@ -29,6 +29,16 @@ class Once(ms.SelectionStrategy):
 def modelsel_strategies():
     return {NAMES}
 '''
+CANDIDATE = '''
+import modelsel as ms
+
+class Mean(ms.Candidate):
+    """Predict the mean."""
+
+    cost = fit = outputs = None
+
+modelsel_candidates = ms.hookimpl(lambda: {"mean": Mean})
+'''
 PLUGINS = {
     "a_import": "raise RuntimeError('no licence')",
     "b_hook": GOOD.replace("{NAMES}", "1 / 0"),
@@ -37,6 +47,7 @@ PLUGINS = {
     "e_exits": "raise SystemExit(3)",
     "first": GOOD.replace("NAMES", "'once': Once, 'twice': Once"),
     "second": GOOD.replace("NAMES", "'twice': Once"),
+    "third": CANDIDATE,
 }
 
 
@@ -65,8 +76,11 @@ def test_the_list_has_every_name_and_every_failure(run):
         "once  (strategy, from first_package 1.5)\n    Try one value.\n    options: value=0.5\n"
         in listed.stdout
     )
-    for name in [*ms.strategies(), "linear", "mlp", "weight-decay", "poisson"]:
+    for name in [*ms.strategies(), "linear", "mlp", "kernel", "weight-decay", "poisson"]:
         assert f"\n{name}  (" in f"\n{listed.stdout}"
+    for name in ["linear", "additive", "trees", "kernel", "nets"]:
+        assert f"\n{name}  (candidate, from modelsel " in listed.stdout
+    assert "mean  (candidate, from third_package 1.5)\n    Predict the mean.\n" in listed.stdout
     assert listed.stdout.count("Unusable: several plugins offer this name") == 2
     reasons = {
         "a_import": "It raised RuntimeError: no licence",

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+import modelsel as ms
+
 COMMAND = Path(sysconfig.get_path("scripts")) / "modelsel"
 
 
@@ -24,6 +26,14 @@ def test_all_four_work_together_by_name(tmp_path, curved):
     assert report["relevance"]["x0"] > 0.9
     assert (report["measure"], report["status"]) == ("mean loss", "budget")
     assert "study" not in done.stderr
+
+
+def test_the_candidate_works_by_name(tmp_path, curved):
+    done = fit(tmp_path, *curved, "--candidates linear,neighbours --out model.json")
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert report["test_error"] < report["baseline_test_error"] / 3
+    assert ms.load(tmp_path / "model.json").shares_["neighbours"] > 0.8
 
 
 def test_a_bad_option_gives_one_message(tmp_path, curved):

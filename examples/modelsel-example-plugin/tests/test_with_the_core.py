@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from modelsel_example import Huber, Optuna, RadialBasis, WeightElimination
+from modelsel_example import Huber, Neighbours, Optuna, RadialBasis, WeightElimination
 
 import modelsel as ms
 
@@ -60,7 +60,13 @@ def test_a_kappa_of_zero_is_no_penalty(sparse):
 
 @pytest.mark.parametrize(
     ("made_by", "option", "value"),
-    [(Huber, "delta", 0), (WeightElimination, "w0", "a"), (RadialBasis, "units", 2.5), (Optuna, "trials", 0)],
+    [
+        (Huber, "delta", 0),
+        (WeightElimination, "w0", "a"),
+        (RadialBasis, "units", 2.5),
+        (Optuna, "trials", 0),
+        (Neighbours, "size", 0),
+    ],
 )
 def test_a_bad_option_is_named(made_by, option, value):
     with pytest.raises(ms.InputError, match=f"^{option} must be"):

@@ -1,12 +1,13 @@
 """One of each thing that a modelsel plugin can offer."""
 
 import modelsel as ms
+from modelsel_example.candidate import Neighbours
 from modelsel_example.loss import Huber
 from modelsel_example.model import RadialBasis
 from modelsel_example.regularizer import WeightElimination
 from modelsel_example.strategy import Optuna
 
-__all__ = ["Huber", "Optuna", "RadialBasis", "WeightElimination"]
+__all__ = ["Huber", "Neighbours", "Optuna", "RadialBasis", "WeightElimination"]
 
 
 @ms.hookimpl
@@ -27,3 +28,8 @@ def modelsel_regularizers() -> dict[str, type[ms.Regularizer]]:
 @ms.hookimpl
 def modelsel_losses() -> dict[str, type[ms.Loss]]:
     return {"huber": Huber}
+
+
+@ms.hookimpl
+def modelsel_candidates() -> dict[str, type[ms.Candidate]]:
+    return {"neighbours": Neighbours}

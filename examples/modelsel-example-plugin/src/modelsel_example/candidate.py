@@ -1,0 +1,55 @@
+"""A candidate for the default model's blend."""
+
+import math
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+import modelsel as ms
+from modelsel_example._fields import Floats, count
+
+_MOST_COLUMNS = 15  # with more, no row is much nearer than the others
+_PRIOR_ROWS = 0.1  # of the overall mean, which keeps a probability or a rate off 0
+_ROWS_TO_INTERPOLATE = 3
+
+
+@attrs.frozen
+class Neighbours(ms.Candidate):
+    """The mean of the nearest rows, which follows any interaction among a few columns.
+
+    `outputs` has no loss to take the link with. So `fit` takes it, of the local mean around each training row,
+    and a new row gets the outputs of the training rows that are nearest to it.
+
+    Args:
+        size: How many rows make a local mean.
+    """
+
+    size: int = attrs.field(default=5, validator=count)
+
+    def cost(self, rows: ms.TrainingRows) -> float:
+        n_rows, n_columns = rows.X.shape
+        asks_for_means = rows.loss.is_squared_error or rows.loss.is_likelihood
+        if not asks_for_means or n_columns > _MOST_COLUMNS:
+            return math.inf
+        return float(1e-5 * (len(rows.folds) + 1) * n_rows * 1.4**n_columns)
+
+    def fit(self, rows: ms.TrainingRows) -> dict[str, Floats]:
+        near = _nearest(rows.X, rows.X, self.size)[1]
+        weights = (rows.weights / rows.weights.mean())[near, None]
+        prior = _PRIOR_ROWS * np.average(rows.targets, axis=0, weights=rows.weights)
+        means = ((weights * rows.targets[near]).sum(axis=1) + prior) / (weights.sum(axis=1) + _PRIOR_ROWS)
+        return {"points": rows.X, "outputs": rows.loss.link(means)}
+
+    def outputs(self, learnt: dict[str, Floats], X: Floats) -> Floats:
+        distances, near = _nearest(learnt["points"], X, _ROWS_TO_INTERPOLATE)
+        weights = 1 / (distances[:, :, None] + 1e-9)
+        return np.asarray((weights * learnt["outputs"][near]).sum(axis=1) / weights.sum(axis=1))
+
+
+def _nearest(points: Floats, X: Floats, size: int) -> tuple[Floats, NDArray[np.intp]]:
+    """For each row of X, the distances and the positions of so many points."""
+    from scipy.spatial import KDTree  # type: ignore[import-untyped, unused-ignore]
+
+    distances, near = KDTree(points).query(X, np.arange(1, min(size, len(points)) + 1))
+    return np.asarray(distances), np.asarray(near)
