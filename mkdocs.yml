@@ -51,6 +51,7 @@ nav:
       - guides/losses.md
       - guides/tables.md
       - guides/additive.md
+      - guides/kernels.md
       - guides/saving.md
       - guides/choosing.md
       - guides/searching.md
@@ -63,6 +64,7 @@ nav:
       - guides/comparing.md
       - guides/plugins.md
       - guides/custom-parts.md
+      - guides/candidates.md
       - guides/testing.md
   - Explanations:
       - explanation/gradient.md

@@ -18,6 +18,7 @@ import typer
 import modelsel as ms
 from modelsel import testing
 from modelsel._cli.app import app
+from modelsel._cli.plugins import built_in_candidates
 from modelsel._registry.registry import built_in, registry
 
 LISTED = (Path(__file__).parent / "public_names.txt").read_text().splitlines()
@@ -70,6 +71,7 @@ def instances():
     yield from (
         ms.Linear(),
         ms.MLP(),
+        ms.Kernel(),
         ms.WeightDecay(),
         ms.Lasso(),
         ms.ElasticNet(),
@@ -80,6 +82,9 @@ def instances():
     yield from (ms.Tweedie(), ms.NegativeBinomial(), ms.Quantile())
     yield from (ms.Parts(problem), ms.Sweep(np.eye(3), fit.weights))
     yield ms.ForwardPass(problem.model, fit.weights, X)
+    yield ms.TrainingRows(
+        X=X, y=y, targets=y[:, None], weights=np.ones(20), groups=None, loss=problem.loss, folds=[], seed=0
+    )
     yield ms.compare(ms.resample(problem, 2), {"tuned": "lbfgs"})
     yield ms.AdaptiveRegressor(ms.Linear()).fit(frame, y)
     yield ms.AdaptiveClassifier(ms.Linear()).fit(frame, y > 0)
@@ -96,7 +101,7 @@ def attributes():
 
 
 def offers():
-    for offer in [*built_in(), *registry.offers()]:
+    for offer in [*built_in(), *built_in_candidates(), *registry.offers()]:
         if offer.owner.package == "modelsel":
             yield f"{offer.kind} {offer.name}{signature(offer.made_by)}"
 
