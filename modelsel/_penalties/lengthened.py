@@ -16,7 +16,7 @@ from modelsel._interfaces.regularizer import Regularizer
 
 def for_model(regularizer: Regularizer, model: Model) -> Regularizer:
     """One that takes the whole of this model's kappa, so that no solver or strategy has to cut it."""
-    inner = regularizer.inner if isinstance(regularizer, Lengthened) else regularizer
+    inner: Regularizer = getattr(regularizer, "without_hyperparameters", regularizer)
     hyperparameters = capabilities.hyperparameters(model)
     return Lengthened(inner, hyperparameters) if hyperparameters else inner
 
@@ -27,6 +27,11 @@ class Lengthened(Regularizer):
 
     inner: Regularizer
     added: Mapping[str, float]
+
+    @property
+    def without_hyperparameters(self) -> Regularizer:
+        """For when it is taken from one problem and given to another."""
+        return self.inner
 
     def __repr__(self) -> str:
         return repr(self.inner)

@@ -30,7 +30,10 @@ def test_separable_classes_get_a_note(loss):
 @pytest.mark.parametrize("copies", [1, 6], ids=["linear", "blend"])
 def test_so_does_the_default_classifier(copies):
     x = np.concatenate([LINE * (1 + copy / 10) for copy in range(copies)])
-    assert "classes are separable" in ms.AdaptiveClassifier(random_state=0).fit(x, x[:, 0] > 0).summary()
+    classifier = ms.AdaptiveClassifier(
+        random_state=0, candidates=None if copies == 1 else ["linear", "additive"]
+    )
+    assert "classes are separable" in classifier.fit(x, x[:, 0] > 0).summary()
 
 
 def test_overlapping_classes_and_wide_tables_get_none():

@@ -17,7 +17,7 @@ from modelsel._estimators.setup import Setup
 from modelsel._estimators.single import fit_single
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.errors import ModelselError
+from modelsel._interfaces.errors import InputError, ModelselError
 from modelsel._interfaces.loss import Loss
 from modelsel._models.linear import Linear
 from modelsel._problem.loss_parameters import Predictions
@@ -62,7 +62,10 @@ class Blend:
             self._status = Status.BUDGET
             return self._fallback("there was no time for more")
         with time_limit(time.perf_counter() + self._setup.deadline - time.time()):
-            table = Table.of(self._setup, self._linear)
+            try:
+                table = Table.of(self._setup, self._linear)
+            except InputError:
+                return self._fallback("these rows are too few to split into folds")
             costs = self._costs(table, self._entries)
             if [entry.name for entry in costs] == [_FALLBACK]:
                 return self._fallback("no other candidate suits these rows" * (len(self._entries) > 1))
