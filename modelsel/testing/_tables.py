@@ -68,7 +68,9 @@ def _settled(rows: TrainingRows) -> Loss:
 
 def _targets_for(loss: Loss, signal: Floats) -> list[NDArray[Any]]:
     if loss.is_categorical:
-        uneven = (np.quantile(signal[:, 0], edges).searchsorted(signal[:, 0]) for edges in _CLASS_EDGES)
+        uneven: Iterator[NDArray[Any]] = (
+            np.quantile(signal[:, 0], edges).searchsorted(signal[:, 0]) for edges in _CLASS_EDGES
+        )
         if taken := [y for y in uneven if capabilities.accepts_targets(loss, y)]:
             return taken[-1:]
     ys = [kind(signal.copy()) for kind in kinds(loss)]
