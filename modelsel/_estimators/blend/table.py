@@ -21,7 +21,7 @@ from modelsel._problem.problem import task_of
 
 _Shared = TypeVar("_Shared")
 
-_ENOUGH_TO_VALIDATE = 20_000  # rows: further folds would not change the shares
+_ENOUGH_TO_VALIDATE = 4000  # rows: further folds would not change the shares
 _TRIED_SHARE = 0.15
 _MARGIN = 0.25  # of the targets' range, by which a flexible model may go beyond it
 
@@ -46,10 +46,6 @@ class Table(TrainingRows):
     def of(cls, setup: Setup, linear: Outcome) -> "Table":
         setup = attrs.evolve(setup, loss=linear.results[0].loss)
         pairs = task_of(setup.problem(Linear(), leave_one_out=False)[0]).splits.pairs
-        # The last ones, which in time order are the latest.
-        count = 1 + int(
-            np.searchsorted(np.cumsum([len(rows) for _, rows in pairs[::-1]]), _ENOUGH_TO_VALIDATE)
-        )
         return cls(
             X=setup.X,
             y=setup.y,
@@ -57,7 +53,7 @@ class Table(TrainingRows):
             weights=setup.weights,
             groups=setup.groups,
             loss=setup.loss,
-            folds=pairs[-count:],
+            folds=_enough(pairs[::-1], _ENOUGH_TO_VALIDATE)[::-1],  # in time order, the last are the latest
             seed=setup.seed,
             setup=setup,
             linear=linear,
@@ -94,6 +90,10 @@ class Table(TrainingRows):
     @cached_property
     def dense(self) -> Setup:
         return self.cross_fit[0] if self.summary.blocks else attrs.evolve(self.setup, X=made_dense(self.X))
+
+    def first_folds(self, n_rows: int) -> Sequence[Split]:
+        """As many as it takes to validate on so many rows."""
+        return _enough(self.folds, n_rows)
 
     def shared(self, work: Callable[["Table"], _Shared]) -> _Shared:
         """Do it once, whichever candidate asks first."""
@@ -145,3 +145,7 @@ class Table(TrainingRows):
         rows = self.held_out[: outputs.shape[1]]
         losses = blended_losses(self.loss, outputs, shares, self.targets[rows])
         return float(np.average(losses, weights=self.weights[rows]))
+
+
+def _enough(folds: Sequence[Split], n_rows: int) -> Sequence[Split]:
+    return folds[: 1 + int(np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), n_rows))]

@@ -23,14 +23,15 @@ from modelsel._problem.problem import Problem
 from modelsel._search.result import Result, details_of
 
 _SPREAD = 1.2  # of the log length scales, under the prior that pulls them together
-_TUNING_ROWS, _TUNING_POINTS, _TUNING_STEPS = 2500, 250, 30
+_TUNING_ROWS, _TUNING_POINTS, _TUNING_STEPS = 2000, 250, 30
 _FOLD_POINTS = 100
-_FEWEST_POINTS, _MOST_POINTS = 100, 1500
+_FEWEST_POINTS, _MOST_POINTS = 100, 1200
 _POINTS_PER_PARAMETER = 4
-_MOST_WORK = 2.5e10  # rows times weights squared, times the Hessians that a fit takes
+_CROWDED = 0.3  # the share of its weights that the data determine
+_MOST_WORK = 1.5e10  # rows times weights squared, times the Hessians that a fit takes
 _HESSIANS = 8  # under another loss than the squared error
 _MOST_CELLS = 4e7
-_MOST_COUPLED_WEIGHTS = 500
+_MOST_COUPLED_WEIGHTS = 360
 
 
 @attrs.frozen
@@ -43,10 +44,11 @@ class Kernels(BuiltIn):
         return tuning + 1.5e-10 * min(n_rows * min(n_rows, _MOST_POINTS) ** 2, _MOST_WORK)
 
     def trials(self, table: Table) -> Iterator[Trial]:
-        yield _Learner(table, None).trial()
-        if start := start_of(table):
-            learner = _Learner(table, start)
-            yield learner.trial()
+        plain = _Learner(table, None)
+        yield plain.trial()
+        # A kernel that is short of inducing points spends them better on what the additive model has left.
+        if plain.is_crowded and (start := start_of(table)):
+            yield _Learner(table, start).trial()
 
 
 class _Learner:
@@ -62,15 +64,16 @@ class _Learner:
             f"{name} (effect)" if flag else name
             for name, flag in zip(dense.group_names, is_effect, strict=True)
         ]
-        self._is_squared = capabilities.is_squared_error(table.loss)
+        self._is_squared, self.is_crowded = capabilities.is_squared_error(table.loss), False
 
     def trial(self) -> Trial:
         table = self._table
-        tuning = self._tuning_problem(table.sample(_TUNING_ROWS), _TUNING_POINTS)
+        tuning = self._tuning_problem(table.sample(_TUNING_ROWS), _TUNING_POINTS if self._is_squared and table.n_outputs == 1 else 150)
         tuned = self._tuned(tuning)
         n_points = self._n_points(tuned, tuning.n_rows)
         rows = table.sample(_MOST_CELLS / n_points)
         problem, result = self._trained(rows, n_points, tuned, tuning)
+        self.is_crowded = result.effective_parameters > _CROWDED * len(result.weights) and self._is_squared
         outputs = np.zeros_like(table.targets)
         if is_worth_retuning(tuning) and tuning.n_rows == len(table.counted):
             for training, held_out in table.folds:

@@ -72,7 +72,7 @@ class _Learner:
     def trial(self) -> Trial | None:
         """None if the first folds show that nets would add nothing to the other candidates."""
         table, jobs = self._table, self._jobs()
-        count = 1 + int(np.searchsorted(np.cumsum([len(rows) for _, rows in table.folds]), _ROWS_TO_JUDGE_BY))
+        count = len(table.first_folds(_ROWS_TO_JUDGE_BY))
         results = self._run(jobs[:count])
         if count < len(jobs) and not table.is_promising(self._outputs(results)):
             return None

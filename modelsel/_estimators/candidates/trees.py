@@ -1,7 +1,7 @@
 """The candidate `trees`: gradient boosting, in two variants."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from modelsel._estimators.blend.candidate import Trial
 from modelsel._estimators.blend.table import Table
 from modelsel._estimators.candidates.additive import Start, start_of
-from modelsel._estimators.candidates.boosting import Boosting, as_forest
+from modelsel._estimators.candidates.boosting import Boosting, Grown
 from modelsel._estimators.candidates.built_in import BuiltIn
+from modelsel._estimators.candidates.tree_export import as_forest
 from modelsel._estimators.cross_fitting import MOST_PLAIN_LEVELS
 from modelsel._estimators.features import Effects, TreeColumns
 from modelsel._estimators.forest import MOST_LEAVES
@@ -24,32 +25,35 @@ from modelsel._tables.columns import Category
 from modelsel._tables.decoding import used_columns
 
 _MOST_LEVELS = 255  # a larger category is read by its effect alone
-_MOST_SMALL_LEAVES = 60_000  # the folds' trees join the final ones if they have no more
+_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 8, 32, 511
+_COLUMNS_PER_TREE = 6  # at least, so that they can interact
 
-_COMMON = {"bagging_fraction": 0.8, "bagging_freq": 1, "max_delta_step": 2.0, "min_data_in_bin": 1}
-_GREEDY = {
-    "learning_rate": 0.07,
-    "max_depth": 6,
-    "num_leaves": MOST_LEAVES,
-    "min_data_in_leaf": 3,
-    "lambda_l2": 5.0,
-    "feature_fraction_bynode": 0.45,
-}
-_SHALLOW = _GREEDY | {
-    "max_depth": 5,
-    "num_leaves": 20,
-    "min_data_in_leaf": 10,
-    "feature_fraction_bynode": 0.6,
-}
-_RANDOM = {
-    "learning_rate": 0.1,
-    "max_depth": 6,
-    "num_leaves": 24,
-    "min_data_in_leaf": 2,
-    "lambda_l2": 1.0,
-    "feature_fraction_bynode": 0.6,
-    "extra_trees": True,
-}
+# A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
+_PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 150, 200
+_RATES = (0.03, 0.2)
+_FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 120, 700, 12
+_MOST_ROWS_TO_AVERAGE = 4000  # with so few, the folds' trees steady those of all rows
+
+
+class _Style(NamedTuple):
+    name: str
+    options: Mapping[str, Any]
+    share_of_columns: float
+
+
+_GREEDY = _Style(
+    "boosted trees", {"max_depth": 7, "num_leaves": MOST_LEAVES, "min_data_in_leaf": 3, "lambda_l2": 5.0}, 0.45
+)
+_CORRECTING = _Style(
+    "boosted trees on the additive model",
+    {"max_depth": 6, "num_leaves": 20, "min_data_in_leaf": 10, "lambda_l2": 5.0},
+    0.6,
+)
+_RANDOM = _Style(
+    "boosted trees with random splits",
+    {"max_depth": 6, "num_leaves": 24, "min_data_in_leaf": 2, "lambda_l2": 1.0, "extra_trees": True},
+    0.6,
+)
 
 
 @attrs.frozen
@@ -57,62 +61,68 @@ class Trees(BuiltIn):
     """Boosted trees, grown by LightGBM."""
 
     def seconds(self, table: Table) -> float:
-        fits = (len(table.folds) + 1) * table.n_outputs
-        return 0.2 + fits * (0.1 + 6e-6 * len(table.counted) * (len(used_columns(table.setup.encoding)) + 5))
+        cells = len(table.counted) * (len(used_columns(table.setup.encoding)) + 10)
+        return 0.1 + (len(table.folds) + 2) * table.n_outputs * _rounds(table) * (4e-4 + 1.5e-8 * cells)
 
     def trials(self, table: Table) -> Iterator[Trial]:
-        yield _trial(table, "boosted trees", _GREEDY, None)
+        for is_first in (True, False):
+            check_time()
+            start = None if is_first else start_of(table)
+            learner = _Learner(table, _GREEDY if is_first else _CORRECTING if start else _RANDOM, start)
+            if trial := learner.trial():
+                yield trial
+
+
+class _Learner:
+    def __init__(self, table: Table, style: _Style, start: Start | None) -> None:
+        self._table, self._name, self._start = table, style.name, start
+        X, self._columns, categories = table.shared(_columns)
+        self._constant, self._unit = table.shared(_constant)
+        n_rows = len(table.counted)
+        # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
+        per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], (style.share_of_columns + 0.1), 1))
+        options = {
+            **style.options,
+            "num_leaves": int(np.clip(n_rows / 40, 8, style.options["num_leaves"])),
+            "max_bin": int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)),
+            "min_data_in_bin": 1,
+            "feature_fraction": per_tree,
+            "feature_fraction_bynode": style.share_of_columns / per_tree,
+            "bagging_fraction": 0.8,
+            "bagging_freq": 1,
+            "max_delta_step": 2.0,
+        }
+        first = start.outputs if start else np.tile(self._constant, (len(X), 1))
+        self._boosting = Boosting(table, X, categories, first, self._unit, options)
+
+    def trial(self) -> Trial | None:
+        """None if the pilot shows that these trees would add nothing to the other candidates."""
+        table, boosting, rounds = self._table, self._boosting, _rounds(self._table)
+        first = table.first_folds(_PILOT_ROWS)
+        pilot = boosting.cross_validate(first, _PILOT_RATE, _PILOT_ROUNDS)
+        rate = float(np.clip(_PILOT_RATE * pilot[0].rounds / rounds * 1.3, *_RATES))
         check_time()
-        if start := start_of(table):
-            yield _trial(table, "boosted trees on the additive model", _SHALLOW, start)
-        else:
-            yield _trial(table, "boosted trees with random splits", _RANDOM, None)
+        grown = boosting.cross_validate(table.folds, rate, int(1.3 * rounds))
+        return table.bounded(boosting.held_out(grown, table.folds)), lambda: self._finish(grown, rate)
 
-
-def _trial(table: Table, name: str, options: Mapping[str, Any], start: Start | None) -> Trial:
-    X, columns, categories = table.shared(_columns)
-    constant, unit = table.shared(_constant)
-    first = start.outputs if start else np.tile(constant, (len(X), 1))
-    options = {**_COMMON, **options, "seed": table.seed % 2**31}
-    boosting = Boosting(X, categories, table.targets, table.weights, table.loss, first, unit, options)
-    boosters, rounds = boosting.cross_validate(table.folds)
-    pairs = zip(boosters, table.folds, strict=True)
-    outputs = table.bounded(
-        np.concatenate([boosting.outputs(each, rounds, rows) for each, (_, rows) in pairs])
-    )
-
-    def finish() -> Outcome:
-        sizes = np.array([len(training) for training, _ in table.folds])
-        longer = int(rounds * (len(table.counted) / sizes.mean()) ** 0.5)
-        final = boosting.train(table.counted, longer)
-        is_small = (
-            len(boosters) * rounds * table.n_outputs * min(options["num_leaves"], sizes.max() / 20)
-            <= _MOST_SMALL_LEAVES
-        )
-        joins = is_small and sizes.min() > 0.7 * len(table.counted)
-        parts = (
-            [(each, rounds, 1 / len(boosters)) for each in boosters]
-            if joins
-            else [(boosters[-1], rounds, 1.0)]
-        )
-        if final is not None:
-            parts = (
-                [*((each, count, share / 2) for each, count, share in parts), (final, longer, 0.5)]
-                if joins
-                else [(final, longer, 1.0)]
-            )
-        forest = as_forest(parts, 0 * constant if start else constant / unit)
+    def _finish(self, grown: list[Grown], rate: float) -> Outcome:
+        table, start = self._table, self._start
+        shares = np.array([len(training) for training, _ in table.folds]) / len(table.counted)
+        final = self._boosting.train(rate, int(grown[0].rounds / np.sqrt(shares.mean())))
+        # Folds in time order know too little of the latest rows.
+        are_alike = len(table.counted) <= _MOST_ROWS_TO_AVERAGE and np.ptp(shares) < 0.1 < shares.min() - 0.6
+        parts = [(each, 1 / len(grown)) for each in grown] if are_alike else [(grown[shares.argmax()], 1.0)]
+        if final:
+            parts = [*((each, share / 2) for each, share in parts), (final, 0.5)] if are_alike else [(final, 1.0)]
+        forest = as_forest(parts, self._constant / self._unit * (start is None))
         base, (floor, ceiling) = start.outcome.members[0] if start else None, table.bounds
-        return Outcome(
-            [
-                Member(
-                    features=(columns, forest), scale=unit, base=base, floor=floor, ceiling=ceiling, name=name
-                )
-            ],
-            [],
-        )
+        features = (self._columns, forest)
+        member = Member(features=features, scale=self._unit, base=base, floor=floor, ceiling=ceiling, name=self._name)
+        return Outcome([member], [])
 
-    return outputs, finish
+
+def _rounds(table: Table) -> int:
+    return int(np.clip(len(table.counted) / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS) / np.sqrt(table.n_outputs))
 
 
 def _constant(table: Table) -> tuple[Floats, float]:
