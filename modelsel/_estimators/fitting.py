@@ -61,7 +61,9 @@ def fit_model(setup: Setup, model: Model | None) -> Fitted:
             validation=setup.validation,
             seed=setup.seed,
             deadline=deadline,
-        ).intervals(outcome.out_of_fold, 0.0 if outcome.out_of_fold else outcome.results[0].effective_parameters)
+        ).intervals(
+            outcome.out_of_fold, 0.0 if outcome.out_of_fold else outcome.results[0].effective_parameters
+        )
         notes += [NOT_VALIDATED] if outcome.out_of_fold is None else []
     return Fitted(
         predictor=predictor,

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
 from modelsel._estimators.predictor import Predictor
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._tables.columns import Category
 
 _MOST_ROWS = 20_000
-_MOST_PREDICTIONS = 30_000  # where each cell costs a whole prediction
+_CELLS_AT_ONCE = 5_000_000
+_MOST_PREDICTIONS = 15_000  # where each cell costs a whole prediction
 _MOST_NUMBERS = 5e6  # for a linear model, in the changed outputs of all columns
 _NUMBERS_PER_ROW = 50
-_FEWEST_ROWS = 300
+_FEWEST_ROWS = 150
 
 
 def relevance(predictor: Predictor, X: Matrix, weights: Floats) -> Floats:
@@ -37,20 +39,34 @@ def relevance(predictor: Predictor, X: Matrix, weights: Floats) -> Floats:
 def _outputs_at_means(predictor: Predictor, X: Matrix, weights: Floats) -> Iterator[list[Floats]]:
     """The members' outputs with each of the table's columns in turn set to its mean."""
     encoding, usual = predictor.encoding, predictor.outputs(X)
-    means, by_column = encoding.means, X.tocsc() if encoding.is_sparse else X
-    for column, block in zip(encoding.columns, encoding.blocks, strict=True):
-        if predictor.has_coefficients:
-            slopes = predictor.slopes[block]
-            outputs = [usual[0] - (by_column[:, block] @ slopes - means[block] @ slopes)]
-        else:  # such an encoding is centred
-            others = np.ones(len(means))
-            others[block] = 0
-            outputs = predictor.outputs((X * others).tocsr() if encoding.is_sparse else X * others)
+    moved = (
+        _moved_slopes(predictor, X, usual[0]) if predictor.has_coefficients else _predicted_anew(predictor, X)
+    )
+    for column, outputs in zip(encoding.columns, moved, strict=True):
         if encoding.is_sparse and isinstance(column, Category):
             # Its mean would fill the matrix. It differs from no level at all by the levels' mean effect.
             pairs = zip(outputs, usual, strict=True)
             outputs = [new + np.average(old - new, axis=0, weights=weights) for new, old in pairs]
         yield outputs
+
+
+def _moved_slopes(predictor: Predictor, X: Matrix, usual: Floats) -> Iterator[list[Floats]]:
+    encoding = predictor.encoding
+    means, by_column = encoding.means, X.tocsc() if encoding.is_sparse else X
+    for block in encoding.blocks:
+        slopes = predictor.slopes[block]
+        yield [usual - (by_column[:, block] @ slopes - means[block] @ slopes)]
+
+
+def _predicted_anew(predictor: Predictor, X: Matrix) -> Iterator[list[Floats]]:
+    """Such an encoding is centred. Many columns share a call, since each call of a blend has a fixed cost."""
+    encoding = predictor.encoding
+    cells = X.nnz + X.shape[1] if encoding.is_sparse else X.size
+    positions = np.arange(len(encoding.columns))
+    for batch in np.array_split(positions, min(1 + len(positions) * cells // _CELLS_AT_ONCE, len(positions))):
+        copies = [X * (1.0 * (encoding.owners != position)) for position in batch]
+        outputs = predictor.outputs(csr_array(vstack(copies)) if encoding.is_sparse else np.vstack(copies))
+        yield from map(list, zip(*(np.split(each, len(batch)) for each in outputs), strict=True))
 
 
 def _by_entries(predictor: Predictor, X: Matrix, weights: Floats, usual: Floats) -> Floats:

@@ -17,7 +17,7 @@ from modelsel._interfaces.model import Model
 from modelsel._linalg.columns import row_slices
 from modelsel._linalg.design import Design
 from modelsel._models.linear_pass import LinearPass
-from modelsel._models.matern import log_scale_gradient, matern
+from modelsel._models.matern import matern, with_log_scale_gradient
 
 # What is added to the diagonal of the inducing points' kernel. Saved weights rely on both.
 _JITTER = 1e-8
@@ -129,22 +129,23 @@ class Kernel(Model):
 
     def design_matrix(self, X: Matrix) -> Floats:
         """The kernel with each inducing point, whitened so that a plain decay is the Gaussian process's prior."""
-        kernel = matern(self._scaled(X), self._scaled(self.points))
+        kernel = matern(self._scaled(X), self._scaled_points)
         return np.asarray(blas.dtrmm(1.0, self._whitening, kernel.T, lower=1, overwrite_b=1).T)
 
     def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
-        points, whitening = self._scaled(self.points), self._whitening
+        points, whitening = self._scaled_points, self._whitening
         by_column, products = np.zeros(X.shape[1]), np.zeros_like(whitening)
         for rows in row_slices(len(X), len(points), fewest=len(points)):
-            scaled = self._scaled(X[rows])
             by_kernel = blas.dtrmm(1.0, whitening, cotangent[rows].T, lower=1, trans_a=1).T
-            by_column += log_scale_gradient(scaled, points, by_kernel)
-            products += cotangent[rows].T @ matern(scaled, points)
+            kernel, gradient = with_log_scale_gradient(self._scaled(X[rows]), points, by_kernel)
+            by_column += gradient
+            products += cotangent[rows].T @ kernel
         # The whitening follows the scales too, as the inverse of a Cholesky factor does (Murray, 2016).
         lower = np.tril(blas.dtrmm(1.0, whitening, products, side=1, lower=1, trans_a=1))
         np.einsum("ii->i", lower)[:] /= 2
         half = blas.dtrmm(1.0, whitening, lower, side=1, lower=1)
-        by_column -= log_scale_gradient(points, points, blas.dtrmm(1.0, whitening, half, lower=1, trans_a=1))
+        by_kernel = blas.dtrmm(1.0, whitening, half, lower=1, trans_a=1)
+        by_column -= with_log_scale_gradient(points, points, by_kernel)[1]
         return np.asarray(np.bincount(self.inputs, by_column, len(self.length_scales)) / self.length_scales)
 
     def layout(self, n_inputs: int, n_outputs: int) -> Layout:
@@ -157,7 +158,7 @@ class Kernel(Model):
         return np.zeros(len(self.layout(X.shape[1], n_outputs).layer))
 
     def outputs(self, weights: Floats, X: Floats) -> Floats:
-        points, by_feature = self._scaled(self.points), weights.reshape(len(self.points) + self.bias, -1)
+        points, by_feature = self._scaled_points, weights.reshape(len(self.points) + self.bias, -1)
         by_point = self._whitening.T @ by_feature[: len(points)]
         outputs = np.tile(by_feature[len(points) :].sum(axis=0), (len(X), 1))
         for rows in row_slices(len(X), len(points)):
@@ -183,12 +184,22 @@ class Kernel(Model):
         """Centred too, since distances come from differences of squares."""
         if self.points is None or self.inputs is None or self.length_scales is None:
             raise InputError("This Kernel has seen no rows. Use the `model` of a Problem, or call for_rows.")
-        return np.asarray((X - self.points.mean(axis=0)) / self.length_scales[self.inputs])
+        scaled: Floats = X - self._centre
+        scaled *= 1 / self.length_scales[self.inputs]
+        return scaled
+
+    @cached_property
+    def _centre(self) -> Floats:
+        return np.asarray(self.points.mean(axis=0))
+
+    @cached_property
+    def _scaled_points(self) -> Floats:
+        return self._scaled(self.points)
 
     @cached_property
     def _whitening(self) -> Floats:
         """The inverse of the Cholesky factor of the inducing points' kernel."""
-        points = self._scaled(self.points)
+        points = self._scaled_points
         kernel = matern(points, points)
         np.fill_diagonal(kernel, 1 + _JITTER + _JITTER_PER_SQUARE * np.square(points).sum(axis=1))
         lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)

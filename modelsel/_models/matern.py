@@ -20,17 +20,19 @@ def matern(left: Floats, right: Floats) -> Floats:
     return kernel
 
 
-def log_scale_gradient(left: Floats, right: Floats, cotangent: Floats) -> Floats:
-    """The gradient of `sum(cotangent * matern(left, right))` in the log of each column's length scale."""
-    pulls = _squared_distances(left, right)
-    for block in _blocks(pulls):
-        np.sqrt(block.clip(0, _FARTHEST**2, out=block), out=block)
-        decays = np.exp(-block)
-        block += 1
-        block *= decays
-    pulls *= cotangent
+def with_log_scale_gradient(left: Floats, right: Floats, cotangent: Floats) -> tuple[Floats, Floats]:
+    """The kernel, and the gradient of `sum(cotangent * kernel)` in the log of each column's length scale."""
+    kernel = _squared_distances(left, right)
+    pulls = np.array(cotangent, order="C")
+    for block, pull in zip(_blocks(kernel), _blocks(pulls), strict=True):
+        distances = np.sqrt(block.clip(0, _FARTHEST**2, out=block))
+        decays = np.exp(-distances)
+        slopes = (distances + 1) * decays
+        pull *= slopes
+        block *= decays / 3
+        block += slopes
     squares = pulls.sum(axis=1) @ left**2 + pulls.sum(axis=0) @ right**2
-    return np.asarray(5 / 3 * (squares - 2 * np.einsum("ij,ij->j", left, pulls @ right)))
+    return kernel, np.asarray(5 / 3 * (squares - 2 * np.einsum("ij,ij->j", left, pulls @ right)))
 
 
 def _squared_distances(left: Floats, right: Floats) -> Floats:

@@ -26,7 +26,7 @@ _MOST_CELLS = 3e7  # of the design matrix
 _USUAL_KNOTS = 10
 # For all splines and outputs together. With fewer rows for each weight, knots only cost time.
 _MOST_WEIGHTS, _FEWEST_WEIGHTS, _ROWS_PER_WEIGHT = 1000, 250, 2
-_FEWEST_ROWS_TO_CORRECT = 2000
+_FEWEST_ROWS_TO_CORRECT = 4000
 
 
 class Start(NamedTuple):
@@ -84,7 +84,7 @@ def _fitted(table: Table) -> Start:
     if len(rest := np.setdiff1d(table.counted, rows)):
         members = tuple(outcome(outputs[table.held_out]).members)
         outputs[rest] = Predictor(encoding, table.loss, members, n_outputs).outputs(table.X[rest])[0]
-    if is_worth_retuning(problem) and not len(rest) and len(rows) < _FEWEST_ROWS_TO_CORRECT:
+    if is_worth_retuning(table, problem):
         rough = attrs.evolve(job, strategy=evidence(table, shrink=_SPREAD, tol=1e-3))
         for training, held_out in table.folds:
             fold = attrs.evolve(rough, rows=rows.searchsorted(training)).run()

@@ -35,19 +35,31 @@ class Boosting:
     """Trees on the columns X of a table's rows. They add to the outputs `start`, in multiples of `unit`."""
 
     def __init__(
-        self, table: Table, X: Floats, categories: list[int], start: Floats, unit: float, options: Mapping[str, Any]
+        self,
+        table: Table,
+        X: Floats,
+        categories: list[int],
+        start: Floats,
+        unit: float,
+        options: Mapping[str, Any],
     ) -> None:
         import lightgbm
 
         self._library, self._table, self._X, self._start, self._unit = lightgbm, table, X, start, unit
         self._weights = table.weights / table.weights[table.counted].mean()
-        self._usual = float(self._weights @ self._curvatures(start, table.targets).mean(axis=1)) / len(table.counted)
+        self._usual = float(self._weights @ self._curvatures(start, table.targets).mean(axis=1)) / len(
+            table.counted
+        )
         threads = cores() if X.size >= _FEWEST_CELLS_FOR_THREADS else 1
         own = {"num_class": table.n_outputs, "num_threads": threads, "seed": table.seed % 2**31}
         self._options = {**_FIXED, **own, **options}
         # Its labels say which of the table's rows a fold has. Floats of 32 bits hold those of any table we take.
         self._data = lightgbm.Dataset(
-            X[table.counted], table.counted, categorical_feature=categories, params=self._options, free_raw_data=False
+            X[table.counted],
+            table.counted,
+            categorical_feature=categories,
+            params=self._options,
+            free_raw_data=False,
         )
         self._parts: dict[Any, tuple[Floats, Floats, Floats]] = {}
 
@@ -63,7 +75,13 @@ class Boosting:
 
         pairs = [tuple(self._table.counted.searchsorted(rows) for rows in pair) for pair in folds]
         found = self._library.cv(
-            self._at(rate), self._data, most_rounds, pairs, feval=self._error, callbacks=[stop], return_cvbooster=True
+            self._at(rate),
+            self._data,
+            most_rounds,
+            pairs,
+            feval=self._error,
+            callbacks=[stop],
+            return_cvbooster=True,
         )
         return [Grown(booster, 1 + int(np.argmin(errors))) for booster in found["cvbooster"].boosters]
 
@@ -76,21 +94,31 @@ class Boosting:
 
         try:
             train = self._library.train
-            return Grown(train(self._at(rate), self._data, rounds, keep_training_booster=True, callbacks=[stop]), rounds)
+            return Grown(
+                train(self._at(rate), self._data, rounds, keep_training_booster=True, callbacks=[stop]),
+                rounds,
+            )
         except TimeoutError:
             return None
 
     def held_out(self, grown: Sequence[Grown], folds: Sequence[Split]) -> Floats:
         """The outputs of each fold's trees for its validation rows."""
-        return np.concatenate([self._outputs(each, rows) for each, (_, rows) in zip(grown, folds, strict=True)])
+        return np.concatenate(
+            [self._outputs(each, rows) for each, (_, rows) in zip(grown, folds, strict=True)]
+        )
 
     def _outputs(self, grown: Grown, rows: Ints) -> Floats:
-        added = grown.booster.predict(self._X[rows], 0, grown.rounds, num_threads=self._options["num_threads"])
+        added = grown.booster.predict(
+            self._X[rows], 0, grown.rounds, num_threads=self._options["num_threads"]
+        )
         return np.asarray(self._start[rows] + self._unit * added.reshape(len(rows), -1))
 
     def _at(self, rate: float) -> dict[str, Any]:
         # LightGBM copies its options deeply, which for a bound method would copy all of these rows.
-        return self._options | {"learning_rate": rate, "objective": lambda added, data: self._derivatives(added, data)}
+        return self._options | {
+            "learning_rate": rate,
+            "objective": lambda added, data: self._derivatives(added, data),
+        }
 
     def _part(self, data: Any) -> tuple[Floats, Floats, Floats]:
         if data not in self._parts:
@@ -101,7 +129,10 @@ class Boosting:
     def _derivatives(self, added: Floats, data: Any) -> tuple[Floats, Floats]:
         (start, targets, weights), loss = self._part(data), self._table.loss
         outputs = start + self._unit * added.reshape(start.shape)
-        gradients, curvatures = loss.gradient(outputs, targets) / self._unit, self._curvatures(outputs, targets)
+        gradients, curvatures = (
+            loss.gradient(outputs, targets) / self._unit,
+            self._curvatures(outputs, targets),
+        )
         if not loss.is_likelihood:
             # Curvatures then count in rows. Half is shared out evenly, since a quantile's is 0 at most rows.
             gradients, curvatures = gradients / self._usual, (curvatures / self._usual + 1) / 2

@@ -23,8 +23,8 @@ from modelsel._problem.problem import Problem
 from modelsel._search.result import Result, details_of
 
 _SPREAD = 1.2  # of the log length scales, under the prior that pulls them together
-_TUNING_ROWS, _TUNING_POINTS, _TUNING_STEPS = 2000, 250, 30
-_FOLD_POINTS = 100
+_TUNING_ROWS, _TUNING_POINTS, _TUNING_STEPS = 2000, 250, 20
+_FOLD_POINTS, _FOLD_STEPS = 80, 10
 _FEWEST_POINTS, _MOST_POINTS = 100, 1200
 _POINTS_PER_PARAMETER = 4
 _CROWDED = 0.3  # the share of its weights that the data determine
@@ -68,17 +68,19 @@ class _Learner:
 
     def trial(self) -> Trial:
         table = self._table
-        tuning = self._tuning_problem(table.sample(_TUNING_ROWS), _TUNING_POINTS if self._is_squared and table.n_outputs == 1 else 150)
-        tuned = self._tuned(tuning)
+        tuning = self._tuning_problem(
+            table.sample(_TUNING_ROWS), _TUNING_POINTS if self._is_squared and table.n_outputs == 1 else 150
+        )
+        tuned = self._tuned(tuning, _TUNING_STEPS)
         n_points = self._n_points(tuned, tuning.n_rows)
         rows = table.sample(_MOST_CELLS / n_points)
         problem, result = self._trained(rows, n_points, tuned, tuning)
         self.is_crowded = result.effective_parameters > _CROWDED * len(result.weights) and self._is_squared
         outputs = np.zeros_like(table.targets)
-        if is_worth_retuning(tuning) and tuning.n_rows == len(table.counted):
+        if is_worth_retuning(table, tuning):
             for training, held_out in table.folds:
                 smaller = self._tuning_problem(training, _FOLD_POINTS)
-                fold = self._trained(training, n_points, self._tuned(smaller), smaller)[1]
+                fold = self._trained(training, n_points, self._tuned(smaller, _FOLD_STEPS), smaller)[1]
                 outputs[held_out] = self._outputs(fold, held_out)
         else:
             rest = np.setdiff1d(table.held_out, rows)
@@ -107,8 +109,8 @@ class _Learner:
             options = {"y": residuals, "loss": "squared"}  # type: ignore[dict-item]
         return problem_on(table, rows, self._X[rows], Kernel(n_points), input_groups=self._names, **options)
 
-    def _tuned(self, problem: Problem) -> Result:
-        return Job(problem, evidence(self._table, shrink=_SPREAD, tol=1e-4, max_steps=_TUNING_STEPS)).run(0.3)
+    def _tuned(self, problem: Problem, steps: int) -> Result:
+        return Job(problem, evidence(self._table, shrink=_SPREAD, tol=1e-4, max_steps=steps)).run(0.3)
 
     def _n_points(self, tuned: Result, n_tuning_rows: int) -> int:
         table, n_rows = self._table, len(self._table.counted)

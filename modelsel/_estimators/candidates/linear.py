@@ -11,6 +11,7 @@ from modelsel._estimators.blend.table import Table
 from modelsel._estimators.candidates.built_in import BuiltIn, outcome_of
 from modelsel._estimators.candidates.training import Job, is_worth_retuning
 from modelsel._estimators.outcome import Outcome
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
@@ -32,9 +33,13 @@ class Straight(BuiltIn):
     def trials(self, table: Table) -> Iterator[Trial]:
         (result,), (member,) = table.linear.results, table.linear.members
         is_subset, problem = result.selection_frequency is not None, table.setup.problem(Linear())[0]
-        if is_subset or (is_worth_retuning(problem) and not table.setup.encoding.is_sparse):
-            tuning = strategy("subset") if is_subset else strategy("auto", tol=_ROUGH, sparse=False)
-            outputs = _retuned(table, Job(problem, tuning))
+        nested = table.linear.out_of_fold if is_subset else None
+        if nested and np.isin(table.held_out, nested.rows).all():  # each of its folds chose its own subset
+            outputs = np.zeros_like(table.targets)
+            outputs[nested.rows] = capabilities.link(table.loss, nested.means)
+            outputs = outputs[table.held_out]
+        elif is_worth_retuning(table, problem) and not table.setup.encoding.is_sparse:
+            outputs = _retuned(table, Job(problem, strategy("auto", tol=_ROUGH, sparse=False)))
         else:
             outputs = table.cross_fit[1][table.held_out]
         # How it was tuned is no news here, but trouble with it is, and so are dropped inputs.

@@ -22,7 +22,7 @@ from modelsel._search.result import Result
 from modelsel._search.search import Search
 from modelsel._search.strategy import SelectionStrategy, strategy
 
-_ROWS_PER_KAPPA = 25  # with fewer, a kappa that was tuned on all rows would flatter the folds
+_ROWS_PER_KAPPA, _MOST_ROWS_TO_RETUNE = 35, 800
 _MEMORY = 1.5e9
 _FOLD_STEPS = 3  # from the fit to all rows
 
@@ -67,8 +67,9 @@ def problem_on(table: Table, rows: Ints, X: Matrix, model: Model, **options: Any
     return Problem(X, model=model, validation=None, seed=table.seed, max_memory=_MEMORY, **given)
 
 
-def is_worth_retuning(problem: Problem) -> bool:
-    return problem.n_rows < _ROWS_PER_KAPPA * problem.n_kappa
+def is_worth_retuning(table: Table, problem: Problem) -> bool:
+    """Whether each fold should tune its own kappa. One that was tuned on all rows flatters the folds if those are few."""
+    return len(table.counted) < min(_ROWS_PER_KAPPA * problem.n_kappa, _MOST_ROWS_TO_RETUNE)
 
 
 def left_out(problem: Problem, rows: Ints, result: Result, folds: Sequence[Split], outputs: Floats) -> None:

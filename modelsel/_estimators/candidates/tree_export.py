@@ -27,7 +27,9 @@ def as_forest(parts: Sequence[tuple[Grown, float]], start: Floats) -> Forest:
 
     for (booster, rounds), factor in parts:
         sizes += [walk(tree["tree_structure"], 0, factor) for tree in booster.dump_model(rounds)["tree_info"]]
-    columns, thresholds, levels, gaps_go_left, firsts, middles = zip(*splits, strict=True) if splits else [()] * 6
+    columns, thresholds, levels, gaps_go_left, firsts, middles = (
+        zip(*splits, strict=True) if splits else [()] * 6
+    )
     return Forest(
         start=start,
         sizes=np.array(sizes, dtype=np.intp),

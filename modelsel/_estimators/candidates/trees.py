@@ -31,7 +31,7 @@ _COLUMNS_PER_TREE = 6  # at least, so that they can interact
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
 _PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 150, 200
 _RATES = (0.03, 0.2)
-_FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 120, 700, 12
+_FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
 _MOST_ROWS_TO_AVERAGE = 4000  # with so few, the folds' trees steady those of all rows
 
 
@@ -42,16 +42,13 @@ class _Style(NamedTuple):
 
 
 _GREEDY = _Style(
-    "boosted trees", {"max_depth": 7, "num_leaves": MOST_LEAVES, "min_data_in_leaf": 3, "lambda_l2": 5.0}, 0.45
+    "boosted trees",
+    {"max_depth": 7, "num_leaves": MOST_LEAVES, "min_data_in_leaf": 3, "lambda_l2": 5.0},
+    0.45,
 )
 _CORRECTING = _Style(
     "boosted trees on the additive model",
     {"max_depth": 6, "num_leaves": 20, "min_data_in_leaf": 10, "lambda_l2": 5.0},
-    0.6,
-)
-_RANDOM = _Style(
-    "boosted trees with random splits",
-    {"max_depth": 6, "num_leaves": 24, "min_data_in_leaf": 2, "lambda_l2": 1.0, "extra_trees": True},
     0.6,
 )
 
@@ -65,12 +62,9 @@ class Trees(BuiltIn):
         return 0.1 + (len(table.folds) + 2) * table.n_outputs * _rounds(table) * (4e-4 + 1.5e-8 * cells)
 
     def trials(self, table: Table) -> Iterator[Trial]:
-        for is_first in (True, False):
-            check_time()
-            start = None if is_first else start_of(table)
-            learner = _Learner(table, _GREEDY if is_first else _CORRECTING if start else _RANDOM, start)
-            if trial := learner.trial():
-                yield trial
+        yield _Learner(table, _GREEDY, None).trial()
+        if start := start_of(table):
+            yield _Learner(table, _CORRECTING, start).trial()
 
 
 class _Learner:
@@ -83,7 +77,7 @@ class _Learner:
         per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], (style.share_of_columns + 0.1), 1))
         options = {
             **style.options,
-            "num_leaves": int(np.clip(n_rows / 40, 8, style.options["num_leaves"])),
+            "num_leaves": int(np.clip(n_rows / 80, 12, style.options["num_leaves"])),
             "max_bin": int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)),
             "min_data_in_bin": 1,
             "feature_fraction": per_tree,
@@ -95,8 +89,8 @@ class _Learner:
         first = start.outputs if start else np.tile(self._constant, (len(X), 1))
         self._boosting = Boosting(table, X, categories, first, self._unit, options)
 
-    def trial(self) -> Trial | None:
-        """None if the pilot shows that these trees would add nothing to the other candidates."""
+    def trial(self) -> Trial:
+        check_time()
         table, boosting, rounds = self._table, self._boosting, _rounds(self._table)
         first = table.first_folds(_PILOT_ROWS)
         pilot = boosting.cross_validate(first, _PILOT_RATE, _PILOT_ROUNDS)
@@ -113,16 +107,22 @@ class _Learner:
         are_alike = len(table.counted) <= _MOST_ROWS_TO_AVERAGE and np.ptp(shares) < 0.1 < shares.min() - 0.6
         parts = [(each, 1 / len(grown)) for each in grown] if are_alike else [(grown[shares.argmax()], 1.0)]
         if final:
-            parts = [*((each, share / 2) for each, share in parts), (final, 0.5)] if are_alike else [(final, 1.0)]
+            parts = (
+                [*((each, share / 2) for each, share in parts), (final, 0.5)] if are_alike else [(final, 1.0)]
+            )
         forest = as_forest(parts, self._constant / self._unit * (start is None))
         base, (floor, ceiling) = start.outcome.members[0] if start else None, table.bounds
         features = (self._columns, forest)
-        member = Member(features=features, scale=self._unit, base=base, floor=floor, ceiling=ceiling, name=self._name)
+        member = Member(
+            features=features, scale=self._unit, base=base, floor=floor, ceiling=ceiling, name=self._name
+        )
         return Outcome([member], [])
 
 
 def _rounds(table: Table) -> int:
-    return int(np.clip(len(table.counted) / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS) / np.sqrt(table.n_outputs))
+    return int(
+        np.clip(len(table.counted) / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS) / np.sqrt(table.n_outputs)
+    )
 
 
 def _constant(table: Table) -> tuple[Floats, float]:
