@@ -1,14 +1,14 @@
-"""The default estimator on five draws of Friedman's problem and five stretches of the Mackey-Glass series."""
+"""The default estimator on draws of Friedman's problem and on stretches of the Mackey-Glass series."""
 
 import runpy
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 
 import modelsel as ms
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+DRAWS = 8
 
 
 def errors(name, draw):
@@ -19,8 +19,8 @@ def errors(name, draw):
 
 
 if __name__ == "__main__":
-    cases = [(name, draw) for name in ("mackey_glass", "friedman") for draw in range(5)]
-    found = np.array(Parallel(2)(delayed(errors)(*case) for case in cases))
-    series, friedman = found[:5, 1], found[5:, 0]
+    cases = [(name, draw) for name in ("mackey_glass", "friedman") for draw in range(DRAWS)]
+    found = np.array([errors(*case) for case in cases])
+    series, friedman = found[:DRAWS, 1], found[DRAWS:, 0]
     print(f"Friedman: mean {friedman.mean():.3f} of {friedman.round(2)}")
-    print(f"Mackey-Glass: geometric mean {np.exp(np.log(series).mean()):.5f} of {series.round(4)}")
+    print(f"Mackey-Glass: geometric mean {np.exp(np.log(series).mean()):.5f} of {series.round(5)}")

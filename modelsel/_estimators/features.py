@@ -18,9 +18,7 @@ from modelsel._tables.encoding import Encoding
 from modelsel._tables.terms.encoding import TermEncoding
 
 _POWERS = np.linspace(-1, 3, 17)
-_MOST_TIES = (
-    0.25  # a column that mostly has one value is skewed by that, and a power would only stretch the rest
-)
+_MOST_TIES = 0.7  # a power would only stretch the few other values of such a column
 _LEAST_SKEW = 0.5
 _RAW_SHARE = 0.3
 _WHITENING = 0.25  # a component's size becomes its old one to the power of 1 less this

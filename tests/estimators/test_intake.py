@@ -9,7 +9,10 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.utils.class_weight import compute_sample_weight
 
 import modelsel as ms
-from modelsel._estimators.base import fit_estimator
+from modelsel._estimators.blend.table import Table
+from modelsel._estimators.candidates.linear import Straight
+from modelsel._estimators.intake import checked, set_up
+from modelsel._estimators.single import fit_single
 
 GROUPS = np.array([f"g{row % 9}" for row in range(90)])
 
@@ -122,14 +125,13 @@ def test_selectors_keep_what_matters_when_told_to_read_the_relevance(regressor):
 
 
 def test_forward_in_time_the_plainest_model_is_a_candidate(table):
-    tried = {}
+    names = {}
     for validation in (TimeSeriesSplit(2), KFold(2)):
-        lines = tried[type(validation)] = []
-        fit_estimator(
-            ms.AdaptiveRegressor(validation=validation),
-            *table,
-            None,
-            None,
-            lambda text, done=None, lines=lines: lines.append(text),
-        )
-    assert "trying a linear model with one decay" in set(tried[TimeSeriesSplit]) - set(tried[KFold])
+        estimator = ms.AdaptiveRegressor(validation=validation)
+        setup = set_up(estimator, checked(estimator, *table, None, None))
+        trials = Straight().cross_validate(Table.of(setup, fit_single(setup, ms.Linear())[0]))
+        names[type(validation)] = [finish().members[0].name for _, finish in trials]
+    assert names == {
+        TimeSeriesSplit: ["a linear model", "a linear model with one decay"],
+        KFold: ["a linear model"],
+    }

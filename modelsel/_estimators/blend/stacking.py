@@ -7,7 +7,7 @@ from modelsel._estimators.predictor import blended_losses
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 
-_PULL = 2.0  # toward equal shares, in rows' worth of log likelihood
+_PULL = 5.0  # toward equal shares, in rows' worth of log likelihood
 _RESAMPLES = 8
 _MOST_ROWS_TO_RESAMPLE = 2000  # with more, no few rows decide the shares anyway
 _LEAST_SHARE = 0.04

@@ -13,7 +13,7 @@ from modelsel._estimators.candidates.built_in import BuiltIn, outcome_of
 from modelsel._estimators.candidates.training import Job, evidence, is_worth_retuning, left_out, problem_on
 from modelsel._estimators.features import Splines
 from modelsel._estimators.outcome import Outcome
-from modelsel._estimators.predictor import Predictor
+from modelsel._estimators.predictor import Member, Predictor
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._models.linear import Linear
@@ -34,6 +34,10 @@ class Start(NamedTuple):
 
     outcome: Outcome
     outputs: Floats
+
+    @property
+    def member(self) -> Member:
+        return self.outcome.members[0]
 
 
 @attrs.frozen
@@ -70,7 +74,10 @@ def _fitted(table: Table) -> Start:
     rows = table.sample(_MOST_CELLS / (_USUAL_KNOTS * n_columns * n_outputs))
     weights = table.weights[rows]
     columns = Columns(as_frame(encoding, decoded(encoding, table.X[rows])), weights, table.targets[rows])
-    n_weights = np.clip(len(rows) / _ROWS_PER_WEIGHT, _FEWEST_WEIGHTS, _MOST_WEIGHTS)
+    most = (
+        _MOST_WEIGHTS if n_outputs == 1 else _FEWEST_WEIGHTS
+    )  # each pair of classes has a block of the Hessian
+    n_weights = np.clip(len(rows) / _ROWS_PER_WEIGHT, _FEWEST_WEIGHTS, most)
     terms = learn_terms(automatic_terms(columns, weights, int(n_weights / n_outputs))[0], columns)
     X = terms.matrix(columns.values)
     problem = problem_on(table, rows, X, Linear(), regularizer=terms.penalties(), input_groups=terms.owners)

@@ -31,6 +31,8 @@ _COLUMNS_PER_TREE = 6  # at least, so that they can interact
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
 _PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 150, 200
 _RATES = (0.03, 0.2)
+_FURTHER = 1.3  # smaller steps go further before they overfit
+_NEARLY_AS_GOOD = 1.04
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
 _MOST_ROWS_TO_AVERAGE = 4000  # with so few, the folds' trees steady those of all rows
 
@@ -62,9 +64,12 @@ class Trees(BuiltIn):
         return 0.1 + (len(table.folds) + 2) * table.n_outputs * _rounds(table) * (4e-4 + 1.5e-8 * cells)
 
     def trials(self, table: Table) -> Iterator[Trial]:
-        yield _Learner(table, _GREEDY, None).trial()
+        greedy = _Learner(table, _GREEDY, None)
+        yield greedy.trial()
         if start := start_of(table):
-            yield _Learner(table, _CORRECTING, start).trial()
+            correcting = _Learner(table, _CORRECTING, start)
+            if correcting.pilot_error < _NEARLY_AS_GOOD * greedy.pilot_error:
+                yield correcting.trial()
 
 
 class _Learner:
@@ -88,21 +93,22 @@ class _Learner:
         }
         first = start.outputs if start else np.tile(self._constant, (len(X), 1))
         self._boosting = Boosting(table, X, categories, first, self._unit, options)
+        check_time()
+        folds = table.first_folds(_PILOT_ROWS)
+        pilot = self._boosting.cross_validate(folds, _PILOT_RATE, _PILOT_ROUNDS)
+        self.pilot_error = table.error(self._boosting.held_out(pilot, folds))
+        self._rate = float(np.clip(_FURTHER * _PILOT_RATE * pilot[0].rounds / _rounds(table), *_RATES))
 
     def trial(self) -> Trial:
         check_time()
-        table, boosting, rounds = self._table, self._boosting, _rounds(self._table)
-        first = table.first_folds(_PILOT_ROWS)
-        pilot = boosting.cross_validate(first, _PILOT_RATE, _PILOT_ROUNDS)
-        rate = float(np.clip(_PILOT_RATE * pilot[0].rounds / rounds * 1.3, *_RATES))
-        check_time()
-        grown = boosting.cross_validate(table.folds, rate, int(1.3 * rounds))
-        return table.bounded(boosting.held_out(grown, table.folds)), lambda: self._finish(grown, rate)
+        table = self._table
+        grown = self._boosting.cross_validate(table.folds, self._rate, int(_FURTHER * _rounds(table)))
+        return table.bounded(self._boosting.held_out(grown, table.folds)), lambda: self._finish(grown)
 
-    def _finish(self, grown: list[Grown], rate: float) -> Outcome:
+    def _finish(self, grown: list[Grown]) -> Outcome:
         table, start = self._table, self._start
         shares = np.array([len(training) for training, _ in table.folds]) / len(table.counted)
-        final = self._boosting.train(rate, int(grown[0].rounds / np.sqrt(shares.mean())))
+        final = self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(shares.mean())))
         # Folds in time order know too little of the latest rows.
         are_alike = len(table.counted) <= _MOST_ROWS_TO_AVERAGE and np.ptp(shares) < 0.1 < shares.min() - 0.6
         parts = [(each, 1 / len(grown)) for each in grown] if are_alike else [(grown[shares.argmax()], 1.0)]
@@ -111,7 +117,7 @@ class _Learner:
                 [*((each, share / 2) for each, share in parts), (final, 0.5)] if are_alike else [(final, 1.0)]
             )
         forest = as_forest(parts, self._constant / self._unit * (start is None))
-        base, (floor, ceiling) = start.outcome.members[0] if start else None, table.bounds
+        base, (floor, ceiling) = start.member if start else None, table.bounds
         features = (self._columns, forest)
         member = Member(
             features=features, scale=self._unit, base=base, floor=floor, ceiling=ceiling, name=self._name

@@ -1,4 +1,6 @@
-import attrs
+import itertools
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,11 +31,13 @@ def blend():
     return fit(*saddle(80, 0))
 
 
-def test_nets_take_over_where_they_are_needed(blend):
+def test_flexible_models_take_over_where_they_are_needed(blend):
     X, y = saddle(1000, 1)
     assert np.mean((blend.predict(X) - y) ** 2) < 0.03
     assert blend.summary().startswith("status: converged\nmodel: ")
-    assert "nets of" in blend.summary()
+    assert list(blend.shares_.index) == ["linear", "additive", "trees", "kernel", "nets"]
+    assert blend.shares_[["kernel", "nets"]].sum() > 0.9
+    assert blend.shares_.sum() == pytest.approx(1)
     assert blend.relevance_["noise"] < 0.01
 
 
@@ -95,19 +99,16 @@ def test_no_time_at_all_still_gives_a_model(table):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("calls", [3, 12, 30, 48, 60])
-def test_time_may_run_out_at_any_stage(monkeypatch, calls):
-    from modelsel._estimators.blend import blend
-
-    count, train = iter(range(1000)), blend.train
-
-    def until_late(parcel):
-        job = parcel.contents
-        return train(type(parcel)(attrs.evolve(job, deadline=0) if 2 * next(count) >= calls else job))
-
-    monkeypatch.setattr(blend, "train", until_late)
-    X, y = saddle(40, 0)
-    fitted = fit(X, y + X["a"] + 5)
+@pytest.mark.parametrize("ticks", [30, 300, 1000, 2000, 3000, 5000, 10_000])
+def test_time_may_run_out_at_any_stage(monkeypatch, ticks):
+    """A second passes with every thousand looks at the clock."""
+    count = itertools.count()
+    for name in ("time", "perf_counter"):
+        monkeypatch.setattr(time, name, lambda: next(count) / 1000)
+    X, y = saddle(60, 0)
+    fitted = fit(X, y + X["a"] + 5, max_seconds=ticks / 1000)
+    assert time.time() < ticks / 1000 + 0.7
+    assert "failed" not in fitted.summary()
     assert sum(member.share for member in fitted_of(fitted).predictor.members) == pytest.approx(1)
     assert fitted.predict(X).mean() == pytest.approx((y + X["a"]).mean() + 5, abs=0.2)
 
