@@ -33,6 +33,6 @@ if __name__ == "__main__":
         )
         error = score(y[ROWS:], predict(X[ROWS:]))
         print(
-            f"{type(estimator).__name__}: {seconds:.0f} s, test error {error:.4f}, peak so far {peak:.2f} GiB",
+            f"{type(estimator).__name__}: {seconds:.0f} s, test error {error:.4f}, peak {peak:.2f} GiB",
             flush=True,
         )

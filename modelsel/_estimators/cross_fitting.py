@@ -53,7 +53,7 @@ class Summary:
 
     @classmethod
     def for_blend(cls, encoding: Encoding, n_outputs: int) -> "Summary":
-        """All larger categories are. Some smaller ones have an effect beside their levels, which puts those in order."""
+        """All larger categories are. Some smaller ones get an effect beside their levels, to order those."""
         large = _categories(encoding, MOST_PLAIN_LEVELS)
         summed = _categories(encoding, _MOST_UNORDERED_LEVELS) if n_outputs == 1 else large
         return cls([*encoding.cycles.values(), *summed], _copied(encoding, large), n_outputs)

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import modelsel as ms
-from modelsel._estimators.cross_fitting import cross_fitted
+from modelsel._estimators.cross_fitting import Summary, cross_fitted
 from modelsel._estimators.intake import checked, set_up
 from modelsel._estimators.single import fit_single
 
@@ -59,7 +59,8 @@ def test_the_effect_that_a_net_reads_does_not_hold_the_rows_own_target(validatio
     (linear,) = fit_single(set_up(estimator, checked(estimator, X, y, None, None)), ms.Linear())[0].results
 
     def outputs_and_effects(target):
-        rows, outputs = cross_fitted(set_up(estimator, checked(estimator, X, target, None, None)), linear)
+        setup = set_up(estimator, checked(estimator, X, target, None, None))
+        rows, outputs = cross_fitted(setup, linear, Summary.for_net(setup.encoding, 1))
         return outputs[:, 0], rows.X[:, 1] / rows.effects.matrix[:, [1]].data[0]
 
     before = outputs_and_effects(y)

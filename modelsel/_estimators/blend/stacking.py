@@ -7,7 +7,7 @@ from modelsel._estimators.predictor import blended_losses
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 
-_PULL = 5.0  # toward equal shares, in rows' worth of log likelihood
+_PULL = 4.0  # toward the prior's shares, in rows' worth of log likelihood
 _RESAMPLES = 8
 _MOST_ROWS_TO_RESAMPLE = 2000  # with more, no few rows decide the shares anyway
 _LEAST_SHARE = 0.04
@@ -21,11 +21,14 @@ def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: n
     # Unless the loss is a log probability, the noise level is the best candidate's.
     unit = 1.0 if loss.is_categorical else 2 * errors.min()
 
+    prior = 1 / np.arange(1, len(outputs) + 1)  # the earlier candidates are the simpler ones
+    prior /= prior.sum()
+
     def best(row_weights: Floats) -> Floats:
         def cost(logs: Floats) -> float:
             mix = np.exp(logs) / np.exp(logs).sum()
             error = np.average(blended_losses(loss, outputs, mix, targets), weights=row_weights)
-            return float(np.log1p(error / unit) * 1.5 - _PULL / len(targets) * np.log(mix).mean())
+            return float(np.log1p(error / unit) * 1.5 - _PULL / len(targets) * prior @ np.log(mix))
 
         start = -np.minimum(errors - errors.min(), 3 * unit) / unit
         logs = minimize(

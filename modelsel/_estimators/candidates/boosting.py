@@ -133,9 +133,11 @@ class Boosting:
             loss.gradient(outputs, targets) / self._unit,
             self._curvatures(outputs, targets),
         )
-        if not loss.is_likelihood:
-            # Curvatures then count in rows. Half is shared out evenly, since a quantile's is 0 at most rows.
-            gradients, curvatures = gradients / self._usual, (curvatures / self._usual + 1) / 2
+        # A leaf's decay is meant in rows. Only a likelihood's row can count for less, as one of a rare class does.
+        per_row = max(self._usual, 1.0) if loss.is_likelihood else self._usual
+        gradients, curvatures = gradients / per_row, curvatures / per_row
+        if not loss.is_likelihood:  # half is shared out evenly, since a quantile's is 0 at most rows
+            curvatures = (curvatures + 1) / 2
         return (weights * gradients).reshape(added.shape), (weights * curvatures).reshape(added.shape)
 
     def _curvatures(self, outputs: Floats, targets: Floats) -> Floats:

@@ -68,7 +68,7 @@ def problem_on(table: Table, rows: Ints, X: Matrix, model: Model, **options: Any
 
 
 def is_worth_retuning(table: Table, problem: Problem) -> bool:
-    """Whether each fold should tune its own kappa. One that was tuned on all rows flatters the folds if those are few."""
+    """Whether each fold should tune its own kappa. On few rows, one that was tuned on all flatters the folds."""
     return len(table.counted) < min(_ROWS_PER_KAPPA * problem.n_kappa, _MOST_ROWS_TO_RETUNE)
 
 
