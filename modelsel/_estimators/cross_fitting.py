@@ -83,9 +83,8 @@ def for_model(setup: Setup, model: Model) -> Setup:
     given = setup.regularizer
     can_follow = given is None or capabilities.follows_encoding(as_part(given, Regularizer))
     summary = Summary.for_net(setup.encoding, setup.n_outputs)
-    if not (can_follow and summary.blocks) or (
-        model.is_linear and not capabilities.has_hyperparameters(model)
-    ):
+    reads_any_width = model.is_linear and not capabilities.depends_on_rows(model)
+    if reads_any_width or not (can_follow and summary.blocks):
         return setup
     deadline = time.time() + _SHARE_OF_TIME * (setup.deadline - time.time())
     plain = attrs.evolve(setup, regularizer=None, strategy="auto", deadline=deadline)

@@ -13,6 +13,7 @@ from scipy.stats import yeojohnson
 from modelsel._estimators.blend.candidate import Candidate
 from modelsel._estimators.forest import Forest
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.loss import Loss
 from modelsel._tables.decoding import as_frame, decoded, phases
 from modelsel._tables.encoding import Encoding
 from modelsel._tables.terms.encoding import TermEncoding
@@ -175,9 +176,10 @@ class Learnt:
 
     candidate: Candidate
     data: Any
+    loss: Loss
 
     def __call__(self, X: Matrix) -> Floats:
-        return np.asarray(self.candidate.outputs(self.data, X), dtype=np.float64)
+        return np.asarray(self.candidate.outputs(self.data, X, self.loss), dtype=np.float64)
 
 
 Feature = Cosines | RankScaled | Unskewed | Components | Effects | Splines | TreeColumns | Forest | Learnt

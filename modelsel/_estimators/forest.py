@@ -94,10 +94,8 @@ class Forest:
         masks, table = ~((one << middles) - (one << firsts)), np.full((len(values) + 1, n_trees), _ALL)
         if self.levels[splits[0]]:
             sets = [self.levels[split] for split in splits]
-            listed, owners = (
-                np.concatenate(sets),
-                np.repeat(np.arange(len(sets)), [len(each) for each in sets]),
-            )
+            listed: Ints = np.concatenate(sets)
+            owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
             goes_right = np.ones((len(values) + 1, len(splits)), dtype=bool)
             goes_right[np.where(np.isin(listed, values), values.searchsorted(listed), -1), owners] = False
             used, starts = np.unique(trees, return_index=True)

@@ -194,7 +194,7 @@ def _encoding(estimator: BaseEstimator, frame: pd.DataFrame, weights: Floats, n_
         if has_coefficients and layout.penalized.all():  # it has no bias to take up the means
             encoding = Encoding.learn(frame, weights, centred=False)
         # A formula reads its columns by position.
-        takes_more &= has_coefficients or layout.has_hidden_units
+        takes_more &= has_coefficients or layout.has_hidden_units or capabilities.depends_on_rows(model)
     return encoding if takes_more else encoding.without_indicators()
 
 

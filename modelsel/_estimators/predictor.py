@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from modelsel._estimators.features import Effects, Feature
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Floats, Matrix
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._tables import limits
@@ -54,9 +54,7 @@ class Member:
             inputs = known[chain]
         own = inputs if self.model is None else self.model.outputs(self.weights, readable(inputs, self.model))
         outputs: Floats = self.scale * own + (self.base.outputs(X, known) if self.base else 0.0)
-        return (
-            outputs if self.floor is None and self.ceiling is None else outputs.clip(self.floor, self.ceiling)
-        )
+        return bounded(outputs, self.floor, self.ceiling)
 
 
 @attrs.frozen(eq=False)
@@ -99,6 +97,7 @@ class Predictor:
         """The same, if a single member had this mask in place of its own."""
         kept = np.zeros(len(self.encoding.columns), dtype=bool)
         for member in self.members:
+            owners: Ints | None
             match member.features:
                 case ():
                     owners = self.encoding.owners
@@ -162,6 +161,10 @@ class Predictor:
         """The mean of y, from the outputs of each member."""
         pairs = zip(self.members, outputs, strict=True)
         return np.asarray(sum(member.share * self.loss.mean(each) for member, each in pairs))
+
+
+def bounded(outputs: Floats, floor: float | None, ceiling: float | None) -> Floats:
+    return outputs.clip(-np.inf if floor is None else floor, np.inf if ceiling is None else ceiling)
 
 
 def readable(X: Matrix, model: Model) -> Matrix:

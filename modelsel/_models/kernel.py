@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import attrs
@@ -27,8 +27,12 @@ _ALIKE = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
 _ROWS_PER_POINT = 4  # among which the inducing points are spread
 
 
-def _floats(name: str, values: Any) -> Any:
-    return None if values is None else read_only(as_floats(values, name).copy())
+def _as_scales(values: Any) -> Any:
+    return None if values is None else read_only(as_floats(values, "length_scales").copy())
+
+
+def _as_points(values: Any) -> Any:
+    return None if values is None else read_only(as_floats(values, "points").copy())
 
 
 def _numbers(values: Any) -> Any:
@@ -77,13 +81,13 @@ class Kernel(Model):
     length_scales: Any = attrs.field(
         default=None,
         kw_only=True,
-        converter=partial(_floats, "length_scales"),
+        converter=_as_scales,
         eq=_ALIKE,
         hash=False,
         repr=False,
     )
     points: Any = attrs.field(
-        default=None, kw_only=True, converter=partial(_floats, "points"), eq=_ALIKE, hash=False, repr=False
+        default=None, kw_only=True, converter=_as_points, eq=_ALIKE, hash=False, repr=False
     )
     inputs: Any = attrs.field(
         default=None, kw_only=True, converter=_numbers, eq=_ALIKE, hash=False, repr=False

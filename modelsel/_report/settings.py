@@ -1,7 +1,6 @@
 """From the user's options to an estimator for a table's rows."""
 
 import attrs
-from joblib import cpu_count
 
 from modelsel._data.forward import ForwardSplit
 from modelsel._estimators.base import Adaptive, fit_estimator
@@ -17,8 +16,6 @@ from modelsel._tables.roles import Rows
 
 _LEAST_SHARE_TO_FIT = 0.6  # of a time limit: a slow start must not leave the model untuned
 _TIME_FOLDS = 4
-_ROWS_FOR_PROCESSES = 500  # with fewer, starting them takes longer than it saves
-_MOST_PROCESSES = 5  # the default model trains so many nets at a time
 
 
 @attrs.frozen(kw_only=True)
@@ -70,7 +67,6 @@ class Settings:
 
     def estimator(self, data: Rows) -> Adaptive:
         estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
-        is_quick = len(data.y) < _ROWS_FOR_PROCESSES or self.max_seconds is not None
         estimator.set_params(
             model=self.model,
             regularizer=self.regularizer,
@@ -79,7 +75,7 @@ class Settings:
             candidates=self.candidates,
             validation=forward_splitter(data, self.seed) if data.time_order and self._validates else None,
             max_seconds=self.max_seconds,
-            n_jobs=self.n_jobs if self.n_jobs is not None or is_quick else min(cpu_count(), _MOST_PROCESSES),
+            n_jobs=self.n_jobs,
             random_state=self.seed,
         )
         return estimator

@@ -106,7 +106,11 @@ def _read_ranks(written: Json) -> Ranks:
 
 def _write_learnt(learnt: Learnt) -> Json:
     try:
-        return {"candidate": write_value(learnt.candidate), "data": write_plain(learnt.data)}
+        return {
+            "candidate": write_value(learnt.candidate),
+            "loss": write_value(learnt.loss),
+            "data": write_plain(learnt.data),
+        }
     except NotPlain as error:
         raise InputError(f"Cannot save what {type(learnt.candidate).__name__}.fit gave: {error}") from None
 
@@ -115,4 +119,4 @@ def _read_learnt(written: Json) -> Learnt:
     candidate = read_value(written["candidate"])
     if not isinstance(candidate, Candidate):
         raise ValueError(f"{candidate!r} is no candidate")
-    return Learnt(candidate, read_plain(written["data"]))
+    return Learnt(candidate, read_plain(written["data"]), read_value(written["loss"]))

@@ -49,7 +49,7 @@ class Attempt:
 
     def outputs(self, learnt: Any, X: Matrix) -> Floats:
         given = X.copy()
-        outputs = self.run("outputs", lambda: self.candidate.outputs(learnt, given))
+        outputs = self.run("outputs", lambda: self.candidate.outputs(learnt, given, self.rows.loss))
         if not _is_same(given, X):
             self.fail("outputs", "changed its argument X.")
         return self._checked("outputs", outputs, X.shape[0])

@@ -86,9 +86,9 @@ class Trial:
                 weight, self.value, self._per_error = problem.n_validation_rows, error, 1.0
             kappa, anchor = evaluation.kappa, objective.anchor
             deviations = _pooling.deviations(problem, kappa) if anchor is None else np.log(kappa / anchor)
-            deviations *= not objective.together
+            deviations = deviations * (not objective.together)
             self._prior_precision = 1 / (shrink**2 * weight)
-            self.value += self._prior_precision * (deviations @ deviations) / 2
+            self.value += self._prior_precision * float(deviations @ deviations) / 2
             self._prior_gradient = self._prior_precision * deviations / evaluation.kappa
             self.score = weight * self.value
 

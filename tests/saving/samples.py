@@ -30,7 +30,7 @@ class Bumps(ms.Candidate):
         heights = np.linalg.lstsq(self._bumps(centres, rows.X), rows.targets)[0]
         return {"centres": centres, "heights": heights}
 
-    def outputs(self, learnt, X):
+    def outputs(self, learnt, X, loss):
         return self._bumps(learnt["centres"], X) @ learnt["heights"]
 
     def _bumps(self, centres, X):

@@ -27,7 +27,7 @@ class Halves(ms.Candidate):
         sides = [rows.targets[(rows.X[:, 0] > 0) == side].mean(axis=0) for side in (False, True)]
         return {"outputs": rows.loss.link(0.9 * np.array(sides) + 0.1 * usual)}
 
-    def outputs(self, learnt, X):
+    def outputs(self, learnt, X, loss):
         return learnt["outputs"][1 * (X[:, 0] > 0)]
 
 
@@ -43,9 +43,9 @@ def shifting_in_place(self, rows):
     return RIGHT.fit(rows)
 
 
-def doubling_in_place(self, learnt, X):
+def doubling_in_place(self, learnt, X, loss):
     X *= 2
-    return RIGHT.outputs(learnt, X)
+    return RIGHT.outputs(learnt, X, loss)
 
 
 def reusing_a_dict(self, rows):
@@ -60,7 +60,7 @@ def jittered(values):
 
 def trained_on_all_rows(self, rows):
     learnt = self.fit(rows)
-    yield self.outputs(learnt, rows.X[held_out(rows)]), lambda: learnt
+    yield self.outputs(learnt, rows.X[held_out(rows)], rows.loss), lambda: learnt
 
 
 def centred_on_all_rows(self, rows):
@@ -87,7 +87,7 @@ FAULTS = {
     "mutated X": ("outputs", doubling_in_place, "changed its argument X"),
     "scaled by the batch": (
         "outputs",
-        lambda self, got, X: RIGHT.outputs(got, X - X.min(axis=0)),
+        lambda self, got, X, loss: RIGHT.outputs(got, X - X.min(axis=0), loss),
         "each row",
     ),
     "peeking": ("cross_validate", trained_on_all_rows, "must not read them"),

@@ -112,9 +112,9 @@ class Candidate(Extension, kind="candidate"):
     ...     def cost(self, rows):
     ...         return 1e-8 * len(rows.y)
     ...     def fit(self, rows):
-    ...         return {"outputs": rows.loss.link(np.average(rows.targets, 0, rows.weights)[None])}
-    ...     def outputs(self, learnt, X):
-    ...         return np.tile(learnt["outputs"], (len(X), 1))
+    ...         return {"mean": np.average(rows.targets, axis=0, weights=rows.weights)}
+    ...     def outputs(self, learnt, X, loss):
+    ...         return loss.link(np.tile(learnt["mean"], (len(X), 1)))
     >>> X = np.arange(30.0)[:, None]
     >>> ms.AdaptiveRegressor(candidates=["linear", Mean()]).fit(X, X[:, 0] + np.cos(X[:, 0])).shares_.to_dict()
     {'linear': 1.0, 'Mean': 0.0}
@@ -155,7 +155,7 @@ class Candidate(Extension, kind="candidate"):
         """
 
     @abstractmethod
-    def outputs(self, learnt: Any, X: Floats) -> Floats:
+    def outputs(self, learnt: Any, X: Floats, loss: Loss) -> Floats:
         """Predict, on the scale of the loss's link.
 
         Parameters
@@ -164,6 +164,8 @@ class Candidate(Extension, kind="candidate"):
             What `fit` gave. It may come from a saved model, so keep reading what earlier releases gave.
         X : ndarray of shape (rows, columns)
             Like `TrainingRows.X`.
+        loss : Loss
+            That of the training rows. Its `link` turns means into outputs.
 
         Returns
         -------
@@ -190,6 +192,6 @@ class Candidate(Extension, kind="candidate"):
         for training, held_out in rows.folds:
             deadline.check_time()
             learnt = self.fit(rows.take(training))
-            outputs.append(self.outputs(learnt, rows.X[held_out]))
+            outputs.append(self.outputs(learnt, rows.X[held_out], rows.loss))
         needed = _LAST_FIT * (time.perf_counter() - began) / len(rows.folds)
         yield np.concatenate(outputs), lambda: self.fit(rows) if rows.seconds_left > needed else learnt

@@ -60,9 +60,11 @@ class Entry:
         if isinstance(learnt, Outcome):
             return learnt
         first = self.rows(table).X[:2]
-        _checked(self.candidate.outputs(learnt, first), first.shape[0], table)
+        _checked(self.candidate.outputs(learnt, first, table.loss), first.shape[0], table)
         reads = () if self.candidate.accepts_sparse else table.dense.features
-        return Outcome([Member(features=(*reads, Learnt(self.candidate, learnt)), name=self.name)], [])
+        return Outcome(
+            [Member(features=(*reads, Learnt(self.candidate, learnt, table.loss)), name=self.name)], []
+        )
 
 
 def entries_of(given: object) -> list[Entry]:

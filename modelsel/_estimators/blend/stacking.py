@@ -2,12 +2,14 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import ndtr
 
 from modelsel._estimators.predictor import blended_losses
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 
 _PULL = 4.0  # toward the prior's shares, in rows' worth of log likelihood
+_DOUBT = 0.5  # standard errors: the shares were fitted to the rows that measure their gain
 _RESAMPLES = 8
 _MOST_ROWS_TO_RESAMPLE = 2000  # with more, no few rows decide the shares anyway
 _LEAST_SHARE = 0.04
@@ -40,5 +42,11 @@ def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: n
         rng.exponential(size=(_RESAMPLES, len(weights))) if len(weights) <= _MOST_ROWS_TO_RESAMPLE else [1.0]
     )
     mix = np.mean([best(weights * each) for each in factors], axis=0)
+    # What the others gain over the first candidate may be chance, so they count only as far as it is clear.
+    gains = loss.value(outputs[0], targets) - blended_losses(loss, outputs, mix, targets)
+    gain = np.average(gains, weights=weights)
+    noise = np.linalg.norm(weights * (gains - gain)) / weights.sum()
+    trust = ndtr(gain / noise - _DOUBT) if noise else 1.0
+    mix = trust * mix + (1 - trust) * np.eye(len(mix))[0]
     mix[mix < min(_LEAST_SHARE, mix.max())] = 0
     return np.asarray(mix / mix.sum())

@@ -12,7 +12,7 @@ from modelsel._data.splits import Split
 from modelsel._estimators.blend.candidate import TrainingRows
 from modelsel._estimators.cross_fitting import Summary, covering, cross_fitted
 from modelsel._estimators.outcome import Outcome
-from modelsel._estimators.predictor import blended_losses, made_dense
+from modelsel._estimators.predictor import blended_losses, bounded, made_dense
 from modelsel._estimators.setup import Setup
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
@@ -139,7 +139,7 @@ class Table(TrainingRows):
         return None, float(highest.max()) if np.isfinite(highest).all() and (usual <= highest).all() else None
 
     def bounded(self, outputs: Floats) -> Floats:
-        return outputs if self.bounds == (None, None) else outputs.clip(*self.bounds)
+        return bounded(outputs, *self.bounds)
 
     def _blended_error(self, outputs: Floats, shares: Floats) -> float:
         rows = self.held_out[: outputs.shape[1]]

@@ -74,7 +74,7 @@ class Boosting:
                 raise self._library.EarlyStopException(state.iteration, state.evaluation_result_list)
 
         pairs = [tuple(self._table.counted.searchsorted(rows) for rows in pair) for pair in folds]
-        found = self._library.cv(
+        found: Any = self._library.cv(
             self._at(rate),
             self._data,
             most_rounds,

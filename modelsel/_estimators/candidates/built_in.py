@@ -14,6 +14,7 @@ from modelsel._estimators.features import Feature
 from modelsel._estimators.outcome import Outcome
 from modelsel._estimators.predictor import Member
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.loss import Loss
 from modelsel._search.result import Result, details_of
 from modelsel._tables import limits
 
@@ -53,8 +54,8 @@ class BuiltIn(Candidate):
     def fit(self, rows: TrainingRows) -> Any:
         return next(self.cross_validate(rows))[1]()
 
-    def outputs(self, learnt: Any, X: Floats) -> Floats:
-        return np.sum([member.share * member.outputs(X) for member in learnt.members], axis=0)
+    def outputs(self, learnt: Any, X: Floats, loss: Loss) -> Floats:
+        return np.asarray(sum(member.share * member.outputs(X) for member in learnt.members))
 
 
 def outcome_of(
@@ -67,7 +68,7 @@ def outcome_of(
 ) -> Outcome:
     """The even mean of some models that the engine trained. `outputs` are those for the rows left out."""
     floor, ceiling = table.bounds
-    shared = {
+    shared: dict[str, Any] = {
         "features": features,
         "floor": floor,
         "ceiling": ceiling,

@@ -102,7 +102,9 @@ class _Learner:
 
     def _second_starts(self, jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
         """Nets that ended in a bad minimum start again, from new weights and the best one's kappa."""
-        scores = [_score(result) / np.size(job.rows) for job, result in zip(jobs, results, strict=True)]
+        scores = [
+            _score(result) / np.size(np.asarray(job.rows)) for job, result in zip(jobs, results, strict=True)
+        ]
         kappa, best = jobs[int(np.argmin(scores))].kappa, list(results)
         bad = [fold for fold, score in enumerate(scores) if score > min(scores) + _WORTH_A_SECOND_START]
         again = self._run([attrs.evolve(jobs[fold], draw=len(jobs) + fold, kappa=kappa) for fold in bad])

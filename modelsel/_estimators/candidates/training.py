@@ -53,7 +53,9 @@ class Job:
 def run_all(jobs: Sequence[Job], n_jobs: int | None) -> list[Result]:
     """Those for which there was time."""
     deadline = time.time() + seconds_left()
-    results = Parallel(n_jobs)(delayed(_run_sent)(ByValue(job), deadline) for job in jobs)
+    results = Parallel(n_jobs if len(jobs) > 1 else 1)(
+        delayed(_run_sent)(ByValue(job), deadline) for job in jobs
+    )
     return [result for result in results if result]
 
 
@@ -63,7 +65,12 @@ def evidence(table: Table, **options: Any) -> SelectionStrategy:
 
 def problem_on(table: Table, rows: Ints, X: Matrix, model: Model, **options: Any) -> Problem:
     """Of some of the table's rows, whose inputs are X. It has no folds."""
-    given = {"y": table.y[rows], "loss": table.loss, "sample_weight": table.weights[rows]} | options
+    given: dict[str, Any] = {
+        "y": table.y[rows],
+        "loss": table.loss,
+        "sample_weight": table.weights[rows],
+        **options,
+    }
     return Problem(X, model=model, validation=None, seed=table.seed, max_memory=_MEMORY, **given)
 
 
@@ -85,8 +92,9 @@ def left_out(problem: Problem, rows: Ints, result: Result, folds: Sequence[Split
     evaluation = folded.evaluate(kappa, result.mask, result.weights, max_steps=_FOLD_STEPS)
     check_time()  # a fold that was cut short still holds the targets of its own rows
     held_out, data = held_out_of(evaluation), task_of(problem).data
-    is_added = data.is_offset_in_targets and data.offset is not None
-    outputs[rows[held_out.rows]] = held_out.outputs + (data.offset[held_out.rows] if is_added else 0.0)  # type: ignore[index]
+    outputs[rows[held_out.rows]] = held_out.outputs
+    if data.offset is not None and data.is_offset_in_targets:
+        outputs[rows[held_out.rows]] += data.offset[held_out.rows]
 
 
 def _run_sent(sent: ByValue[Job], deadline: float) -> Result | None:

@@ -35,7 +35,7 @@ class Product(ms.Candidate):
             raise KeyboardInterrupt
         return {"slopes": np.linalg.lstsq(design(rows.X), rows.targets)[0]}
 
-    def outputs(self, learnt, X):
+    def outputs(self, learnt, X, loss):
         outputs = design(X) @ learnt["slopes"]
         return {"flat": outputs[:, 0], "nan": np.nan * outputs}.get(self.fault, outputs)
 

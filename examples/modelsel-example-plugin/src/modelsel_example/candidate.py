@@ -10,15 +10,14 @@ import modelsel as ms
 from modelsel_example._fields import Floats, count
 
 _MOST_COLUMNS = 15  # with more, no row is much nearer than the others
-_PRIOR_ROWS = 0.1  # of the overall mean, which keeps a probability or a rate off 0
+_CAUTION = 0.02  # the share of the overall mean, which keeps a probability or a rate off 0
 
 
 @attrs.frozen
 class Neighbours(ms.Candidate):
     """The mean of the nearest rows, which follows any interaction among a few columns.
 
-    A new row gets the mean of its neighbours' outputs, by their inverse distances. A single class or count has no
-    finite link, so a training row's output is then the link of the mean around it.
+    Nearer rows count for more.
 
     Args:
         size: How many rows make a mean.
@@ -34,18 +33,14 @@ class Neighbours(ms.Candidate):
         return float(1e-5 * (len(rows.folds) + 1) * n_rows * 1.4**n_columns)
 
     def fit(self, rows: ms.TrainingRows) -> dict[str, Floats]:
-        if rows.loss.is_squared_error:
-            return {"points": rows.X, "weights": rows.weights, "outputs": rows.targets}
-        near = _nearest(rows.X, rows.X, self.size)[1]
-        weights = (rows.weights / rows.weights.mean())[near, None]
-        prior = _PRIOR_ROWS * np.average(rows.targets, axis=0, weights=rows.weights)
-        means = ((weights * rows.targets[near]).sum(axis=1) + prior) / (weights.sum(axis=1) + _PRIOR_ROWS)
-        return {"points": rows.X, "weights": rows.weights, "outputs": rows.loss.link(means)}
+        return {"points": rows.X, "weights": rows.weights, "targets": rows.targets}
 
-    def outputs(self, learnt: dict[str, Floats], X: Floats) -> Floats:
+    def outputs(self, learnt: dict[str, Floats], X: Floats, loss: ms.Loss) -> Floats:
         distances, near = _nearest(learnt["points"], X, self.size)
         weights = (learnt["weights"][near] / (distances + 1e-9))[:, :, None]
-        return np.asarray((weights * learnt["outputs"][near]).sum(axis=1) / weights.sum(axis=1))
+        means = (weights * learnt["targets"][near]).sum(axis=1) / weights.sum(axis=1)
+        overall = np.average(learnt["targets"], axis=0, weights=learnt["weights"])
+        return loss.link(means + _CAUTION * (overall - means))
 
 
 def _nearest(points: Floats, X: Floats, size: int) -> tuple[Floats, NDArray[np.intp]]:
