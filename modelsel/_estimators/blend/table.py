@@ -21,8 +21,8 @@ from modelsel._problem.problem import task_of
 
 _Shared = TypeVar("_Shared")
 
-_ENOUGH_TO_VALIDATE = 4000  # rows: further folds would not change the shares
-_TRIED_SHARE = 0.15
+_ENOUGH_TO_VALIDATE = 2000  # rows: further folds would not change the shares
+_TRIED_SHARE, _CLEAR_GAIN = 0.15, 0.998
 _MARGIN = 0.25  # of the targets' range, by which a flexible model may go beyond it
 
 
@@ -122,9 +122,8 @@ class Table(TrainingRows):
         best = [each[: len(outputs)] for each in sorted(self.rivals, key=self.error)[:2]]
         shares = np.full(len(best), 1 / len(best))
         mixed = np.append((1 - _TRIED_SHARE) * shares, _TRIED_SHARE)
-        return self._blended_error(np.array([*best, outputs]), mixed) < self._blended_error(
-            np.array(best), shares
-        )
+        with_it = self._blended_error(np.array([*best, outputs]), mixed)
+        return with_it < _CLEAR_GAIN * self._blended_error(np.array(best), shares)
 
     @cached_property
     def bounds(self) -> tuple[float | None, float | None]:

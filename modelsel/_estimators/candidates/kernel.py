@@ -36,6 +36,8 @@ _LEAST_SQUARES, _OTHER_LOSSES = _Effort(2000, 250, 20), _Effort(2000, 150, 20)
 _IN_A_FOLD = _Effort(2000, 80, 10)
 _FINER = _Effort(1800, 480, 12)  # short scales show only among many points
 
+_MANY_COLUMNS = 60  # with more, the distances take most of the time, and the rows are cut by up to half
+
 _SPREAD = 2.0  # of the log length scales, under the prior that pulls them together
 _CROWDED = 0.35  # the share of its weights that the data determine, above which a model is short of points
 _POINTS_PER_PARAMETER = 4
@@ -78,7 +80,11 @@ class _Learner:
     def trial(self) -> Trial:
         table, outputs = self._table, np.zeros_like(self._table.targets)
         tuned = self._tuned(table.counted, _LEAST_SQUARES if self._is_squared else _OTHER_LOSSES)
-        if self._is_short_of_points(tuned.result) and len(table.counted) > _FINER.rows and not self._start:
+        if (
+            self._is_short_of_points(tuned.result)
+            and len(table.counted) > 2 * _FINER.rows
+            and not self._start
+        ):
             tuned = self._tuned(table.counted, _FINER, tuned.result.kappa)
         n_points = self._n_points(tuned)
         rows = table.sample(_MOST_CELLS / n_points)
@@ -109,7 +115,8 @@ class _Learner:
         return outputs if offset is None else outputs + offset
 
     def _tuned(self, among: Ints, effort: _Effort, kappa: Floats | None = None) -> _Tuned:
-        table, rows = self._table, self._table.sample(effort.rows, among)
+        table = self._table
+        rows = table.sample(effort.rows * np.clip(_MANY_COLUMNS / self._X.shape[1], 0.5, 1), among)
         options: dict[str, Any] = {"input_groups": self._names, "offset": self._offset(rows)}
         if table.n_outputs > 1 and not self._is_squared:
             # As squared errors, the classes share one factorization. That is enough to find the scales.

@@ -26,6 +26,7 @@ from modelsel._tables.decoding import used_columns
 
 _MOST_LEVELS = 255  # a larger category is read by its effect alone
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 8, 32, 511
+_MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
 _COLUMNS_PER_TREE = 6  # at least, so that they can interact
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
@@ -34,7 +35,7 @@ _RATES = (0.03, 0.2)
 _FURTHER = 1.3  # smaller steps go further before they overfit
 _NEARLY_AS_GOOD = 1.04
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
-_MOST_ROWS_TO_AVERAGE = 4000  # with so few, the folds' trees steady those of all rows
+_MOST_ROWS_TO_AVERAGE = 1200  # with so few, the folds' trees steady those of all rows
 
 
 class _Style(NamedTuple):
@@ -79,14 +80,15 @@ class _Learner:
         self._constant, self._unit = table.shared(_constant)
         n_rows = len(table.counted)
         # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
-        per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], (style.share_of_columns + 0.1), 1))
+        per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / X.shape[1]))
+        per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], 1.2 * per_split, 1))
         options = {
             **style.options,
             "num_leaves": int(np.clip(n_rows / 80, 12, style.options["num_leaves"])),
             "max_bin": int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)),
             "min_data_in_bin": 1,
             "feature_fraction": per_tree,
-            "feature_fraction_bynode": style.share_of_columns / per_tree,
+            "feature_fraction_bynode": per_split / per_tree,
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
             "max_delta_step": 2.0,
