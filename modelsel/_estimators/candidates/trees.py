@@ -27,6 +27,7 @@ from modelsel._tables.decoding import used_columns
 _MOST_LEVELS = 255  # a larger category is read by its effect alone
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 8, 32, 511
 _MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
+_WITH_FEW_ROWS = 2 / 3  # of those columns: the trees then differ more, and their sum is smoother
 _COLUMNS_PER_TREE = 6  # at least, so that they can interact
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
@@ -81,6 +82,7 @@ class _Learner:
         n_rows = len(table.counted)
         # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
         per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / X.shape[1]))
+        per_split *= _WITH_FEW_ROWS if n_rows <= _MOST_ROWS_TO_AVERAGE else 1
         per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], 1.2 * per_split, 1))
         options = {
             **style.options,
