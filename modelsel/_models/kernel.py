@@ -18,6 +18,7 @@ from modelsel._linalg.columns import row_slices
 from modelsel._linalg.design import Design
 from modelsel._models.linear_pass import LinearPass
 from modelsel._models.matern import matern, with_log_scale_gradient
+from modelsel._runtime.deadline import check_time
 
 # What is added to the diagonal of the inducing points' kernel. Saved weights rely on both.
 _JITTER = 1e-8
@@ -140,6 +141,7 @@ class Kernel(Model):
         points, whitening = self._scaled_points, self._whitening
         by_column, products = np.zeros(X.shape[1]), np.zeros_like(whitening)
         for rows in row_slices(len(X), len(points), fewest=len(points)):
+            check_time()
             by_kernel = blas.dtrmm(1.0, whitening, cotangent[rows].T, lower=1, trans_a=1).T
             kernel, gradient = with_log_scale_gradient(self._scaled(X[rows]), points, by_kernel)
             by_column += gradient

@@ -13,6 +13,7 @@ from modelsel._problem.fit_state import FitState
 from modelsel._problem.hyperparameters import HyperparameterGradient
 from modelsel._problem.leave_one_out.approximate import through_curvature
 from modelsel._problem.leave_one_out.jacobian import Jacobian
+from modelsel._runtime.deadline import check_time
 from modelsel._solvers.ridge import Ridge
 
 
@@ -26,6 +27,7 @@ def require_laplace_gradient(task: Task, by: str) -> None:
 
 def laplace_gradient(fit: FitState, curvature: Curvature, precision: float) -> Floats:
     """For a model that is linear in its weights, under a quadratic regularizer."""
+    check_time()
     task, penalty, weights = fit.task, fit.penalty, fit.solution.weights
     inverse = (
         curvature.inverse_diagonal()

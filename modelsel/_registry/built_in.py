@@ -43,7 +43,7 @@ _OPEN_TO_PLUGINS = {
 
 
 # Their classes build on the estimators' tables, so they are looked up there.
-CANDIDATES = ("linear", "additive", "trees", "kernel", "nets")
+CANDIDATES = ("linear", "trees", "additive", "kernel", "nets")
 
 
 def is_reserved(kind: str, name: str) -> bool:

@@ -28,32 +28,31 @@ class Ascent:
     ) -> None:
         self._problem, self._run, self._posterior_of = problem, run, posterior_of
         self._precision = shrink**-2 if shrink else 0.0
-        self._fit, self._steps = run.start, list[ms.Step]()
-        self._latest: tuple[Floats, float, Floats] | None = None
+        self._latest: tuple[Floats, Posterior, float] | None = None
 
     def climb(self, kappa: Floats, tol: float, max_steps: int) -> tuple[ms.Step, ms.Status]:
         """Record the steps from `kappa`, and give the best."""
-        problem, steps = self._problem, self._steps
+        problem, steps = self._problem, list[ms.Step]()
         counts = problem.n_kappa - problem.n_hyperparameters, problem.n_hyperparameters
         reach, default = np.log([_PENALTY_RANGE, _HYPERPARAMETER_RANGE]).repeat(counts), problem.default_kappa
         start = np.log(np.where(kappa > 0, kappa, 1e-6 * default))
         low, high = np.minimum(np.log(default) - reach, start), np.maximum(np.log(default) + reach, start)
-        # Within bounds, SciPy's first step is the whole gradient. This makes it a factor of e at most.
-        unit = max(float(np.abs(self._at(start)[1]).max()), 1.0)
 
         def record(logs: Floats) -> None:
-            score = self._at(logs)[0]
-            assert isinstance(self._fit, ms.Fit)
-            steps.append(self._run.record(self._fit, score))
+            posterior, score = self._at(logs)
+            steps.append(self._run.record(posterior.fit, score))
             if len(steps) > _WINDOW and steps[-1 - _WINDOW].score - score < tol * _WINDOW * problem.n_rows:
                 raise StopIteration
 
         def scaled(logs: Floats) -> tuple[float, Floats]:
-            score, gradient = self._at(logs)
-            return score / unit, gradient / unit
+            return self._at(logs)[1] / unit, (
+                first if np.array_equal(logs, start) else self._gradient(logs)
+            ) / unit
 
         record(start)
         if max_steps:
+            # Within bounds, SciPy's first step is the whole gradient. This makes it a factor of e at most.
+            unit = max(float(np.abs(first := self._gradient(start)).max()), 1.0)
             options = {"maxiter": max_steps, "ftol": 0, "gtol": 1e-9, "maxls": 6, "maxcor": 30}
             bounds = Bounds(low, high)
             minimize(
@@ -62,16 +61,24 @@ class Ascent:
         status = ms.Status.BUDGET if len(steps) > max_steps else ms.Status.CONVERGED
         return min(steps, key=lambda step: step.score), status
 
-    def _at(self, logs: Floats) -> tuple[float, Floats]:
-        """The score, and its gradient in log kappa."""
+    def _at(self, logs: Floats) -> tuple[Posterior, float]:
+        """The posterior and its score."""
         if self._latest is None or not np.array_equal(logs, self._latest[0]):
-            self._fit = self._problem.fit(np.exp(logs), self._run.mask, self._fit)
-            posterior, apart = (
-                self._posterior_of(self._fit),
-                _pooling.deviations(self._problem, self._fit.kappa),
+            start = self._latest[1].fit if self._latest else self._run.start
+            posterior = self._posterior_of(self._problem.fit(np.exp(logs), self._run.mask, start))
+            apart = _pooling.deviations(self._problem, posterior.fit.kappa)
+            self._latest = (
+                logs.copy(),
+                posterior,
+                posterior.score + self._precision * float(apart @ apart) / 2,
             )
-            score = posterior.score + self._precision * (apart @ apart) / 2
-            is_perfect = self._fit.training_error < 1e-200 or not math.isfinite(score)
-            gradient = 0 * logs if is_perfect else posterior.gradient() + self._precision * apart
-            self._latest = logs.copy(), score, gradient
         return self._latest[1:]
+
+    def _gradient(self, logs: Floats) -> Floats:
+        """Of the score, in log kappa."""
+        posterior, score = self._at(logs)
+        if posterior.fit.training_error < 1e-200 or not math.isfinite(score):  # nothing is left to explain
+            return 0 * logs
+        return posterior.gradient() + self._precision * _pooling.deviations(
+            self._problem, posterior.fit.kappa
+        )

@@ -29,6 +29,7 @@ from modelsel._search.strategy import strategy
 _FALLBACK = "linear"
 _ROUGH = 1e-3  # a tolerance for the linear model of many rows, where its decays hardly matter
 _MANY_ROWS = 2000
+_SHARE_FOR_LINEAR = 0.25  # of a time limit
 _WORTH_VALIDATING_AGAIN = 0.25  # a change of the loss, as `Predictions.change` measures it
 _MOST_ROUNDS = 3
 _WORK_TO_VALIDATE = 0.85  # for the progress bar
@@ -39,7 +40,9 @@ def fit_blend(setup: Setup) -> Outcome:
     entries = entries_of(setup.candidates)
     is_rough = len(setup.y) > _MANY_ROWS and not setup.encoding.is_of_matrix
     tuning = strategy("auto", tol=_ROUGH) if is_rough else "auto"
-    linear = fit_single(attrs.evolve(setup, strategy=tuning), Linear())[0]
+    is_alone = setup.encoding.is_of_matrix or [entry.name for entry in entries] == [_FALLBACK]
+    deadline = time.time() + (1 if is_alone else _SHARE_FOR_LINEAR) * (setup.deadline - time.time())
+    linear = fit_single(attrs.evolve(setup, strategy=tuning, deadline=deadline), Linear())[0]
     return Blend(setup, linear, entries).fit()
 
 
@@ -106,6 +109,8 @@ class Blend:
                 for variant in entry.variants(table):
                     variants.append(variant)
                     table.rivals.append(variant.outputs)
+            if entry in self._notes and variants and variants[-1].entry is entry:
+                self._notes[entry] = f"The candidate {entry.name} could not try all of its variants."
         for entry in filter(waiting.__contains__, costs):
             self._ran_out_of_time(entry)
         return variants

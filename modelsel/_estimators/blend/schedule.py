@@ -1,6 +1,5 @@
 """Dividing a time limit among the candidates, by the costs that they state."""
 
-import math
 import time
 from collections.abc import Iterator, Mapping
 
@@ -8,7 +7,7 @@ from modelsel._estimators.blend.entries import Entry
 
 _SHARE_TO_VALIDATE = 0.75  # of the time: the final fits take the rest
 _MOST_HURRY = 4.0  # a candidate with a smaller part of its cost than one in so many gets nowhere
-_SLACK = 2.0  # on a candidate's even share of the time, since the costs are rough
+_SLACK = 3.0  # on a candidate's cost, which is only rough
 
 
 def turns(costs: Mapping[Entry, float], deadline: float) -> Iterator[tuple[Entry, float, float]]:
@@ -19,11 +18,7 @@ def turns(costs: Mapping[Entry, float], deadline: float) -> Iterator[tuple[Entry
     end = time.time() + _SHARE_TO_VALIDATE * (deadline - time.time())
     waiting, total = dict(costs), sum(costs.values())
     for entry, cost in costs.items():
-        left, done = end - time.time(), 1 - sum(waiting.values()) / total
+        left, planned = end - time.time(), sum(waiting.values())
         del waiting[entry]
-        if left <= 0 or cost > _MOST_HURRY * left:
-            continue
-        planned = cost
-        for later in waiting.values():
-            planned += later * (planned + later <= _MOST_HURRY * left)
-        yield entry, left if math.isinf(left) else left * min(_SLACK * cost / planned, 1), done
+        if cost <= _MOST_HURRY * left:
+            yield entry, min(max(_SLACK * cost, left * cost / planned), left), 1 - planned / total

@@ -8,7 +8,7 @@ from modelsel._estimators.predictor import blended_losses
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 
-_PULL = 4.0  # toward the prior's shares, in rows' worth of log likelihood
+_PULL = 4.0  # toward shares that favour the earlier candidates, in rows' worth of log likelihood
 _DOUBT = 0.5  # standard errors: the shares were fitted to the rows that measure their gain
 _RESAMPLES = 8
 _MOST_ROWS_TO_RESAMPLE = 2000  # with more, no few rows decide the shares anyway
@@ -23,7 +23,7 @@ def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: n
     # Unless the loss is a log probability, the noise level is the best candidate's.
     unit = 1.0 if loss.is_categorical else 2 * errors.min()
 
-    prior = 1 / np.arange(1, len(outputs) + 1)  # the earlier candidates are the simpler ones
+    prior = 1 / np.arange(1, len(outputs) + 1)
     prior /= prior.sum()
 
     def best(row_weights: Floats) -> Floats:

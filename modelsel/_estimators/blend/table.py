@@ -102,6 +102,9 @@ class Table(TrainingRows):
         answer: _Shared = self._shared[work]
         return answer
 
+    def has_shared(self, work: Callable[["Table"], object]) -> bool:
+        return work in self._shared
+
     def sample(self, most: float, among: Ints | None = None) -> Ints:
         """About so many of the rows that count, in order, with one of each class."""
         rows = self.counted if among is None else among

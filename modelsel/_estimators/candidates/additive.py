@@ -62,6 +62,8 @@ def start_of(table: Table) -> Start | None:
     """For a model that corrects the additive one. With few rows, it would inherit too much noise."""
     if len(table.counted) < _FEWEST_ROWS_TO_CORRECT or not Additive().suits(table):
         return None
+    if not table.has_shared(_fitted) and Additive().seconds(table) > table.seconds_left / 4:
+        return None
     try:
         return table.shared(_fitted)
     except InputError:  # the terms are too many

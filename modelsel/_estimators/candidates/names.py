@@ -9,8 +9,8 @@ from modelsel._estimators.candidates.trees import Trees
 
 BUILT_IN: dict[str, type[Candidate]] = {
     "linear": Straight,
-    "additive": Additive,
     "trees": Trees,
+    "additive": Additive,
     "kernel": Kernels,
     "nets": Nets,
 }

@@ -1,5 +1,7 @@
 """The candidate `trees`: gradient boosting, in two variants."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -20,7 +22,7 @@ from modelsel._estimators.predictor import Member
 from modelsel._interfaces.arrays import Floats
 from modelsel._models.linear import Linear
 from modelsel._problem.problem import folds_of, task_of
-from modelsel._runtime.deadline import check_time
+from modelsel._runtime.deadline import check_time, time_limit
 from modelsel._tables.columns import Category
 from modelsel._tables.decoding import used_columns
 
@@ -37,6 +39,12 @@ _FURTHER = 1.3  # smaller steps go further before they overfit
 _NEARLY_AS_GOOD = 1.04
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
 _MOST_ROWS_TO_AVERAGE = 1200  # with so few, the folds' trees steady those of all rows
+
+# Under a time limit.
+_LEAST_SHARE_OF_WORK = 0.02
+_TOO_HURRIED_FOR_A_PILOT, _HURRIED_RATE = 1.5, 0.08
+_SHARE_TO_GROW = 0.8  # predicting and exporting the trees take the rest
+_FINAL_FOLDS = 2.0  # the time of the final trees and their export, in that of a fold
 
 
 class _Style(NamedTuple):
@@ -62,15 +70,16 @@ class Trees(BuiltIn):
     """Boosted trees, grown by LightGBM."""
 
     def seconds(self, table: Table) -> float:
-        cells = len(table.counted) * (len(used_columns(table.setup.encoding)) + 10)
-        return 0.1 + (len(table.folds) + 2) * table.n_outputs * _rounds(table) * (4e-4 + 1.5e-8 * cells)
+        """They can stop at any round, so they ask for no more than a part of the time that there is."""
+        full = _seconds(table)
+        return float(np.clip(table.seconds_left / 2, _LEAST_SHARE_OF_WORK * full, full))
 
     def trials(self, table: Table) -> Iterator[Trial]:
         greedy = _Learner(table, _GREEDY, None)
         yield greedy.trial()
-        if start := start_of(table):
+        if greedy.pilot_error is not None and (start := start_of(table)):
             correcting = _Learner(table, _CORRECTING, start)
-            if correcting.pilot_error < _NEARLY_AS_GOOD * greedy.pilot_error:
+            if (correcting.pilot_error or math.inf) < _NEARLY_AS_GOOD * greedy.pilot_error:
                 yield correcting.trial()
 
 
@@ -92,27 +101,45 @@ class _Learner:
             "feature_fraction": per_tree,
             "feature_fraction_bynode": per_split / per_tree,
             "bagging_fraction": 0.8,
-            "bagging_freq": 1,
+            "bagging_freq": int(min(len(rows) for rows, _ in table.folds) > 1),
             "max_delta_step": 2.0,
         }
         first = start.outputs if start else np.tile(self._constant, (len(X), 1))
         self._boosting = Boosting(table, X, categories, first, self._unit, options)
-        check_time()
-        folds = table.first_folds(_PILOT_ROWS)
+        self.pilot_error: float | None = None
+        hurry = _seconds(table) / max(table.seconds_left, 1e-3)
+        # With no time for a pilot, longer steps make up for fewer rounds.
+        self._rate = (
+            self._piloted()
+            if hurry < _TOO_HURRIED_FOR_A_PILOT
+            else min(_HURRIED_RATE * hurry**0.5, _PILOT_RATE)
+        )
+
+    def _piloted(self) -> float:
+        table, folds = self._table, self._table.first_folds(_PILOT_ROWS)
         pilot = self._boosting.cross_validate(folds, _PILOT_RATE, _PILOT_ROUNDS)
         self.pilot_error = table.error(self._boosting.held_out(pilot, folds))
-        self._rate = float(np.clip(_FURTHER * _PILOT_RATE * pilot[0].rounds / _rounds(table), *_RATES))
+        return float(np.clip(_FURTHER * _PILOT_RATE * pilot[0].rounds / _rounds(table), *_RATES))
 
     def trial(self) -> Trial:
         check_time()
-        table = self._table
-        grown = self._boosting.cross_validate(table.folds, self._rate, int(_FURTHER * _rounds(table)))
-        return table.bounded(self._boosting.held_out(grown, table.folds)), lambda: self._finish(grown)
+        table, began = self._table, time.perf_counter()
+        with time_limit(began + _SHARE_TO_GROW * table.seconds_left):
+            grown = self._boosting.cross_validate(table.folds, self._rate, int(_FURTHER * _rounds(table)))
+        per_fold = (time.perf_counter() - began) / len(grown)
+        return table.bounded(self._boosting.held_out(grown, table.folds)), lambda: self._finish(
+            grown, per_fold
+        )
 
-    def _finish(self, grown: list[Grown]) -> Outcome:
+    def _finish(self, grown: list[Grown], seconds_per_fold: float) -> Outcome:
         table, start = self._table, self._start
         shares = np.array([len(training) for training, _ in table.folds]) / len(table.counted)
-        final = self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(shares.mean())))
+        has_time = table.seconds_left > _FINAL_FOLDS * seconds_per_fold
+        final = (
+            self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(shares.mean())))
+            if has_time
+            else None
+        )
         # Folds in time order know too little of the latest rows.
         are_alike = len(table.counted) <= _MOST_ROWS_TO_AVERAGE and np.ptp(shares) < 0.1 < shares.min() - 0.6
         parts = [(each, 1 / len(grown)) for each in grown] if are_alike else [(grown[shares.argmax()], 1.0)]
@@ -127,6 +154,12 @@ class _Learner:
             features=features, scale=self._unit, base=base, floor=floor, ceiling=ceiling, name=self._name
         )
         return Outcome([member], [])
+
+
+def _seconds(table: Table) -> float:
+    """Without a time limit."""
+    cells = len(table.counted) * (len(used_columns(table.setup.encoding)) + 10)
+    return 0.1 + (len(table.folds) + 2) * table.n_outputs * _rounds(table) * (4e-4 + 1.5e-8 * cells)
 
 
 def _rounds(table: Table) -> int:

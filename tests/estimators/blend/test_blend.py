@@ -35,7 +35,7 @@ def test_flexible_models_take_over_where_they_are_needed(blend):
     X, y = saddle(1000, 1)
     assert np.mean((blend.predict(X) - y) ** 2) < 0.03
     assert blend.summary().startswith("status: converged\nmodel: ")
-    assert list(blend.shares_.index) == ["linear", "additive", "trees", "kernel", "nets"]
+    assert list(blend.shares_.index) == ["linear", "trees", "additive", "kernel", "nets"]
     assert blend.shares_[["kernel", "nets"]].sum() > 0.9
     assert blend.shares_.sum() == pytest.approx(1)
     assert blend.relevance_["noise"] < 0.01

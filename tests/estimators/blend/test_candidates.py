@@ -129,7 +129,7 @@ def test_time_goes_by_the_stated_costs_and_a_slow_candidate_is_cut_off(monkeypat
     honest, boastful = Slow(seconds=100, stated=600, clock=clock), Slow(seconds=3, stated=1, clock=clock)
     quick = Slow(clock=clock)
     fitted = fit(honest, boastful, quick, max_seconds=20)
-    assert [len(each.seen) for each in (honest, boastful, quick)] == [0, 2, 6]
+    assert [len(each.seen) for each in (honest, boastful, quick)] == [0, 1, 6]
     assert sum(clock) <= 20
     assert fitted.shares_.tolist() == [0, 0, 1]
     assert fitted.status_ is ms.Status.BUDGET
