@@ -53,7 +53,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         It takes the place of `model` and `regularizer`. The strategy "auto" then tunes its penalties by the
         restricted likelihood (REML).
     candidates : list of str or Candidate, optional
-        The kinds of model that the default model may blend. By default they are "linear", "additive", "trees",
+        The kinds of model that the default model may blend. By default they are "linear", "trees", "additive",
         "kernel" and "nets". A plugin's candidate takes part only if it is listed. This cannot be
         combined with `model`, `regularizer`, `terms` or a `strategy`.
     verbose : bool, default False

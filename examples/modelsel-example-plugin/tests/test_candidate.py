@@ -41,7 +41,7 @@ def test_a_saved_model_predicts_the_same(classifier, tmp_path):
 
 def test_it_takes_no_part_unless_it_is_named():
     X, y = board(40, 0)
-    built_in = ["linear", "additive", "trees", "kernel", "nets"]
+    built_in = ["linear", "trees", "additive", "kernel", "nets"]
     default, named = (
         ms.AdaptiveRegressor(candidates=each, random_state=0).fit(X, y) for each in (None, built_in)
     )

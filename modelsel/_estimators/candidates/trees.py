@@ -30,6 +30,7 @@ _MOST_LEVELS = 255  # a larger category is read by its effect alone
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 8, 32, 511
 _MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
 _WITH_FEW_ROWS = 2 / 3  # of those columns: the trees then differ more, and their sum is smoother
+_SMOOTHING = 8.0  # with few rows: how many rows' worth a leaf is pulled toward its parent
 _COLUMNS_PER_TREE = 6  # at least, so that they can interact
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
@@ -38,7 +39,8 @@ _RATES = (0.03, 0.2)
 _FURTHER = 1.3  # smaller steps go further before they overfit
 _NEARLY_AS_GOOD = 1.04
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
-_MOST_ROWS_TO_AVERAGE = 1200  # with so few, the folds' trees steady those of all rows
+_FEW_ROWS = 1200  # with so few, the folds' trees steady those of all rows
+_LEAST_SEEN = 0.7  # of the rows, by each of those folds
 
 # Under a time limit.
 _LEAST_SHARE_OF_WORK = 0.02
@@ -75,11 +77,11 @@ class Trees(BuiltIn):
         return float(np.clip(table.seconds_left / 2, _LEAST_SHARE_OF_WORK * full, full))
 
     def trials(self, table: Table) -> Iterator[Trial]:
-        greedy = _Learner(table, _GREEDY, None)
-        yield greedy.trial()
-        if greedy.pilot_error is not None and (start := start_of(table)):
+        plain = _Learner(table, _GREEDY, None)
+        yield plain.trial()
+        if math.isfinite(plain.pilot_error) and (start := start_of(table)):
             correcting = _Learner(table, _CORRECTING, start)
-            if (correcting.pilot_error or math.inf) < _NEARLY_AS_GOOD * greedy.pilot_error:
+            if correcting.pilot_error < _NEARLY_AS_GOOD * plain.pilot_error:
                 yield correcting.trial()
 
 
@@ -91,13 +93,14 @@ class _Learner:
         n_rows = len(table.counted)
         # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
         per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / X.shape[1]))
-        per_split *= _WITH_FEW_ROWS if n_rows <= _MOST_ROWS_TO_AVERAGE else 1
+        per_split *= _WITH_FEW_ROWS if n_rows <= _FEW_ROWS else 1
         per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], 1.2 * per_split, 1))
         options = {
             **style.options,
             "num_leaves": int(np.clip(n_rows / 80, 12, style.options["num_leaves"])),
             "max_bin": int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)),
             "min_data_in_bin": 1,
+            "path_smooth": _SMOOTHING * (n_rows <= _FEW_ROWS),
             "feature_fraction": per_tree,
             "feature_fraction_bynode": per_split / per_tree,
             "bagging_fraction": 0.8,
@@ -106,14 +109,11 @@ class _Learner:
         }
         first = start.outputs if start else np.tile(self._constant, (len(X), 1))
         self._boosting = Boosting(table, X, categories, first, self._unit, options)
-        self.pilot_error: float | None = None
+        self.pilot_error = math.inf
         hurry = _seconds(table) / max(table.seconds_left, 1e-3)
         # With no time for a pilot, longer steps make up for fewer rounds.
-        self._rate = (
-            self._piloted()
-            if hurry < _TOO_HURRIED_FOR_A_PILOT
-            else min(_HURRIED_RATE * hurry**0.5, _PILOT_RATE)
-        )
+        hurried = min(_HURRIED_RATE * hurry**0.5, _PILOT_RATE)
+        self._rate = self._piloted() if hurry < _TOO_HURRIED_FOR_A_PILOT else hurried
 
     def _piloted(self) -> float:
         table, folds = self._table, self._table.first_folds(_PILOT_ROWS)
@@ -127,26 +127,23 @@ class _Learner:
         with time_limit(began + _SHARE_TO_GROW * table.seconds_left):
             grown = self._boosting.cross_validate(table.folds, self._rate, int(_FURTHER * _rounds(table)))
         per_fold = (time.perf_counter() - began) / len(grown)
-        return table.bounded(self._boosting.held_out(grown, table.folds)), lambda: self._finish(
-            grown, per_fold
-        )
+        outputs = table.bounded(self._boosting.held_out(grown, table.folds))
+        return outputs, lambda: self._finish(self._final_trees(grown, per_fold))
 
-    def _finish(self, grown: list[Grown], seconds_per_fold: float) -> Outcome:
+    def _final_trees(self, grown: list[Grown], seconds_per_fold: float) -> list[tuple[Grown, float]]:
+        """Each booster with its share. Without time for one of all rows, the folds' stand in."""
+        table, final = self._table, None
+        seen = np.array([len(training) for training, _ in table.folds]) / len(table.counted)
+        if table.seconds_left > _FINAL_FOLDS * seconds_per_fold:
+            final = self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(seen.mean())))
+        # Folds in time order, for one, know too little of the latest rows.
+        if len(table.counted) > _FEW_ROWS or seen.min() < _LEAST_SEEN:
+            return [(final or grown[seen.argmax()], 1.0)]
+        of_folds = [(each, (0.5 if final else 1.0) / len(grown)) for each in grown]
+        return [*of_folds, (final, 0.5)] if final else of_folds
+
+    def _finish(self, parts: list[tuple[Grown, float]]) -> Outcome:
         table, start = self._table, self._start
-        shares = np.array([len(training) for training, _ in table.folds]) / len(table.counted)
-        has_time = table.seconds_left > _FINAL_FOLDS * seconds_per_fold
-        final = (
-            self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(shares.mean())))
-            if has_time
-            else None
-        )
-        # Folds in time order know too little of the latest rows.
-        are_alike = len(table.counted) <= _MOST_ROWS_TO_AVERAGE and np.ptp(shares) < 0.1 < shares.min() - 0.6
-        parts = [(each, 1 / len(grown)) for each in grown] if are_alike else [(grown[shares.argmax()], 1.0)]
-        if final:
-            parts = (
-                [*((each, share / 2) for each, share in parts), (final, 0.5)] if are_alike else [(final, 1.0)]
-            )
         forest = as_forest(parts, self._constant / self._unit * (start is None))
         base, (floor, ceiling) = start.member if start else None, table.bounds
         features = (self._columns, forest)
