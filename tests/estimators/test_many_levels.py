@@ -103,6 +103,7 @@ def test_several_classes_and_leave_one_out_work_too():
     assert ms.AdaptiveRegressor(ms.Linear(), validation="loo").fit(X, y).score(X, y) > 0.85
 
 
+@pytest.mark.ci
 def test_a_tf_idf_pipeline():
     rng = np.random.default_rng(0)
     y = np.arange(400) % 2

@@ -93,7 +93,7 @@ def inputs(kind, X):
 def fitted(kind):
     """The kind "plugin" can be saved only once `PLUGIN` is registered."""
     n_rows = 220 if kind.endswith("orders") or kind.startswith("terms") else 60
-    X, y = rows(2000 if kind == "blend-bases" else n_rows, 0)
+    X, y = rows(4000 if kind == "blend-bases" else n_rows, 0)
     noisy = y + 5 * X["noise"].to_numpy()  # boosting then stops early, which keeps the file small
     short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
     estimator, target = {
@@ -111,8 +111,8 @@ def fitted(kind):
         "blend-wide": (ms.AdaptiveRegressor(candidates=["nets"]), y),
         "blend-orders": (ms.AdaptiveRegressor(candidates=["additive", "kernel"]), y),
         "blend-bases": (
-            ms.AdaptiveRegressor(candidates=["kernel"]),
-            y + 3 * np.sin(12 * X["a"].to_numpy()),
+            ms.AdaptiveRegressor(candidates=["trees"]),
+            np.sin(9 * X["a"]) + X["b"].fillna(1) + 0.3 * X["noise"],
         ),
         "trees-orders": (ms.AdaptiveRegressor(candidates=["trees"]), noisy),
         "kernel": (ms.AdaptiveRegressor(ms.Kernel(12)), y),

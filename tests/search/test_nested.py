@@ -142,6 +142,7 @@ def test_too_few_groups_to_nest_are_refused_before_any_training(name):
         ms.strategy(name, nested=True).check(problem)
 
 
+@pytest.mark.ci
 def test_a_nets_folds_stay_in_the_minima_that_were_tuned():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 3))
