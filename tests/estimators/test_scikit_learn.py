@@ -57,7 +57,7 @@ def steady_clock(monkeypatch):
     """A clock for modelsel that moves only when it is read, so that a limit cuts equal fits at equal points.
 
     Many checks compare two fits or ask for a score, and a real clock would fail them on a busy machine.
-    Two of these seconds let the blend finish on small tables, and stop it among the nets on larger ones.
+    Two of these seconds let the blend finish on small tables, and stop it among the candidates on larger ones.
     """
     readings = itertools.count(2**30)  # far from 0, so that deadlines round alike in every fit
 
@@ -82,8 +82,13 @@ def test_the_estimator_checks_on_the_default_blend_with_a_time_limit(estimator, 
 @pytest.mark.parametrize("estimator", LIMITED, ids=str)
 def test_that_limit_cuts_a_blend_of_nets_short_at_the_same_point_each_time(estimator):
     X, y = make_friedman1(200, 5, noise=1, random_state=0)
-    one, other = (clone(estimator).set_params(random_state=0).fit(X, y > 14) for _ in range(2))
-    assert one.status_ is ms.Status.BUDGET
+
+    def fit(seconds):
+        options = {"random_state": 0, "candidates": ["linear", "nets"], "max_seconds": seconds}
+        return clone(estimator).set_params(**options).fit(X, y > 14)
+
+    one = next(each for tenths in range(20, 0, -1) if (each := fit(tenths / 10)).status_ is ms.Status.BUDGET)
+    other = fit(one.max_seconds)
     assert "% nets of" in one.summary()
     for ours, theirs in zip(one.results_, other.results_, strict=True):
         assert ours.seconds == theirs.seconds

@@ -48,7 +48,8 @@ def test_time_order_tests_on_the_last_rows(fit, houses):
 @pytest.mark.ci
 @pytest.mark.parametrize(("n_rows", "warned"), [(28, True), (40, False)])
 def test_it_says_when_only_the_fit_to_all_rows_was_a_blend(fit, houses, n_rows, warned):
-    assert ("test error is a linear model's" in fit(houses[:n_rows], "--model", "auto").err) is warned
+    curved = houses.assign(price=houses["price"] + 3000 * houses["slope"] ** 2)[:n_rows]
+    assert ("test error is a linear model's" in fit(curved, "--model", "auto").err) is warned
 
 
 @pytest.mark.parametrize(("status", "count"), [(ms.Status.BUDGET, 1), (ms.Status.CONVERGED, 0)])
