@@ -11,6 +11,7 @@ from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import ForwardPass, Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._interfaces.trainer import Trainer
 from modelsel._linalg.sweep import Sweep
 from modelsel._losses.negative_binomial import NegativeBinomial
 from modelsel._losses.quantile import Quantile
@@ -91,6 +92,7 @@ __all__ = [
     "Step",
     "SubsetStrategy",
     "Sweep",
+    "Trainer",
     "TrainingRows",
     "Tweedie",
     "WeightDecay",

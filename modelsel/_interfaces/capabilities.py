@@ -51,6 +51,14 @@ def has_own_hessian(model: Model) -> bool:
     return kind.hessian is not Model.hessian or (model.is_linear and kind.jacobian is not Model.jacobian)
 
 
+def has_hessian_blocks(model: Model) -> bool:
+    return _defines(model, Model, "hessian_blocks")
+
+
+def has_trainer(model: Model) -> bool:
+    return _defines(model, Model, "trainer")
+
+
 def depends_on_rows(model: Model) -> bool:
     return _defines(model, Model, "for_rows")
 

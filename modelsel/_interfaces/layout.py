@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import attrs
@@ -18,6 +19,10 @@ def _indices(values: ArrayLike) -> Ints:
 
 def _flags(values: ArrayLike) -> Bools:
     return read_only(np.array(values, dtype=np.bool_))
+
+
+def _names(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(values)
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
@@ -38,7 +43,11 @@ class Layout:
     source : array-like of int
         The hidden unit that it reads.
     is_bias : array-like of bool
-        Whether it reads a constant. A bias of no hidden unit is an output bias.
+        Whether it reads a constant. A bias of no hidden unit is an output bias, unless it is exempt.
+    is_exempt : bool or array-like of bool, default False
+        Whether it is never penalized or pruned, as is usual for a norm layer.
+    layer_names : sequence of str, optional
+        A name for each layer, which a kappa by layer takes. By default they are "layer 0" and so on.
 
     Examples
     --------
@@ -56,18 +65,28 @@ class Layout:
     unit: Ints = attrs.field(converter=_indices)
     source: Ints = attrs.field(converter=_indices)
     is_bias: Bools = attrs.field(converter=_flags)
+    is_exempt: Bools = attrs.field(converter=_flags, default=False)
+    layer_names: tuple[str, ...] = attrs.field(converter=_names, default=())
 
     def __attrs_post_init__(self) -> None:
-        shapes = {name: array.shape for name, array in attrs.asdict(self).items()}
+        arrays = attrs.asdict(self, filter=attrs.filters.exclude("layer_names"))
+        # A single flag stands for all weights.
+        shapes = {name: array.shape for name, array in arrays.items() if name != "is_exempt" or array.ndim}
         if set(shapes.values()) != {(self.layer.size,)}:
             raise InputError(f"A layout needs one entry per weight in each array, but they have {shapes}.")
+        if 0 < len(self.layer_names) <= self.layer.max(initial=0):
+            raise InputError(f"A layout needs a name for each layer up to {self.layer.max()}, or none.")
 
     @cached_property
     def penalized(self) -> Bools:
-        """True for all but the output biases, which are never penalized or pruned."""
-        return read_only(~self.is_bias | (self.unit >= 0))
+        """True for all but the output biases and the exempt weights, which are never penalized or pruned."""
+        return read_only((~self.is_bias | (self.unit >= 0)) & ~self.is_exempt)
 
     @cached_property
     def has_hidden_units(self) -> bool:
         """Whether the model is a net. The defaults that suit nets apply to such models alone."""
         return bool((self.unit >= 0).any())
+
+
+def output_biases(layout: Layout) -> Ints:
+    return np.flatnonzero(~(layout.penalized | layout.is_exempt))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +12,8 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.trainer import Trainer
 
 
 class Model(Extension, kind="model"):
@@ -30,6 +32,10 @@ class Model(Extension, kind="model"):
         kinks, such as a ReLU net. The gradient of its validation error is then known to be unreliable.
     accepts_sparse : bool, default False
         Whether `initial_weights`, `design_matrix`, `outputs` and the products take X as a SciPy CSR array.
+    is_double_precision : bool, default True
+        Whether it computes in float64, as Newton's method needs. If not, its own `trainer` is always used.
+    is_thread_safe : bool, default True
+        Whether several folds may call it at once.
 
     Notes
     -----
@@ -40,6 +46,8 @@ class Model(Extension, kind="model"):
     is_linear: ClassVar[bool] = False
     is_smooth: ClassVar[bool] = True
     accepts_sparse: ClassVar[bool] = False
+    is_double_precision: ClassVar[bool] = True
+    is_thread_safe: ClassVar[bool] = True
 
     @abstractmethod
     def layout(self, n_inputs: int, n_outputs: int) -> Layout:
@@ -68,7 +76,8 @@ class Model(Extension, kind="model"):
 
         If scaling the last layer scales the outputs, as in a net, aim at outputs of about unit size:
         modelsel scales that layer to the targets and sets the output biases. Other weights are used as
-        given, and their output biases are replaced only if that lowers the error.
+        given, and their output biases are replaced only if that lowers the error. A model that has its own
+        `trainer` starts from exactly these weights.
 
         Parameters
         ----------
@@ -184,6 +193,52 @@ class Model(Extension, kind="model"):
         if cotangent is not None and not self.is_linear:
             matrix += [self.second_order(weights, X, cotangent, unit) for unit in np.eye(len(weights))]
         return matrix
+
+    def hessian_blocks(self, weights: Floats, X: Floats, curvature: Floats) -> Sequence[Floats]:
+        """Give blocks along the diagonal of the Gauss-Newton Hessian, which then stand in for all of it.
+
+        With them, a model of too many weights for a dense Hessian can be pruned weight by weight. Training
+        steps and the gradient in kappa ignore what lies between the blocks.
+
+        Parameters
+        ----------
+        weights, X, curvature
+            As for `hessian`.
+
+        Returns
+        -------
+        sequence of ndarray
+            Square matrices over consecutive runs of the weights. The runs are the same in every call. The
+            default is the whole matrix.
+        """
+        return [self.hessian(weights, X, curvature, None)]
+
+    def trainer(
+        self, X: Floats, targets: Floats, shares: Floats, offset: Floats | None, loss: Loss, seed: int
+    ) -> Trainer:
+        """Offer training by mini-batches, for a model that Newton's method does not suit.
+
+        modelsel uses it under a weight decay, unless the model is small, smooth and in double precision.
+
+        Parameters
+        ----------
+        X : ndarray of shape (rows, inputs)
+            The training rows of one fold, or all rows.
+        targets : ndarray of shape (rows, outputs)
+            As `Loss.targets` encodes them.
+        shares : ndarray of shape (rows,)
+            Each row's part of the mean loss. They sum to 1.
+        offset : ndarray of shape (rows, outputs), or None
+            What to add to the outputs before the loss reads them.
+        loss : Loss
+        seed : int
+            The only source of random numbers to use.
+
+        Returns
+        -------
+        Trainer
+        """
+        raise PluginError(f"{type(self).__name__} does not define a trainer.")
 
     def design_matrix(self, X: Matrix) -> Matrix | None:
         """Give the features whose weighted sum the model is, so that it is solved as `Linear` is.
@@ -343,6 +398,10 @@ class ForwardPass:
     def hessian(self, curvature: Floats, cotangent: Floats | None) -> Floats:
         """Compute `Model.hessian` at these weights and rows."""
         return self.model.hessian(self.weights, self.X, curvature, cotangent)
+
+    def hessian_blocks(self, curvature: Floats) -> Sequence[Floats]:
+        """Compute `Model.hessian_blocks` at these weights and rows."""
+        return self.model.hessian_blocks(self.weights, self.X, curvature)
 
     def hessian_product(self, curvature: Floats, cotangent: Floats | None, tangent: Floats) -> Floats:
         """Multiply `hessian` by a vector. The default calls `jvp`, `vjp` and `second_order`.

@@ -8,6 +8,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import ForwardPass
+from modelsel._linalg.blocks import Blocks
 from modelsel._linalg.columns import row_blocks
 from modelsel._models.linear_pass import LinearPass
 from modelsel._objective import memory
@@ -67,6 +68,11 @@ class Point:
     @cached_property
     def gradient(self) -> Floats:
         return read_only(self.forward.vjp(self.cotangent))
+
+    @cached_property
+    def hessian_blocks(self) -> Blocks:
+        """Those of the Gauss-Newton form, for a model that gives them."""
+        return Blocks(self.forward.hessian_blocks(self.curvature))
 
     def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
         cotangent = self.cotangent if exact and not self.task.model.is_linear else None

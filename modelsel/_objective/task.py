@@ -11,13 +11,14 @@ from modelsel._data.splits import Splits
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_matrix
 from modelsel._interfaces.errors import PluginError
-from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._linalg.arrowhead import Order, diagonal_blocks, longest_disjoint_run
 from modelsel._linalg.columns import column_means, square_sums
 
+TRAINING_STEPS = 500
 # The cached properties that take a pass over X, and do not depend on the loss.
 _OF_THE_FEATURES = ("_design", "elimination_order", "column_moments")
 
@@ -40,6 +41,7 @@ class Task:
     seed: int
     max_memory: float
     open_loss: Loss | None = None
+    max_steps: int = TRAINING_STEPS
 
     def with_loss(self, loss: Loss) -> "Task":
         """With other values of the loss's parameters. What is known of the features is kept."""
@@ -79,6 +81,14 @@ class Task:
         return self.has_design and capabilities.has_design_gradient(self.model)
 
     @cached_property
+    def has_trainer(self) -> bool:
+        return capabilities.has_trainer(self.model)
+
+    @cached_property
+    def has_hessian_blocks(self) -> bool:
+        return capabilities.has_hessian_blocks(self.model) and self.regularizer.is_separable
+
+    @cached_property
     def has_kinks(self) -> bool:
         """Whether the regularizer holds weights at 0 by a proximal step."""
         return not capabilities.is_smooth(self.regularizer)
@@ -86,7 +96,7 @@ class Task:
     @cached_property
     def biases(self) -> Ints:
         """The positions of the output biases."""
-        return np.flatnonzero(~self.layout.penalized)
+        return output_biases(self.layout)
 
     @property
     def has_design(self) -> bool:

@@ -37,14 +37,14 @@ def encoded(by: Grouping, names: Sequence[str], sources: Ints) -> Grouping:
 
 @attrs.frozen(eq=False)
 class Groups:
-    """Each weight's group and the groups' names. Output biases get an extra number, past the last."""
+    """Each weight's group and the groups' names. Unpenalized weights get an extra number, past the last."""
 
     numbers: Ints
     names: tuple[str, ...]
     sizes: Ints
 
     def spread(self, by_group: Floats) -> Floats:
-        """A value for each group, as one for each weight. Output biases get 0."""
+        """A value for each group, as one for each weight. Unpenalized weights get 0."""
         return np.concatenate([by_group, [0.0]])[self.numbers]
 
     def sums(self, by_weight: Floats) -> Floats:
@@ -69,7 +69,7 @@ def groups_by(by: Grouping, layout: Layout) -> Groups:
         group, names = np.zeros_like(layout.layer), ["shared"]
     elif by == "layer":
         layers, group = np.unique(layout.layer, return_inverse=True)
-        names = [f"layer {layer}" for layer in layers]
+        names = [_name_of(layer, layout) for layer in layers]
     elif by == "weight":
         group = np.cumsum(layout.penalized) - 1
         names = [f"weight {i}" for i in np.flatnonzero(layout.penalized)]
@@ -93,5 +93,9 @@ def _input_groups(by: Grouping, layout: Layout) -> tuple[Ints, list[str]]:
     for layer in np.unique(layout.layer[others]):
         members = others & (layout.layer == layer)
         group[members] = len(names)
-        names.append("hidden biases" if layout.is_bias[members].all() else f"layer {layer}")
+        names.append("hidden biases" if layout.is_bias[members].all() else _name_of(layer, layout))
     return group, names
+
+
+def _name_of(layer: int, layout: Layout) -> str:
+    return layout.layer_names[layer] if layout.layer_names else f"layer {layer}"

@@ -114,7 +114,8 @@ def as_mask(values: ArrayLike | None, layout: Layout) -> Bools:
     if flags.dtype != bool:
         refuse_where((flags != 0) & (flags != 1), flags, "mask must hold True or False", axis="entry")
     mask = flags.astype(bool)
-    refuse_where(~(mask | layout.penalized), mask, "mask must keep the output bias", axis="entry")
+    rule = "mask must keep the output bias" + " and the exempt weights" * bool(layout.is_exempt.any())
+    refuse_where(~(mask | layout.penalized), mask, rule, axis="entry")
     return read_only(mask)
 
 

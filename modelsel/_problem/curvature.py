@@ -14,6 +14,24 @@ from modelsel._linalg.factors import Factor, Restricted, factorize, submatrix
 from modelsel._objective import memory
 from modelsel._objective.penalty import Penalty
 from modelsel._objective.point import Point
+from modelsel._objective.task import Task
+from modelsel._solvers.choice import Form, form_of
+
+
+class _Block:
+    """A given matrix, with the methods by which a `Point` gives its Hessian."""
+
+    def __init__(self, task: Task, matrix: Floats) -> None:
+        self.task, self._matrix = task, matrix
+
+    def hessian(self, exact: bool) -> Floats:
+        return self._matrix
+
+    def hessian_diagonal(self, exact: bool) -> Floats:
+        return self._matrix.diagonal()
+
+    def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
+        return self._matrix @ tangent
 
 
 class Curvature:
@@ -28,7 +46,7 @@ class Curvature:
 
     def __init__(
         self,
-        point: Point,
+        point: Point | _Block,
         exact: bool,
         mask: Bools,
         penalty: Penalty | None = None,
@@ -69,6 +87,26 @@ class Curvature:
         if self._penalty:
             self._penalty.add_to(matrix)
         return matrix
+
+    def blocks(self) -> list[tuple[slice, Curvature]]:
+        """Split the matrix into the blocks along its diagonal that stand in for it.
+
+        Returns
+        -------
+        list of (slice, Curvature)
+            Runs of weights, each with the matrix over that run alone. Unless the model defines
+            `hessian_blocks`, the one run is all weights.
+        """
+        point = self._point
+        if isinstance(point, _Block) or form_of(point.task) is not Form.BLOCKS:
+            return [(slice(0, len(self._mask)), self)]
+        blocks = point.hessian_blocks
+        if self._penalty:
+            blocks = blocks.plus_diagonal(self._penalty.diagonal())
+        return [
+            (span, Curvature(_Block(point.task, matrix), False, self._mask[span]))
+            for span, matrix in blocks.items()
+        ]
 
     def solve(self, vector: ArrayLike) -> Floats:
         """Multiply the inverse by a vector, or by each column of a matrix.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import attrs
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._objective import memory
-from modelsel._objective.task import Task
+from modelsel._objective.task import TRAINING_STEPS, Task
 from modelsel._penalties import lengthened
 from modelsel._problem import checks, laplace, nesting
 from modelsel._problem.evaluation import Evaluation
@@ -29,8 +29,10 @@ from modelsel._problem.loss_parameters import with_provisional_loss
 from modelsel._registry.registry import as_part
 from modelsel._solvers import choice
 
-_TRAINING_STEPS = 500
-_REQUIREMENTS = ("evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient")
+Requirement = Literal[
+    "evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient", "blocks"
+]
+_REQUIREMENTS = get_args(Requirement)
 
 
 class Problem:
@@ -69,6 +71,8 @@ class Problem:
         logarithm of each row's exposure.
     absolute_weights : bool, default False
         Whether a `sample_weight` of 2 counts as two observations in a likelihood, as in R's `glm`.
+    max_steps : int, default 500
+        The limit on the steps of each training: Newton steps, or the mini-batches of a model's own trainer.
 
     Examples
     --------
@@ -96,6 +100,7 @@ class Problem:
         max_memory: float = 4e9,
         offset: ArrayLike | None = None,
         absolute_weights: bool = False,
+        max_steps: int = TRAINING_STEPS,
     ) -> None:
         if hessian not in ("exact", "gauss-newton"):
             raise InputError(f"hessian must be 'exact' or 'gauss-newton', not {hessian!r}.")
@@ -115,6 +120,7 @@ class Problem:
             seed=seed,
             max_memory=checks.as_memory(max_memory),
             splits=Splits.of(validation, data, loss.is_categorical, seed),
+            max_steps=as_count(max_steps, "max_steps", 0),
         )
         self._task = with_provisional_loss(task)
         checks.check_task(self._task)
@@ -199,6 +205,11 @@ class Problem:
         return self._folds.n_validation_rows
 
     @property
+    def uses_mini_batches(self) -> bool:
+        """Whether the model's own trainer is used. Its fits reach no minimum, and gradients in kappa are rough."""
+        return choice.uses_mini_batches(self._task)
+
+    @property
     def default_kappa(self) -> Floats:
         """Where a search starts unless told otherwise: a moderate penalty in the units of the data."""
         return self._folds.starts.kappa
@@ -231,8 +242,8 @@ class Problem:
         start : Evaluation, Fit or array-like of shape (weights,), optional
             Where training starts. From an earlier evaluation or fit, a net stays in the same minimum.
             A vector of weights is used as given.
-        max_steps : int, default 500
-            Stop training after so many Newton steps, at a minimum or not.
+        max_steps : int, optional
+            Stop training after so many steps, at a minimum or not. By default it is the problem's limit.
 
         Returns
         -------
@@ -317,18 +328,12 @@ class Problem:
                 f"A nested search splits each fold's training rows again, and they are too few. Among them, {error}"
             ) from error
 
-    def require(
-        self,
-        method: Literal[
-            "evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient"
-        ],
-        by: str,
-    ) -> None:
+    def require(self, method: Requirement, by: str) -> None:
         """Check that a method can be used on this problem. A strategy calls this in its `check`.
 
         Parameters
         ----------
-        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient"}
+        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient", "blocks"}
             "evaluate" needs validation rows, and "smooth" a regularizer without kinks. "laplace_gradient"
             is a method of `Fit`. The others are methods of `Curvature`, which need memory.
         by : str
@@ -349,6 +354,9 @@ class Problem:
         elif method == "laplace_gradient":
             laplace.require_laplace_gradient(self._task, by)
             self.require("inverse_diagonal" if self.regularizer.is_separable else "dense", by)
+        elif method == "blocks":
+            if choice.form_of(self._task) is not choice.Form.BLOCKS:
+                self.require("dense", by)
         elif method == "dense" or not choice.has_factor(self._task):
             memory.require_dense(
                 self._task,
@@ -365,7 +373,7 @@ class Problem:
             checks.as_kappa(kappa, self._task),
             checks.as_mask(mask, self.layout),
             checks.as_start(start, self.n_weights),
-            _TRAINING_STEPS if max_steps is None else as_count(max_steps, "max_steps", 0),
+            self._task.max_steps if max_steps is None else as_count(max_steps, "max_steps", 0),
         )
         for charge in self._charges:
             charge()

@@ -47,12 +47,13 @@ class Result:
     mask : ndarray of bool, of shape (weights,)
         True for each weight that is kept.
     weights : ndarray of shape (weights,)
-        Trained on all rows, and exactly 0 where pruned.
+        Trained on all rows unless `refit` was False, and exactly 0 where pruned.
     validation_error : float
         At the chosen kappa and mask. It was minimized, so it is lower than the error on new rows, unless
         the search was nested. It is NaN if the problem has no validation rows.
     effective_parameters : float
-        How many of the weights the data determine.
+        How many of the weights the data determine. It is NaN after training by mini-batches, without a
+        refit, or if there was no time to count them.
     status : Status
         `CONVERGED` only if every strategy converged and the final training ended in a minimum.
     history : tuple of Step
@@ -157,8 +158,9 @@ class Result:
                 else [f"validation error      {self.validation_error:.6g}"]
             ),
             f"weights kept          {self.mask.sum()} of {len(self.mask)}",
-            f"effective parameters  {self.effective_parameters:.1f}",
         ]
+        if not math.isnan(self.effective_parameters):
+            lines.append(f"effective parameters  {self.effective_parameters:.1f}")
         if self.selection_frequency is not None:
             always = np.count_nonzero(self.selection_frequency[self.mask] == 1)
             lines.append(f"kept by every fold    {always} of those {self.mask.sum()}")

@@ -20,13 +20,13 @@ from modelsel._search.step import Step
 
 @attrs.define(eq=False)
 class Log:
-    """What one strategy has recorded. `on_step` ends the search by returning True."""
+    """What one strategy has recorded, with None for what it had forgotten. `on_step` ends the search by True."""
 
     strategy: str
     budget: Budget
     on_step: Callable[[Step], bool]
     is_last: bool = True
-    candidates: dict[Step, Evaluation | Fit] = attrs.Factory(dict)
+    candidates: dict[Step, Evaluation | Fit | None] = attrs.Factory(dict)
     nested: dict[Step, Nested] = attrs.Factory(dict)
     notes: list[str] = attrs.Factory(list)
     chosen: Step | None = None
@@ -35,7 +35,8 @@ class Log:
         def rank(step: Step) -> float:
             return math.inf if math.isnan(step.score) else step.score
 
-        return self.chosen or min(self.candidates, key=rank, default=None)
+        held = (step for step, candidate in self.candidates.items() if candidate is not None)
+        return self.chosen or min(held, key=rank, default=None)
 
 
 class Run:
@@ -131,9 +132,14 @@ class Run:
         step : Step
             One that `record` returned in this run.
         """
-        if not isinstance(step, Step) or step not in self._log.candidates:
-            raise InputError("step must be one that this run's `record` returned.")
+        if not isinstance(step, Step) or self._log.candidates.get(step) is None:
+            raise InputError("step must be one that this run's `record` returned, and that is not forgotten.")
         self._log.chosen = step
+
+    def forget_others(self) -> None:
+        """Free the weights of all steps but `choice`. They stay in the history, and can no longer be chosen."""
+        log, choice = self._log, self.choice
+        log.candidates = {step: each if step is choice else None for step, each in log.candidates.items()}
 
     def note(self, text: str) -> None:
         """Add a line to the result's summary.

@@ -108,15 +108,25 @@ class Search:
             if self._validates or not isinstance(fit, Fit) or not (fit.converged and self._is_current(fit)):
                 fit = self._problem.fit(self._kappa, self._mask, fit)
             fit = self._settled(fit)
-            if not fit.converged:
+            if not fit.converged and (is_out_of_time() or not self._problem.uses_mini_batches):
                 self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
             self.evaluation = self._evaluated(fit) if self._validates else None
             self._notes += self._remarks(fit)
-            count = _effective_parameters(fit)
+            count = math.nan if self._problem.uses_mini_batches else _effective_parameters(fit)
         if count < 1e-6 + len(self._task.biases) and self._is_formula and self._mask.all():
             self._report(Status.STALLED)
             self._notes.append(_SWITCHED_OFF)
         return self._result(fit, self.evaluation.error if self.evaluation else math.nan, count)
+
+    def result_of_choice(self) -> Result:
+        """The chosen step's first fold, or its fit. If the search ended before any step, its start is evaluated."""
+        choice, problem = self._choice, self._problem
+        if choice is None or not self._history:
+            train = problem.evaluate if problem.n_validation_rows else problem.fit
+            choice = train(self._kappa, self._mask, choice, max_steps=0)
+        if isinstance(choice, Fit):
+            return self._result(choice, self._nested.evaluation.error if self._nested else math.nan, math.nan)
+        return self._result(choice.fits[0], choice.error, math.nan)
 
     def result_as_trained(self) -> Result:
         """For a caller that validates by itself, and for which a net's search was also its training."""
@@ -249,6 +259,9 @@ class Search:
         return problem.evaluate(self._kappa, self._mask, fit) if problem.n_validation_rows else None
 
     def _remarks(self, fit: Fit) -> Iterator[str]:
+        if self._problem.uses_mini_batches:
+            yield "Training was by mini-batches, so it did not end in a minimum."
+            return
         if not fit.converged:
             yield "The final training stopped short of a minimum."
         if held := np.count_nonzero(fit.mask & ~fit.active):

@@ -32,6 +32,7 @@ def select(
     max_evaluations: int | None = None,
     callback: Callable[[Step], bool | None] | None = None,
     progress: bool = False,
+    refit: bool = True,
 ) -> Result:
     """Search for the best kappa and mask, and train with them on all rows.
 
@@ -55,6 +56,9 @@ def select(
         It gets each recorded `Step`, and ends the search by returning True.
     progress : bool, default False
         Whether to show the steps on standard error.
+    refit : bool, default True
+        With False, there is no final training, and the result has the weights of the chosen step's first fold.
+        Under a hold-out split, they have then never been trained on the validation rows.
 
     Returns
     -------
@@ -83,6 +87,7 @@ def select(
         search.run(chain, on_step)
         # Only a nonlinear model's training can go on for very long.
         limit = None if problem.model.is_linear else max_seconds
-        result = search.result(math.inf if limit is None else max(limit, _LEAST_FINAL_SECONDS))
+        seconds = math.inf if limit is None else max(limit, _LEAST_FINAL_SECONDS)
+        result = search.result(seconds) if refit else search.result_of_choice()
         show(describe_choice(result))
     return result

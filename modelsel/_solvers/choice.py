@@ -14,12 +14,14 @@ from modelsel._objective.moments import MomentSource
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
+from modelsel._solvers.blockwise import BlockwiseNewton
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
 from modelsel._solvers.elimination.partition import Partition
 from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
+from modelsel._solvers.mini_batches import MiniBatches
 from modelsel._solvers.newton.solver import Newton
 from modelsel._solvers.proximal.solver import ProximalNewton
 from modelsel._solvers.ridge import GramRidge
@@ -34,6 +36,7 @@ _FEWEST_CELLS_FOR_MOMENTS = 100_000
 _PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
 _COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
 _MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
+_MOST_WEIGHTS_WITHOUT_TRAINER = 500  # Newton's method takes seconds, and gives exact gradients in kappa
 _LEFT_PER_LEVEL = 4
 _MOST_LEFT_WITHOUT_FOLDS = 5000  # their factor and its inverse take a few seconds
 # A factorization's size cubed, in the time that a solve by products takes for each entry of X.
@@ -51,6 +54,8 @@ class Form(enum.Enum):
     ELIMINATION = "diagonals for the largest categories, and a matrix with a row for each other weight"
     MATRIX_FREE = "products with vectors"
     ACTIVE_SET = "a matrix with a row per weight that is not 0, or products if those are many"
+    BLOCKS = "the matrices along the diagonal that the model gives"
+    MINI_BATCHES = "not at all: the model's own trainer takes first-order steps and solves roughly"
 
 
 class Solvers:
@@ -84,12 +89,20 @@ class Solvers:
                 return EliminationRidge(PartitionedSample(self._partition, rows), self._kernels)
             case Form.ELIMINATION, False:
                 return EliminationNewton(PartitionedSample(self._partition, rows), self.starts)
+            case Form.BLOCKS, _:
+                return BlockwiseNewton(sample, self.starts)
+            case Form.MINI_BATCHES, _:
+                return MiniBatches(sample, self.starts)
         return MatrixFreeNewton(sample, self.starts)
 
 
 def form_of(task: Task) -> Form:
     if task.has_kinks:
         return Form.ACTIVE_SET
+    if _trainer_pays(task):
+        return Form.MINI_BATCHES
+    if task.has_hessian_blocks and not task.has_design:
+        return Form.BLOCKS
     if task.is_sparse:
         return Form.ELIMINATION if _elimination_pays(task) else Form.MATRIX_FREE
     (n_rows, n_columns), regularizer = task.features.shape, task.regularizer
@@ -110,7 +123,11 @@ def is_ridge(task: Task) -> bool:
 
 def has_factor(task: Task) -> bool:
     """Whether the solver factors the Hessian. If not, an inverse needs a dense matrix over all weights."""
-    return form_of(task) is not Form.MATRIX_FREE
+    return form_of(task) not in (Form.MATRIX_FREE, Form.MINI_BATCHES)
+
+
+def uses_mini_batches(task: Task) -> bool:
+    return form_of(task) is Form.MINI_BATCHES
 
 
 def takes_negative_kappa(task: Task) -> bool:
@@ -122,6 +139,15 @@ def is_tall(task: Task, n_rows: int) -> bool:
     """Whether a quadratic error over so many rows is cheaper from their Gram matrix."""
     n_columns: int = task.features.shape[1]
     return n_rows > 4 * n_columns and n_rows * n_columns >= _FEWEST_CELLS_FOR_MOMENTS
+
+
+def _trainer_pays(task: Task) -> bool:
+    model, regularizer = task.model, task.regularizer
+    if not task.has_trainer or task.has_design or not (regularizer.is_quadratic and regularizer.is_separable):
+        return False
+    return task.n_weights > _MOST_WEIGHTS_WITHOUT_TRAINER or not (
+        model.is_smooth and model.is_double_precision
+    )
 
 
 def _hessian_pays(task: Task) -> bool:
@@ -177,6 +203,7 @@ def blas_threads(task: Task) -> AbstractContextManager[None]:
 def over_folds(task: Task, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
     # SciPy's Cholesky factorization holds Python's lock, and is all that these folds do.
     only_factors = is_ridge(task) and form_of(task) is Form.DENSE
-    if only_factors or len(task.data.rows) * task.n_weights < _LEAST_WORK_FOR_FOLD_THREADS:
+    is_small = len(task.data.rows) * task.n_weights < _LEAST_WORK_FOR_FOLD_THREADS
+    if only_factors or is_small or not task.model.is_thread_safe:
         return [work(fold) for fold in folds]
     return map_on_threads(work, folds)

@@ -30,6 +30,7 @@ class Solution:
     Attributes:
         damping: That of training which was cut short, to go on with.
         is_given: Whether the weights are the caller's own, and not yet trained.
+        state: What the model's own trainer needs to go on.
     """
 
     weights: Floats
@@ -39,6 +40,7 @@ class Solution:
     damping: float | None = None
     warm_start: WarmStart = attrs.Factory(WarmStart)
     is_given: bool = False
+    state: object = None
 
     def without_caches(self) -> "Solution":
         return Solution(self.weights, self.converged, warm_start=WarmStart(own=self.warm_start.own))

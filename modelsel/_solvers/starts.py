@@ -74,6 +74,8 @@ class Starts:
         task = self._task
         rng = np.random.default_rng([task.seed, 1])
         given = np.array(task.model.initial_weights(task.data.X, task.n_outputs, rng), dtype=np.float64)
+        if task.has_trainer:
+            return read_only(given)
         weights, last = given.copy(), task.layout.layer == task.layout.layer.max()
         if is_scaled := task.model.is_linear or self._scales_the_outputs(given, last):
             weights[last] *= np.sqrt(task.output_variance)

@@ -33,8 +33,9 @@ _SUITES: dict[type[Any], Any] = {
 def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
     """Check a model's derivatives, shapes, shortcuts and hyperparameters, and that it is smooth.
 
-    The model is tried with one, two and three outputs. To skip a size, raise `InputError` from `layout`.
-    As in a `Problem`, `for_rows` is called first, and the checks are on its answer.
+    The model is tried with one, two and three outputs, or with up to 100 if it takes none of those. To skip
+    a size, raise `InputError` from `layout`. As in a `Problem`, `for_rows` is called first, and the checks
+    are on its answer.
 
     Parameters
     ----------

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, as_matrix
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.model import Model
 from modelsel.testing._hyperparameters import (
     check_for_rows,
@@ -19,18 +19,20 @@ from modelsel.testing._hyperparameters import (
     with_hyperparameters,
 )
 from modelsel.testing._probe import Methods, Probe, show
-from modelsel.testing._shortcuts import accepts_sparse, design_matrix, forward_pass
+from modelsel.testing._shortcuts import accepts_sparse, design_matrix, forward_pass, hessian_blocks, trainer
 from modelsel.testing._smoothness import find_kink
 
 _WIDTHS = (2, 3, 1, *range(4, 101))
 
 
 def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
-    """One example for each number of outputs that the model takes, with columns that it takes too."""
+    """One example for each of up to three outputs that the model takes, or else for the fewest that it does."""
     rng = np.random.default_rng(0)
     given = None if X is None else as_matrix(X, "X")
     found = False
-    for n_outputs in (1, 2, 3):
+    for n_outputs in range(1, 101):
+        if found and n_outputs > 3:
+            break
         widths = (n_outputs + 1, *_WIDTHS) if given is None else given.shape[1:]
         n_inputs = next((width for width in widths if _takes(model, width, n_outputs, given)), None)
         if n_inputs is not None:
@@ -95,7 +97,7 @@ def layout(probe: Probe) -> None:
     described, weights = probe.attempt("layout", n_inputs, n_outputs), probe.example["weights"]
     if ((described.input < -1) | (described.input >= n_inputs)).any() or (described.layer < 0).any():
         probe.fail("layout", f"must count layers from 0, and inputs from -1 to {n_inputs - 1}: {described}")
-    biases = np.flatnonzero(~described.penalized)
+    biases = output_biases(described)
     for output, bias in enumerate(biases if len(biases) == n_outputs else ()):
         shift = probe.call("outputs", weights=weights + np.eye(len(weights))[bias]) - probe.call("outputs")
         source = f"the promise that weight {bias} is the bias of output {output}, and so adds to it alone"
@@ -206,7 +208,7 @@ def is_smooth(probe: Probe) -> None:
 
 
 def shortcuts(probe: Probe) -> None:
-    for check in (hessian, design_matrix, forward_pass, accepts_sparse):
+    for check in (hessian, design_matrix, forward_pass, accepts_sparse, hessian_blocks, trainer):
         check(probe)
 
 

@@ -6,7 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.trainer import Trainer
+from modelsel._linalg.blocks import Blocks
+from modelsel._losses.regression import Squared
 from modelsel.testing._probe import Probe
 
 _PRODUCTS = ("outputs", "jvp", "vjp", "second_order")
@@ -47,6 +51,45 @@ def forward_pass(probe: Probe) -> None:
         product = forward.hessian_product(example["curvature"], cotangent, example["tangent"])
         expected = probe.call("hessian", cotangent=cotangent) @ example["tangent"]
         probe.equal("forward_pass(...).hessian_product", product, expected, "hessian")
+
+
+def hessian_blocks(probe: Probe) -> None:
+    if not capabilities.has_hessian_blocks(cast(Model, probe.part)):
+        return
+    given = (probe.example[name].copy() for name in ("weights", "X", "curvature"))
+    blocks, whole = Blocks(probe.attempt("hessian_blocks", *given)), probe.call("hessian", cotangent=None)
+    if (covered := sum(map(len, blocks.matrices))) != len(whole):
+        probe.fail("hessian_blocks", f"must cover all {len(whole)} weights, but covers {covered}.")
+    for span, matrix in blocks.items():
+        probe.equal("hessian_blocks", matrix, whole[span, span], "that part of the Gauss-Newton hessian")
+
+
+def trainer(probe: Probe) -> None:
+    """Under the squared loss, with the first weight pruned."""
+    if not capabilities.has_trainer(cast(Model, probe.part)):
+        return
+    X, targets, tangent = (probe.example[name] for name in ("X", "cotangent", "tangent"))
+    mask, decays = np.arange(len(tangent)) > 0, np.full(len(tangent), 0.1)
+    start = probe.example["weights"] * mask
+
+    def made() -> Trainer:
+        found: Trainer = probe.attempt("trainer", X, targets, np.full(len(X), 1 / len(X)), None, Squared(), 0)
+        return found
+
+    def cost(weights: Floats) -> float:
+        return float(
+            np.square(probe.call("outputs", weights=weights) - targets).sum() / len(X) + decays @ weights**2
+        )
+
+    end, again = (made().train(start.copy(), decays, mask, 50, np.inf, None)[0] for _ in range(2))
+    probe.equal("trainer(...).train", again, end, "an earlier call with the same seed")
+    if end[0] or not cost(end) < cost(start):
+        probe.fail("trainer(...).train", "must lower the cost, and leave the pruned weights at 0.")
+    solved = made().solve(end, decays, mask, tangent.copy())
+    if solved[0] or not solved @ tangent > 0:
+        probe.fail(
+            "trainer(...).solve", "must act as a positive definite inverse, and give 0 at pruned weights."
+        )
 
 
 def accepts_sparse(probe: Probe) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import modelsel as ms
-from modelsel_pruning._saliency import Bools, Floats
+from modelsel_pruning._saliency import Bools, Floats, Section
 
 Trained = ms.Evaluation | ms.Fit
 
@@ -21,6 +21,17 @@ class Term(NamedTuple):
     fit: ms.Fit
     gradient: Floats
     hessian: ms.Curvature
+
+    def sections(self, by_blocks: bool) -> list[tuple[slice, Section]]:
+        """All weights as one, or a section for each block that the Hessians have."""
+        fit = self.fit
+        hessians, curvatures = (
+            each.blocks() if by_blocks else [(slice(None), each)] for each in (self.hessian, fit.gauss_newton)
+        )
+        return [
+            (span, Section(fit.weights[span], fit.mask[span], self.gradient[span], hessian, curvature))
+            for (span, hessian), (_, curvature) in zip(hessians, curvatures, strict=True)
+        ]
 
 
 class Validated:

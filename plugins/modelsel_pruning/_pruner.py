@@ -2,7 +2,7 @@
 
 import math
 from itertools import islice
-from numbers import Real
+from numbers import Integral, Real
 from typing import ClassVar, Literal
 
 import attrs
@@ -18,9 +18,7 @@ _ROUNDING = 1e-20  # the same, as a share of the smallest model's score: the low
 _SURPRISE = 0.01  # of the error: a smaller gain from another part is not worth a retraining
 _MOST_TRIES = 5
 _OUT_OF_THE_RUNNING = 1.5  # times the best score: the path goes on only to be seen
-_OPTIMISTIC = (
-    "The validation error is optimistic, since its rows chose the subset. nested=True gives an honest one."
-)
+_OPTIMISTIC = "The validation error is optimistic, since its rows chose the subset."
 
 Scored = Validated | Akaike
 
@@ -47,10 +45,12 @@ class Pruner(ms.SubsetStrategy):
         fraction: The share of the remaining parts to remove between retrainings, and at least one.
         choose: "best" for the lowest score of the whole path, or "first-rise" to end the path at the
             first removal that raises the score, and take the model before it.
+        size: If given, the path ends at so many parts, and that is the choice. A step's score is then its parts.
     """
 
     fraction: float = attrs.field(default=0.0)
     choose: Literal["best", "first-rise", "one-se"] | None = attrs.field(default=None)
+    size: int | None = attrs.field(default=None)
 
     rules: ClassVar[tuple[str, ...]] = ("best", "first-rise")
     expansion: ClassVar[type[Zeroing | Surgery]]
@@ -66,14 +66,25 @@ class Pruner(ms.SubsetStrategy):
         if choose not in (*self.rules, None):
             raise ms.InputError(f"choose must be {' or '.join(map(repr, self.rules))}, not {choose!r}.")
 
+    @size.validator
+    def _check_size(self, _: object, size: object) -> None:
+        if size is None:
+            return
+        if isinstance(size, bool) or not isinstance(size, Integral) or int(size) < 0:
+            raise ms.InputError(f"size must be a whole number of 0 or more, not {size!r}.")
+        if self.choose is not None or getattr(self, "nested", False):
+            raise ms.InputError("size leaves nothing to choose, so it goes with neither choose nor nested.")
+
     def check(self, problem: ms.Problem) -> None:
         problem.require("smooth", by="Pruning")
-        problem.require("dense", by="Pruning")
+        problem.require("blocks" if self.unit == "weight" else "dense", by="Pruning")
         super().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         parts = self.parts(problem)
         best = self.criterion(problem, run.kappa, run.mask, run.start)
+        if self.size is not None:
+            return self._down_to_size(problem, run, parts, best)
         here: Scored | None = best
         since_best: list[tuple[ms.Step, float]] = []  # each step, and the slack that it is allowed
         try:
@@ -99,6 +110,14 @@ class Pruner(ms.SubsetStrategy):
                     run.choose(step)
         return ms.Status.CONVERGED
 
+    def _down_to_size(
+        self, problem: ms.Problem, run: ms.Run, parts: ms.Parts, here: Scored | None
+    ) -> ms.Status:
+        while here is not None:
+            run.record(here.trained, _count(parts, here.trained.mask))
+            here = self._next(problem, parts, here, _MOST_TRIES if self.expansion is Surgery else 1)
+        return ms.Status.CONVERGED
+
     def _slack(self, problem: ms.Problem, run: ms.Run, best: Scored, removed: int) -> float:
         """How much higher than the best the score may be with so many parts fewer."""
         return 0.0
@@ -106,12 +125,12 @@ class Pruner(ms.SubsetStrategy):
     def _next(self, problem: ms.Problem, parts: ms.Parts, here: Scored, tries: int) -> Scored | None:
         """The next model of the path, or None at its end."""
         kappa, mask = here.trained.kappa, here.trained.mask
-        if not (count := _count(parts, mask)):
+        if (count := _count(parts, mask)) <= (least := self.size or 0):
             return None
-        ranking = Ranking(parts, here, self.expansion)
+        ranking = Ranking(parts, here, self.expansion, by_blocks=self.unit == "weight")
         if int(self.fraction * count) > 1:
             # The parts that go with a dead hidden unit count too.
-            left = count - int(self.fraction * count)
+            left = max(count - int(self.fraction * count), least)
             while _count(parts, ranking.mask) > left and (removal := next(ranking.removals(), None)):
                 ranking.apply(removal)
             return (
@@ -155,7 +174,7 @@ class ValidatedPruner(Pruner):
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if not self.nested:
-            run.note(_OPTIMISTIC)
+            run.note(_OPTIMISTIC + " nested=True gives an honest one." * (self.size is None))
             return super().search(problem, run)
         best = None
         for step in self.nested_path(problem, run, attrs.evolve(self, nested=False, choose="best")):

@@ -1,5 +1,7 @@
 """How much an error changes when a part is removed, by its quadratic expansion at one fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,12 +17,27 @@ _NULL_SPACE_WEIGHT = (
 _MOST_INFLATION = 1e8  # a variance inflation above which the dense Hessian has too few digits
 
 
-class Zeroing:
-    """The other weights stay where they are (OBD). Indices count the weights that `fit` keeps."""
+class Section(NamedTuple):
+    """A run of one fit's weights, with the derivatives there of the error that ranks them.
 
-    def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
-        self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
-        self._hessian = hessian.dense()[np.ix_(fit.mask, fit.mask)]
+    Attributes:
+        curvature: The Gauss-Newton Hessian of the training cost.
+    """
+
+    weights: Floats
+    mask: Bools
+    gradient: Floats
+    hessian: ms.Curvature
+    curvature: ms.Curvature
+
+
+class Zeroing:
+    """The other weights stay where they are (OBD). Indices count the weights that the section keeps."""
+
+    def __init__(self, section: Section) -> None:
+        weights, mask, gradient, hessian, _ = section
+        self._weights, self._gradient = weights[mask], gradient[mask]
+        self._hessian = hessian.dense()[np.ix_(mask, mask)]
 
     def saliencies(self, parts: Ints) -> Floats:
         """For each row of `parts`, the change in the error."""
@@ -37,16 +54,17 @@ class Zeroing:
 class Surgery:
     """The other weights follow, to the minimum of the training cost (OBS). It is used as `Zeroing` is."""
 
-    def __init__(self, fit: ms.Fit, gradient: Floats, hessian: ms.Curvature) -> None:
-        self._weights, self._gradient = fit.weights[fit.mask], gradient[fit.mask]
-        inverse = fit.gauss_newton.solve(np.eye(len(fit.mask))[:, fit.mask])
+    def __init__(self, section: Section) -> None:
+        weights, mask, gradient, hessian, curvature = section
+        self._weights, self._gradient = weights[mask], gradient[mask]
+        inverse = curvature.solve(np.eye(len(mask))[:, mask])
         is_ill_conditioned = bool(
-            (inverse[fit.mask].diagonal() * hessian.diagonal()[fit.mask] > _MOST_INFLATION).any()
+            (inverse[mask].diagonal() * hessian.diagonal()[mask] > _MOST_INFLATION).any()
         )
-        if fit.gauss_newton.rank < fit.mask.sum():
-            inverse += _null_space_term(fit.gauss_newton, fit.mask, inverse, is_ill_conditioned)
+        if curvature.rank < mask.sum():
+            inverse += _null_space_term(curvature, mask, inverse, is_ill_conditioned)
         products = _by_rows(hessian, inverse) if is_ill_conditioned else hessian.matvec(inverse)
-        self._inverse, self._products = inverse[fit.mask], products[fit.mask]
+        self._inverse, self._products = inverse[mask], products[mask]
 
     def saliencies(self, parts: Ints) -> Floats:
         lengths = ms.Sweep(self._inverse, self._weights).lengths(parts)

@@ -10,6 +10,7 @@ from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
 from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._lbfgs import LBFGS
 from modelsel_tuning._objective import Objective
+from modelsel_tuning._online import Online
 from modelsel_tuning._scan import has_kinks
 from modelsel_tuning._spaces import Log
 from modelsel_tuning._sparse import may_be_sparse, try_a_subset
@@ -42,6 +43,9 @@ class Auto(ms.SelectionStrategy):
             Evidence().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if problem.uses_mini_batches and problem.n_validation_rows:
+            run.note("auto: online, since training is by mini-batches")
+            return Online(tol=self.tol).search(problem, run)
         if problem.n_hyperparameters:
             return _with_hyperparameters(problem, run, self.tol)
         if problem.layout.has_hidden_units and _suits_evidence(problem):

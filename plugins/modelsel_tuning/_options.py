@@ -35,6 +35,7 @@ def at_least(least: int) -> Validator:
 
 not_negative = _rule(lambda x: isinstance(x, Real) and 0 <= float(x) < math.inf, "a number of 0 or more")
 positive = _rule(lambda x: isinstance(x, Real) and 0 < float(x) < math.inf, "a number above 0")
+above_one = _rule(lambda x: isinstance(x, Real) and 1 < float(x) < math.inf, "a number above 1")
 positive_or_none = _rule(
     lambda x: x is None or (isinstance(x, Real) and 0 < float(x) < math.inf), "a number above 0 or None"
 )

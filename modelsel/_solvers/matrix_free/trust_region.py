@@ -61,7 +61,8 @@ class TrustRegion:
             return None
         product, precondition = self._product(here, True), self._preconditioner(here)
         rng = np.random.default_rng([here.task.seed, 7])
-        right = rng.normal(size=len(here.gradient)) / np.sqrt(precondition(np.ones_like(here.gradient)))
+        scales = np.sqrt(np.abs(precondition(np.ones_like(here.gradient))))
+        right = rng.normal(size=len(here.gradient)) / scales
         way = conjugate_gradients(
             product, precondition, right, lambda size: 1e-8 * size, math.inf, _PRODUCTS_FOR_A_SADDLE
         ).negative_curvature

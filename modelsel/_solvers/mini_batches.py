@@ -1,0 +1,67 @@
+"""Training and rough solves by the model's own trainer."""
+
+from functools import cached_property
+
+from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.trainer import Trainer
+from modelsel._linalg.factors import Factor
+from modelsel._objective.cost import Cost
+from modelsel._objective.penalty import Penalty
+from modelsel._runtime.deadline import seconds_left
+from modelsel._solvers.coordinates import Coordinates, FactorInWeights
+from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
+from modelsel._solvers.solver import Solution
+
+
+class MiniBatches(MatrixFreeNewton):
+    """Its fits never count as converged."""
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.task.biases)
+
+    def train(self, kappa: Floats, mask: Bools, start: Solution | None, max_steps: int) -> Solution:
+        start = start or self.cold_start()
+        weights, state = start.weights * mask, start.state
+        if max_steps:
+            decays = Penalty(self.task, weights, kappa).diagonal() / 2
+            weights, state = self._trainer.train(weights, decays, mask, max_steps, seconds_left(), state)
+        return Solution(weights, converged=False, state=state)
+
+    def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
+        """Away from a minimum the exact Hessian misleads, so it is never used."""
+        return FactorInWeights(_ByTrainer(self._trainer, self.cost(solution, kappa, mask)), self.coordinates)
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        sample, task = self.sample, self.task
+        return task.model.trainer(
+            sample.features, sample.targets, sample.shares, sample.offset, task.loss, task.seed
+        )
+
+
+class _ByTrainer:
+    """Only a strategy that has required a dense matrix asks for more than a solve with one vector."""
+
+    def __init__(self, trainer: Trainer, cost: Cost) -> None:
+        self._trainer, self._cost = trainer, cost
+
+    @property
+    def rank(self) -> int:
+        return self._dense.rank
+
+    def solve(self, right: Floats) -> Floats:
+        if right.ndim > 1:
+            return self._dense.solve(right)
+        cost = self._cost
+        return self._trainer.solve(cost.point.weights, cost.penalty.diagonal() / 2, cost.free, right)
+
+    def inverse_diagonal(self) -> Floats:
+        return self._dense.inverse_diagonal()
+
+    def log_determinant(self) -> float:
+        return self._dense.log_determinant()
+
+    @cached_property
+    def _dense(self) -> Factor:
+        return self._cost.dense_factor(exact=False)
