@@ -24,7 +24,7 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          paths: [.]
+          paths: [., plugins]
           options:
             docstring_style: numpy
             docstring_options:
@@ -59,6 +59,7 @@ nav:
       - guides/lassos.md
       - guides/subsets.md
       - guides/pruning.md
+      - guides/pytorch.md
       - guides/curves.md
       - guides/large-problems.md
       - guides/comparing.md
@@ -71,6 +72,7 @@ nav:
       - explanation/subsets.md
       - explanation/default-model.md
       - explanation/additive.md
+      - explanation/pytorch.md
       - explanation/architecture.md
       - benchmarks.md
       - papers.md
@@ -81,6 +83,7 @@ nav:
           - reference/api/problems.md
           - reference/api/searching.md
           - reference/api/derivatives.md
+          - reference/api/pytorch.md
           - reference/api/extending.md
           - reference/api/testing.md
       - reference/strategies.md

@@ -76,6 +76,8 @@ def clone(monkeypatch, tmp_path):
 @pytest.mark.usefixtures("clone")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=name_of)
 def test_the_code_on_a_page_runs(page):
+    if "import modelsel_torch" in text_of(page):
+        pytest.importorskip("torch")
     for command in commands_of(page):
         limit = ["--max-seconds", str(SECONDS_PER_FIT)] if command[0] == "fit" else []
         outcome = CliRunner().invoke(app, command + limit, catch_exceptions=False)
@@ -108,7 +110,7 @@ def test_the_source_files_that_a_page_names_exist(page):
 
 def test_the_api_reference_has_every_public_name_once():
     pages = "".join(map(text_of, (REFERENCE / "api").glob("*.md")))
-    assert sorted(re.findall(r"^::: (\S+)$", pages, re.MULTILINE)) == sorted(PUBLIC)
+    assert sorted(re.findall(r"^::: (modelsel\.\S+)$", pages, re.MULTILINE)) == sorted(PUBLIC)
     assert unnamed([name for _, name in PUBLIC.values()], REFERENCE / "api" / "index.md") == []
 
 

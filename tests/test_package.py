@@ -16,4 +16,14 @@ def test_import_loads_no_plugin_and_no_front_end_library():
         "rich",
         "joblib",
         "matplotlib",
+        "torch",
     }
+
+
+def test_without_pytorch_its_plugin_names_the_extra_and_the_rest_works():
+    code = "import sys, modelsel; sys.modules['torch'] = None; print(modelsel.strategies()); import modelsel_torch"
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "vobs" in ran.stdout
+    assert (
+        "ModuleNotFoundError: modelsel_torch needs PyTorch, which comes with the extra 'torch'" in ran.stderr
+    )

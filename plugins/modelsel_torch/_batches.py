@@ -1,0 +1,194 @@
+"""Rows as tensors or from a loader, in batches on the module's device."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, IterableDataset
+
+import modelsel as ms
+from modelsel_torch._modules import Inputs, map_inputs
+
+Rows = tuple[Any, Any] | Iterable[Any]
+
+_MOST_BATCHES_TO_SCAN = 2000  # a sample is drawn from these, so that an endless loader is no harm
+
+
+class Batch(NamedTuple):
+    """`weights` has an entry for each row, and `offset` is added to the outputs."""
+
+    inputs: Inputs
+    targets: Tensor
+    weights: Tensor | None = None
+    offset: Tensor | None = None
+
+    def take(self, rows: Tensor) -> "Batch":
+        def select(tensor: Tensor) -> Tensor:
+            return tensor.index_select(0, rows.to(tensor.device))
+
+        return Batch._make(each if each is None else map_inputs(select, each) for each in self)
+
+    def head(self, n_rows: int) -> "Batch":
+        return self.take(torch.arange(min(n_rows, len(self.targets))))
+
+
+class Source(ABC):
+    """`like` has the module's device and precision. Shuffling draws from PyTorch's global generator."""
+
+    def __init__(self, name: str, like: Tensor) -> None:
+        self.name, self._device, self._dtype = name, like.device, like.dtype
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int:
+        """Exact for tensors, and otherwise an estimate."""
+
+    @abstractmethod
+    def first(self) -> Batch:
+        """A batch to try the module on."""
+
+    @abstractmethod
+    def epoch(self) -> Iterator[Batch]: ...
+
+    @abstractmethod
+    def sample(self, n_rows: int) -> list[Batch]:
+        """About so many random rows, or all if they are fewer."""
+
+    def stream(self) -> Iterator[Batch]:
+        while True:
+            is_empty = True
+            for batch in self.epoch():
+                is_empty = False
+                yield batch
+            if is_empty:
+                raise _used_up(self.name)
+
+    def placed(self, batch: Batch) -> Batch:
+        def place(tensor: Tensor) -> Tensor:
+            return tensor.to(self._device, self._dtype if tensor.is_floating_point() else None)
+
+        others = (each if each is None else each.to(self._device) for each in batch[2:])
+        return Batch(map_inputs(place, batch.inputs), batch.targets.to(self._device), *others)
+
+    def checked(self, pair: object) -> Batch:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            found = f"{len(pair)} items" if isinstance(pair, tuple | list) else f"a {type(pair).__name__}"
+            raise ms.InputError(
+                f"Each batch of {self.name} must be a pair of inputs and targets, not {found}."
+            )
+        given, targets = pair[0], self._tensor(pair[1], "targets")
+        given = (
+            dict(given) if isinstance(given, Mapping) else tuple(given) if isinstance(given, list) else given
+        )
+
+        def check(value: Tensor) -> Tensor:
+            if len(tensor := self._tensor(value, "inputs")) != len(targets):
+                raise ms.InputError(
+                    f"{self.name} has {len(tensor)} rows of inputs, but {len(targets)} of targets."
+                )
+            return tensor
+
+        return Batch(map_inputs(check, given), targets)
+
+    def _tensor(self, value: object, what: str) -> Tensor:
+        tensor = (
+            torch.tensor(value) if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" else value
+        )
+        if not isinstance(tensor, Tensor) or not tensor.ndim:
+            found = "a single number" if isinstance(tensor, Tensor) else f"a {type(value).__name__}"
+            raise ms.InputError(f"The {what} of {self.name} must be a tensor of rows, not {found}.")
+        if tensor.device not in (self._device, torch.device("cpu")):
+            raise ms.InputError(
+                f"The {what} of {self.name} are on the device {tensor.device}, but the module is on {self._device}."
+            )
+        if tensor.is_floating_point() and not tensor.isfinite().all():
+            raise ms.InputError(f"The {what} of {self.name} hold NaN or infinity.")
+        return tensor.detach()
+
+
+class Tensors(Source):
+    def __init__(self, name: str, like: Tensor, rows: object, batch_size: int) -> None:
+        super().__init__(name, like)
+        self._rows, self.batch_size = rows if isinstance(rows, Batch) else self.checked(rows), batch_size
+        if not self.n_rows:
+            raise ms.InputError(f"{name} is empty.")
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._rows.targets)
+
+    def first(self) -> Batch:
+        return self.placed(self._rows.head(2))
+
+    def epoch(self) -> Iterator[Batch]:
+        """The batches are of nearly equal size, so that no row counts more than another."""
+        parts = torch.randperm(self.n_rows).tensor_split(math.ceil(self.n_rows / self.batch_size))
+        return (self.placed(self._rows.take(rows)) for rows in parts)
+
+    def sample(self, n_rows: int) -> list[Batch]:
+        return list(islice(self.epoch(), math.ceil(n_rows / self.batch_size)))
+
+
+class Loader(Source):
+    """Each epoch reads it anew, so its shuffling and augmentation hold."""
+
+    def __init__(self, name: str, like: Tensor, batches: Iterable[Any]) -> None:
+        super().__init__(name, like)
+        self._batches, self._n_scanned = batches, 0
+        if (first := next(self.epoch(), None)) is None:
+            raise ms.InputError(f"{name} is empty: its loader gives no batch.")
+        self._first = first
+
+    @property
+    def n_rows(self) -> int:
+        try:
+            return len(self._batches) * len(self._first.targets)  # type: ignore[arg-type]
+        except TypeError:
+            return self._n_scanned
+
+    def first(self) -> Batch:
+        return self._first.head(2)
+
+    def epoch(self) -> Iterator[Batch]:
+        return (self.placed(batch) for batch in map(self.checked, self._batches) if len(batch.targets))
+
+    def sample(self, n_rows: int) -> list[Batch]:
+        """By a reservoir, since the loader may give its rows sorted by class."""
+        size, self._n_scanned = math.ceil(n_rows / len(self._first.targets)), 0
+        kept: list[Batch] = []
+        for number, batch in enumerate(islice(self.epoch(), max(size, _MOST_BATCHES_TO_SCAN))):
+            self._n_scanned += len(batch.targets)
+            if number < size:
+                kept.append(batch)
+            elif (place := int(torch.randint(number + 1, ()))) < size:
+                kept[place] = batch
+        if not kept or next(self.epoch(), None) is None:
+            raise _used_up(self.name)
+        return kept
+
+
+def source_of(rows: Rows, name: str, like: Tensor, batch_size: int) -> Source:
+    if (
+        isinstance(rows, tuple | list)
+        and len(rows) == 2
+        and not all(isinstance(each, tuple | list) for each in rows)
+    ):
+        return Tensors(name, like, rows, batch_size)
+    if isinstance(rows, Iterator):
+        raise _used_up(name)
+    is_unbatched = isinstance(rows, Dataset | IterableDataset | Tensor | np.ndarray | Mapping | str)
+    if is_unbatched or not isinstance(rows, Iterable):
+        raise ms.InputError(f"{name} must be a pair of tensors or a DataLoader, not a {type(rows).__name__}.")
+    return Loader(name, like, rows)
+
+
+def _used_up(name: str) -> ms.InputError:
+    return ms.InputError(
+        f"{name} can be read only once, as an iterator can, but it is needed many times. Pass a DataLoader that "
+        "starts again, or a list of batches."
+    )

@@ -1,0 +1,1 @@
+"""Removing units and channels: finding them, gating them, and cutting them out."""

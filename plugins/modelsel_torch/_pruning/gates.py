@@ -1,0 +1,150 @@
+"""A gate on each channel, and the smaller module that computes the same.
+
+A gate multiplies its channel's distance from the mean wherever a layer reads it. So a channel whose gate is 0 is
+replaced by its mean, which the reader's bias takes over.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from modelsel_torch._arrays import Bools
+from modelsel_torch._modules import Inputs, call, first_parameter, summing_dtype
+from modelsel_torch._pruning.layers import Mixer, follower_sizes, mixer, replace, response_to_constants
+from modelsel_torch._pruning.tracing import Group
+
+
+class Site(NamedTuple):
+    """One call of a reader. `factors` is its own copy of the gates, with one for each row or token."""
+
+    gates: Tensor
+    factors: Tensor
+
+
+class Gated:
+    """The gates of all groups are one vector. Their means are measured on `inputs`."""
+
+    def __init__(self, module: nn.Module, groups: Sequence[Group], inputs: Sequence[Inputs]) -> None:
+        self.module, self.groups, self.like = module, groups, first_parameter(module)
+        self.starts = np.cumsum([0, *(group.size for group in groups)])
+        self.size = int(self.starts[-1])
+        # An input that holds no gated channel points past the end, to a gate that is always 1.
+        numbers: dict[str, Tensor] = {}
+        for group, start in zip(groups, self.starts, strict=False):
+            for name, channels in group.readers.items():
+                own = torch.tensor(
+                    np.where(channels < 0, self.size, start + channels), device=self.like.device
+                )
+                numbers[name] = own.minimum(numbers.get(name, own))
+        self._numbers = numbers
+        self._mixers = {name: kind for name in numbers if (kind := mixer(module.get_submodule(name)))}
+        self._means = self._measure_means(inputs)
+
+    @property
+    def readers(self) -> list[str]:
+        """The layers that mix gated channels, in the order of their first calls."""
+        return list(self._means)
+
+    def staying(self, kept: Bools) -> Bools:
+        """A tensor cannot be empty, so a group that has lost every channel keeps one, which has no effect."""
+        stays = kept.copy()
+        stays[self.starts[:-1]] |= ~np.logical_or.reduceat(kept, self.starts[:-1])
+        return stays
+
+    def by_writer(self, flags: Bools) -> dict[str, Bools]:
+        parts = zip(self.groups, np.split(flags, self.starts[1:-1]), strict=True)
+        return {name: part for group, part in parts for name in group.writers}
+
+    @contextmanager
+    def opened(self, gates: Tensor) -> Iterator[list[Site]]:
+        """In here the module computes with these gates, and lists each place where it uses them."""
+        sites: list[Site] = []
+        padded, shifts = self._padded(gates), {}
+
+        def read(name: str, kind: Mixer, layer: nn.Module, given: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            inputs, mean = given[0], self._means[name]
+            leading = inputs.shape[: kind.axis]
+            factors = padded[self._numbers[name]].expand(*leading, -1).requires_grad_(torch.is_grad_enabled())
+            sites.append(Site(self._numbers[name], factors))
+            if kind.axis == -1:
+                return (torch.addcmul(mean, factors, inputs - mean), *given[1:])
+            # Padding would make a constant channel differ at the edges, which no bias can.
+            spatial = (..., *[None] * (inputs.ndim - 2))
+            shifts[name] = (((1 - factors) * mean) @ response_to_constants(layer, kind))[spatial]
+            return (factors[spatial] * inputs, *given[1:])
+
+        def shift(name: str, _: nn.Module, __: object, outputs: Tensor) -> Tensor:
+            return outputs + shifts.pop(name) if name in shifts else outputs
+
+        with ExitStack() as hooks:
+            for name, kind in self._mixers.items():
+                layer = self.module.get_submodule(name)
+                hooks.enter_context(layer.register_forward_pre_hook(partial(read, name, kind)))
+                hooks.enter_context(layer.register_forward_hook(partial(shift, name)))
+            yield sites
+
+    @torch.no_grad()
+    def cut(self, gates: Tensor, kept: Bools) -> nn.Module:
+        """A copy without the other channels, whose gates must be 0. It shares the tensors that it does not change."""
+        shared = {id(each): each for each in (*self.module.parameters(), *self.module.buffers())}
+        twin, padded = copy.deepcopy(self.module, shared), self._padded(gates)
+        stays = torch.tensor(np.append(kept, True), device=self.like.device)
+        for name, numbers in self._numbers.items():
+            layer = twin.get_submodule(name)
+            if kind := self._mixers.get(name):
+                _fold(layer, kind, padded[numbers], self._means[name])
+                _select(layer, stays[numbers], kind.size_names[1:], {"weight": 1 - kind.out_axis})
+            else:
+                own = (*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False))
+                _select(
+                    layer, stays[numbers], follower_sizes(layer), {name: 0 for name, each in own if each.ndim}
+                )
+        for name, flags in self.by_writer(kept).items():
+            kind = mixer(layer := twin.get_submodule(name))
+            assert kind is not None
+            _select(layer, stays.new_tensor(flags), kind.size_names[:1], {"weight": kind.out_axis, "bias": 0})
+        return twin
+
+    def _padded(self, gates: Tensor) -> Tensor:
+        return torch.cat([gates, gates.new_ones(1)]).to(self.like)
+
+    @torch.no_grad()
+    def _measure_means(self, inputs: Sequence[Inputs]) -> dict[str, Tensor]:
+        sums: dict[str, Tensor] = {}
+        counts = dict.fromkeys(self._mixers, 0)
+
+        def add(name: str, axis: int, _: nn.Module, given: tuple[Tensor, ...]) -> None:
+            by_channel = given[0].movedim(axis, 0).reshape(given[0].shape[axis], -1)
+            sums[name] = sums.get(name, 0) + by_channel.sum(1, dtype=summing_dtype(by_channel))
+            counts[name] += by_channel.shape[1]
+
+        with ExitStack() as hooks:
+            for name, kind in self._mixers.items():
+                layer = self.module.get_submodule(name)
+                hooks.enter_context(layer.register_forward_pre_hook(partial(add, name, kind.axis)))
+            for each in inputs:
+                call(self.module, each)
+        return {name: (sums[name] / counts[name]).to(self.like) for name in sums}
+
+
+def _fold(layer: nn.Module, kind: Mixer, factors: Tensor, mean: Tensor) -> None:
+    """Put the gates into a reader's weight, and the means into its bias. It gains a bias if it has none."""
+    weight, bias = layer.get_parameter("weight"), cast(Tensor | None, layer.bias)
+    shift = ((1 - factors) * mean) @ response_to_constants(layer, kind)
+    replace(layer, "bias", shift if bias is None else bias + shift)
+    replace(layer, "weight", (weight.movedim(1 - kind.out_axis, -1) * factors).movedim(-1, 1 - kind.out_axis))
+
+
+def _select(layer: nn.Module, stays: Tensor, size_names: Sequence[str], axes: dict[str, int]) -> None:
+    indices = stays.nonzero()[:, 0]
+    for name, axis in axes.items():
+        if (tensor := getattr(layer, name)) is not None:
+            replace(layer, name, tensor.index_select(axis, indices).contiguous())
+    for name in size_names:
+        setattr(layer, name, len(indices))

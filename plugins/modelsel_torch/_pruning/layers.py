@@ -1,0 +1,72 @@
+"""The layers whose tensors can be cut, and where their channels lie."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+_TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_NORMS = (
+    nn.BatchNorm1d,
+    nn.BatchNorm2d,
+    nn.BatchNorm3d,
+    nn.InstanceNorm1d,
+    nn.InstanceNorm2d,
+    nn.InstanceNorm3d,
+)
+
+
+class Mixer(NamedTuple):
+    """A layer each of whose outputs is a weighted sum over all its input channels.
+
+    Attributes:
+        axis: That of the channels in its activations.
+        out_axis: That of the outputs in its weight, which is 0 or 1. The inputs have the other.
+        size_names: The attributes that count its outputs and its inputs.
+    """
+
+    axis: int
+    out_axis: int
+    size_names: tuple[str, str]
+
+
+def mixer(layer: nn.Module) -> Mixer | None:
+    if "weight" not in dict(layer.named_parameters(recurse=False)):  # as under a parametrization
+        return None
+    if isinstance(layer, nn.Linear):
+        return Mixer(-1, 0, ("out_features", "in_features"))
+    if type(layer).__name__ == "Conv1D" and hasattr(layer, "nf"):  # the linear layer of Hugging Face's GPT-2
+        return Mixer(-1, 1, ("nf", "nx"))
+    if isinstance(layer, _CONVOLUTIONS + _TRANSPOSED) and layer.groups == 1:
+        return Mixer(1, int(layer.transposed), ("out_channels", "in_channels"))
+    return None
+
+
+def follower_sizes(layer: nn.Module) -> tuple[str, ...]:
+    """For a layer that treats each channel of axis 1 by itself, the attributes that count them."""
+    if isinstance(layer, _NORMS):
+        return ("num_features",)
+    if isinstance(layer, nn.PReLU) and layer.num_parameters > 1:
+        return ("num_parameters",)
+    if isinstance(layer, _CONVOLUTIONS) and 1 < layer.groups == layer.in_channels == layer.out_channels:
+        return ("groups", "in_channels", "out_channels")
+    return ()
+
+
+def response_to_constants(layer: nn.Module, kind: Mixer) -> Tensor:
+    """What each input channel adds to each output if it is 1 everywhere, with the shape (inputs, outputs)."""
+    weight = layer.get_parameter("weight").detach()
+    sums = weight.reshape(*weight.shape[:2], -1).sum(2)
+    if isinstance(layer, _TRANSPOSED):  # an output meets only a part of the kernel
+        sums = sums / torch.tensor(layer.stride).prod()
+    return sums if kind.out_axis else sums.T
+
+
+def replace(layer: nn.Module, name: str, values: Tensor) -> None:
+    """Set a new tensor, and leave the old one as it is: another copy of the module may share it."""
+    old = getattr(layer, name)
+    if isinstance(old, nn.Parameter) or old is None:
+        like = layer.get_parameter("weight") if old is None else old
+        values = nn.Parameter(values.detach().to(like.dtype), requires_grad=like.requires_grad)
+    setattr(layer, name, values)

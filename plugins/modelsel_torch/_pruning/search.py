@@ -1,0 +1,78 @@
+"""Running the pruning strategies on the gates."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+import attrs
+import numpy as np
+
+import modelsel as ms
+
+_Counted = TypeVar("_Counted", ms.Step, ms.Result)
+
+NOT_FINITE = "The module's loss is NaN or infinite before any pruning. Look for a log or a root in it."
+_DAMPING = 0.3  # of the mean curvature of a gate
+_ROUNDS, _ROUNDS_WITH_BLOCKS = 16, 4  # each takes fresh derivatives
+_FRACTION_WITHOUT_A_SIZE = 0.08
+_OUT_OF_THE_RUNNING = 1.5  # times the lowest error: no smaller module will win
+_SHARE_BEFORE_THE_LAST_ROUND = 0.6  # of max_seconds
+
+
+def search(
+    problem: ms.Problem, name: str, size: int | None, max_seconds: float | None, progress: bool
+) -> ms.Result:
+    """Down to `size` gates, or else to the lowest validation error."""
+    start = problem.evaluate(0.0, start=np.ones(problem.n_weights), max_steps=0).fits[0]
+    if not math.isfinite(start.training_error + start.validation_error):
+        raise ms.InputError(NOT_FINITE)
+    blocks = [block for _, block in start.training_hessian.blocks()]
+    if name == "mean-field" and len(blocks) > 1:
+        raise ms.InputError(
+            f"mean-field needs a dense matrix over the gates, and {problem.n_weights:,} are too many. Use vobs, or "
+            "name fewer layers."
+        )
+    kappa = _DAMPING / 2 * (np.concatenate([block.diagonal() for block in blocks]).mean() or 1)
+    select = partial(ms.select, problem, kappa=kappa, start=start, progress=progress, refit=False)
+    first, pruner = ([ms.strategy(name, restarts=2)], "vobs") if name == "mean-field" else ([], name)
+    if size is None:
+        return select(first, max_seconds=max_seconds) if first else _to_the_best(select, pruner, max_seconds)
+    rounds = _ROUNDS if len(blocks) == 1 else _ROUNDS_WITH_BLOCKS
+    # A little more than the even share, since each round's count is rounded down.
+    fraction = min(1 - (max(size, 1) / problem.n_weights) ** (1 / rounds) + 2 / problem.n_weights, 0.9)
+    seconds = _SHARE_BEFORE_THE_LAST_ROUND * max_seconds if max_seconds else max_seconds
+    result = select([*first, ms.strategy(pruner, size=size, fraction=fraction)], max_seconds=seconds)
+    if result.mask.sum() <= size:
+        return result
+    at_once = ms.strategy(pruner, size=size, fraction=1 - 1e-9)
+    return _joined(result, select(at_once, mask=result.mask, start=result.weights))
+
+
+def _to_the_best(select: Callable[..., ms.Result], pruner: str, max_seconds: float | None) -> ms.Result:
+    scores: list[float] = []
+
+    def is_hopeless() -> bool:
+        return bool(scores) and scores[-1] > _OUT_OF_THE_RUNNING * min(scores)
+
+    def on_step(step: ms.Step) -> bool:
+        scores.append(step.score)
+        return is_hopeless()
+
+    result = select(
+        ms.strategy(pruner, fraction=_FRACTION_WITHOUT_A_SIZE), max_seconds=max_seconds, callback=on_step
+    )
+    return attrs.evolve(result, status=ms.Status.CONVERGED) if is_hopeless() else result
+
+
+def _joined(first: ms.Result, last: ms.Result) -> ms.Result:
+    """A search that ran out of time, and the round that finished it."""
+
+    def later(each: _Counted) -> _Counted:
+        return attrs.evolve(
+            each, seconds=each.seconds + first.seconds, evaluations=each.evaluations + first.evaluations
+        )
+
+    return attrs.evolve(
+        later(last), status=ms.Status.BUDGET, history=(*first.history, *map(later, last.history))
+    )

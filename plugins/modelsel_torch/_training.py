@@ -1,0 +1,139 @@
+"""Adam steps and conjugate gradients, with every vector on the module's device."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+import modelsel as ms
+from modelsel_torch._arrays import Bools, Floats, as_array
+from modelsel_torch._batches import Batch, Source
+from modelsel_torch._losses import Scored
+from modelsel_torch._modules import call, seeded
+from modelsel_torch._net import Net
+
+Scorer = Callable[[Tensor, Batch], Scored]
+
+LEARNING_RATE = 3e-3
+_MOST_STEPS_AVERAGED = 200
+_BATCHES_FOR_STATISTICS = 10
+_BATCHES_FOR_CURVATURE = 4
+_PRODUCTS = 6
+# What decays below this is set to 0, before it becomes subnormal: a CPU computes with such numbers very slowly.
+_TINY, _STEPS_BETWEEN_FLUSHES = 1e-12, 16
+
+
+class _State(NamedTuple):
+    """Training goes on from its last iterate, and not from the average that it gave out."""
+
+    iterate: Tensor
+    optimizer: dict[str, Any]
+    steps: int
+
+
+class AdamTrainer(ms.Trainer):
+    """It gives the average of its last iterates. That does what a falling learning rate would, with no set end."""
+
+    def __init__(self, net: Net, source: Source, score: Scorer, learning_rate: float, seed: int) -> None:
+        self._net, self._source, self._score = net, source, score
+        self._learning_rate, self._seed = learning_rate, seed
+        self._stream: Iterator[Batch] | None = None
+
+    def train(
+        self, weights: Floats, decays: Floats, mask: Bools, steps: int, seconds: float, state: object
+    ) -> tuple[Floats, object]:
+        net, deadline = self._net, time.perf_counter() + seconds
+        kept, pull = None if mask.all() else net.tensor(mask), 2 * net.tensor(decays)
+        before = state if isinstance(state, _State) else None
+        iterate = before.iterate.clone() if before else net.tensor(weights)
+        iterate = (iterate if kept is None else iterate.mul_(kept)).requires_grad_()
+        optimizer = torch.optim.Adam([iterate], self._learning_rate, fused=net.device.type in ("cpu", "cuda"))
+        if before:
+            optimizer.load_state_dict(copy.deepcopy(before.optimizer))
+        done, average = before.steps if before else 0, iterate.detach().clone()
+        statistics = {
+            name: each for name, each in net.split(net.tensor(weights)).items() if name in net.statistics
+        }
+        first_averaged = steps - min(math.ceil(steps * 0.75), _MOST_STEPS_AVERAGED)
+        with seeded(self._seed + done, net.device), net.training(), torch.enable_grad():
+            batches = self._batches(restart=before is None)
+            for step, batch in enumerate(islice(batches, steps)):
+                outputs = call(net.module, batch.inputs, net.split(iterate) | statistics)
+                (gradient,) = torch.autograd.grad(outputs, iterate, self._score(outputs, batch).slope)
+                with torch.no_grad():
+                    iterate.grad = gradient.addcmul_(pull, iterate)
+                    optimizer.step()
+                    if step % _STEPS_BETWEEN_FLUSHES == 0:
+                        for each in (iterate, optimizer.state[iterate]["exp_avg"]):
+                            each.copy_(torch.nn.functional.hardshrink(each, _TINY))
+                    if kept is not None:
+                        iterate.mul_(kept)
+                    if (is_late := time.perf_counter() >= deadline) or step >= first_averaged:
+                        average.lerp_(iterate, 1 / max(step - first_averaged + 1, 1))
+                done += 1
+                if is_late:
+                    break
+            tensors = net.split(average) | statistics
+            with torch.no_grad():  # the average has activations of its own
+                for batch in islice(batches, _BATCHES_FOR_STATISTICS if statistics else 0):
+                    call(net.module, batch.inputs, tensors)
+        average = net.joined(tensors) if statistics else average
+        if not average.isfinite().all():
+            raise ms.InputError(
+                f"The training loss turned NaN or infinite within {done} steps. Lower learning_rate from "
+                f"{self._learning_rate:g}, scale the inputs and targets, or look for a log or a root in the module."
+            )
+        return as_array(average), _State(iterate.detach(), optimizer.state_dict(), done)
+
+    def solve(self, weights: Floats, decays: Floats, mask: Bools, vector: Floats) -> Floats:
+        """Stopping early damps the directions that a few batches do not determine."""
+        net = self._net
+        point, kept, pull = (
+            net.tensor(weights).requires_grad_(),
+            net.tensor(mask),
+            2 * net.tensor(decays),
+        )
+        with seeded(self._seed + 1, net.device):
+            batches = list(islice(self._batches(restart=False), _BATCHES_FOR_CURVATURE))
+        scores: dict[int, Scored] = {}
+
+        def product(direction: Tensor) -> Tensor:
+            total = pull * direction
+            for number, batch in enumerate(batches):
+                outputs, change = torch.func.jvp(partial(net, inputs=batch.inputs), (point,), (direction,))[
+                    :2
+                ]
+                if number not in scores:
+                    scores[number] = self._score(outputs, batch)
+                (part,) = torch.autograd.grad(outputs, point, scores[number].times_hessian(change.detach()))
+                total.add_(part, alpha=1 / len(batches))
+            return total.mul_(kept)
+
+        with net.forward_mode(), torch.enable_grad():
+            return as_array(_conjugate_gradients(product, net.tensor(vector) * kept))
+
+    def _batches(self, restart: bool) -> Iterator[Batch]:
+        """An epoch goes on from one call to the next, so that all rows of a long one are seen."""
+        if restart or self._stream is None:
+            self._stream = self._source.stream()
+        # Batch norm cannot train on a single row, which a loader may have left over.
+        return (each for each in self._stream if len(each.targets) > 1 or not self._net.statistics)
+
+
+def _conjugate_gradients(product: Callable[[Tensor], Tensor], residual: Tensor) -> Tensor:
+    solution, direction, size = torch.zeros_like(residual), residual.clone(), residual @ residual
+    for _ in range(_PRODUCTS):
+        image = product(direction)
+        if not (curvature := direction @ image) > 0:
+            break
+        solution.addcmul_(direction, size / curvature)
+        residual.addcmul_(image, size / curvature, value=-1)
+        before, size = size, residual @ residual
+        direction = residual + size / before * direction
+    return solution

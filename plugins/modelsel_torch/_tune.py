@@ -1,0 +1,183 @@
+"""`tune`: train a module while its decays follow the gradient of the validation error."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import modelsel as ms
+from modelsel_torch._arrays import Floats, as_array
+from modelsel_torch._batch_problem import BatchModel, BatchPass, Data
+from modelsel_torch._batches import Rows
+from modelsel_torch._groups import Grouping, layout_fields
+from modelsel_torch._modules import private_copy, seeded, with_modes_of
+from modelsel_torch._net import Net
+from modelsel_torch._options import check_count, check_learning_rate
+from modelsel_torch._training import LEARNING_RATE, AdamTrainer
+
+_VALIDATED_PREDICTIONS = 10_000
+_FEWEST_STEPS, _MOST_STEPS = 80, 1000  # between two changes of kappa
+_NOISE = 0.1  # the share of the targets' variance that a net is first assumed to leave
+
+
+@attrs.frozen(eq=False)
+class Tuned:
+    """What `tune` returns.
+
+    Attributes
+    ----------
+    module : torch.nn.Module
+        A trained copy, in the mode that the given module is in.
+    kappa : dict
+        The decay of each group, by its name. The `weight_decay` of PyTorch's SGD and Adam is twice kappa.
+    result : Result
+        The search, with its history, summary and plots. To predict, call `module`.
+    """
+
+    module: nn.Module = attrs.field(repr=False)
+    kappa: dict[str, float]
+    result: ms.Result
+
+
+def tune(
+    module: nn.Module,
+    train: Rows,
+    validation: Rows,
+    loss: str | ms.Loss = "softmax",
+    by: Grouping = "layer",
+    seed: int = 0,
+    *,
+    max_seconds: float | None = None,
+    progress: bool = False,
+    learning_rate: float = LEARNING_RATE,
+    batch_size: int | None = None,
+    strategy: str | ms.SelectionStrategy | None = None,
+) -> Tuned:
+    """Train a copy of a module, and tune a weight decay for each layer or group as it trains.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        Training starts from its weights, on its device, and leaves frozen parameters alone.
+    train, validation : pair of tensors, or DataLoader
+        Inputs and targets. The validation rows choose the decays and when to stop, and are never trained on.
+    loss : str or Loss, default "softmax"
+        "softmax" takes logits and class numbers. Any other loss takes targets of the outputs' shape.
+    by : {"layer", "shared"} or dict, default "layer"
+        What gets a decay of its own. A dict maps each group's name to patterns for its parameters' names.
+    seed : int, default 0
+        Fixes the order of the batches, and dropout.
+    max_seconds : float, optional
+        A limit on the search. The best weights so far are then returned.
+    progress : bool, default False
+        Whether to show the steps on standard error.
+    learning_rate : float, default 0.003
+        Adam's. A pretrained module needs a far lower one.
+    batch_size : int, optional
+        For tensors. By default it is 128, or fewer where a row is large.
+    strategy : str or SelectionStrategy, optional
+        By default `online`, with a step in kappa after each epoch, but after at least 80 batches and at most 1,000.
+
+    Returns
+    -------
+    Tuned
+    """
+    check_count(seed, "seed", 0)
+    check_count(batch_size, "batch_size", optional=True)
+    check_learning_rate(learning_rate)
+    net = Net(private_copy(module), learns_statistics=True)
+    layout = ms.Layout(**layout_fields(net, by))
+    if not layout.penalized.any():
+        raise ms.InputError("Only biases and norm layers can train, and they have no decay to tune.")
+    with seeded(seed, net.device):
+        data = Data.of(net.module, train, validation, loss, batch_size, (1000, _VALIDATED_PREDICTIONS), None)
+    rows_per_batch = len(data.batches[0].targets)
+    if net.statistics and max(len(each.targets) for each in data.batches[: data.n_training]) < 2:
+        raise ms.InputError("Batch norm cannot train on batches of one row. Use larger batches.")
+    problem = data.problem(_Weights(net, layout, data, learning_rate), ms.WeightDecay("layer"), seed=seed)
+    steps = int(np.clip(data.train.n_rows // rows_per_batch, _FEWEST_STEPS, _MOST_STEPS))
+    result = ms.select(
+        problem,
+        strategy or ms.strategy("online", training_steps=steps),
+        kappa=_first_kappa(data, loss),
+        start=as_array(net.start()),
+        max_seconds=max_seconds,
+        progress=progress,
+        refit=False,
+    )
+    net.load(net.tensor(result.weights))
+    return Tuned(
+        with_modes_of(module, net.module),
+        dict(zip(result.kappa_names, result.kappa.tolist(), strict=True)),
+        result,
+    )
+
+
+def _first_kappa(data: Data, loss: str | ms.Loss) -> float:
+    """That of a standard normal prior on each weight."""
+    training = data.batches[: data.n_training]
+    per_row = sum(data.counts[: data.n_training]) / sum(len(each.targets) for each in training)
+    variance = float(torch.cat([each.targets.flatten().float() for each in training]).var(correction=0))
+    dispersion = 2 * _NOISE * (variance or 1) if loss == "squared" else 1
+    return dispersion / (2 * data.train.n_rows * per_row)
+
+
+@attrs.frozen(eq=False, repr=False)
+class _Weights(BatchModel):
+    net: Net
+    _layout: ms.Layout
+    data: Data
+    learning_rate: float
+
+    def __repr__(self) -> str:
+        return type(self.net.module).__name__
+
+    def layout(self, n_inputs: int, n_outputs: int) -> ms.Layout:
+        return self._layout
+
+    def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:
+        return as_array(self.net.start())
+
+    def forward_pass(self, weights: Floats, X: Floats) -> BatchPass:
+        return _WeightsPass(self, weights, X)
+
+    def trainer(
+        self, X: Floats, targets: Floats, shares: Floats, offset: Floats | None, loss: ms.Loss, seed: int
+    ) -> ms.Trainer:
+        """It trains on all of the user's training rows, of which X numbers only a sample."""
+        return AdamTrainer(self.net, self.data.train, self.data.score, self.learning_rate, seed)
+
+
+class _WeightsPass(BatchPass):
+    model: _Weights
+
+    @torch.no_grad()
+    def errors(self) -> Sequence[Tensor]:
+        net, data = self.model.net, self.model.data
+        batches = [data.batches[number] for number in self.numbers]
+        errors = [data.score(net(self._point, batch.inputs), batch).error for batch in batches]
+        if not all(error.isfinite() for error in errors):
+            raise ms.InputError(
+                "The validation loss is NaN or infinite. Look for a log or a root in the module, scale the inputs "
+                "and targets, or lower learning_rate."
+            )
+        return errors
+
+    @torch.enable_grad()
+    def gradient(self, shares: Floats) -> Floats:
+        net, data, total = self.model.net, self.model.data, torch.zeros_like(self._point)
+        for number, share in zip(self.numbers, shares, strict=True):
+            outputs = net(self._point, (batch := data.batches[number]).inputs)
+            total.add_(
+                torch.autograd.grad(outputs, self._point, data.score(outputs, batch).slope)[0], alpha=share
+            )
+        return as_array(total)
+
+    @cached_property
+    def _point(self) -> Tensor:
+        return self.model.net.tensor(self.weights).requires_grad_()
