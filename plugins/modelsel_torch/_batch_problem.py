@@ -18,11 +18,13 @@ from torch import Tensor, nn
 import modelsel as ms
 from modelsel_torch._arrays import Floats, as_array
 from modelsel_torch._batches import Batch, Rows, Source, Tensors, source_of
-from modelsel_torch._losses import IGNORED, ByArrays, Softmax
+from modelsel_torch._clock import Clock
+from modelsel_torch._losses import IGNORED, Softmax, by_entries
 from modelsel_torch._modules import call, first_parameter, map_inputs, try_call
 from modelsel_torch._training import Scorer
 
 _BATCH_SIZE = 128
+_MOST_PER_ROW = 128  # a row with more targets counts as so many, since they are much alike
 _MOST_SHAPES_TO_TRY = 3  # sequences may have a length of their own in each batch
 _MOST_NUMBERS_IN_A_BATCH = 2**21  # of inputs: the activations are many times more
 _OUTPUTS_PER_INPUT = 8  # as much memory as one input takes, with all that is computed from it
@@ -48,6 +50,7 @@ class Data:
         batch_size: int | None,
         sizes: tuple[int, int],
         max_rows: int | None,
+        clock: Clock,
     ) -> "Data":
         """`sizes` are the predictions to sample from each side, unless `max_rows` is given."""
         like = first_parameter(module)
@@ -61,14 +64,14 @@ class Data:
             if isinstance(source, Tensors):
                 source.batch_size = batch_size or _batch_size(first, outputs)
             per_row = first.targets[0].numel() if loss == "softmax" else 1
-            samples.append(source.sample(max_rows or max(size // per_row, size // 128, 1)))
-        score = _scorer(loss, samples[0] + samples[1])
+            samples.append(source.sample(max_rows or max(size // per_row, size // _MOST_PER_ROW, 1), clock))
+        score = _scorer(module, loss, samples[0] + samples[1])
         counted = []
         for source, sample in zip(sources, samples, strict=True):
             shapes = {str(map_inputs(lambda x: x.shape[1:], each.inputs)): each for each in sample}
             for batch in list(shapes.values())[:_MOST_SHAPES_TO_TRY]:
                 score(try_call(module, batch.inputs, source.name), batch)
-            counted.append([(each, count) for each in sample if (count := _count(each, score))])
+            counted.append([(each, count) for each in sample if (count := _count(each, loss))])
             if not counted[-1]:
                 raise ms.InputError(
                     f"Every target of {source.name} is -100, which means that it does not count."
@@ -154,13 +157,14 @@ def _batch_size(first: Batch, outputs: Tensor) -> int:
     return int(np.clip(_MOST_NUMBERS_IN_A_BATCH * len(first.targets) // sum(sizes), 2, _BATCH_SIZE))
 
 
-def _count(batch: Batch, score: Scorer) -> int:
-    return int((batch.targets != IGNORED).sum()) if score is Softmax else len(batch.targets)
+def _count(batch: Batch, loss: str | ms.Loss) -> int:
+    return int((batch.targets != IGNORED).sum()) if loss == "softmax" else len(batch.targets)
 
 
-def _scorer(loss: str | ms.Loss, batches: list[Batch]) -> Scorer:
+def _scorer(module: nn.Module, loss: str | ms.Loss, batches: list[Batch]) -> Scorer:
     if loss == "softmax":
-        return Softmax
+        layers = [each for each in module.modules() if list(each.parameters(recurse=False))]
+        return partial(Softmax, is_convolutional=hasattr(layers[-1], "kernel_size"))
     if not isinstance(loss, str | ms.Loss):
         raise ms.InputError(
             f"loss must be a name such as 'softmax', 'logistic' or 'squared', or a modelsel Loss, not {loss!r}."
@@ -170,4 +174,4 @@ def _scorer(loss: str | ms.Loss, batches: list[Batch]) -> Scorer:
     found = ms.Problem(np.empty((len(targets), 0)), targets, loss=loss, validation=None).loss
     if found.is_categorical and not np.isin(targets, (0, 1)).all():
         raise ms.InputError(f"Under the loss {loss!r}, the targets must be 0 or 1.")
-    return partial(ByArrays, found)
+    return partial(by_entries, found)

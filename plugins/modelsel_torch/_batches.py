@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, IterableDataset
+from torch.utils.data import Dataset, IterableDataset, RandomSampler
 
 import modelsel as ms
+from modelsel_torch._clock import Clock
 from modelsel_torch._modules import Inputs, map_inputs
 
 Rows = tuple[Any, Any] | Iterable[Any]
 
 _MOST_BATCHES_TO_SCAN = 2000  # a sample is drawn from these, so that an endless loader is no harm
+_SHARES_TO_SCAN = {"train": 0.1, "validation": 0.3}  # of a time limit, by when each scan must end
 
 
 class Batch(NamedTuple):
@@ -56,7 +58,7 @@ class Source(ABC):
     def epoch(self) -> Iterator[Batch]: ...
 
     @abstractmethod
-    def sample(self, n_rows: int) -> list[Batch]:
+    def sample(self, n_rows: int, clock: Clock) -> list[Batch]:
         """About so many random rows, or all if they are fewer."""
 
     def stream(self) -> Iterator[Batch]:
@@ -130,7 +132,7 @@ class Tensors(Source):
         parts = torch.randperm(self.n_rows).tensor_split(math.ceil(self.n_rows / self.batch_size))
         return (self.placed(self._rows.take(rows)) for rows in parts)
 
-    def sample(self, n_rows: int) -> list[Batch]:
+    def sample(self, n_rows: int, clock: Clock) -> list[Batch]:
         return list(islice(self.epoch(), math.ceil(n_rows / self.batch_size)))
 
 
@@ -157,16 +159,20 @@ class Loader(Source):
     def epoch(self) -> Iterator[Batch]:
         return (self.placed(batch) for batch in map(self.checked, self._batches) if len(batch.targets))
 
-    def sample(self, n_rows: int) -> list[Batch]:
+    def sample(self, n_rows: int, clock: Clock) -> list[Batch]:
         """By a reservoir, since the loader may give its rows sorted by class."""
         size, self._n_scanned = math.ceil(n_rows / len(self._first.targets)), 0
         kept: list[Batch] = []
-        for number, batch in enumerate(islice(self.epoch(), max(size, _MOST_BATCHES_TO_SCAN))):
+        is_shuffled = isinstance(getattr(self._batches, "sampler", None), RandomSampler)
+        scanned = islice(self.epoch(), size if is_shuffled else max(size, _MOST_BATCHES_TO_SCAN))
+        for number, batch in enumerate(scanned):
             self._n_scanned += len(batch.targets)
             if number < size:
                 kept.append(batch)
             elif (place := int(torch.randint(number + 1, ()))) < size:
                 kept[place] = batch
+            if not clock.left(_SHARES_TO_SCAN[self.name]):
+                break
         if not kept or next(self.epoch(), None) is None:
             raise _used_up(self.name)
         return kept

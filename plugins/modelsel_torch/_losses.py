@@ -40,9 +40,9 @@ class Scored(ABC):
 class Softmax(Scored):
     """With classes by number, so that a vocabulary needs neither one-hot targets nor a matrix over its words."""
 
-    def __init__(self, outputs: Tensor, batch: Batch) -> None:
+    def __init__(self, outputs: Tensor, batch: Batch, is_convolutional: bool) -> None:
         super().__init__(outputs)
-        self._axis = class_axis(outputs, batch.targets)
+        self._axis = _class_axis(outputs, batch.targets, is_convolutional)
         self._logits = self._like.to(summing_dtype(outputs))
         classes = batch.targets.long().view(self._logits.select(self._axis, 0).shape).unsqueeze(self._axis)
         counts, self._classes = classes != IGNORED, classes.masked_fill(classes == IGNORED, 0)
@@ -83,18 +83,20 @@ class Softmax(Scored):
 
 
 class ByArrays(Scored):
-    """Any `Loss`. Only the outputs visit the CPU."""
+    """Any `Loss`, with `targets` of the shape (predictions, outputs of each). Only the outputs visit the CPU."""
 
-    def __init__(self, loss: ms.Loss, outputs: Tensor, batch: Batch) -> None:
+    def __init__(
+        self,
+        loss: ms.Loss,
+        outputs: Tensor,
+        targets: Tensor,
+        weights: Tensor | None = None,
+        offset: Tensor | None = None,
+    ) -> None:
         super().__init__(outputs)
-        rows = len(batch.targets)
-        if outputs.shape[:1] != (rows,) or outputs[0].squeeze().shape != batch.targets[0].squeeze().shape:
-            raise _mismatch(outputs, batch.targets, "Under this loss they must be alike.")
-        self._loss, self._outputs = loss, as_array(outputs).reshape(rows, -1)
-        self._targets = as_array(batch.targets).reshape(rows, -1)
-        if batch.offset is not None:
-            self._outputs += as_array(batch.offset)
-        self._shares = (np.ones(rows) if batch.weights is None else as_array(batch.weights)) / rows
+        self._loss, self._targets = loss, as_array(targets)
+        self._outputs = as_array(outputs).reshape(targets.shape) + (0 if offset is None else as_array(offset))
+        self._shares = (np.ones(len(targets)) if weights is None else as_array(weights)) / len(targets)
 
     @property
     @np.errstate(all="ignore")
@@ -111,11 +113,8 @@ class ByArrays(Scored):
         return times_rows(self._hessian, change.reshape(self._outputs.shape)).view(self._like.shape)
 
     def probe(self) -> Tensor:
-        signs = _signs(self._like).reshape(self._outputs.shape)
-        if self._hessian.ndim == 2:
-            return (self._hessian.clamp(min=0).sqrt() * signs).view(self._like.shape)
-        values, vectors = torch.linalg.eigh(self._hessian)
-        return times_rows(vectors, values.clamp(min=0).sqrt() * signs).view(self._like.shape)
+        """For one output in each prediction."""
+        return self._hessian.clamp(min=0).sqrt().view(self._like.shape) * _signs(self._like)
 
     @cached_property
     def _hessian(self) -> Tensor:
@@ -125,13 +124,21 @@ class ByArrays(Scored):
         return torch.tensor(array, dtype=self._like.dtype, device=self._like.device)
 
 
+def by_entries(loss: ms.Loss, outputs: Tensor, batch: Batch) -> ByArrays:
+    """The mean over all entries of the targets, as PyTorch's own losses take it."""
+    targets = batch.targets
+    if outputs.shape[:1] != targets.shape[:1] or outputs[0].squeeze().shape != targets[0].squeeze().shape:
+        raise _mismatch(outputs, targets, "Under this loss they must be alike.")
+    return ByArrays(loss, outputs, targets.reshape(-1, 1))
+
+
 def times_rows(matrices: Tensor, vectors: Tensor) -> Tensor:
     """Each row's vector times its matrix, which may be given by its diagonal."""
     return matrices * vectors if matrices.ndim == 2 else (matrices @ vectors[:, :, None])[:, :, 0]
 
 
-def class_axis(outputs: Tensor, targets: Tensor) -> int:
-    """Last, as in a language model, or second, as in segmentation."""
+def _class_axis(outputs: Tensor, targets: Tensor, is_convolutional: bool) -> int:
+    """Last, as in a language model, or second, as in segmentation. If both fit, the last layer decides."""
     if targets.is_floating_point() and (targets != targets.round()).any():
         raise ms.InputError(
             "Under the softmax loss, the targets must be whole numbers that name the classes."
@@ -142,8 +149,7 @@ def class_axis(outputs: Tensor, targets: Tensor) -> int:
     is_second = outputs.ndim > 2 and outputs.shape[:1] + outputs.shape[2:] == targets.shape
     if not (is_last or is_second):
         raise _mismatch(outputs, targets, "Under the softmax loss, a target is the number of a class.")
-    # Images have their channels second.
-    axis = 1 if is_second and (outputs.ndim > 3 or not is_last) else outputs.ndim - 1
+    axis = 1 if is_second and (is_convolutional or not is_last) else outputs.ndim - 1
     if outputs.shape[axis] < 2:
         raise ms.InputError(
             "The softmax loss needs an output for each class. For one output, use 'logistic'."

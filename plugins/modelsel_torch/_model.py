@@ -16,9 +16,10 @@ from torch.overrides import TorchFunctionMode
 import modelsel as ms
 from modelsel_torch._arrays import Floats, Ints, as_array
 from modelsel_torch._batches import Batch, Tensors
+from modelsel_torch._copying import full_copy, private_copy
 from modelsel_torch._groups import Grouping, groups_of
 from modelsel_torch._losses import ByArrays, times_rows
-from modelsel_torch._modules import first_parameter, private_copy, try_call
+from modelsel_torch._modules import first_parameter, try_call
 from modelsel_torch._net import Net
 from modelsel_torch._options import check_count, check_learning_rate
 from modelsel_torch._structure import describe
@@ -75,7 +76,7 @@ class TorchModel(ms.Model):
         check_learning_rate(learning_rate)
         check_count(batch_size, "batch_size")
         self._net = net = Net(private_copy(module), learns_statistics=False)
-        self._shape = None if input_shape is None else tuple(input_shape)
+        self._shape = None if input_shape is None else tuple(np.atleast_1d(input_shape).tolist())
         self._by, self._learning_rate, self._batch_size = groups or "layer", learning_rate, batch_size
         groups_of(net, self._by)  # refuses a pattern that matches nothing
         first = next(each for each in net.module.modules() if list(each.parameters(recurse=False)))
@@ -106,9 +107,8 @@ class TorchModel(ms.Model):
             raise ms.InputError(
                 f"weights must be a vector of {size} numbers, but its shape is {np.shape(weights)}."
             )
-        twin = copy.deepcopy(self._net)
-        twin.load(twin.tensor(np.asarray(weights)))
-        return twin.module
+        self._net.load(self._net.tensor(np.asarray(weights)))
+        return full_copy(self._net.module)
 
     def for_rows(self, X: Floats, input_groups: Ints, rng: np.random.Generator) -> TorchModel:
         """A kink may also be a plain function, which shows only in a call."""
@@ -128,7 +128,7 @@ class TorchModel(ms.Model):
         return describe(self._net, self._by, inputs)
 
     def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:
-        return as_array(self._net.start())
+        return as_array(self._net.start)
 
     @torch.no_grad()
     def outputs(self, weights: Floats, X: Floats) -> Floats:
@@ -212,7 +212,7 @@ def _has_kink(name: str) -> bool:
 
 
 def _scored(loss: ms.Loss, outputs: Tensor, batch: Batch) -> ByArrays:
-    return ByArrays(loss, outputs, batch._replace(targets=batch.targets.view(outputs.shape)))
+    return ByArrays(loss, outputs, batch.targets, batch.weights, batch.offset)
 
 
 def _pull(function: Callable[[Tensor], Tensor], cotangent: Tensor, point: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
-"""Copying and calling a user's module."""
+"""Calling a user's module."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -11,33 +10,7 @@ from torch import Tensor, nn
 import modelsel as ms
 
 Inputs = Tensor | tuple[Tensor, ...] | dict[str, Tensor]
-
-
-def private_copy(module: nn.Module) -> nn.Module:
-    """In evaluation mode, and without gradients."""
-    if not isinstance(module, nn.Module):
-        raise ms.InputError(f"module must be a torch.nn.Module, not {type(module).__name__}.")
-    tensors = dict(module.named_parameters())
-    if not tensors:
-        raise ms.InputError(f"The {type(module).__name__} has no parameters.")
-    first = next(iter(tensors))
-    for name, tensor in tensors.items():
-        if nn.parameter.is_lazy(tensor):
-            raise ms.InputError(
-                f"The parameter {name!r} has no shape yet. Call the module on one batch first."
-            )
-        if tensor.is_meta:
-            raise ms.InputError(f"The parameter {name!r} is on the meta device, so it has no values.")
-        if tensor.device != tensors[first].device:
-            raise ms.InputError(
-                f"The module must be on one device, but {first!r} is on {tensors[first].device} and {name!r} is on "
-                f"{tensor.device}."
-            )
-        if not tensor.isfinite().all():
-            raise ms.InputError(f"The parameter {name!r} holds NaN or infinity.")
-    twin = copy.deepcopy(module).eval()
-    twin.zero_grad()
-    return twin
+CALL_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError)  # of inputs that do not fit
 
 
 def first_parameter(module: nn.Module) -> Tensor:
@@ -50,16 +23,21 @@ def summing_dtype(like: Tensor) -> torch.dtype:
     return torch.promote_types(like.dtype, torch.float32)
 
 
-def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Tensor:
-    """The outputs, with `tensors` in the place of the parameters and buffers of those names."""
+def answer_of(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Any:
+    """What it returns, with `tensors` in the place of the parameters and buffers of those names."""
     inputs = map_inputs(torch.clone, inputs)  # a module may work in place
     named = inputs if isinstance(inputs, dict) else {}
     plain = () if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else (inputs,)
-    answer = (
+    return (
         torch.func.functional_call(module, dict(tensors), plain, named)
         if tensors
         else module(*plain, **named)
     )
+
+
+def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Tensor:
+    """The outputs in that answer."""
+    answer = answer_of(module, inputs, tensors)
     outputs = getattr(answer, "logits", answer)
     if not isinstance(outputs, Tensor):
         raise ms.InputError(
@@ -75,7 +53,7 @@ def try_call(module: nn.Module, inputs: Inputs, name: str) -> Tensor:
             return call(module, inputs)
     except ms.InputError:
         raise
-    except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
+    except CALL_ERRORS as error:
         found = map_inputs(lambda each: f"{tuple(each.shape)} and {each.dtype}", inputs)
         raise ms.InputError(
             f"The module cannot read {name}, whose inputs have the shape {found}: {error}"
@@ -88,11 +66,20 @@ def map_inputs(change: Callable[[Tensor], Any], inputs: Inputs) -> Any:
     return tuple(map(change, inputs)) if isinstance(inputs, tuple) else change(inputs)
 
 
-def with_modes_of(given: nn.Module, twin: nn.Module) -> nn.Module:
-    """A copy that is handed back is in training or evaluation mode just where the original is."""
-    for ours, theirs in zip(twin.modules(), given.modules(), strict=True):
-        ours.training = theirs.training
-    return twin
+@contextmanager
+def differentiable(module: nn.Module) -> Iterator[None]:
+    """Allow every derivative in evaluation mode, which the fused kernels of recurrent layers do not."""
+    has_recurrence = any(isinstance(each, nn.RNNBase) for each in module.modules())
+    backends: tuple[Any, ...] = (torch.backends.mkldnn, torch.backends.cudnn) if has_recurrence else ()
+    before = [each.enabled for each in backends]
+    try:
+        for backend in backends:
+            backend.enabled = False
+        with torch.enable_grad():
+            yield
+    finally:
+        for backend, was_enabled in zip(backends, before, strict=True):
+            backend.enabled = was_enabled
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """A module as a function of one flat vector."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +10,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import modelsel as ms
 from modelsel_torch._arrays import Bools, Floats
-from modelsel_torch._modules import Inputs, call, first_parameter, summing_dtype
+from modelsel_torch._modules import Inputs, call, differentiable, first_parameter, summing_dtype
+
+_STEP = 1e-3  # of a finite difference, relative to the length of the vector
 
 
 class Net:
@@ -38,12 +39,11 @@ class Net:
         }
         self._tensors = self.parameters | self.statistics
         self.sizes = [each.numel() for each in self._tensors.values()]
+        self.start, self._has_forward_derivatives = self.current(), True
 
-    def start(self) -> Tensor:
-        return self.joined(self._tensors)
-
-    def joined(self, tensors: dict[str, Tensor]) -> Tensor:
-        return torch.cat([tensors[name].detach().flatten().to(self.dtype) for name in self._tensors])
+    def current(self) -> Tensor:
+        """The vector that the module holds now."""
+        return self._joined(self._tensors.values())
 
     def split(self, vector: Tensor) -> dict[str, Tensor]:
         parts = zip(self._tensors.items(), torch.split(vector, self.sizes), strict=True)
@@ -59,9 +59,30 @@ class Net:
         return call(self.module, inputs, self.split(vector))
 
     @torch.no_grad()
-    def load(self, vector: Tensor) -> None:
-        for name, values in self.split(vector).items():
-            self._tensors[name].copy_(values)
+    def load(self, vector: Tensor, *, only_parameters: bool = False) -> None:
+        targets = self.parameters if only_parameters else self._tensors
+        for tensor, part in zip(targets.values(), torch.split(vector, self.sizes), strict=False):
+            tensor.copy_(part.view(tensor.shape))
+
+    def pull(self, outputs: Tensor, cotangent: Tensor) -> Tensor:
+        """Backpropagate from a plain call of the module. Checkpointed layers would not see swapped parameters."""
+        slopes = torch.autograd.grad(
+            outputs, list(self.parameters.values()), cotangent, materialize_grads=True
+        )
+        return self._joined(
+            [*(each.to_dense() for each in slopes), *map(torch.zeros_like, self.statistics.values())]
+        )
+
+    @torch.no_grad()
+    def rough_jvp(self, vector: Tensor, inputs: Inputs, direction: Tensor) -> Tensor:
+        """A finite difference stands in if an operation has no forward derivative, as in an EmbeddingBag."""
+        if self._has_forward_derivatives:
+            with suppress(ms.InputError, RuntimeError), self.forward_mode():
+                change: Tensor = torch.func.jvp(lambda at: self(at, inputs), (vector,), (direction,))[1]
+                return change.detach()
+            self._has_forward_derivatives = False
+        step: Tensor = _STEP * vector.norm() / direction.norm().clamp(min=1e-30)
+        return (self(vector + step * direction, inputs) - self(vector, inputs)) / step
 
     @contextmanager
     def training(self) -> Iterator[None]:
@@ -76,15 +97,16 @@ class Net:
 
     @contextmanager
     def forward_mode(self) -> Iterator[None]:
-        """The fused kernels of attention and of recurrent layers have no forward derivatives."""
-        has_recurrence = any(isinstance(each, nn.RNNBase) for each in self.module.modules())
-        backends: tuple[Any, ...] = (torch.backends.mkldnn, torch.backends.cudnn) if has_recurrence else ()
-        before, had_fast_path = [each.enabled for each in backends], torch.backends.mha.get_fastpath_enabled()
+        """The fused kernels of attention have no forward derivatives."""
+        had_fast_path, wants_graph = torch.backends.mha.get_fastpath_enabled(), torch.is_grad_enabled()
         try:
             torch.backends.mha.set_fastpath_enabled(False)
-            for backend in backends:
-                backend.enabled = False
-            with sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings():
+            with (
+                differentiable(self.module),
+                torch.set_grad_enabled(wants_graph),
+                sdpa_kernel(SDPBackend.MATH),
+                warnings.catch_warnings(),
+            ):
                 # PyTorch itself calls that when it first loads its forward derivatives.
                 warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
                 yield
@@ -94,8 +116,9 @@ class Net:
             ) from error
         finally:
             torch.backends.mha.set_fastpath_enabled(had_fast_path)
-            for backend, was_enabled in zip(backends, before, strict=True):
-                backend.enabled = was_enabled
+
+    def _joined(self, tensors: Iterable[Tensor]) -> Tensor:
+        return torch.cat([each.detach().flatten().to(self.dtype) for each in tensors])
 
 
 def _is_frozen(norm: nn.Module) -> bool:

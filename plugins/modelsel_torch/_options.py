@@ -13,13 +13,6 @@ def check_count(value: object, name: str, least: int = 1, *, optional: bool = Fa
         raise ms.InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def check_seconds(value: object) -> None:
-    if value is not None and (
-        isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0
-    ):
-        raise ms.InputError(f"max_seconds must be a number of 0 or more, not {value!r}.")
-
-
 def check_learning_rate(value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise ms.InputError(f"learning_rate must be a number above 0, not {value!r}.")

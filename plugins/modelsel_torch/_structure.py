@@ -11,7 +11,7 @@ from modelsel_torch._net import Net
 
 @torch.no_grad()
 def describe(net: Net, by: Grouping, inputs: Tensor) -> ms.Layout:
-    fields, point = layout_fields(net, by), net.start()
+    fields, point = layout_fields(net, by), net.start
     ends = np.cumsum(net.sizes)
     spans = {
         name: slice(end - size, end) for name, end, size in zip(net.parameters, ends, net.sizes, strict=True)

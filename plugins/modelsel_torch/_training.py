@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ import modelsel as ms
 from modelsel_torch._arrays import Bools, Floats, as_array
 from modelsel_torch._batches import Batch, Source
 from modelsel_torch._losses import Scored
-from modelsel_torch._modules import call, seeded
+from modelsel_torch._modules import call, differentiable, seeded
 from modelsel_torch._net import Net
 
 Scorer = Callable[[Tensor, Batch], Scored]
@@ -52,38 +51,29 @@ class AdamTrainer(ms.Trainer):
         kept, pull = None if mask.all() else net.tensor(mask), 2 * net.tensor(decays)
         before = state if isinstance(state, _State) else None
         iterate = before.iterate.clone() if before else net.tensor(weights)
-        iterate = (iterate if kept is None else iterate.mul_(kept)).requires_grad_()
+        iterate = iterate if kept is None else iterate.mul_(kept)
         optimizer = torch.optim.Adam([iterate], self._learning_rate, fused=net.device.type in ("cpu", "cuda"))
         if before:
             optimizer.load_state_dict(copy.deepcopy(before.optimizer))
-        done, average = before.steps if before else 0, iterate.detach().clone()
-        statistics = {
-            name: each for name, each in net.split(net.tensor(weights)).items() if name in net.statistics
-        }
+        done, average = before.steps if before else 0, iterate.clone()
         first_averaged = steps - min(math.ceil(steps * 0.75), _MOST_STEPS_AVERAGED)
-        with seeded(self._seed + done, net.device), net.training(), torch.enable_grad():
+        net.load(net.tensor(weights))
+        with seeded(self._seed + done, net.device), net.training():
             batches = self._batches(restart=before is None)
             for step, batch in enumerate(islice(batches, steps)):
-                outputs = call(net.module, batch.inputs, net.split(iterate) | statistics)
-                (gradient,) = torch.autograd.grad(outputs, iterate, self._score(outputs, batch).slope)
-                with torch.no_grad():
-                    iterate.grad = gradient.addcmul_(pull, iterate)
-                    optimizer.step()
-                    if step % _STEPS_BETWEEN_FLUSHES == 0:
-                        for each in (iterate, optimizer.state[iterate]["exp_avg"]):
-                            each.copy_(torch.nn.functional.hardshrink(each, _TINY))
-                    if kept is not None:
-                        iterate.mul_(kept)
-                    if (is_late := time.perf_counter() >= deadline) or step >= first_averaged:
-                        average.lerp_(iterate, 1 / max(step - first_averaged + 1, 1))
+                iterate.grad = self._gradient(iterate, batch).addcmul_(pull, iterate)
+                optimizer.step()
+                if step % _STEPS_BETWEEN_FLUSHES == 0:
+                    for each in (iterate, optimizer.state[iterate]["exp_avg"]):
+                        each.copy_(torch.nn.functional.hardshrink(each, _TINY))
+                if kept is not None:
+                    iterate.mul_(kept)
+                if (is_late := time.perf_counter() >= deadline) or step >= first_averaged:
+                    average.lerp_(iterate, 1 / max(step - first_averaged + 1, 1))
                 done += 1
                 if is_late:
                     break
-            tensors = net.split(average) | statistics
-            with torch.no_grad():  # the average has activations of its own
-                for batch in islice(batches, _BATCHES_FOR_STATISTICS if statistics else 0):
-                    call(net.module, batch.inputs, tensors)
-        average = net.joined(tensors) if statistics else average
+            average = self._with_statistics(average, batches) if net.statistics else average
         if not average.isfinite().all():
             raise ms.InputError(
                 f"The training loss turned NaN or infinite within {done} steps. Lower learning_rate from "
@@ -94,11 +84,7 @@ class AdamTrainer(ms.Trainer):
     def solve(self, weights: Floats, decays: Floats, mask: Bools, vector: Floats) -> Floats:
         """Stopping early damps the directions that a few batches do not determine."""
         net = self._net
-        point, kept, pull = (
-            net.tensor(weights).requires_grad_(),
-            net.tensor(mask),
-            2 * net.tensor(decays),
-        )
+        point, kept, pull = net.tensor(weights), net.tensor(mask), 2 * net.tensor(decays)
         with seeded(self._seed + 1, net.device):
             batches = list(islice(self._batches(restart=False), _BATCHES_FOR_CURVATURE))
         scores: dict[int, Scored] = {}
@@ -106,17 +92,33 @@ class AdamTrainer(ms.Trainer):
         def product(direction: Tensor) -> Tensor:
             total = pull * direction
             for number, batch in enumerate(batches):
-                outputs, change = torch.func.jvp(partial(net, inputs=batch.inputs), (point,), (direction,))[
-                    :2
-                ]
+                change, outputs = (
+                    net.rough_jvp(point, batch.inputs, direction),
+                    call(net.module, batch.inputs),
+                )
                 if number not in scores:
                     scores[number] = self._score(outputs, batch)
-                (part,) = torch.autograd.grad(outputs, point, scores[number].times_hessian(change.detach()))
-                total.add_(part, alpha=1 / len(batches))
+                curved = scores[number].times_hessian(change.nan_to_num())  # a masked logit is infinite
+                total.add_(net.pull(outputs, curved), alpha=1 / len(batches))
             return total.mul_(kept)
 
-        with net.forward_mode(), torch.enable_grad():
+        net.load(point)
+        with differentiable(net.module):
             return as_array(_conjugate_gradients(product, net.tensor(vector) * kept))
+
+    @torch.enable_grad()
+    def _gradient(self, point: Tensor, batch: Batch) -> Tensor:
+        self._net.load(point, only_parameters=True)
+        outputs = call(self._net.module, batch.inputs)
+        return self._net.pull(outputs, self._score(outputs, batch).slope)
+
+    @torch.no_grad()
+    def _with_statistics(self, average: Tensor, batches: Iterator[Batch]) -> Tensor:
+        """The average of the iterates has activations of its own."""
+        self._net.load(average, only_parameters=True)
+        for batch in islice(batches, _BATCHES_FOR_STATISTICS):
+            call(self._net.module, batch.inputs)
+        return self._net.current()
 
     def _batches(self, restart: bool) -> Iterator[Batch]:
         """An epoch goes on from one call to the next, so that all rows of a long one are seen."""

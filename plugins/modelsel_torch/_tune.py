@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+import warnings
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -13,14 +13,18 @@ from torch import Tensor, nn
 import modelsel as ms
 from modelsel_torch._arrays import Floats, as_array
 from modelsel_torch._batch_problem import BatchModel, BatchPass, Data
-from modelsel_torch._batches import Rows
+from modelsel_torch._batches import Batch, Rows
+from modelsel_torch._clock import Clock
+from modelsel_torch._copying import private_copy, with_modes_of
 from modelsel_torch._groups import Grouping, layout_fields
-from modelsel_torch._modules import private_copy, seeded, with_modes_of
+from modelsel_torch._losses import Scored
+from modelsel_torch._modules import call, differentiable, seeded, try_call
 from modelsel_torch._net import Net
 from modelsel_torch._options import check_count, check_learning_rate
 from modelsel_torch._training import LEARNING_RATE, AdamTrainer
 
-_VALIDATED_PREDICTIONS = 10_000
+_SAMPLED = 1000, 10_000  # predictions of the training rows, which only set scales, and of the validation rows
+_FAR = 100
 _FEWEST_STEPS, _MOST_STEPS = 80, 1000  # between two changes of kappa
 _NOISE = 0.1  # the share of the targets' variance that a net is first assumed to leave
 
@@ -44,6 +48,7 @@ class Tuned:
     result: ms.Result
 
 
+@torch.inference_mode(False)
 def tune(
     module: nn.Module,
     train: Rows,
@@ -73,7 +78,7 @@ def tune(
     seed : int, default 0
         Fixes the order of the batches, and dropout.
     max_seconds : float, optional
-        A limit on the search. The best weights so far are then returned.
+        A limit on the time. The best weights so far are then returned.
     progress : bool, default False
         Whether to show the steps on standard error.
     learning_rate : float, default 0.003
@@ -87,6 +92,7 @@ def tune(
     -------
     Tuned
     """
+    clock = Clock(max_seconds)
     check_count(seed, "seed", 0)
     check_count(batch_size, "batch_size", optional=True)
     check_learning_rate(learning_rate)
@@ -95,7 +101,9 @@ def tune(
     if not layout.penalized.any():
         raise ms.InputError("Only biases and norm layers can train, and they have no decay to tune.")
     with seeded(seed, net.device):
-        data = Data.of(net.module, train, validation, loss, batch_size, (1000, _VALIDATED_PREDICTIONS), None)
+        data = Data.of(net.module, train, validation, loss, batch_size, _SAMPLED, None, clock)
+    if loss == "squared":
+        _warn_of_far_targets(net.module, data.batches[0])
     rows_per_batch = len(data.batches[0].targets)
     if net.statistics and max(len(each.targets) for each in data.batches[: data.n_training]) < 2:
         raise ms.InputError("Batch norm cannot train on batches of one row. Use larger batches.")
@@ -105,8 +113,8 @@ def tune(
         problem,
         strategy or ms.strategy("online", training_steps=steps),
         kappa=_first_kappa(data, loss),
-        start=as_array(net.start()),
-        max_seconds=max_seconds,
+        start=as_array(net.start),
+        max_seconds=clock.left(),
         progress=progress,
         refit=False,
     )
@@ -121,10 +129,25 @@ def tune(
 def _first_kappa(data: Data, loss: str | ms.Loss) -> float:
     """That of a standard normal prior on each weight."""
     training = data.batches[: data.n_training]
-    per_row = sum(data.counts[: data.n_training]) / sum(len(each.targets) for each in training)
-    variance = float(torch.cat([each.targets.flatten().float() for each in training]).var(correction=0))
-    dispersion = 2 * _NOISE * (variance or 1) if loss == "squared" else 1
+    targets = torch.cat([each.targets.flatten().float() for each in training])
+    per_row = len(targets) / sum(len(each.targets) for each in training)
+    dispersion = 2 * _NOISE * (float(targets.var(correction=0)) or 1) if loss == "squared" else 1
     return dispersion / (2 * data.train.n_rows * per_row)
+
+
+def _warn_of_far_targets(module: nn.Module, batch: Batch) -> None:
+    """Adam moves a weight by about the learning rate in each step, so it would not get there."""
+    sizes = (
+        each.float().square().mean().sqrt()
+        for each in (batch.targets, try_call(module, batch.inputs, "train"))
+    )
+    targets, outputs = map(float, sizes)
+    if targets > _FAR * max(outputs, 1):
+        warnings.warn(
+            f"The targets are about {targets:.3g} in size and the module's outputs {outputs:.3g}, so training may "
+            "stop long before it reaches them. Standardize the targets.",
+            stacklevel=4,
+        )
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -141,7 +164,7 @@ class _Weights(BatchModel):
         return self._layout
 
     def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:
-        return as_array(self.net.start())
+        return as_array(self.net.start)
 
     def forward_pass(self, weights: Floats, X: Floats) -> BatchPass:
         return _WeightsPass(self, weights, X)
@@ -158,9 +181,7 @@ class _WeightsPass(BatchPass):
 
     @torch.no_grad()
     def errors(self) -> Sequence[Tensor]:
-        net, data = self.model.net, self.model.data
-        batches = [data.batches[number] for number in self.numbers]
-        errors = [data.score(net(self._point, batch.inputs), batch).error for batch in batches]
+        errors = [scored.error for _, scored in self._scored()]
         if not all(error.isfinite() for error in errors):
             raise ms.InputError(
                 "The validation loss is NaN or infinite. Look for a log or a root in the module, scale the inputs "
@@ -168,16 +189,16 @@ class _WeightsPass(BatchPass):
             )
         return errors
 
-    @torch.enable_grad()
     def gradient(self, shares: Floats) -> Floats:
-        net, data, total = self.model.net, self.model.data, torch.zeros_like(self._point)
-        for number, share in zip(self.numbers, shares, strict=True):
-            outputs = net(self._point, (batch := data.batches[number]).inputs)
-            total.add_(
-                torch.autograd.grad(outputs, self._point, data.score(outputs, batch).slope)[0], alpha=share
-            )
+        net, total = self.model.net, torch.zeros_like(self.model.net.start)
+        with differentiable(net.module):
+            for (outputs, scored), share in zip(self._scored(), shares, strict=True):
+                total.add_(net.pull(outputs, scored.slope), alpha=share)
         return as_array(total)
 
-    @cached_property
-    def _point(self) -> Tensor:
-        return self.model.net.tensor(self.weights).requires_grad_()
+    def _scored(self) -> Iterator[tuple[Tensor, Scored]]:
+        net, data = self.model.net, self.model.data
+        net.load(net.tensor(self.weights))
+        for batch in (data.batches[number] for number in self.numbers):
+            outputs = call(net.module, batch.inputs)
+            yield outputs, data.score(outputs, batch)

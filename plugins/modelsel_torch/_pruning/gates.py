@@ -4,10 +4,10 @@ A gate multiplies its channel's distance from the mean wherever a layer reads it
 replaced by its mean, which the reader's bias takes over.
 """
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from modelsel_torch._arrays import Bools
+from modelsel_torch._copying import copy_sharing_parameters
 from modelsel_torch._modules import Inputs, call, first_parameter, summing_dtype
 from modelsel_torch._pruning.layers import Mixer, follower_sizes, mixer, replace, response_to_constants
 from modelsel_torch._pruning.tracing import Group
@@ -44,18 +45,23 @@ class Gated:
                 numbers[name] = own.minimum(numbers.get(name, own))
         self._numbers = numbers
         self._mixers = {name: kind for name in numbers if (kind := mixer(module.get_submodule(name)))}
-        self._means = self._measure_means(inputs)
+        self._means, self._variances = self._moments(inputs)
 
     @property
     def readers(self) -> list[str]:
         """The layers that mix gated channels, in the order of their first calls."""
         return list(self._means)
 
-    def staying(self, kept: Bools) -> Bools:
-        """A tensor cannot be empty, so a group that has lost every channel keeps one, which has no effect."""
-        stays = kept.copy()
-        stays[self.starts[:-1]] |= ~np.logical_or.reduceat(kept, self.starts[:-1])
-        return stays
+    @property
+    def anchors(self) -> Bools:
+        """In each group, the channel that varies its readers' outputs most. If it stays, no layer is cut off."""
+        reach = self.like.new_zeros(self.size + 1, dtype=torch.float32)
+        for name, variances in self._variances.items():
+            weight = self.module.get_parameter(f"{name}.weight").detach()
+            squares = weight.movedim(1 - self._mixers[name].out_axis, 0).flatten(1).square().sum(1)
+            reach.index_add_(0, self._numbers[name], (variances * squares).float())
+        largest = [start + int(reach[start:end].argmax()) for start, end in pairwise(self.starts)]
+        return np.isin(np.arange(self.size), largest)
 
     def by_writer(self, flags: Bools) -> dict[str, Bools]:
         parts = zip(self.groups, np.split(flags, self.starts[1:-1]), strict=True)
@@ -91,9 +97,8 @@ class Gated:
 
     @torch.no_grad()
     def cut(self, gates: Tensor, kept: Bools) -> nn.Module:
-        """A copy without the other channels, whose gates must be 0. It shares the tensors that it does not change."""
-        shared = {id(each): each for each in (*self.module.parameters(), *self.module.buffers())}
-        twin, padded = copy.deepcopy(self.module, shared), self._padded(gates)
+        """A copy without the other channels, whose gates must be 0. It shares the parameters that stay whole."""
+        twin, padded = copy_sharing_parameters(self.module), self._padded(gates)
         stays = torch.tensor(np.append(kept, True), device=self.like.device)
         for name, numbers in self._numbers.items():
             layer = twin.get_submodule(name)
@@ -115,14 +120,15 @@ class Gated:
         return torch.cat([gates, gates.new_ones(1)]).to(self.like)
 
     @torch.no_grad()
-    def _measure_means(self, inputs: Sequence[Inputs]) -> dict[str, Tensor]:
+    def _moments(self, inputs: Sequence[Inputs]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """The mean and the variance of each reader's input channels."""
         sums: dict[str, Tensor] = {}
         counts = dict.fromkeys(self._mixers, 0)
 
         def add(name: str, axis: int, _: nn.Module, given: tuple[Tensor, ...]) -> None:
-            by_channel = given[0].movedim(axis, 0).reshape(given[0].shape[axis], -1)
-            sums[name] = sums.get(name, 0) + by_channel.sum(1, dtype=summing_dtype(by_channel))
-            counts[name] += by_channel.shape[1]
+            values = given[0].movedim(axis, 0).reshape(given[0].shape[axis], -1).to(summing_dtype(given[0]))
+            sums[name] = sums.get(name, 0) + torch.stack([values.sum(1), values.square().sum(1)])
+            counts[name] += values.shape[1]
 
         with ExitStack() as hooks:
             for name, kind in self._mixers.items():
@@ -130,7 +136,9 @@ class Gated:
                 hooks.enter_context(layer.register_forward_pre_hook(partial(add, name, kind.axis)))
             for each in inputs:
                 call(self.module, each)
-        return {name: (sums[name] / counts[name]).to(self.like) for name in sums}
+        moments = {name: sums[name] / counts[name] for name in sums}
+        means = {name: each[0].to(self.like) for name, each in moments.items()}
+        return means, {name: each[1] - each[0].square() for name, each in moments.items()}
 
 
 def _fold(layer: nn.Module, kind: Mixer, factors: Tensor, mean: Tensor) -> None:

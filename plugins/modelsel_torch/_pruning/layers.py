@@ -31,8 +31,14 @@ class Mixer(NamedTuple):
     size_names: tuple[str, str]
 
 
+def has_computed_weight(layer: nn.Module) -> bool:
+    """As under weight_norm or any other parametrization."""
+    is_plain = "weight" in dict(layer.named_parameters(recurse=False))
+    return isinstance(layer, (nn.Linear, *_CONVOLUTIONS, *_TRANSPOSED)) and not is_plain
+
+
 def mixer(layer: nn.Module) -> Mixer | None:
-    if "weight" not in dict(layer.named_parameters(recurse=False)):  # as under a parametrization
+    if has_computed_weight(layer):
         return None
     if isinstance(layer, nn.Linear):
         return Mixer(-1, 0, ("out_features", "in_features"))

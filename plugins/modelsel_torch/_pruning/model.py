@@ -17,7 +17,7 @@ from torch import Tensor
 import modelsel as ms
 from modelsel_torch._arrays import Floats, as_array
 from modelsel_torch._batch_problem import BatchModel, BatchPass, Data
-from modelsel_torch._modules import call, seeded, summing_dtype
+from modelsel_torch._modules import call, differentiable, seeded, summing_dtype
 from modelsel_torch._pruning.gates import Gated, Site
 
 _MOST_GATES_IN_ONE_BLOCK, _GATES_PER_BLOCK = 1024, 512
@@ -51,6 +51,7 @@ class Gates(BatchModel):
             unit=nothing,
             source=nothing,
             is_bias=np.zeros(self.gated.size),
+            is_exempt=self.gated.anchors,
             layer_names=[group.writers[0] for group in groups],
         )
 
@@ -98,7 +99,7 @@ class _GatesPass(BatchPass):
             error = model.data.score(outputs, batch).error
             if number < model.data.n_training:
                 before, slope = model.whole(number)
-                error = error - self._doubt * (slope * (outputs - before)).sum().to(error)
+                error = error - self._doubt * (slope * (outputs - before)).nansum().to(error)
             errors.append(error)
         return errors
 
@@ -115,7 +116,6 @@ class _GatesPass(BatchPass):
         blocks = zip(self.hessian_blocks(curvature), self.model.spans, strict=True)
         return np.concatenate([matrix @ tangent[span] for matrix, span in blocks])
 
-    @torch.enable_grad()
     def _sweep(self, shares: Floats) -> tuple[Floats, list[Floats]]:
         """The Hessian is the covariance of the rows' gradients under random targets (Martens and others, 2012)."""
         if self._swept and np.allclose(self._swept[0], shares, rtol=1e-9, atol=0):
@@ -127,15 +127,14 @@ class _GatesPass(BatchPass):
         )
         for number, share in zip(self.numbers, shares, strict=True):
             batch, slope_of_whole = model.data.batches[number], model.whole(number)[1]
-            with model.gated.opened(self._gates) as sites:
+            # A checkpointed layer runs again in the backward pass, and must still be gated then.
+            with differentiable(model.gated.module), model.gated.opened(self._gates) as sites:
                 outputs = call(model.gated.module, batch.inputs)
-            scored, by_rows = (
-                model.data.score(outputs, batch),
-                partial(self._by_rows, outputs, sites, batch.targets),
-            )
-            gradient += share * by_rows(scored.slope - self._doubt * slope_of_whole).sum(0)
-            with seeded(model.seed + number, outputs.device):
-                probes = torch.cat([by_rows(scored.probe()) for _ in range(draws)])
+                scored = model.data.score(outputs, batch)
+                by_rows = partial(self._by_rows, outputs, sites.copy(), batch.targets)
+                gradient += share * by_rows(scored.slope - self._doubt * slope_of_whole).sum(0)
+                with seeded(model.seed + number, outputs.device):
+                    probes = torch.cat([by_rows(scored.probe()) for _ in range(draws)])
             for block, span in zip(blocks, model.spans, strict=True):
                 block.addmm_(probes[:, span].T, probes[:, span], alpha=share / draws)
         self._swept = shares, as_array(gradient), [as_array(block + block.T) / 2 for block in blocks]
@@ -169,7 +168,7 @@ class _GatesPass(BatchPass):
 
 @attrs.frozen
 class NearOne(ms.Regularizer):
-    """`kappa * sum((gates - 1)**2)`. It damps the rescaling of the channels that stay."""
+    """`kappa * sum((gates - 1)**2)`. It damps the rescaling of the channels that stay, and of the anchors too."""
 
     is_separable: ClassVar[bool] = True
 

@@ -14,8 +14,10 @@ from torch import nn
 import modelsel as ms
 from modelsel_torch._batch_problem import Data
 from modelsel_torch._batches import Rows
-from modelsel_torch._modules import private_copy, seeded, with_modes_of
-from modelsel_torch._options import check_count, check_seconds
+from modelsel_torch._clock import Clock
+from modelsel_torch._copying import private_copy, with_modes_of
+from modelsel_torch._modules import seeded
+from modelsel_torch._options import check_count
 from modelsel_torch._pruning.choosing import choose_groups
 from modelsel_torch._pruning.gates import Gated
 from modelsel_torch._pruning.model import Gates, NearOne
@@ -48,6 +50,7 @@ class Pruned:
     skipped: dict[str, str] = attrs.field(repr=False)
 
 
+@torch.inference_mode(False)
 def prune(
     module: nn.Module,
     train: Rows,
@@ -81,7 +84,7 @@ def prune(
         "vobd" adjusts nothing but biases. "mean-field" chooses a size by itself, so it may take out more
         than `remove`.
     max_seconds : float, optional
-        A limit on the search. When it is near, all that is still to be removed goes in one last round.
+        A limit on the time. When it is near, all that is still to be removed goes in one last round.
     progress : bool, default False
         Whether to show the steps on standard error.
     layers : str or sequence of str, optional
@@ -101,7 +104,7 @@ def prune(
     Pruned
     """
     _check_options(remove, strategy)
-    check_seconds(max_seconds)
+    clock = Clock(max_seconds)
     check_count(seed, "seed", 0)
     check_count(max_rows, "max_rows", optional=True)
     check_count(batch_size, "batch_size", optional=True)
@@ -109,21 +112,23 @@ def prune(
         raise ms.InputError("layers is empty. To cut all layers that can be, leave it out.")
     twin = private_copy(module)
     with seeded(seed, next(twin.parameters()).device):
-        data = Data.of(twin, train, validation, loss, batch_size, (_PREDICTIONS, _PREDICTIONS), max_rows)
+        data = Data.of(
+            twin, train, validation, loss, batch_size, (_PREDICTIONS, _PREDICTIONS), max_rows, clock
+        )
     training = [batch.inputs for batch in data.batches[: data.n_training]]
     if not math.isfinite(data.validation_error(twin, n_batches=1)):
         raise ms.InputError(NOT_FINITE)
-    has_sequences = data.counts[0] > len(data.batches[0].targets)
-    example = data.batches[0].head(1 if has_sequences else 2).inputs
-    groups, skipped = choose_groups(twin, example, [layers] if isinstance(layers, str) else layers)
+    with seeded(seed, next(twin.parameters()).device):
+        groups, skipped = choose_groups(
+            twin, data.batches[0], [layers] if isinstance(layers, str) else layers
+        )
     gated, adjusts = Gated(twin, groups, training), strategy != "vobd"
     problem = data.problem(Gates(gated, data, seed), NearOne(), seed=seed, max_steps=int(adjusts))
-    size = None if remove is None else gated.size - round(remove * gated.size)
-    result = search(problem, strategy, size, max_seconds, progress)
+    size = None if remove is None else max(gated.size - round(remove * gated.size), len(groups))
+    result = search(problem, strategy, size, clock, progress)
     if result.mask.all():
         return Pruned(with_modes_of(module, twin), result, gated.by_writer(result.mask), skipped)
-    stays = gated.staying(result.mask)
-    smaller, kept = gated.cut(torch.tensor(result.weights), stays), gated.by_writer(stays)
+    smaller, kept = gated.cut(torch.tensor(result.weights), result.mask), gated.by_writer(result.mask)
     if refit and adjusts:
         other = refitted(twin, smaller, gated.readers, kept, training)
         if (error := data.validation_error(other)) < result.validation_error:

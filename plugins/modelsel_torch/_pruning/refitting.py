@@ -4,7 +4,6 @@ A gate can only rescale a whole channel. Here each weight of a reader moves, so 
 to its outputs in the whole module.
 """
 
-import copy
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from modelsel_torch._arrays import Bools
+from modelsel_torch._copying import full_copy
 from modelsel_torch._modules import Inputs, call, summing_dtype
 from modelsel_torch._pruning.layers import Mixer, mixer
 
@@ -33,7 +33,7 @@ def refitted(
     inputs: Sequence[Inputs],
 ) -> nn.Module:
     """A copy of `smaller`. The readers are in the order of their calls, so each also corrects the ones before it."""
-    twin = copy.deepcopy(smaller)
+    twin = full_copy(smaller)
     for name in readers:
         layer = twin.get_submodule(name)
         kind, weight = mixer(layer), layer.get_parameter("weight")

@@ -9,20 +9,20 @@ import attrs
 import numpy as np
 
 import modelsel as ms
+from modelsel_torch._clock import Clock
 
 _Counted = TypeVar("_Counted", ms.Step, ms.Result)
 
 NOT_FINITE = "The module's loss is NaN or infinite before any pruning. Look for a log or a root in it."
 _DAMPING = 0.3  # of the mean curvature of a gate
-_ROUNDS, _ROUNDS_WITH_BLOCKS = 16, 4  # each takes fresh derivatives
+_ROUNDS = 16  # each takes fresh derivatives
+_KEPT_IN_A_LARGE_ROUND = 0.8  # at least, where the gates are so many that their Hessian is in blocks
 _FRACTION_WITHOUT_A_SIZE = 0.08
 _OUT_OF_THE_RUNNING = 1.5  # times the lowest error: no smaller module will win
 _SHARE_BEFORE_THE_LAST_ROUND = 0.6  # of max_seconds
 
 
-def search(
-    problem: ms.Problem, name: str, size: int | None, max_seconds: float | None, progress: bool
-) -> ms.Result:
+def search(problem: ms.Problem, name: str, size: int | None, clock: Clock, progress: bool) -> ms.Result:
     """Down to `size` gates, or else to the lowest validation error."""
     start = problem.evaluate(0.0, start=np.ones(problem.n_weights), max_steps=0).fits[0]
     if not math.isfinite(start.training_error + start.validation_error):
@@ -37,19 +37,25 @@ def search(
     select = partial(ms.select, problem, kappa=kappa, start=start, progress=progress, refit=False)
     first, pruner = ([ms.strategy(name, restarts=2)], "vobs") if name == "mean-field" else ([], name)
     if size is None:
-        return select(first, max_seconds=max_seconds) if first else _to_the_best(select, pruner, max_seconds)
-    rounds = _ROUNDS if len(blocks) == 1 else _ROUNDS_WITH_BLOCKS
+        return (
+            select(first, max_seconds=clock.left()) if first else _to_the_best(select, pruner, clock.left())
+        )
+    n_anchors = int(problem.layout.is_exempt.sum())
+    kept = max(size - n_anchors, 1) / (problem.n_weights - n_anchors)
+    rounds = _ROUNDS if len(blocks) == 1 else max(math.ceil(math.log(kept, _KEPT_IN_A_LARGE_ROUND)), 1)
     # A little more than the even share, since each round's count is rounded down.
-    fraction = min(1 - (max(size, 1) / problem.n_weights) ** (1 / rounds) + 2 / problem.n_weights, 0.9)
-    seconds = _SHARE_BEFORE_THE_LAST_ROUND * max_seconds if max_seconds else max_seconds
-    result = select([*first, ms.strategy(pruner, size=size, fraction=fraction)], max_seconds=seconds)
+    fraction = min(1 - kept ** (1 / rounds) + 2 / problem.n_weights, 0.9)
+    to_size = partial(ms.strategy, pruner, size=size - n_anchors)
+    result = select(
+        [*first, to_size(fraction=fraction)], max_seconds=clock.left(_SHARE_BEFORE_THE_LAST_ROUND)
+    )
     if result.mask.sum() <= size:
         return result
-    at_once = ms.strategy(pruner, size=size, fraction=1 - 1e-9)
+    at_once = to_size(fraction=1 - 1e-9)
     return _joined(result, select(at_once, mask=result.mask, start=result.weights))
 
 
-def _to_the_best(select: Callable[..., ms.Result], pruner: str, max_seconds: float | None) -> ms.Result:
+def _to_the_best(select: Callable[..., ms.Result], pruner: str, max_seconds: float) -> ms.Result:
     scores: list[float] = []
 
     def is_hopeless() -> bool:

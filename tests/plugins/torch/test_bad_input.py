@@ -1,4 +1,5 @@
 import copy
+import threading
 from functools import partial
 
 import pytest
@@ -76,6 +77,27 @@ def test_bad_modules_and_losses_are_named(call):
         call(nets.dense(), loss="squared")
     with pytest.raises(ms.InputError, match="max_seconds must be a number of 0 or more, not -1"):
         call(nets.dense(), max_seconds=-1)
+
+
+@pytest.mark.parametrize("call", [tune, prune])
+def test_a_module_whose_copy_would_not_be_its_own_is_refused(call):
+    closed = nets.dense()
+    closed.hidden = lambda inputs: closed[1](inputs)
+    locked = nets.dense()
+    locked.lock = threading.Lock()
+    for module, message in [
+        (closed, "Make it a method"),
+        (locked, "cannot be copied"),
+        (nn.DataParallel(nets.dense()), "plain module"),
+    ]:
+        with pytest.raises(ms.InputError, match=message):
+            call(module, (X, Y), (X, Y))
+
+
+def test_targets_far_from_the_outputs_get_a_warning():
+    with pytest.warns(UserWarning, match="Standardize the targets") as caught:
+        tune(nn.Linear(64, 1), (X, 1e4 * Y), (X, 1e4 * Y), loss="squared", max_seconds=0)
+    assert caught[0].filename == __file__
 
 
 def test_a_loss_that_turns_nan_names_the_learning_rate_and_loses_nothing():

@@ -13,6 +13,8 @@ from torch.utils.data import DataLoader, TensorDataset
 import modelsel as ms
 from modelsel_torch import prune
 from modelsel_torch._batch_problem import Data
+from modelsel_torch._batches import Batch
+from modelsel_torch._clock import Clock
 from modelsel_torch._pruning.choosing import choose_groups
 from modelsel_torch._pruning.gates import Gated
 from modelsel_torch._pruning.model import Gates, NearOne
@@ -38,7 +40,7 @@ def convolutional(rows):
 def gated_net(make, inputs):
     module = make().double()
     module(inputs)  # so that batch norm has statistics
-    groups, _ = choose_groups(module.eval(), inputs[:2], None)
+    groups, _ = choose_groups(module.eval(), Batch(inputs, inputs), None)
     return Gated(module, groups, [inputs])
 
 
@@ -48,11 +50,11 @@ def test_a_cut_module_gives_the_gated_modules_outputs(rows, make):
     gated = gated_net(make, inputs)
     assert [group.writers for group in gated.groups] == GROUPS[make]
     kept = np.random.default_rng(0).random(gated.size) < 0.6
-    kept[: gated.groups[0].size] &= len(gated.groups) == 1  # a group may also lose every channel
+    kept |= gated.anchors
     gates = (0.5 + torch.rand(gated.size, dtype=torch.float64)) * torch.tensor(kept)
     with gated.opened(gates):
         expected = gated.module(inputs).detach()
-    smaller = gated.cut(gates, gated.staying(kept))
+    smaller = gated.cut(gates, kept)
     assert nets.size_of(smaller) < nets.size_of(gated.module)
     assert_allclose(smaller(inputs).detach(), expected, atol=1e-10)
 
@@ -61,7 +63,9 @@ def test_the_gates_have_the_gradient_and_the_gauss_newton_matrix_of_the_loss(row
     monkeypatch.setattr("modelsel_torch._pruning.model._PREDICTIONS_PER_GATE", 1e-12)
     inputs, targets = rows[2][0].double(), rows[2][1]
     gated = gated_net(nets.Residual, inputs)
-    data = Data.of(gated.module, (inputs, targets), (inputs, targets), "softmax", None, (600, 600), None)
+    data = Data.of(
+        gated.module, (inputs, targets), (inputs, targets), "softmax", None, (600, 600), None, Clock(None)
+    )
     gates = torch.linspace(0.5, 1.5, gated.size, dtype=torch.float64)
     monkeypatch.setattr("modelsel_torch._pruning.model._PROBES_PER_GATE", 1e9)
     fit = data.problem(Gates(gated, data, 0), NearOne()).evaluate(0, start=gates.numpy(), max_steps=0).fits[0]
@@ -146,6 +150,12 @@ def test_a_spent_budget_still_gives_the_size(rows, convolutional):
     result = prune(convolutional, *rows[:2], remove=0.5, max_seconds=0).result
     assert result.status is ms.Status.BUDGET
     assert [step.mask.sum() for step in result.history] == [40, 40, 20]
+
+
+def test_no_layer_is_cut_off_however_much_is_removed(rows, convolutional):
+    pruned = prune(convolutional, *rows[:2], remove=0.99, max_seconds=0)
+    assert [each.sum() for each in pruned.kept.values()] == [1, 1, 1]
+    assert pruned.module(rows[2][0]).std(0).min() > 0
 
 
 def test_removing_nothing_changes_nothing(rows, convolutional):
