@@ -111,9 +111,8 @@ class BatchModel(ms.Model):
     def forward_pass(self, weights: Floats, X: Floats) -> "BatchPass": ...
 
     def outputs(self, weights: Floats, X: Floats) -> Floats:
-        if X.min() < 0 or (X.round() != X).any():
-            raise ms.InputError("This result cannot predict. Call the module that came with it.")
-        return self.forward_pass(weights, X).outputs()
+        """The engine goes through `forward_pass`, so only `Result.predict` comes here."""
+        raise ms.InputError("This result cannot predict. Call the module that came with it.")
 
     def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
         return np.array([[self.vjp(weights, row[None], np.ones((1, 1))) @ tangent] for row in X])

@@ -12,7 +12,7 @@ class Clock:
         seconds = math.inf if max_seconds is None else max_seconds
         if isinstance(seconds, bool) or not isinstance(seconds, Real) or not float(seconds) >= 0:
             raise ms.InputError(f"max_seconds must be a number of 0 or more, not {max_seconds!r}.")
-        self._began = time.perf_counter()
+        self._began: float = time.perf_counter()
         self._seconds: float = float(seconds)
 
     def left(self, share: float = 1.0) -> float:
