@@ -1,5 +1,7 @@
 """The interface of a model's own training."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 
 from modelsel._interfaces.arrays import Bools, Floats

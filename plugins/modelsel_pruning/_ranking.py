@@ -43,7 +43,11 @@ class Ranking:
     """
 
     def __init__(
-        self, parts: ms.Parts, model: Validated | Akaike, expansion: type[Zeroing | Surgery], by_blocks: bool
+        self,
+        parts: ms.Parts,
+        model: Validated | Akaike,
+        expansion: type[Zeroing | Surgery],
+        by_blocks: bool = False,
     ) -> None:
         self.mask, self._parts = model.trained.mask, parts
         if isinstance(model.trained, ms.LeaveOneOutEvaluation):
