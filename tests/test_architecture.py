@@ -152,7 +152,11 @@ def test_no_module_uses_the_underscored_names_of_another(modules):
 
 
 def test_parts_are_asked_what_they_can_do_and_never_what_class_they_are(modules):
-    assert [place for module in modules for place in class_checks(module)] == []
+    # The check imports each module, and those of the PyTorch plugin need their extra.
+    importable = [
+        each for each in modules if find_spec("torch") or not each.name.startswith("modelsel_torch")
+    ]
+    assert [place for module in importable for place in class_checks(module)] == []
 
 
 def test_every_folder_of_the_source_has_a_folder_of_tests():
