@@ -50,6 +50,18 @@ def modelsel(monkeypatch, capsys):
 
 
 @pytest.fixture
+def small_samples(monkeypatch):
+    """Of a few of Dask's rows, the client would otherwise get all, and no sum over chunks would be tested."""
+    import dask
+
+    from modelsel._data.chunks import drawing
+
+    monkeypatch.setattr(drawing, "FEWEST_SAMPLED", 60)
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.fixture
 def houses():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(

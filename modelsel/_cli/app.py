@@ -4,14 +4,12 @@ import io
 import re
 import sys
 import warnings
-from functools import partial
 from importlib import metadata
 from pathlib import Path
 from time import monotonic
 from typing import Annotated
 
 import typer
-from attrs import evolve
 from typer import Argument, Option
 
 from modelsel._cli.arguments import (
@@ -111,25 +109,29 @@ def fit(
     skip_rows: SkipRows = 0,
     day_first: DayFirst = False,
     month_first: MonthFirst = False,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Fit a folder of parts on this Dask scheduler, or on a 'local' one."),
+    ] = None,
 ) -> None:
     """Fit a model, and state its test error and the relevance of each input.
 
     \b
-    Example:
+    Examples:
       modelsel fit houses.csv --target price --ignore id --out model.json --report report.html
+      modelsel fit trips/ --target fare --terms auto --scheduler local
     """
     began = monotonic()
-    from modelsel._cli.fit import check_outputs, run
+    from modelsel._cli.fit import check_outputs, opened, run
     from modelsel._report.assessment import Settings
-    from modelsel._tables.reading import read_table
-    from modelsel._tables.roles import Roles, prepare
-    from modelsel._tables.terms.syntax import parse_unless_auto, respelt
+    from modelsel._tables.roles import Roles
 
     check_outputs(table, out, report)
     settings = Settings(
         model=None if model == "auto" else make_part("model", model),
         regularizer=None if regularizer is None else make_part("regularizer", regularizer),
         strategy=[_strategy(text) for text in strategy] if strategy and strategy != ["auto"] else "auto",
+        terms=terms,
         candidates=None if candidates is None else [name.strip() for name in candidates.split(",")],
         max_seconds=max_seconds,
         n_jobs=jobs,
@@ -146,13 +148,8 @@ def fit(
         time_order=time_order,
         time=time,
     )
-    cells = read_table(table, dialect, {target: "--target"})
-    if terms is not None:
-        terms = respelt(terms, partial(cells.find, role="--terms"))
-        settings, roles = evolve(settings, terms=terms), evolve(roles, terms=parse_unless_auto(terms))
-    data = prepare(cells, roles)
-    del cells  # the fits need the memory
-    run(data, settings.after(monotonic() - began), as_json, out, report)
+    with opened(table, dialect, roles, settings, scheduler) as (data, settings):
+        run(data, settings.after(monotonic() - began), as_json, out, report)
 
 
 @app.command()

@@ -1,12 +1,17 @@
 """`modelsel fit`."""
 
 import json
+import math
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import attrs
 
+from modelsel._cli.cluster import connected, for_cluster
 from modelsel._cli.terminal import remark, say, say_table
 from modelsel._estimators.base import adopt, classes_of
 from modelsel._estimators.text_tables import tables
@@ -18,11 +23,52 @@ from modelsel._runtime.progress import progress_line
 from modelsel._saving.document import save
 from modelsel._saving.files import check_destination, write_whole
 from modelsel._search.budget import as_seconds
-from modelsel._tables.roles import Rows
+from modelsel._tables.files.dialect import Dialect
+from modelsel._tables.folder.parts import Folder, PartReader, is_table
+from modelsel._tables.folder.pilot import pilot_of
+from modelsel._tables.reading import Table, read_table
+from modelsel._tables.roles import Roles, Rows, prepare
+from modelsel._tables.terms.syntax import parse_unless_auto, respelt
 
 _MOST_RANKED = 30
 _MOST_ESTIMATES = 50
 _BAR_LENGTH = 30
+
+
+@contextmanager
+def opened(
+    source: str, dialect: Dialect, roles: Roles, settings: Settings, scheduler: str | None
+) -> Iterator[tuple[Rows, Settings]]:
+    """The rows, and settings that suit them. A folder's rows stay on the cluster until this ends."""
+    if scheduler is None:
+        if Path(source).is_dir():
+            raise InputError(f"{source} is a folder. To fit its files as one table, pass --scheduler local.")
+        cells = read_table(source, dialect, {roles.target: "--target"})
+        roles, settings = _with_terms_of(cells, roles, settings)
+        data = prepare(cells, roles)
+        del cells  # the fits need the memory
+        yield data, settings
+        return
+    settings, folder = for_cluster(settings, roles), Folder.at(source)
+    with connected(scheduler, settings.n_jobs):
+        from modelsel._tables.folder.rows import rows_of  # it imports Dask
+
+        reader = PartReader(folder.path, dialect, roles.target)
+        with progress_line(True, math.inf) as show:
+            show("looking at the parts")
+            pilot = pilot_of(folder, reader)
+            roles, settings = _with_terms_of(pilot, roles, settings)
+            show("reading the parts")
+            data = rows_of(folder, reader, pilot, roles)
+        yield data, settings
+
+
+def _with_terms_of(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
+    """The terms get the table's spelling of its columns."""
+    if settings.terms is None:
+        return roles, settings
+    terms = respelt(settings.terms, partial(cells.find, role="--terms"))
+    return attrs.evolve(roles, terms=parse_unless_auto(terms)), attrs.evolve(settings, terms=terms)
 
 
 def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report: Path | None) -> None:
@@ -50,6 +96,12 @@ def check_outputs(table: str, out: Path | None, report: Path | None) -> None:
     for option, path in (("--out", out), ("--report", report)):
         if path:
             check_destination(path)
+            if (
+                Path(table).is_dir()
+                and is_table(path.name)
+                and path.resolve().is_relative_to(Path(table).resolve())
+            ):
+                raise InputError(f"{option} names a part of the table, and would overwrite it.")
             if table == "-" and _is_standard_input(path):
                 raise InputError(f"{option} names the same file as the table, and would overwrite it.")
             if (owner := taken.setdefault(os.path.realpath(path), option)) != option:
@@ -65,7 +117,7 @@ def _is_standard_input(path: Path) -> bool:
 
 def _print(assessment: Assessment) -> None:
     data, estimator = assessment.data, assessment.estimator
-    say(f"{data.task} Used {len(data.y):,} rows.", "")
+    say(f"{data.task} Used {data.n_rows:,} rows.", "")
     say(verdict.caption(assessment))
     say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
     say(verdict.comparison(assessment), *verdict.remarks(assessment), "")

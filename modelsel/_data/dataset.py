@@ -1,13 +1,14 @@
 """The rows of a problem, checked."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
+from modelsel._data.labels import class_codes
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import (
     Floats,
@@ -22,6 +23,7 @@ from modelsel._interfaces.arrays import (
 )
 from modelsel._interfaces.errors import InputError, warn
 from modelsel._interfaces.loss import Loss
+from modelsel._linalg.columns import column_means, square_sums
 
 _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is still finite
 
@@ -34,6 +36,7 @@ class Dataset:
         offset: As the user gave it, with a column per output.
         is_offset_in_targets: Whether it has been taken off `targets`, which keeps a squared error's closed forms.
         weight_unit: How many observations a weight of 1 stands for, or None if only the ratios matter.
+        is_sample: Whether the arrays hold only a sample of the rows. The methods then answer for all.
     """
 
     X: Matrix
@@ -46,6 +49,7 @@ class Dataset:
     offset: Floats | None = None
     is_offset_in_targets: bool = False
     weight_unit: float | None = None
+    is_sample: ClassVar[bool] = False
 
     @classmethod
     def checked(
@@ -59,11 +63,11 @@ class Dataset:
         offset: ArrayLike | None = None,
         absolute_weights: bool = False,
     ) -> "Dataset":
-        inputs = _moderate(as_matrix(X, "X"), "X")
+        inputs = moderate(as_matrix(X, "X"), "X")
         n_rows, n_columns = inputs.shape
         given = per_row(y, "y", n_rows, max_dimensions=2).copy()
         warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
-        targets, weights = _moderate(loss.targets(given), "y"), row_weights(sample_weight, n_rows)
+        targets, weights = moderate(loss.targets(given), "y"), row_weights(sample_weight, n_rows)
         shift = None if offset is None else as_offset(offset, targets.shape)
         is_subtracted = capabilities.is_squared_error(loss)
         largest = 1.0 if sample_weight is None else float(as_floats(sample_weight, "sample_weight").max())
@@ -91,21 +95,63 @@ class Dataset:
         return None if self.is_offset_in_targets else self.offset
 
     @cached_property
+    def n_rows(self) -> int:
+        return self.count(self.rows)
+
+    @property
+    def share_at_hand(self) -> float:
+        """The share of the rows that the arrays hold."""
+        return len(self.rows) / self.n_rows
+
+    @cached_property
     def total_weight(self) -> float:
         """How many observations the rows stand for."""
-        return float(len(self.rows) if self.weight_unit is None else self.weight_unit * self.weights.sum())
+        return float(self.n_rows if self.weight_unit is None else self.weight_unit * self.weights.sum())
+
+    def count(self, rows: Ints) -> int:
+        """How many rows these distinct ones stand for."""
+        return len(rows)
+
+    def column_moments(self, features: Matrix, centred: bool) -> tuple[Floats, Floats]:
+        """Each feature's mean, or 0 unless `centred`, and its mean square about that."""
+        weights, rows = self.weights, self.rows
+        centre = column_means(features, weights, rows) if centred else np.zeros(features.shape[1])
+        return centre, square_sums(features, rows, weights[rows], centre) / weights.sum()
+
+    def mean_target(self) -> Floats:
+        return column_means(self.targets, self.weights, self.rows)
+
+    def target_variance(self, offset: Floats | None) -> float:
+        """Of the targets less `offset`, as a mean over the outputs."""
+        deviations = self.targets - self.mean_target()
+        if offset is not None:
+            deviations -= offset - np.average(offset, axis=0, weights=self.weights)
+        return float(np.average(np.square(deviations).mean(axis=1), weights=self.weights))
+
+    def without_inputs(self, loss: Loss) -> "Dataset":
+        """Rows without columns, on which a constant has the mean loss that it has on these."""
+        plain = {field.name: getattr(self, field.name) for field in attrs.fields(Dataset)}
+        data = attrs.evolve(Dataset(**plain), X=np.empty((len(self.targets), 0)))
+        if not loss.is_categorical or self.offset is not None:
+            return data
+        # One row can stand for all of its class.
+        classes = class_codes(self.y)[1][self.rows]
+        _, firsts, codes = np.unique(classes, return_index=True, return_inverse=True)
+        masses = np.asarray(np.bincount(codes, self.weights[self.rows]), dtype=np.float64)
+        return attrs.evolve(data.take(self.rows[firsts]), weights=masses)
 
     def take(self, rows: Ints) -> "Dataset":
-        """A copy of those rows alone."""
-        return attrs.evolve(
-            self,
+        """A copy of those rows alone, which stand for no others."""
+        return Dataset(
             X=self.X[rows],
             y=self.y[rows],
             targets=self.targets[rows],
             weights=row_weights(self.weights[rows], len(rows)),
             groups=None if self.groups is None else group_codes(self.groups[rows], len(rows)),
             group_labels=None if self.group_labels is None else self.group_labels[rows],
+            input_groups=self.input_groups,
             offset=None if self.offset is None else self.offset[rows],
+            is_offset_in_targets=self.is_offset_in_targets,
             weight_unit=self.weight_unit and self.weight_unit * float(self.weights[rows].max()),
         )
 
@@ -127,7 +173,7 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
 
 def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -> Floats:
     """With the `shape` of the outputs. It may be given as one number, or as one for each row."""
-    offset = _moderate(as_floats(values, name), name)
+    offset = moderate(as_floats(values, name), name)
     if offset.shape not in ((), shape[:1], shape):
         raise InputError(
             f"{name} must have one entry for each of the {shape[0]} rows, or the outputs' shape {shape}, "
@@ -148,7 +194,7 @@ def warn_of_unlike_indexes(X: Any, **per_row_values: Any) -> None:
             )
 
 
-def _moderate(table: Matrix, name: str) -> Matrix:
+def moderate(table: Matrix, name: str) -> Matrix:
     if table.size and max(float(table.max()), -float(table.min())) > _LARGEST_VALUE:
         rule = f"{name} must stay within {_LARGEST_VALUE:g} in size, or its powers overflow"
         if issparse(table):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,17 +13,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from modelsel._data.chunks.chunks import Chunks
+from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._data.splits import Validation
 from modelsel._estimators import inference, text_tables
 from modelsel._estimators.additive.fitting import fit_terms
 from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._estimators.blend.candidate import Candidate
+from modelsel._estimators.chunked import chunked_rows
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.fitting import fit_model, model_to_fit
 from modelsel._estimators.intake import check_candidates, checked, encoded, set_up
 from modelsel._estimators.intervals.prediction import observation_interval
 from modelsel._estimators.nested import nested_options, without_nesting
+from modelsel._estimators.setup import Setup
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
@@ -124,7 +130,8 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array-like, table or sparse matrix of shape (rows, columns)
-            A pandas, polars or Arrow table may hold text, categories, dates and missing values.
+            A pandas, polars or Arrow table may hold text, categories, dates and missing values. A Dask array
+            or data frame stays on its workers, and takes `Linear()` or `terms`.
         y : array-like of shape (rows,)
             Under the squared loss it may have several columns.
         sample_weight : array-like of shape (rows,), optional
@@ -246,6 +253,9 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         fitted = fitted_of(self)
         if not isinstance(of, str) or of not in INTERVALS:
             raise InputError(f"Pass of='observation' or of='mean', not {of!r}.")
+        if is_dask(X):
+            like = INTERVALS[of](fitted, fitted.predictor.encoding.blank_row(), level)
+            return lazily(partial(copy(self).predict_interval, level=level, of=of), like, X)  # type: ignore[no-any-return]
         return INTERVALS[of](fitted, _encoded(self, X), level)
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -283,13 +293,16 @@ def fit_estimator(
     _forget(estimator)
     try:
         check_candidates(estimator)
-        if estimator.terms is None:
-            model = model_to_fit(estimator.model, estimator.regularizer)
-            fitted = fit_model(
-                set_up(estimator, checked(estimator, X, y, sample_weight, groups), show), model
-            )
+        model = None if estimator.terms is not None else model_to_fit(estimator.model, estimator.regularizer)
+        if is_dask(X) or isinstance(X, Chunks):
+            rows = chunked_rows(estimator, X, y, sample_weight, groups, show)
+        elif estimator.terms is None:
+            rows = set_up(estimator, checked(estimator, X, y, sample_weight, groups), show)
         else:
-            fitted = fit_terms(term_rows(estimator, X, y, sample_weight, groups), estimator.strategy, show)
+            rows = term_rows(estimator, X, y, sample_weight, groups)
+        fitted = (
+            fit_model(rows, model) if isinstance(rows, Setup) else fit_terms(rows, estimator.strategy, show)
+        )
         adopt(estimator, fitted)
     except BaseException:
         _forget(estimator)
@@ -335,7 +348,11 @@ def fitted_of(estimator: Adaptive) -> Fitted:
 
 def predicted_means(estimator: Adaptive, X: ArrayLike) -> Floats:
     """The mean of the targets, with a column for each output."""
-    return fitted_of(estimator).predictor.predict(_encoded(estimator, X))
+    predictor = fitted_of(estimator).predictor
+    if is_dask(X):  # the copy keeps this fit, should the estimator be fitted again before they are computed
+        like = np.empty((0, predictor.n_outputs))
+        return lazily(partial(predicted_means, copy(estimator)), like, X)  # type: ignore[no-any-return]
+    return predictor.predict(_encoded(estimator, X))
 
 
 def classes_of(estimator: Adaptive) -> inference.Classes:

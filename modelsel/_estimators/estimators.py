@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._data.splits import Validation
 from modelsel._estimators.base import Adaptive, fitted_of, predicted_means
 from modelsel._estimators.blend.candidate import Candidate
@@ -151,6 +153,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (rows,), or (rows, outputs) if y had columns
+            For Dask's rows, it is a Dask array that has not been computed.
         """
         means = predicted_means(self, X)
         return means[:, 0] if fitted_of(self).is_flat else means
@@ -223,6 +226,9 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
+        if is_dask(X):
+            like = class_probabilities(np.empty((0, fitted_of(self).predictor.n_outputs)))
+            return lazily(copy(self).predict_proba, like, X)  # type: ignore[no-any-return]
         return class_probabilities(predicted_means(self, X))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -238,4 +244,6 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         ndarray of shape (rows,)
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
+        if is_dask(likeliest):
+            return likeliest.map_blocks(self.classes_.take, meta=self.classes_[:0])  # type: ignore[no-any-return]
         return np.asarray(self.classes_[likeliest])

@@ -1,8 +1,9 @@
 """From the arguments of an estimator's `fit` and `predict` to checked and encoded rows."""
 
 import time
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -17,13 +18,20 @@ from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_un
 from modelsel._data.splits import Validation, is_foreign, make_splits, warn_of_split_groups
 from modelsel._estimators.setup import Setup
 from modelsel._estimators.suspicions import suspicions
-from modelsel._estimators.targets import as_input_error, class_targets, regression_targets, with_class_weight
+from modelsel._estimators.targets import (
+    as_input_error,
+    class_targets,
+    effective_share,
+    regression_targets,
+    with_class_weight,
+)
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_count, as_floats, as_jobs
 from modelsel._interfaces.errors import InputError, warn
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._objective.chunked.dataset import ChunkedDataset
 from modelsel._registry.registry import as_part
 from modelsel._runtime.progress import Show, silent
 from modelsel._search.budget import as_seconds
@@ -42,6 +50,8 @@ class Checked:
         labels: The column names that X came with.
         weights: Scaled so that the largest is 1. `total_weight` is the observations that they stand for.
         deadline: On the clock of `time.time`.
+        gaps: If these are only some of the rows, each column's empty cells in all of them, in words.
+        chunked: Dask's rows, of which these are then the sample.
     """
 
     rows: pd.DataFrame | Matrix
@@ -55,6 +65,19 @@ class Checked:
     validation: Validation | None
     seed: int
     deadline: float
+    gaps: Sequence[str] = ()
+    chunked: ChunkedDataset | None = None
+
+
+class Remarks(NamedTuple):
+    """On the columns and the target: `notes` for the summary, and `doubts` to warn of."""
+
+    notes: list[str]
+    doubts: list[str]
+
+    def warn(self) -> None:
+        for doubt in self.doubts:
+            warn(doubt)
 
 
 def check_candidates(estimator: BaseEstimator) -> None:
@@ -88,11 +111,7 @@ def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups
             weights,
             with_class_weight(weights, labels, estimator.classes_, estimator.class_weight),
         )
-        # Class weights add no observations. Uneven ones leave fewer that count (Kish, 1965).
-        factors, counts = weights[given > 0] / given[given > 0], given[given > 0]
-        total_weight *= float(
-            np.average(factors, weights=counts) ** 2 / np.average(factors**2, weights=counts)
-        )
+        total_weight *= effective_share(weights[given > 0] / given[given > 0], given[given > 0])
     n_outputs, codes = loss.targets(labels).shape[1], group_codes(groups, n_rows)
     warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
     return Checked(
@@ -105,28 +124,39 @@ def checked(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups
         total_weight=total_weight,
         groups=codes,
         validation=_listed_folds(estimator.validation, X, labels, groups, codes),
-        seed=_as_seed(estimator.random_state),
+        seed=as_seed(estimator.random_state),
         deadline=deadline,
     )
 
 
-def set_up(estimator: BaseEstimator, given: Checked, show: Show = silent) -> Setup:
-    """Encode the rows."""
+def learn_encoding(estimator: BaseEstimator, given: Checked) -> tuple[Encoding, Remarks]:
     rows, weights = given.rows, given.weights
     if issparse(rows):
         encoding, notes, doubts = Encoding.of_matrix(rows, weights), [], []
     else:
         encoding = _encoding(estimator, rows, weights, given.n_outputs)
-        notes, doubts = list(notes_on(rows, encoding)), list(doubts_on(rows, encoding.columns))
-    for doubt in [*doubts, *suspicions(None if given.labels is None else rows, given.y, weights, given.loss)]:
-        warn(doubt)
+        notes, doubts = list(notes_on(rows, encoding, given.gaps)), list(doubts_on(rows, encoding.columns))
+    doubts += suspicions(None if given.labels is None else rows, given.y, weights, given.loss)
+    return encoding, Remarks(notes, doubts)
+
+
+def set_up(
+    estimator: BaseEstimator,
+    given: Checked,
+    show: Show = silent,
+    learnt: tuple[Encoding, Remarks] | None = None,
+) -> Setup:
+    """Encode the rows."""
+    encoding, remarks = learnt or learn_encoding(estimator, given)
+    remarks.warn()
     return Setup(
         encoding=encoding,
-        X=encoding.transform(rows)[0],
+        X=encoding.transform(given.rows)[0],
+        chunked=given.chunked,
         labels=given.labels,
         y=given.y,
         n_outputs=given.n_outputs,
-        weights=weights,
+        weights=given.weights,
         groups=given.groups,
         loss=given.loss,
         regularizer=estimator.regularizer,
@@ -136,7 +166,7 @@ def set_up(estimator: BaseEstimator, given: Checked, show: Show = silent) -> Set
         seed=given.seed,
         deadline=given.deadline,
         n_jobs=as_jobs(estimator.n_jobs),
-        notes=tuple(notes),
+        notes=tuple(remarks.notes),
         show=show,
     )
 
@@ -212,7 +242,7 @@ def _listed_folds(
     return pairs
 
 
-def _as_seed(random_state: object) -> int:
+def as_seed(random_state: object) -> int:
     if isinstance(random_state, Integral):
         return as_count(random_state, "random_state", 0)
     with as_input_error():

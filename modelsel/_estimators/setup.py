@@ -16,6 +16,7 @@ from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._objective.chunked.dataset import ChunkedDataset
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
@@ -33,6 +34,7 @@ class Setup:
 
     Attributes:
         X: The encoded rows, or what `effects` makes of them.
+        chunked: Dask's rows, with their folds. The rows here are then its sample.
         labels: The column names that the user's table came with.
         candidates: The estimator's setting, as the user gave it.
         deadline: On the clock of `time.time`, which other processes share.
@@ -41,6 +43,7 @@ class Setup:
 
     encoding: Encoding
     X: Matrix
+    chunked: ChunkedDataset | None = None
     effects: Effects | None = None
     labels: pd.Index | None
     y: NDArray[Any]
@@ -96,7 +99,7 @@ class Setup:
                 X.shape if has_loo else None, self.loss, self.n_outputs, self.weights, self.groups
             )
         problem = Problem(
-            made_dense(X) if isinstance(validation, str) else readable(X, model),
+            self.chunked or (made_dense(X) if isinstance(validation, str) else readable(X, model)),
             self.y / scale if is_scaled else self.y,
             model=model,
             regularizer=regularizer,

@@ -65,6 +65,11 @@ def with_class_weight(weights: Floats, y: NDArray[Any], classes: NDArray[Any], c
     return row_weights(weights * by_class[codes], len(y))
 
 
+def effective_share(factors: Floats, counts: Floats) -> float:
+    """Class weights add no observations. Uneven ones leave only this share that counts (Kish, 1965)."""
+    return float(np.average(factors, weights=counts) ** 2 / np.average(factors**2, weights=counts))
+
+
 def takes_several_outputs(loss: Loss) -> bool:
     return accepts_targets(loss, np.ones((2, 2))) or accepts_targets(loss, np.full((2, 2), 0.5))
 

@@ -39,7 +39,7 @@ class Uncertainty:
             return None
         if task.loss.is_likelihood:
             return cls(covariance, 1 / task.data.total_weight, math.inf)
-        residual_df = len(task.data.rows) - effective_parameters
+        residual_df = task.data.n_rows - effective_parameters
         return cls(covariance, fit.dispersion / residual_df, residual_df) if residual_df > 0.5 else None
 
     def variances(self, rows: Matrix, contrasts: Floats) -> Floats:

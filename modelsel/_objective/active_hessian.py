@@ -42,7 +42,7 @@ class ActiveHessian:
         """Without the penalty, as a new array."""
         task, point = self._task, self._point
         is_small = task.n_weights <= _MOST_WEIGHTS_FOR_ONE_HESSIAN and memory.has_room(task, task.n_weights)
-        if not task.has_design or (task.has_constant_hessian and is_small):
+        if not task.has_design or task.data.is_sample or (task.has_constant_hessian and is_small):
             return point.hessian(exact=False).take(self.positions, axis=0).take(self.positions, axis=1)
         forward, places = self._narrow_pass
         matrix = forward.hessian(point.curvature, None)

@@ -7,7 +7,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.factors import Factor, Restricted, factorize, submatrix
 from modelsel._objective.penalty import Penalty
-from modelsel._objective.point import Point
+from modelsel._objective.point import Point, point_on
 
 
 class Cost:
@@ -52,4 +52,4 @@ class Cost:
     def moved(self, step: Floats) -> "Cost":
         weights = self.point.weights.copy()
         weights[self.free] += step
-        return Cost(Point(self.point.sample, weights), self.kappa, self.free)
+        return Cost(point_on(self.point.sample, weights), self.kappa, self.free)

@@ -24,12 +24,9 @@ class GramSample(Sample):
     def moments(self) -> Moments:
         return self._source.of(self.rows)
 
-
-def point_on(sample: Sample, weights: Floats) -> Point:
-    """From the sample's moments where it has them and they are accurate, and otherwise from its rows."""
-    if isinstance(sample, GramSample) and (point := GramPoint(sample, weights)).is_accurate:
-        return point
-    return Point(sample, weights)
+    def summed_point(self, weights: Floats) -> Point | None:
+        point = GramPoint(self, weights)
+        return point if point.is_accurate else None
 
 
 class GramPoint(Point):

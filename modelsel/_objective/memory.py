@@ -3,6 +3,7 @@
 from modelsel._interfaces.errors import InputError
 from modelsel._objective.task import Task
 
+USUAL_MEMORY = 4e9
 _MATRICES_PER_FIT = 4  # a Hessian, its factor, and those of the evaluation before
 
 
@@ -15,17 +16,17 @@ def can_copy(task: Task, n_rows: int) -> bool:
 
 def has_room(task: Task, size: int) -> bool:
     """Whether every fit can work with square matrices of this size."""
-    return _bytes(task, size) <= task.max_memory
+    return dense_bytes(size, task.n_fits) <= task.max_memory
 
 
 def require_dense(task: Task, by: str, instead: str) -> None:
     size = task.n_weights
-    if not has_room(task, size):
+    if (needed := dense_bytes(size, task.n_fits)) > task.max_memory:
         raise InputError(
-            f"{by} needs dense matrices over all {size:,} weights, which would take {_bytes(task, size) / 1e9:,.3g} "
+            f"{by} needs dense matrices over all {size:,} weights, which would take {needed / 1e9:,.3g} "
             f"GB, and max_memory is {task.max_memory / 1e9:,.3g} GB. {instead}"
         )
 
 
-def _bytes(task: Task, size: int) -> int:
-    return 8 * size**2 * _MATRICES_PER_FIT * task.n_fits
+def dense_bytes(size: int, n_fits: int) -> int:
+    return 8 * size**2 * _MATRICES_PER_FIT * n_fits

@@ -29,6 +29,12 @@ class Moments:
     def variances(self) -> Floats:
         return np.concatenate([self.xx.diagonal(), self.yy])
 
+    def about_zero(self) -> "Moments":
+        x, y = self.x_centre, self.y_centre
+        return Moments(
+            self.mass, 0 * x, 0 * y, self.xx + np.outer(x, x), self.xy + np.outer(x, y), self.yy + y**2
+        )
+
 
 class MomentSource:
     """Gives the moments of any rows of a task. Those of `parts`, the validation rows, are measured once."""
@@ -48,7 +54,7 @@ class MomentSource:
             return self._total
         part = self._measured(left_out)
         if part.mass < 0.99 * self._total.mass:
-            remainder = _joined(self._total, part, sign=-1)
+            remainder = joined(self._total, part, sign=-1)
             if (remainder.variances >= _LEAST_REMAINDER * self._total.variances).all():
                 return remainder
         return self._measured(rows)
@@ -57,7 +63,7 @@ class MomentSource:
     def _total(self) -> Moments:
         rows = self._task.data.rows
         if self._parts and np.array_equal(self._counts(np.concatenate(self._parts)), self._counts(rows)):
-            return reduce(_joined, self._of_parts)
+            return reduce(joined, self._of_parts)
         return self._pass_over(rows)
 
     @cached_property
@@ -80,7 +86,7 @@ class MomentSource:
             (gathered(task.features, b), task.data.targets[b], task.data.weights[b], task.has_intercept)
             for b in blocks
         )
-        return reduce(_joined, map_on_workers(_of_block, each, len(blocks)))
+        return reduce(joined, map_on_workers(_of_block, each, len(blocks)))
 
 
 def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
@@ -89,7 +95,7 @@ def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
     return Moments(float(weights.sum()), x_centre, y_centre, x.T @ x, x.T @ y, np.square(y).sum(axis=0))
 
 
-def _joined(first: Moments, second: Moments, sign: int = 1) -> Moments:
+def joined(first: Moments, second: Moments, sign: int = 1) -> Moments:
     """The moments of both sets of rows, or with a negative sign those of the first without the second."""
     mass = first.mass + sign * second.mass
     kept, added = first.mass / mass, sign * second.mass / mass

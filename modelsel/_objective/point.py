@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import ForwardPass
@@ -112,6 +113,20 @@ class Point:
             matrix += forward.hessian(self._curvature_of(rows), self.cotangent[rows] if exact else None)
         return matrix
 
+    def expected_hessian(self) -> Floats:
+        """A linear model's Hessian, as a mean over the targets that it predicts."""
+        curvature = self.expected_curvature()
+        blocks = self._blocks(len(self.weights))
+        return np.asarray(
+            sum(
+                self.sample.forward_pass(self.weights, rows).hessian(curvature[rows], None) for rows in blocks
+            )
+        )
+
+    def expected_curvature(self) -> Floats:
+        hessians = capabilities.expected_hessian(self.task.loss, self.outputs, self.sample.targets)
+        return np.asarray((self.sample.shares * hessians.T).T)
+
     def _blocks(self, width: int) -> list[slice]:
         return [slice(rows[0], rows[-1] + 1) for rows in row_blocks(np.arange(len(self.outputs)), width)]
 
@@ -124,3 +139,8 @@ class Point:
         for position in positions:
             check_time()
             yield self.hessian_product(1.0 * (positions == position), exact)
+
+
+def point_on(sample: Sample, weights: Floats) -> Point:
+    """From the sample's sums where it has them, and otherwise from its rows."""
+    return sample.summed_point(weights) or Point(sample, weights)

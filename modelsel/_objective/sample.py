@@ -1,6 +1,9 @@
 """The rows that one error is a mean over, in the form that the model reads."""
 
+from __future__ import annotations
+
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +15,9 @@ from modelsel._linalg.design import Design
 from modelsel._models.linear_pass import LinearPass
 from modelsel._objective import memory
 from modelsel._objective.task import Task
+
+if TYPE_CHECKING:
+    from modelsel._objective.point import Point
 
 
 class Sample:
@@ -59,6 +65,14 @@ class Sample:
     def shares(self) -> Floats:
         """Each row's part of the mean."""
         return self.task.data.weights[self.rows] / self.mass
+
+    def less(self, centre: Floats) -> Sample:
+        """The same rows, with a centre taken off."""
+        return Sample(self.task, self.rows, centre)
+
+    def summed_point(self, weights: Floats) -> Point | None:
+        """For a sample that has sums over its rows to work from."""
+        return None
 
     def forward_pass(self, weights: Floats, block: slice | None = None) -> ForwardPass:
         """On all of these rows, or on a block of them."""

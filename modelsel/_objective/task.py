@@ -16,7 +16,6 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._linalg.arrowhead import Order, diagonal_blocks, longest_disjoint_run
-from modelsel._linalg.columns import column_means, square_sums
 
 TRAINING_STEPS = 500
 # The cached properties that take a pass over X, and do not depend on the loss.
@@ -128,6 +127,15 @@ class Task:
         return self.has_design and bool(self.biases.size)
 
     @cached_property
+    def has_redundant_bias(self) -> bool:
+        """Whether the loss ignores a shift of all outputs."""
+        if self.n_outputs < 2 or len(self.biases) != self.n_outputs:
+            return False
+        targets = self.data.targets[self.data.rows[:100]]
+        hessians = self.loss.hessian(np.zeros_like(targets), targets)
+        return hessians.ndim == 3 and bool(np.abs(hessians.sum(axis=2)).max() < 1e-12 * hessians.max())
+
+    @cached_property
     def has_constant_hessian(self) -> bool:
         """Whether the error is quadratic in the weights."""
         return self.model.is_linear and capabilities.is_squared_error(self.loss)
@@ -135,11 +143,7 @@ class Task:
     @cached_property
     def column_moments(self) -> tuple[Floats, Floats]:
         """Each feature's mean, or 0 where no bias can take that up, and its mean square about that."""
-        weights, rows = self.data.weights, self.data.rows
-        centre = np.zeros(self.features.shape[1])
-        if self.biases.size:
-            centre = column_means(self.features, weights, rows)
-        return centre, square_sums(self.features, rows, weights[rows], centre) / weights.sum()
+        return self.data.column_moments(self.features, centred=bool(self.biases.size))
 
     @cached_property
     def column_variances(self) -> Floats:
@@ -160,19 +164,16 @@ class Task:
 
     @cached_property
     def mean_target(self) -> Floats:
-        return column_means(self.data.targets, self.data.weights, self.data.rows)
+        return self.data.mean_target()
 
     @cached_property
     def output_variance(self) -> float:
         """The squared unit of the outputs. Those of a likelihood, such as log odds, have none."""
         if self.loss.is_likelihood:
             return 1.0
-        deviations = self.data.targets - self.mean_target
-        if (offset := self.data.output_offset) is not None and not capabilities.has_link(self.loss):
-            deviations -= offset - np.average(offset, axis=0, weights=self.data.weights)
-        variance = float(np.average(np.square(deviations).mean(axis=1), weights=self.data.weights))
         if not capabilities.has_link(self.loss):
-            return variance
+            return self.data.target_variance(self.data.output_offset)
+        variance = self.data.target_variance(None)
         # The delta method carries the targets' spread over to the link's scale.
         ends = self.mean_target + np.sqrt(variance) * np.array([[-1e-4], [1e-4]])
         linked = float(np.square(np.diff(capabilities.link(self.loss, ends), axis=0) / 2e-4).mean())

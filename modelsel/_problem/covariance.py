@@ -5,9 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.sparse import block_diag, csr_array, diags_array, eye_array, kron
 
-from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Matrix
-from modelsel._linalg.columns import row_slices
+from modelsel._interfaces.arrays import Matrix
 from modelsel._linalg.covariance import Covariance
 from modelsel._linalg.stacks import as_blocks
 from modelsel._objective import memory
@@ -71,14 +69,10 @@ def _of_dense_rows(state: FitState) -> Matrix:
         slopes = csr_array(solver.gram(np.ones(task.features.shape[1], dtype=bool)))
         gram = block_diag([slopes, eye_array(1)]) if task.has_intercept else slopes
         return _for_each_output(2 * gram, task.n_outputs)
-    point, curvature = solver.centred_point(state.solution, state.mask), _expected_curvature(state)
-    if memory.has_room(task, task.n_weights) and np.array_equal(curvature, point.curvature):
+    point = solver.centred_point(state.solution, state.mask)
+    if memory.has_room(task, task.n_weights) and np.array_equal(point.expected_curvature(), point.curvature):
         return csr_array(point.hessian(exact=False))
-    hessians = (
-        point.sample.forward_pass(point.weights, rows).hessian(curvature[rows], None)
-        for rows in row_slices(len(curvature), task.n_weights)
-    )
-    return csr_array(sum(hessians))
+    return csr_array(point.expected_hessian())
 
 
 def _of_sparse_rows(state: FitState, sample: PartitionedSample) -> Matrix:
@@ -87,7 +81,8 @@ def _of_sparse_rows(state: FitState, sample: PartitionedSample) -> Matrix:
     if task.has_constant_hessian:
         gram = sample.gram(sample.shares).as_sparse()
         return _for_each_output(2 * gram, task.n_outputs)
-    curvature, hessian = as_blocks(_expected_curvature(state)), csr_array((task.n_weights,) * 2)
+    point = state.solver.centred_point(state.solution, state.mask)
+    curvature, hessian = as_blocks(point.expected_curvature()), csr_array((task.n_weights,) * 2)
     for j, k in combinations_with_replacement(range(task.n_outputs), 2):
         pair = np.zeros((task.n_outputs,) * 2)
         pair[j, k] = pair[k, j] = 1
@@ -97,9 +92,3 @@ def _of_sparse_rows(state: FitState, sample: PartitionedSample) -> Matrix:
 
 def _for_each_output(gram: Matrix, n_outputs: int) -> Matrix:
     return csr_array(kron(gram, eye_array(n_outputs), format="csr"))
-
-
-def _expected_curvature(state: FitState) -> Floats:
-    point = state.solver.centred_point(state.solution, state.mask)
-    hessians = capabilities.expected_hessian(state.task.loss, point.outputs, point.sample.targets)
-    return np.asarray((point.sample.shares * hessians.T).T)

@@ -75,7 +75,7 @@ class Evaluation:
         losses = self._task.loss.value(outputs, self._task.data.targets[rows])
         terms = np.bincount(rows, shares * (losses - shares @ losses))
         count = len(np.unique(rows))
-        return float(np.sqrt(terms @ terms * count / max(count - 1, 1)))
+        return float(np.sqrt(terms @ terms * count / max(count - 1, 1) * self._task.data.share_at_hand))
 
 
 class _OverFolds:

@@ -4,14 +4,14 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, read_only
-from modelsel._objective.gram_sample import point_on
+from modelsel._objective.point import point_on
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation
-from modelsel._solvers.choice import Solvers, blas_threads, over_folds, uses_mini_batches
+from modelsel._solvers.choice import Solvers, blas_threads, uses_mini_batches
 from modelsel._solvers.solver import Solution, Solver
 
 Start = Evaluation | Fit | Solution | None
@@ -22,7 +22,7 @@ class Folds:
 
     def __init__(self, task: Task) -> None:
         self._task, solvers = task, Solvers(task)
-        self.starts = solvers.starts
+        self.starts, self._over_folds = solvers.starts, solvers.over_folds
         self._moved: Folds | None = None
         self._whole = solvers.solver(task.data.rows)
         self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
@@ -32,7 +32,7 @@ class Folds:
             [task.data.rows] if task.splits.is_leave_one_out else [held.rows for _, held in self._pairs]
         )
         self.n_validation_rows = (
-            int(np.count_nonzero(np.bincount(np.concatenate(validated)))) if validated else 0
+            task.data.count(np.flatnonzero(np.bincount(np.concatenate(validated)))) if validated else 0
         )
 
     def fit(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Fit:
@@ -55,10 +55,12 @@ class Folds:
         pairs = self._at(kappa)._pairs
 
         def train(fold: int) -> Fit:
-            return _train(*pairs[fold], kappa, mask, starts[fold], max_steps)
+            fit = _train(*pairs[fold], kappa, mask, starts[fold], max_steps)
+            fit.validation_error  # noqa: B018  (now, while the folds share the cores or the passes)
+            return fit
 
         with blas_threads(self._task):
-            fits = over_folds(self._task, train, range(len(starts)))
+            fits = self._over_folds(train, range(len(starts)))
         if (kappa < 0).any():
             self.fit(kappa, mask, None, max_steps)  # raises now if the final training would find no minimum
         return Evaluation(fits, self._shares)

@@ -20,6 +20,10 @@ from modelsel._solvers.ridge import Ridge
 def require_laplace_gradient(task: Task, by: str) -> None:
     if not task.regularizer.is_quadratic:
         raise InputError(f"{by} needs a quadratic regularizer, unlike {task.regularizer}.")
+    if task.data.is_sample and not task.has_constant_hessian:
+        raise InputError(
+            f"{by} needs all rows in one place under this loss. Compute a sample of Dask's rows."
+        )
     if not (task.has_design_gradient if task.hyperparameters.size else task.model.is_linear):
         needed = "with a design_gradient" if task.hyperparameters.size else "that is linear in its weights"
         raise InputError(f"{by} needs a model {needed}, unlike {task.model}. Use the strategy lbfgs.")

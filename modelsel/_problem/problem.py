@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import attrs
 from numpy.typing import ArrayLike
 
+from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation
 from modelsel._interfaces import capabilities
@@ -40,9 +41,10 @@ class Problem:
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (rows, inputs)
+    X : array-like, sparse matrix, or Dask array or data frame of shape (rows, inputs)
         It is used as given, with no scaling or encoding. A memory-mapped or large float64 X is not
-        copied, and must not change while the problem is in use.
+        copied, and must not change while the problem is in use. Dask's rows stay on their workers, and
+        take a linear model with folds, a hold-out split or no validation.
     y : array-like of shape (rows,) or (rows, outputs)
         One target per row, or several for the squared loss.
     model : Model or str, default Linear()
@@ -85,7 +87,7 @@ class Problem:
 
     def __init__(
         self,
-        X: ArrayLike,
+        X: Any,
         y: ArrayLike,
         model: Model | str | None = None,
         regularizer: Regularizer | str | None = None,
@@ -97,7 +99,7 @@ class Problem:
         seed: int = 0,
         *,
         input_groups: ArrayLike | None = None,
-        max_memory: float = 4e9,
+        max_memory: float = memory.USUAL_MEMORY,
         offset: ArrayLike | None = None,
         absolute_weights: bool = False,
         max_steps: int = TRAINING_STEPS,
@@ -107,9 +109,22 @@ class Problem:
         model = as_part("linear" if model is None else model, Model)
         regularizer = as_part("weight-decay" if regularizer is None else regularizer, Regularizer)
         loss, seed = as_part(loss, Loss), as_count(seed, "seed", 0)
-        data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups, offset, absolute_weights)
-        checks.check_rows(model, data)
-        model = capabilities.for_rows(model, data.X, data.rows, data.input_groups, seed)
+        max_memory = checks.as_memory(max_memory)
+        data: Dataset
+        if is_dask(X) or isinstance(X, Dataset):  # an estimator has read its chunks already
+            from modelsel._objective.chunked import dataset  # it imports pandas, which is slow
+
+            if not isinstance(X, dataset.ChunkedDataset):
+                chunks = as_chunks(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
+                X = dataset.read_chunks(
+                    chunks, model, loss, validation, seed, input_groups, absolute_weights, max_memory
+                )
+            data, splits = X, X.splits(loss.is_categorical)
+        else:
+            data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups, offset, absolute_weights)
+            checks.check_rows(model, data)
+            model = capabilities.for_rows(model, data.X, data.rows, data.input_groups, seed)
+            splits = Splits.of(validation, data, loss.is_categorical, seed)
         task = Task(
             data=data,
             model=model,
@@ -118,8 +133,8 @@ class Problem:
             layout=model.layout(data.X.shape[1], data.targets.shape[1]),
             exact=hessian == "exact",
             seed=seed,
-            max_memory=checks.as_memory(max_memory),
-            splits=Splits.of(validation, data, loss.is_categorical, seed),
+            max_memory=max_memory,
+            splits=splits,
             max_steps=as_count(max_steps, "max_steps", 0),
         )
         self._task = with_provisional_loss(task)
@@ -192,7 +207,7 @@ class Problem:
     @property
     def n_rows(self) -> int:
         """The number of rows of X, without those of zero weight."""
-        return len(self._task.data.rows)
+        return self._task.data.n_rows
 
     @property
     def total_weight(self) -> float:

@@ -89,10 +89,8 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        # These refuse a table beyond the limits, and terms that do not suit it, before any time is spent.
-        Encoding.learn(data.X, data.weights)
-        if settings.terms is not None:
-            term_rows(settings.estimator(data), data.X, data.y, data.weights, None)
+        if data.chunks is None:
+            _check_table(data, settings)
         training, test = split(data, settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
@@ -119,6 +117,13 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         is_baseline=is_baseline,
         warnings=tuple(dict.fromkeys([*raised, *doubts])),
     )
+
+
+def _check_table(data: Rows, settings: Settings) -> None:
+    """Refuse a table beyond the limits, and terms that do not suit it, before any time is spent."""
+    Encoding.learn(data.X, data.weights)
+    if settings.terms is not None:
+        term_rows(settings.estimator(data), data.X, data.y, data.weights, None)
 
 
 class _Schedule:

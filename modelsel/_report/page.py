@@ -59,7 +59,7 @@ def page(assessment: Assessment) -> str:
     body = tag(
         "body",
         tag("h1", title),
-        _aside(f"Fitted to {len(data.y):,} rows and {data.X.shape[1]:,} inputs."),
+        _aside(f"Fitted to {data.n_rows:,} rows and {data.X.shape[1]:,} inputs."),
         tag("p", verdict.comparison(assessment), class_="verdict"),
         *(tag("p", warning, class_="warning") for warning in assessment.warnings),
         table(verdict.header(assessment), verdict.error_rows(assessment)),

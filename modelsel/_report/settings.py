@@ -62,7 +62,7 @@ class Settings:
 
     def fit(self, data: Rows, show: Show) -> Adaptive:
         estimator = self.estimator(data)
-        fit_estimator(estimator, data.X, data.y, data.weights, data.groups, show)
+        fit_estimator(estimator, data.chunks or data.X, data.y, data.weights, data.groups, show)
         return estimator
 
     def estimator(self, data: Rows) -> Adaptive:

@@ -8,6 +8,7 @@ from modelsel._data.labels import class_codes
 from modelsel._data.splits import Holdout, make_splits
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError
+from modelsel._report.chunked_split import split_chunks
 from modelsel._report.settings import forward_splitter
 from modelsel._tables.roles import Rows
 
@@ -17,15 +18,23 @@ _FEWEST_FOR_A_FIT = 2  # groups or moments: one to train on and one to validate 
 
 def split(data: Rows, seed: int) -> tuple[Rows, Rows]:
     """The training rows and the test rows."""
+    if data.chunks is not None:
+        if data.chunks.census is not None and data.chunks.census.groups is not None:
+            _check_count(len(data.chunks.census.groups))
+        return split_chunks(data, data.chunks, _TEST_SHARE, seed)
     if data.groups is not None:
         _check_groups(data)
     return _forward(data, seed) if data.time_order else _at_random(data, seed)
 
 
+def _check_count(n_groups: int) -> None:
+    if n_groups <= _FEWEST_FOR_A_FIT:
+        raise InputError(f"--group needs at least 3 groups, and its column has {n_groups}.")
+
+
 def _check_groups(data: Rows) -> None:
     groups = pd.Series(data.groups)
-    if groups.nunique() <= _FEWEST_FOR_A_FIT:
-        raise InputError(f"--group needs at least 3 groups, and its column has {groups.nunique()}.")
+    _check_count(groups.nunique())
     if data.loss.is_categorical and not data.time_order:
         counts = groups.groupby(data.y.to_numpy()).nunique()
         if counts.min() < _FEWEST_FOR_A_FIT:

@@ -108,7 +108,7 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "target": data.y.name,
         "task": "classification" if data.loss.is_categorical else "regression",
         "measure": _measure(assessment),
-        "rows": len(data.y),
+        "rows": data.n_rows,
         "test_rows": len(assessment.test.y),
         "test_error": score.error.value,
         "test_error_interval": [score.error.low, score.error.high],

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import Bools, Floats, as_matrix
 from modelsel._interfaces.errors import InputError
@@ -105,7 +107,10 @@ class Result:
         ndarray of shape (rows,) or (rows, outputs)
             Values, or quantiles under the quantile loss. The logistic loss gives the probability of the
             label that sorts last, and softmax gives a probability for each class, in sorted order.
+            For a Dask array or data frame, it is a Dask array that has not been computed.
         """
+        if is_dask(X):
+            return _lazily_predicted(self, X, offset)  # type: ignore[no-any-return]
         means = self._details.loss.mean(outputs_of(self, X, offset))
         return means[:, 0] if self._details.is_flat else means
 
@@ -184,6 +189,14 @@ def details_of(result: Result) -> Details:
 
 def with_loss(result: Result, loss: Loss) -> Result:
     return attrs.evolve(result, details=attrs.evolve(details_of(result), loss=loss))
+
+
+def _lazily_predicted(result: Result, X: Any, offset: Any) -> Any:
+    predict = attrs.evolve(result, history=()).predict  # it is sent to the workers
+    like = predict(np.zeros((1, details_of(result).n_inputs)), offset=None if offset is None else 0.0)
+    if not is_dask(offset) and np.ndim(offset) == 0:
+        return lazily(partial(predict, offset=offset), like, X)
+    return lazily(predict, like, X, offset=offset)
 
 
 def outputs_of(result: Result, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Ints
@@ -27,6 +27,9 @@ from modelsel._solvers.proximal.solver import ProximalNewton
 from modelsel._solvers.ridge import GramRidge
 from modelsel._solvers.solver import Solver
 from modelsel._solvers.starts import Starts
+
+if TYPE_CHECKING:
+    from modelsel._solvers.chunked import ChunkedRows
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -64,10 +67,16 @@ class Solvers:
     def __init__(self, task: Task) -> None:
         self._task, self._form = task, form_of(task)
         self._moments = MomentSource(task, [validated for _, validated in task.splits.pairs])
-        self._kernels, self.starts = Kernels(task), Starts(task)
-        self._partition = Partition(task)
+        self._kernels, self._partition = Kernels(task), Partition(task)
+        self._chunked = _chunked_rows(task) if task.data.is_sample else None
+        self.starts = self._chunked or Starts(task)
+
+    def over_folds(self, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
+        return self._chunked.together(work, folds) if self._chunked else over_folds(self._task, work, folds)
 
     def sample(self, rows: Ints) -> Sample:
+        if self._chunked:
+            return self._chunked.sample(rows)
         task = self._task
         has_moments = self._form is Form.DENSE and is_ridge(task) and is_tall(task, len(rows))
         return GramSample(task, rows, self._moments) if has_moments else Sample(task, rows)
@@ -96,9 +105,17 @@ class Solvers:
         return MatrixFreeNewton(sample, self.starts)
 
 
+def _chunked_rows(task: Task) -> "ChunkedRows":
+    from modelsel._solvers.chunked import ChunkedRows  # it imports pandas, which is slow
+
+    return ChunkedRows(task)
+
+
 def form_of(task: Task) -> Form:
     if task.has_kinks:
         return Form.ACTIVE_SET
+    if task.data.is_sample:  # any other form would take a pass over the chunks for each product
+        return Form.DENSE
     if _trainer_pays(task):
         return Form.MINI_BATCHES
     if task.has_hessian_blocks and not task.has_design:
@@ -164,6 +181,8 @@ def _hessian_pays(task: Task) -> bool:
 
 def _active_hessian_pays(task: Task, size: int) -> bool:
     """Whether to factor a Hessian over so many of the weights."""
+    if task.data.is_sample:
+        return True
     if not task.has_design:  # it is cut from the Hessian over all of them
         return _hessian_pays(task) and memory.has_room(task, task.n_weights)
     most = _MOST_COLUMNS_FOR_ANY_FACTOR if task.is_sparse else _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
-from modelsel._objective.point import Point
+from modelsel._objective.point import Point, point_on
 from modelsel._objective.sample import Sample
 from modelsel._solvers.coordinates import Coordinates, FactorInWeights
 
@@ -67,7 +67,7 @@ class Solver(ABC):
     def centred(self) -> Sample:
         """The sample in the solver's coordinates."""
         centre = self.coordinates.centre
-        return self.sample if centre is None else Sample(self.task, self.sample.rows, centre)
+        return self.sample if centre is None else self.sample.less(centre)
 
     def centred_point(self, solution: Solution, mask: Bools) -> Point:
         """`solution` in those coordinates, with its cached Hessian if nothing is cut from it."""
@@ -76,7 +76,7 @@ class Solver(ABC):
             return point
         # Cut after centring, a trained fit keeps its mean output. The caller's own bias must stay as it is.
         weights = solution.weights * mask if solution.is_given else solution.weights
-        return Point(self.centred, np.where(mask, self.coordinates.from_weights(weights), 0.0))
+        return point_on(self.centred, np.where(mask, self.coordinates.from_weights(weights), 0.0))
 
     def active(self, solution: Solution, kappa: Floats, mask: Bools) -> Bools:
         """The weights that are not held at 0."""

@@ -5,12 +5,11 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from modelsel._data.labels import class_codes
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._models.linear import Linear
 from modelsel._objective.cost import Cost
-from modelsel._objective.point import Point
+from modelsel._objective.point import Point, point_on
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._penalties.weight_decay import WeightDecay
@@ -29,25 +28,10 @@ class Starts:
         self._task = task
 
     @cached_property
-    def has_redundant_bias(self) -> bool:
-        """Whether the loss ignores a shift of all outputs."""
-        task = self._task
-        if task.n_outputs < 2 or len(task.biases) != task.n_outputs:
-            return False
-        targets = task.data.targets[task.data.rows[:100]]
-        hessians = task.loss.hessian(np.zeros_like(targets), targets)
-        return hessians.ndim == 3 and bool(np.abs(hessians.sum(axis=2)).max() < 1e-12 * hessians.max())
-
-    @cached_property
     def constant(self) -> Point:
         """The best model that reads no input."""
         task, model = self._task, Linear()
-        data = attrs.evolve(task.data, X=np.empty((len(task.data.targets), 0)))
-        if task.loss.is_categorical and data.offset is None:  # one row can stand for all of its class
-            classes = class_codes(data.y)[1][data.rows]
-            _, firsts, codes = np.unique(classes, return_index=True, return_inverse=True)
-            masses = np.asarray(np.bincount(codes, data.weights[data.rows]), dtype=np.float64)
-            data = attrs.evolve(data.take(data.rows[firsts]), weights=masses)
+        data = task.data.without_inputs(task.loss)
         empty = attrs.evolve(
             task,
             data=data,
@@ -93,7 +77,7 @@ class Starts:
         precision = self._variances_of_sums(last) / np.where(last, task.output_variance or 1, 1)
         dispersion = task.loss.estimate_dispersion(self.constant.error or 1, task.n_outputs)
         noise = dispersion * (_NET_NOISE if layout.has_hidden_units else 1)
-        count = task.data.total_weight if task.loss.is_likelihood else len(task.data.rows)
+        count = task.data.total_weight if task.loss.is_likelihood else task.data.n_rows
         kappa = task.regularizer.initial_kappa(noise * precision / count, layout)
         if task.has_kinks:
             # Such a kappa starts where it holds a weight at 0 against one standard error of its gradient.
@@ -117,7 +101,7 @@ class Starts:
         if not task.has_kinks:
             return read_only(np.full(len(task.kappa_names), np.inf))
         centre = task.column_moments[0] if task.has_intercept else None
-        gradient = Point(Sample(task, task.data.rows, centre, is_copied=False), self.zeros).gradient
+        gradient = point_on(self._all_rows(centre), self.zeros).gradient
         return read_only(np.array(capabilities.zeroing_kappa(task.regularizer, gradient, task.layout)))
 
     @cached_property
@@ -128,6 +112,9 @@ class Starts:
         if not total > 0:
             total = (self.constant.error or 1) / (task.output_variance or 1)
         return read_only(total / task.n_outputs * task.input_variances)
+
+    def _all_rows(self, centre: Floats | None) -> Sample:
+        return Sample(self._task, self._task.data.rows, centre, is_copied=False)
 
     def _variances_of_sums(self, last: Bools) -> Floats:
         """For each weight, the variance of the sum that it enters, were all of that sum's inputs like its own."""

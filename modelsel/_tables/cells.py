@@ -75,13 +75,13 @@ class CellReader:
         raise InputError(f"The target {cells.name!r} holds dates or times. Turn them into numbers. {escape}")
 
     def numbers(self, cells: pd.Series) -> pd.Series:
-        cells = _written(cells) if cells.dtype.kind in "mM" else cells
+        cells = as_written(cells) if cells.dtype.kind in "mM" else cells
         return self._accept(cells, *self._try_numbers(cells))
 
     def dates(self, cells: pd.Series, escape: str = "") -> pd.Series:
         if cells.dtype.kind == "M":
             return cells
-        column = dates.Dates.of(cells := _written(cells))
+        column = dates.Dates.of(cells := as_written(cells))
         is_year_usually_last = self._conventions.remembered.day_first is not None
         if self._dialect.day_first is None and column.may_start_with_year(is_year_usually_last):
             self._faults.append(
@@ -99,14 +99,14 @@ class CellReader:
         return moments
 
     def times_of_day(self, cells: pd.Series, escape: str = "") -> pd.Series:
-        times, unread = dates.read_times_of_day(_written(cells))
+        times, unread = dates.read_times_of_day(as_written(cells))
         self._refuse(unread, "times of day", f"Correct or empty that cell. {escape}")
         return times
 
     def durations(self, cells: pd.Series, escape: str = "") -> pd.Series:
         if cells.dtype.kind == "m":
             return cells
-        lengths, unread = dates.read_durations(cells := _written(cells))
+        lengths, unread = dates.read_durations(cells := as_written(cells))
         self._refuse(unread, "durations", f"Correct or empty that cell. {escape}")
         if (row := lengths.first_valid_index()) is not None:
             self._show("durations", cells[row], str(lengths[row]), cells.name)
@@ -172,11 +172,11 @@ class CellReader:
 def as_text(cells: pd.Series) -> pd.Series:
     """Objects, with None for an empty cell."""
     require_computed(cells)
-    values = cells if cells.dtype == np.float64 else _written(cells)
+    values = cells if cells.dtype == np.float64 else as_written(cells)
     return values.astype(object).where(~is_empty(values), None)
 
 
-def _written(cells: pd.Series) -> pd.Series:
+def as_written(cells: pd.Series) -> pd.Series:
     """As a text file would hold the column."""
     require_computed(cells)
     return cells if cells.dtype == object else cells.map(str).astype(object).where(cells.notna(), "")

@@ -61,6 +61,11 @@ def checked_classes(labels: pd.Series, advice: str) -> pd.Series:
     return labels
 
 
+def class_key(label: str) -> str:
+    """What a label has in common with its spelling in another file."""
+    return _whole(label) or label
+
+
 def _whole(label: str) -> str:
     """The digits of a whole number, or else nothing. A column with an empty cell is often saved with 1.0 for 1."""
     return match[1] if (match := _WHOLE.fullmatch(label)) else ""

@@ -55,13 +55,13 @@ def coefficient_names(encoding: Encoding) -> dict[int, str]:
     return names
 
 
-def notes_on(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
-    """What was made of the columns."""
+def notes_on(frame: pd.DataFrame, encoding: Encoding, gaps: Sequence[str] = ()) -> Iterator[str]:
+    """What was made of the columns. If `frame` lacks rows, `gaps` tells each column's empty cells in all."""
     yield from notes_on_left_out(encoding.columns)
     if dates := [_date(each) for each in encoding.columns if isinstance(each, Date) and each.width]:
         yield f"dates and times: {listed(dates)}"
     yield from notes_on_merged(frame, encoding.columns)
-    yield from _gaps(frame, encoding)
+    yield from _gaps(frame, encoding, gaps)
 
 
 def notes_on_merged(frame: pd.DataFrame, columns: Sequence[Column]) -> Iterator[str]:
@@ -92,11 +92,12 @@ def _merged(column: Category, values: pd.Series) -> Iterator[str]:
             yield f"{spelling!r} with {column.levels[position]!r} in {column.name}"
 
 
-def _gaps(frame: pd.DataFrame, encoding: Encoding) -> Iterator[str]:
+def _gaps(frame: pd.DataFrame, encoding: Encoding, gaps: Sequence[str]) -> Iterator[str]:
     learnt, imputed = list[str](), list[str]()
-    for column, count in zip(encoding.columns, frame.isna().sum(), strict=True):
+    counts = frame.isna().sum().tolist()
+    for column, count, told in zip(encoding.columns, counts, gaps or counts, strict=True):
         if count and column.width:
-            (imputed if imputes_gaps(column) else learnt).append(f"{column.name} ({count})")
+            (imputed if imputes_gaps(column) else learnt).append(f"{column.name} ({told})")
     if learnt:
         yield f"missing values have an effect of their own: {listed(learnt)}"
     if imputed:

@@ -8,7 +8,7 @@ from modelsel._interfaces.errors import InputError
 from modelsel._linalg.columns import row_blocks
 from modelsel._tables.columns import Number
 
-_LARGEST_VALUE = 1e150  # its square is still finite
+LARGEST_VALUE = 1e150  # its square is still finite
 _FEWEST_GAPS = 3  # fewer empty cells cannot show what being empty means
 
 
@@ -23,11 +23,11 @@ def numbers(frame: pd.DataFrame) -> Floats:
         values: Floats = frame.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError):
         values = np.column_stack([_parsed(column) for _, column in frame.items()])
-    too_large = np.abs(values) > _LARGEST_VALUE
+    too_large = np.abs(values) > LARGEST_VALUE
     if too_large.any():
         row, column = np.argwhere(too_large)[0]
         raise InputError(
-            f"X must be finite and within {_LARGEST_VALUE:g} in size, but row {row}, "
+            f"X must be finite and within {LARGEST_VALUE:g} in size, but row {row}, "
             f"column {frame.columns[column]!r} is {values[row, column]}."
         )
     return values

@@ -23,6 +23,10 @@ from modelsel._tables.spelling.numbers import is_number
 _UNTRIMMED = re.compile(r"[^!-~]")
 
 
+class NoRows(InputError):
+    """Among the parts of a folder, such a table is no mistake."""
+
+
 @attrs.frozen(eq=False, slots=False, kw_only=True)
 class Table:
     """Cells under a header. A column holds trimmed text, or Parquet's floats, timestamps or durations.
@@ -108,7 +112,7 @@ def _tidy(grid: Grid, dialect: Dialect, is_sep_unusual: bool) -> Table:
     for name in cells.columns[cells.columns.duplicated()]:
         raise InputError(f"The table has two columns named {name!r}. Rename or remove one.")
     if cells.empty:
-        raise InputError("The table has a header, but no rows under it.")
+        raise NoRows("The table has a header, but no rows under it.")
     cells, margins = without_margins(cells)
     return Table(
         cells=cells,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import attrs
-import numpy as np
 import pandas as pd
 
+from modelsel._data.chunks.chunks import Chunks
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
@@ -41,7 +41,7 @@ class Rows:
 
     With `time_order` the rows are in the order of time. `times` then numbers their moments from 0, and rows
     of the same moment share a number. It is None if the order of the file is all that is known. `reading` is
-    what a saved model should remember of the file.
+    what a saved model should remember of the file. With `chunks`, those are all rows, and these only some.
     """
 
     X: pd.DataFrame
@@ -54,6 +54,11 @@ class Rows:
     notes: tuple[str, ...]
     times: Ints | None = None
     reading: Reading | None = None
+    chunks: Chunks | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y) if self.chunks is None else self.chunks.n_rows
 
     def take(self, rows: Ints) -> "Rows":
         return attrs.evolve(
@@ -87,14 +92,14 @@ def prepare(table: Table, roles: Roles) -> Rows:
     reader = CellReader(table, [name for name in table.cells if name not in as_written])
 
     notes = list(table.notes)
-    rows = _without(table.cells, is_empty(table.cells[target]), f"without a value of {target!r}", notes)
+    rows = without(table.cells, is_empty(table.cells[target]), f"without a value of {target!r}", notes)
     if rows.empty:
         raise InputError(f"The target {target!r} is empty in every row.")
     y = read_target(rows[target], reader, roles.loss, target in categories, notes)
-    rows = _without(rows, y.isna(), f"with a missing value of {target!r}", notes)
+    rows = without(rows, y.isna(), f"with a missing value of {target!r}", notes)
     weights = pd.Series(1.0, index=rows.index) if weight is None else reader.numbers(rows[weight])
-    rows = _without(rows, weights == 0, "of weight 0", notes)
-    readers = dict.fromkeys(labels, as_text) | dict.fromkeys(categories, _as_category)
+    rows = without(rows, weights == 0, "of weight 0", notes)
+    readers = dict.fromkeys(labels, as_text) | dict.fromkeys(categories, as_category)
     inputs = {
         name: readers.get(name, reader.input)(column)
         for name, column in rows.items()
@@ -104,9 +109,9 @@ def prepare(table: Table, roles: Roles) -> Rows:
     reader.check()
     notes += reader.notes()
     if weight is not None:
-        _check_weights(weights[rows.index], rows[weight])
+        check_weights(weights[rows.index], rows[weight])
     if moments is not None:
-        rows = _without(rows, moments.isna(), f"without a value of {time!r}", notes)
+        rows = without(rows, moments.isna(), f"without a value of {time!r}", notes)
     if len(rows) < FEWEST_ROWS:
         raise InputError(
             f"The table has {counted(len(rows), 'usable row')}; fitting and testing need at least {FEWEST_ROWS}. "
@@ -128,7 +133,7 @@ def prepare(table: Table, roles: Roles) -> Rows:
         X=X,
         y=y,
         weights=weights[order].to_numpy(),
-        groups=None if group is None else _groups(rows[group][order]),
+        groups=None if group is None else pd.factorize(group_labels(rows[group][order]))[0],
         time_order=roles.time_order or times is not None,
         times=None if times is None else times.to_numpy(),
         loss=loss,
@@ -151,25 +156,25 @@ def _groupings(terms: Sequence[Written]) -> set[str]:
     return {name for term in terms for name in term.names} - others
 
 
-def _as_category(cells: pd.Series) -> pd.Series:
+def as_category(cells: pd.Series) -> pd.Series:
     return as_text(cells).astype("category")
 
 
-def _without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
+def without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
     notes += left_out(rows.index[unusable], "row", why)
     return rows[~unusable] if unusable.any() else rows
 
 
-def _check_weights(weights: pd.Series, cells: pd.Series) -> None:
+def check_weights(weights: pd.Series, cells: pd.Series) -> None:
     for row in weights.index[~(weights >= 0)]:
         raise InputError(f"Weights must be 0 or more, but row {row} of {cells.name!r} has {cells[row]!r}.")
 
 
-def _groups(column: pd.Series) -> Ints:
+def group_labels(column: pd.Series) -> pd.Series:
     texts = as_text(column)
     for row in column.index[texts.isna()]:
         raise InputError(f"Every row needs a group, but row {row} of {column.name!r} is empty.")
-    return np.asarray(pd.factorize(texts)[0])
+    return texts
 
 
 def _times(moments: pd.Series) -> pd.Series:

@@ -28,17 +28,15 @@ class _Residuals:
     """Each row's gradient of the loss, and the variance that the model expects of it, up to a factor."""
 
     def __init__(self, point: Point, values: Values) -> None:
-        sample, loss = point.sample, point.task.loss
+        sample, loss, data = point.sample, point.task.loss, point.task.data
         drawn: Ints | slice = slice(None)
         if len(sample.rows) > _MOST_ROWS:
             drawn = np.sort(np.random.default_rng(0).choice(len(sample.rows), _MOST_ROWS, replace=False))
         outputs, targets = point.outputs[drawn], sample.targets[drawn]
         information = capabilities.expected_hessian(loss, outputs, targets)
-        self.values, self.weights = (
-            values.take(sample.rows[drawn]),
-            sample.shares[drawn] * point.task.data.total_weight,
-        )
-        self.share_of_rows = len(outputs) / len(sample.rows)
+        self.values = values.take(sample.rows[drawn])
+        self.weights = sample.shares[drawn] * data.total_weight * data.share_at_hand
+        self.share_of_rows = len(outputs) / data.n_rows
         self.gradients = loss.gradient(outputs, targets)
         self.information = np.abs(
             information if information.ndim == 2 else information.diagonal(axis1=1, axis2=2)

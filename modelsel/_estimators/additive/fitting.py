@@ -43,7 +43,7 @@ _SPREAD = 3.0  # of log kappa, under the prior that is then added
 
 def fit_terms(rows: TermRows, asked: Strategies, show: Show) -> Fitted:
     given, encoding, values, notes = rows
-    problem = _problem(rows, needs_folds=not _is_restricted(asked))
+    problem = _problem(rows, needs_folds=not is_restricted(asked))
     if asked in ("auto", ["auto"]):
         is_crowded = problem.n_kappa > max(_FEW_PENALTIES, problem.n_rows / _ROWS_PER_PENALTY)
         asked = strategy("evidence", shrink=_SPREAD if is_crowded else None)
@@ -94,7 +94,7 @@ def _as_for_new_rows(values: Values, encoding: TermEncoding) -> Values:
     return Values(values.n_rows, numbers, {name: values.codes[name] for name in categories})
 
 
-def _is_restricted(asked: Strategies) -> bool:
+def is_restricted(asked: Strategies) -> bool:
     return asked in ("auto", ["auto"]) or all(
         registry.name_of(each) == "evidence" for each in as_chain(asked)
     )
@@ -124,7 +124,7 @@ def _problem(rows: TermRows, needs_folds: bool) -> Problem:
         shape = None if encoding.is_sparse else (len(given.y), encoding.width)
         validation = default_validation(shape, given.loss, given.n_outputs, given.weights, given.groups)
     problem = Problem(
-        encoding.matrix(values),
+        given.chunked or encoding.matrix(values),
         given.y,
         Linear(),
         encoding.penalties(),

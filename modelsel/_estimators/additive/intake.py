@@ -1,15 +1,15 @@
 """From an estimator's `terms` and checked rows to terms that suit those rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from modelsel._estimators.intake import Checked, checked
+from modelsel._estimators.intake import Checked, Remarks, checked
 from modelsel._estimators.suspicions import suspicions
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.errors import InputError, warn
+from modelsel._interfaces.errors import InputError
 from modelsel._models.linear import Linear
 from modelsel._tables.columns import Category, Column
 from modelsel._tables.describing import notes_on_left_out, notes_on_merged
@@ -34,11 +34,23 @@ class TermRows(NamedTuple):
 
 
 def term_rows(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any) -> TermRows:
+    check_terms(estimator)
+    given = checked(estimator, X, y, sample_weight, groups)
+    encoding, remarks, values = learn_term_encoding(estimator, given)
+    remarks.warn()
+    return TermRows(given, encoding, values, remarks.notes)
+
+
+def check_terms(estimator: BaseEstimator) -> None:
     for name, allowed in (("model", (None, "linear", Linear())), ("regularizer", (None,))):
         if getattr(estimator, name) not in allowed:
             raise InputError(f"terms describe the whole model and its penalties, so leave {name} out.")
+    parse_unless_auto(estimator.terms)
+
+
+def learn_term_encoding(estimator: BaseEstimator, given: Checked) -> tuple[TermEncoding, Remarks, Values]:
     written = parse_unless_auto(estimator.terms)
-    given, notes, is_automatic = checked(estimator, X, y, sample_weight, groups), list[str](), written is None
+    notes, is_automatic = list[str](), written is None
     # An array's columns are called x0, x1 and so on, as in scikit-learn.
     frame = given.rows.add_prefix("x") if given.labels is None else given.rows
     columns = Columns(frame, given.weights, given.loss.targets(given.y))
@@ -51,12 +63,10 @@ def term_rows(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, grou
     _refuse_fixed_and_random(encoding)
     refuse_collinear(encoding, columns.values.take(columns.counted))
     used = frame[[column.name for column in encoding.columns if column.width]]
-    for doubt in doubts_on(frame, encoding.inputs if is_automatic else _without_groupings(encoding)):
-        warn(doubt)
-    for doubt in suspicions(used, given.y, given.weights, given.loss):
-        warn(doubt)
-    notes += [*notes_on_merged(frame, encoding.inputs), *_on_gaps(encoding, columns.values)]
-    return TermRows(given, encoding, columns.values, [*notes, *_on_exposures(encoding, given)])
+    doubts = list(doubts_on(frame, encoding.inputs if is_automatic else _without_groupings(encoding)))
+    doubts += suspicions(used, given.y, given.weights, given.loss)
+    notes += [*notes_on_merged(frame, encoding.inputs), *_on_gaps(encoding, columns.values, given.gaps)]
+    return encoding, Remarks([*notes, *_on_exposures(encoding, given)], doubts), columns.values
 
 
 def _check_against_loss(term: Term, given: Checked) -> None:
@@ -94,9 +104,10 @@ def _without_groupings(encoding: TermEncoding) -> list[Column]:
     return [each for each in encoding.inputs if each in plain or not isinstance(each, Category)]
 
 
-def _on_gaps(encoding: TermEncoding, values: Values) -> Iterator[str]:
+def _on_gaps(encoding: TermEncoding, values: Values, in_all_rows: Sequence[str]) -> Iterator[str]:
     counts = {name: np.isnan(values.numbers[name]).sum() for name in encoding.measured}
-    if gaps := [f"{name} ({count})" for name, count in counts.items() if count]:
+    told = dict(zip(encoding.names, in_all_rows, strict=False))
+    if gaps := [f"{name} ({told.get(name, count)})" for name, count in counts.items() if count]:
         yield (
             f"missing values have their column's mean effect: {listed(gaps)}. That biases the coefficients of "
             "correlated columns. To do as R does, drop those rows first."

@@ -29,22 +29,22 @@ def intervals_of_terms(
     rows: Calibration, search: Search, effective_parameters: float
 ) -> tuple[Intervals, list[str]]:
     """Also gives what to say of them."""
-    evaluation, left_out = search.evaluation, None
+    evaluation, left_out, at_hand = search.evaluation, None, task_of(search.problem).data.share_at_hand
     if evaluation is None and rows.groups is None and rows.validation is None:
-        left_out = _by_leverage(rows)
+        left_out = _by_leverage(rows, at_hand)
     if left_out is None and (evaluation := evaluation or _over_folds(rows, search)):
         left_out = out_of_fold(evaluation)
-    intervals = rows.intervals(left_out, effective_parameters)
+    intervals = rows.intervals(left_out, at_hand * effective_parameters)
     if left_out is None:
         return intervals, [NOT_VALIDATED]
     if groupings := _nested_in_groups(rows):
-        known = None if rows.goes_forward else _by_leverage(rows)
+        known = None if rows.goes_forward else _by_leverage(rows, at_hand)
         within = known and attrs.evolve(rows, groups=None).noises(known)[0]
         intervals = attrs.evolve(intervals, groupings=groupings, within_groups=within)
     return intervals, []
 
 
-def _by_leverage(rows: Calibration) -> OutOfFold | None:
+def _by_leverage(rows: Calibration, share_at_hand: float) -> OutOfFold | None:
     """One Newton step from the fit on all rows, which is exact for least squares."""
     model, uncertainty, sample = rows.predictor, rows.uncertainty, rows.sample()
     if uncertainty is None or not uncertainty.scale:
@@ -52,7 +52,7 @@ def _by_leverage(rows: Calibration) -> OutOfFold | None:
     assert isinstance(model, AdditiveModel)
     values, loss = rows.X.take(sample), model.loss
     outputs, targets = model.outputs(values), loss.targets(rows.y)[sample]
-    shares = rows.weights[sample, None] / rows.weights.sum()
+    shares = share_at_hand * rows.weights[sample, None] / rows.weights.sum()
     influences = shares * output_variances(model, uncertainty, values) / uncertainty.scale
     leverages = influences * capabilities.expected_hessian(loss, outputs, targets).reshape(-1, 1)
     kept = leverages[:, 0] < _MOST_LEVERAGE
@@ -65,7 +65,7 @@ def _over_folds(rows: Calibration, search: Search) -> Evaluation | None:
     task, fit = task_of(search.problem), search.fit
     assert fit is not None
     units = np.arange(len(rows.y)) if rows.groups is None else rows.groups
-    pairs = task.splits.pairs or _folds(task.data.rows, units, rows.seed)
+    pairs = task.splits.pairs or ([] if task.data.is_sample else _folds(task.data.rows, units, rows.seed))
     if not pairs or time.time() >= rows.deadline:
         return None
     try:

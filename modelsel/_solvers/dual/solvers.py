@@ -77,7 +77,7 @@ class DualNewton(FactoredNewton):
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        return Coordinates(self.task.biases, self._kernels.centre, self.starts.has_redundant_bias)
+        return Coordinates(self.task.biases, self._kernels.centre, self.task.has_redundant_bias)
 
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
         trace = max(np.abs(as_blocks(point.curvature).diagonal(axis1=1, axis2=2)).sum(), 1e-100)

@@ -31,7 +31,7 @@ class Newton(Solver):
         centre = (
             column_means(task.features, task.data.weights, self.sample.rows) if task.has_intercept else None
         )
-        return Coordinates(task.biases, centre, self.starts.has_redundant_bias)
+        return Coordinates(task.biases, centre, task.has_redundant_bias)
 
     @property
     def negligible(self) -> float:

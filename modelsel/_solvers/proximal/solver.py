@@ -15,7 +15,7 @@ from modelsel._linalg.factors import Factor, Restricted, factorize
 from modelsel._objective.active_hessian import ActiveHessian
 from modelsel._objective.cost import Cost
 from modelsel._objective.kinks import Kinks
-from modelsel._objective.point import Point
+from modelsel._objective.point import point_on
 from modelsel._objective.sample import Sample
 from modelsel._runtime.deadline import BudgetSpent, check_time
 from modelsel._solvers.coordinates import FactorInWeights
@@ -80,7 +80,7 @@ class ProximalNewton(Newton):
 
     @cached_property
     def _at_zero(self) -> Solution:
-        return Solution(self.starts.zeros, converged=False, point=Point(self.centred, self.starts.zeros))
+        return Solution(self.starts.zeros, converged=False, point=point_on(self.centred, self.starts.zeros))
 
     def _minimize(self, here: Cost, max_steps: int) -> tuple[Cost, bool]:
         kinked, damping, idle_steps = self._kinks.at(here.kappa), 0.0, 0
@@ -115,7 +115,7 @@ class ProximalNewton(Newton):
         for step in _PROXIMAL_STEPS / self.starts.curvatures.max():
             moved = point.weights - step * point.gradient * here.free
             weights = task.regularizer.proximal(moved, here.kappa, task.layout, step)
-            if (end := Cost(Point(point.sample, weights), here.kappa, here.free)).value < here.value:
+            if (end := Cost(point_on(point.sample, weights), here.kappa, here.free)).value < here.value:
                 return end
         return here
 
@@ -133,7 +133,7 @@ class ProximalNewton(Newton):
         """Raise the damping until a step lowers the cost. Give its end, and the gain that it promised."""
         while system.damping < _MOST_DAMPING:
             step, promise = face.step(system)
-            end = Cost(Point(here.point.sample, here.point.weights + step), here.kappa, here.free)
+            end = Cost(point_on(here.point.sample, here.point.weights + step), here.kappa, here.free)
             gain = here.value - end.value
             if gain > abs(promise) / 10 or max(abs(promise), -gain) <= rounding(here, self.negligible):
                 return end, promise

@@ -11,6 +11,8 @@ from modelsel._tables import limits
 from modelsel._tables.files.grid import Grid, trimmed
 from modelsel._tables.spelling.numbers import StoredNumber
 
+_NO_NAMES = (None, "__null_dask_index__")
+
 
 def read_parquet(data: bytes) -> Grid:
     file = parquet.ParquetFile(pa.BufferReader(data))
@@ -21,7 +23,7 @@ def read_parquet(data: bytes) -> Grid:
     flat = [field.name for field in schema if not field.type.num_fields]
     table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=flat).read()
     frame = table.to_pandas(types_mapper=_whole_numbers)
-    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
+    frame = frame.reset_index([name for name in frame.index.names if name not in (*_NO_NAMES, *frame)])
     cells = pd.DataFrame(
         {i: _as_cells(column) for i, (_, column) in enumerate(frame.reset_index(drop=True).items())}
     )

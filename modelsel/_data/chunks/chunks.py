@@ -1,0 +1,118 @@
+"""Rows in chunks, and the one way to reach them: a map and a sum."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from itertools import accumulate, count
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+
+from modelsel._data.chunks.tree import itself, tree_sum
+from modelsel._interfaces.arrays import Matrix
+from modelsel._interfaces.errors import InputError
+
+if TYPE_CHECKING:
+    from modelsel._data.chunks.census import Census
+
+_Sum = TypeVar("_Sum")
+_Answer = TypeVar("_Answer")
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Chunk:
+    """Some consecutive rows on a worker, unchecked.
+
+    Attributes:
+        number: The chunk's position among the chunks.
+        start: The position of its first row among all rows, once those have been counted.
+        name: What messages call them.
+    """
+
+    X: Any = None
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    offset: Any = None
+    number: int = 0
+    start: int = 0
+    name: str = ""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Chunks:
+    """All rows, as Dask's delayed values.
+
+    Attributes:
+        pieces: By the name of a field of `Chunk`, its value in each chunk.
+        names: What messages call the chunks.
+        n_columns: Those of X, after `encode`.
+        lengths: Their rows, or None until those have been counted.
+        prepare: What a worker does to each chunk first, in order.
+        encode: If X is a table, what makes a matrix of some of its rows.
+        census: One that has been taken already.
+        on_pass: Is told the purpose of each pass before it begins.
+    """
+
+    pieces: Mapping[str, Sequence[Any]]
+    names: Sequence[str]
+    n_columns: int
+    lengths: Sequence[int] | None = None
+    prepare: Sequence[Callable[[Chunk], Chunk]] = ()
+    encode: Callable[[Any], Matrix] | None = None
+    census: Census | None = None
+    on_pass: Callable[[str], None] | None = None
+
+    @property
+    def n_rows(self) -> int:
+        assert self.lengths is not None
+        return sum(self.lengths)
+
+    def then(self, step: Callable[[Chunk], Chunk]) -> Chunks:
+        return attrs.evolve(self, prepare=(*self.prepare, step))
+
+    def sum(
+        self,
+        work: Callable[[Chunk], _Sum],
+        join: Callable[[_Sum, _Sum], _Sum],
+        purpose: str,
+        reads_inputs: bool = True,
+    ) -> _Sum:
+        """One pass. `join` gets the earlier rows first. An empty chunk is skipped."""
+        return self.conclude(work, join, itself, purpose, reads_inputs)
+
+    def conclude(
+        self,
+        work: Callable[[Chunk], _Sum],
+        join: Callable[[_Sum, _Sum], _Sum],
+        finish: Callable[[_Sum], _Answer],
+        purpose: str,
+        reads_inputs: bool = True,
+    ) -> _Answer:
+        """The same, but the sum stays on a worker, and only what `finish` makes of it comes back."""
+        if self.on_pass:
+            self.on_pass(purpose)
+        pieces = {field: each for field, each in self.pieces.items() if reads_inputs or field != "X"}
+        starts = accumulate(self.lengths or [0] * len(self.names), initial=0)
+        arguments = zip(self.names, count(), starts, *pieces.values(), strict=False)
+        return tree_sum(partial(_work_on, [*self.prepare, work], tuple(pieces)), arguments, join, finish)
+
+
+def _work_on(
+    steps: Sequence[Callable[[Any], Any]],
+    fields: Sequence[str],
+    name: str,
+    number: int,
+    start: int,
+    *values: Any,
+) -> Any:
+    given = dict(zip(fields, values, strict=True))
+    n_rows = len(given["y"])
+    for field, each in given.items():
+        if each.shape[0] != n_rows:
+            raise InputError(
+                f"{field} has {each.shape[0]:,} rows, but y has {n_rows:,}. They must be cut at the same rows."
+            )
+    chunk = Chunk(**given, number=number, start=start, name=name)
+    return reduce(lambda done, step: step(done), steps, chunk) if n_rows else None

@@ -1,0 +1,93 @@
+"""One pass that gives the loss and its two derivatives at several sets of weights, each summed over some parts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+from scipy.sparse import issparse
+
+from modelsel._data.chunks.chunks import Chunk, Chunks
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats
+from modelsel._linalg.design import Design
+from modelsel._models.linear_pass import LinearPass
+from modelsel._objective.chunked.blocks import Block, Reader
+
+
+class Request(NamedTuple):
+    """`weights` are for centred columns. `is_expected` asks for the Hessian's mean over the targets."""
+
+    parts: frozenset[int]
+    weights: Floats
+    is_expected: bool = False
+
+
+@attrs.frozen(eq=False)
+class Expansion:
+    """Sums over rows, each times its weight."""
+
+    mass: float
+    loss: float
+    gradient: Floats
+    hessian: Floats
+
+    def __add__(self, other: Expansion) -> Expansion:
+        return Expansion(
+            *map(np.add, attrs.astuple(self, recurse=False), attrs.astuple(other, recurse=False))
+        )
+
+    def moved(self, step: Floats) -> Expansion:
+        """By Taylor's formula."""
+        change = self.hessian @ step
+        loss = self.loss + float((self.gradient + change / 2) @ step)
+        return Expansion(self.mass, loss, self.gradient + change, self.hessian)
+
+
+_Sums = dict[int, Expansion]
+
+
+def expansions_of(
+    chunks: Chunks, reader: Reader, centre: Floats | None, requests: Sequence[Request]
+) -> list[Expansion]:
+    """The model has a bias if the columns have a `centre`."""
+    sums = chunks.sum(partial(_of_chunk, reader, centre, requests), _joined, "a Newton step")
+    return [sums[number] for number in range(len(requests))]
+
+
+@np.errstate(all="ignore")  # a wild step overflows, and is then rejected by its cost
+def _of_chunk(reader: Reader, centre: Floats | None, requests: Sequence[Request], chunk: Chunk) -> _Sums:
+    sums: _Sums = {}
+    for block in reader.rows_of(chunk).blocks():
+        if issparse(block.features):
+            design = Design(block.features, centre=centre)
+        else:
+            design = Design(np.subtract(block.features, 0 if centre is None else centre, order="F"))
+        for number, request in enumerate(requests):
+            if block.part in request.parts:
+                forward = LinearPass(reader.model, request.weights, design, centre is not None)
+                found = _of_block(reader, forward, block, request.is_expected)
+                sums[number] = sums[number] + found if number in sums else found
+    return sums
+
+
+def _of_block(reader: Reader, forward: LinearPass, block: Block, is_expected: bool) -> Expansion:
+    loss, targets = reader.loss, block.targets
+    weights = np.ones(len(targets)) if block.weights is None else block.weights
+    outputs = forward.outputs() if block.offset is None else forward.outputs() + block.offset
+    hessian = partial(capabilities.expected_hessian, loss) if is_expected else loss.hessian
+    return Expansion(
+        float(weights.sum()),
+        float(weights @ loss.value(outputs, targets)),
+        forward.vjp(weights[:, None] * loss.gradient(outputs, targets)),
+        forward.hessian((weights * hessian(outputs, targets).T).T, None),
+    )
+
+
+def _joined(first: _Sums, second: _Sums) -> _Sums:
+    return (
+        first | second | {number: first[number] + second[number] for number in first.keys() & second.keys()}
+    )

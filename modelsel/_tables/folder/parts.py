@@ -1,0 +1,74 @@
+"""Which files are parts, and their cells."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import attrs
+
+from modelsel._interfaces.errors import InputError
+from modelsel._tables.encoding import listed
+from modelsel._tables.files.dialect import Dialect
+from modelsel._tables.reading import NoRows, Table, read_table
+
+_TABLE = re.compile(r".*\.(parquet|(csv|tsv|tab|part)(\.(gz|bz2|xz|zst|zip))?)", re.IGNORECASE)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@attrs.frozen
+class Folder:
+    """`names` are the parts' paths within it. `notes` tell which files are no parts."""
+
+    path: Path
+    names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, source: str) -> "Folder":
+        """A single file is a folder of one part. As in Spark, a name that begins with _ or a dot is skipped."""
+        path = Path(source).absolute()
+        if path.is_file():
+            return cls(path.parent, (path.name,))
+        if not path.is_dir():
+            raise InputError(f"Cannot read {source}: there is no such folder.")
+        files = (each.relative_to(path) for each in path.rglob("*") if each.is_file() and each.stat().st_size)
+        names = sorted((each.as_posix() for each in files if not _is_hidden(each)), key=_by_numbers)
+        parts, others = tuple(filter(is_table, names)), [n for n in names if not is_table(n)]
+        if not parts:
+            raise InputError(f"The folder {source} has no Parquet, CSV or TSV file.")
+        return cls(path, parts, (f"Skipped files that are no tables: {listed(others)}.",) if others else ())
+
+
+@attrs.frozen
+class PartReader:
+    """What a worker needs to read a part's cells."""
+
+    folder: Path
+    dialect: Dialect
+    target: str
+
+    def table(self, name: str) -> Table | None:
+        """A subfolder such as year=2024 is a column. It is None if the part has no rows."""
+        try:
+            table = read_table(str(self.folder / name), self.dialect, {self.target: "--target"})
+        except NoRows:
+            return None
+        cells = table.cells.copy(deep=False)
+        for key, value in (each.split("=", 1) for each in Path(name).parent.parts if "=" in each):
+            if (column := unquote(key)) not in cells:
+                cells[column] = "" if value == _HIVE_NULL else unquote(value)
+                cells[column] = cells[column].astype(object)
+        return attrs.evolve(table, cells=cells)
+
+
+def is_table(name: str) -> bool:
+    return bool(_TABLE.fullmatch(name))
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(each.startswith(("_", ".")) for each in path.parts)
+
+
+def _by_numbers(name: str) -> list[str | int]:
+    """So that part 10 comes after part 9."""
+    return [int(each) if position % 2 else each for position, each in enumerate(re.split(r"(\d+)", name))]

@@ -1,0 +1,166 @@
+"""The estimators on Dask's rows, against the same rows in memory."""
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from support.chunks import counted_passes, trips
+
+import modelsel as ms
+from modelsel._tables import digest
+
+pytestmark = pytest.mark.usefixtures("small_samples")
+INPUTS = ["km", "stops", "zone", "driver", "day", "hours"]
+TERMS = "s(km) + stops + zone + re(driver)"
+
+
+def both(estimator, target, table=None, parts=3, **roles):
+    table = trips(1200) if table is None else table
+    return [
+        clone(estimator).fit(rows[INPUTS], rows[target], **{role: rows[name] for role, name in roles.items()})
+        for rows in (dd.from_pandas(table, parts), table)
+    ]
+
+
+def means(estimator, X):
+    return getattr(estimator, "predict_proba", estimator.predict)(X)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target", "roles"),
+    [
+        (ms.AdaptiveRegressor(ms.Linear(), validation=5), "fare", {}),
+        (ms.AdaptiveRegressor(ms.Linear()), "fare", {"sample_weight": "weight", "groups": "driver"}),
+        (ms.AdaptiveRegressor(regularizer="lasso", validation=3), "fare", {}),
+        (ms.AdaptiveClassifier(ms.Linear(), validation=2, class_weight="balanced"), "tipped", {}),
+        (ms.AdaptiveRegressor(terms=TERMS), "fare", {"sample_weight": "weight"}),
+        (ms.AdaptiveRegressor(terms="auto"), "fare", {"groups": "driver"}),
+        (ms.AdaptiveRegressor(terms="s(km) + zone + exposure(hours)", loss="poisson"), "claims", {}),
+        (ms.AdaptiveClassifier(terms="s(km) + zone", class_weight={"no": 1, "yes": 3}), "tipped", {}),
+        (ms.AdaptiveClassifier(terms="km + re(zone)"), "rating", {}),
+    ],
+)
+def test_the_fit_is_that_in_memory(estimator, target, roles):
+    (found, expected), X = both(estimator.set_params(random_state=0), target, **roles), trips(1200)[INPUTS]
+    assert means(found, X) == pytest.approx(means(expected, X), rel=1e-8, abs=1e-8)
+    assert list(found.feature_names_in_) == INPUTS
+    table, other = found.coefficients(), expected.coefficients()
+    assert list(table.index) == list(other.index)
+    assert table["std_error"].to_numpy() == pytest.approx(
+        other["std_error"].to_numpy(), rel=1e-6, nan_ok=True
+    )
+
+
+def test_an_array_with_two_targets_takes_two_passes():
+    table = trips(1200)
+    X, y = table[["km", "stops"]].to_numpy(), table[["fare", "hours"]].to_numpy()
+    estimator = ms.AdaptiveRegressor(ms.Linear(), validation=5, random_state=0)
+    with counted_passes() as passes:
+        found = clone(estimator).fit(da.from_array(X, 500), da.from_array(y, 500))
+    assert len(passes) == 2
+    assert found.coef_ == pytest.approx(estimator.fit(X, y).coef_, rel=1e-8)
+    assert found.predict_interval(da.from_array(X, 500)).compute().shape == (1200, 2, 2)
+
+
+@pytest.mark.parametrize("options", [{"model": ms.Linear()}, {"terms": "s(km) + stops + re(zone)"}])
+def test_a_sample_misses_no_level_or_extreme_and_ignores_the_chunking(monkeypatch, options):
+    monkeypatch.setattr(digest, "MOST_ROWS", 150)
+    monkeypatch.setattr(digest, "MOST_LEVELS", 30)
+    table = trips(1200)
+    table.loc[[500, 1199], "zone"] = ["moon", "mars"]
+    estimator = ms.AdaptiveRegressor(validation=5, random_state=0, **options)
+    (one, expected), (other, _) = (both(estimator, "fare", table, parts) for parts in (1, 19))
+    X = table[INPUTS]
+    assert one.predict(X) == pytest.approx(other.predict(X), rel=1e-8)
+    assert np.std(one.predict(X) - expected.predict(X)) < 0.1  # the noise is 1
+    km, _, zone, *_ = one._fitted.predictor.encoding.columns
+    assert (km.low, km.high) == (table["km"].min(), table["km"].max())
+    assert {"moon", "mars"} < set(zone.levels)
+
+
+def test_categories_that_each_partition_numbers_by_itself():
+    table = trips(600).sort_values("zone", ignore_index=True)
+    lazy = dd.from_pandas(table, 4).astype({"stops": "category", "zone": "category"})
+    estimator = ms.AdaptiveRegressor(ms.Linear(), validation=5, random_state=0)
+    found, expected = (clone(estimator).fit(rows[INPUTS], rows["fare"]) for rows in (lazy, lazy.compute()))
+    pd.testing.assert_series_equal(found.coef_, expected.coef_, rtol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{"model": ms.Linear()}, {"terms": TERMS}])
+def test_intervals_cover_and_a_saved_model_is_whole(tmp_path, options):
+    fitted, new = both(ms.AdaptiveRegressor(**options), "fare", trips(6000))[0], trips(3000, seed=1)
+    ms.save(fitted, tmp_path / "model.json")
+    lower, upper = ms.load(tmp_path / "model.json").predict_interval(new[INPUTS]).T
+    assert np.array_equal(lower, fitted.predict_interval(new[INPUTS])[:, 0])
+    assert new["fare"].between(lower, upper).mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_predictions_stay_lazy_and_outlast_another_fit():
+    table = trips(300)
+    X, lazy = table[INPUTS], dd.from_pandas(table[INPUTS], 3)
+    classifier = ms.AdaptiveClassifier(terms="km").fit(X, table["rating"])
+    regressor = ms.AdaptiveRegressor(terms="km").fit(X, table["fare"])
+    methods = [classifier.predict, classifier.predict_proba, regressor.predict, regressor.predict_interval]
+    with counted_passes() as passes:
+        answers, expected = [each(lazy) for each in methods], [each(X) for each in methods]
+    assert not passes
+    regressor.fit(X, table["hours"])
+    assert list(answers[0].compute()) == list(expected[0])
+    for found, other in zip(answers[1:], expected[1:], strict=True):
+        assert found.compute() == pytest.approx(other)
+
+
+def test_gaps_are_counted_in_all_rows_and_placed(monkeypatch):
+    monkeypatch.setattr(digest, "MOST_ROWS", 100)
+    table = trips(1200)
+    table.loc[500:1100:100, "hours"] = np.nan
+    for options in ({"model": ms.Linear()}, {"terms": "hours"}):
+        summary = both(ms.AdaptiveRegressor(**options), "fare", table)[0].summary()
+        assert "hours (7, the first in partition 1)" in summary
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, r"default model.*all rows in one place.*Linear\(\) or terms"),
+        ({"model": ms.MLP()}, "all rows in one place"),
+        ({"model": ms.Linear(), "validation": "loo"}, "Leave-one-out needs all rows"),
+        ({"terms": "s(km"}, "terms"),
+    ],
+)
+def test_refusals_come_before_any_pass(options, message):
+    with counted_passes() as passes, pytest.raises(ms.InputError, match=message):
+        both(ms.AdaptiveRegressor(**options), "fare")
+    assert not passes
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("fare", np.nan, "In partition 1: y must be finite.*row 100"),
+        ("km", np.inf, "In partition 1: X must be finite.*row 100, column 'km'"),
+        ("hours", 0, r"exposure.*row 500 \(partition 1\)"),
+    ],
+)
+def test_a_bad_cell_is_named_with_its_partition(column, value, message):
+    table = trips(1200)
+    table.loc[500, column] = value
+    with pytest.raises(ms.InputError, match=message):
+        both(ms.AdaptiveRegressor(terms="km + exposure(hours)"), "fare", table)
+
+
+def test_a_partition_with_other_columns_is_named():
+    table = trips(90)
+    parts = [table[:30], table[30:].rename(columns={"km": "miles"})]
+    X = dd.from_map(lambda part: parts[part].iloc[:, :2], [0, 1], enforce_metadata=False)
+    y = dd.from_map(lambda part: parts[part]["fare"], [0, 1])
+    with pytest.raises(ms.InputError, match=r"In partition 1: X has the columns \['miles'"):
+        ms.AdaptiveRegressor(ms.Linear()).fit(X, y)
+
+
+def test_too_many_levels_are_refused(monkeypatch):
+    monkeypatch.setattr(digest, "MOST_LEVELS", 10)
+    with pytest.raises(ms.InputError, match=r"'driver' has more than [\d,]+ levels"):
+        both(ms.AdaptiveRegressor(terms="re(driver)"), "fare")
