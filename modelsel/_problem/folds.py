@@ -11,7 +11,7 @@ from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation
-from modelsel._solvers.choice import Solvers, blas_threads, uses_mini_batches
+from modelsel._solvers.choice import Solvers, blas_threads, starts_from_all_rows
 from modelsel._solvers.solver import Solution, Solver
 
 Start = Evaluation | Fit | Solution | None
@@ -42,10 +42,7 @@ class Folds:
     def evaluate(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Evaluation:
         if self._task.splits.is_leave_one_out:
             return LeaveOneOutEvaluation([self.fit(kappa, mask, start, max_steps)], self._shares)
-        # Short of a minimum, a fold would still remember the validation rows from a common fit.
-        has_minima = not self._task.model.is_linear and not uses_mini_batches(self._task)
-        if start is None and len(self._pairs) > 1 and has_minima:
-            # From one common fit, the folds end in like minima, where a weight means the same in each.
+        if start is None and len(self._pairs) > 1 and starts_from_all_rows(self._task):
             start = self.fit(kappa, mask, None, max_steps)
         if isinstance(start, Evaluation) and len(start.fits) == len(self._pairs):
             starts: list[Solution | None] = [state_of(fit).solution for fit in start.fits]

@@ -147,6 +147,17 @@ def uses_mini_batches(task: Task) -> bool:
     return form_of(task) is Form.MINI_BATCHES
 
 
+def starts_from_all_rows(task: Task) -> bool:
+    """Whether folds that are given no start begin at a common fit.
+
+    A net's then end in like minima, where a weight means the same in each. Short of a minimum, they would still
+    remember their validation rows. Over chunks, a pass for one fit costs a fraction of one for all folds.
+    """
+    if task.model.is_linear:
+        return task.data.is_sample and not task.has_constant_hessian
+    return not uses_mini_batches(task)
+
+
 def takes_negative_kappa(task: Task) -> bool:
     """Whether the solver can tell if such a cost has a minimum."""
     return is_ridge(task) and not task.is_sparse and has_factor(task)

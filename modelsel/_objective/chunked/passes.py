@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import attrs
 import numpy as np
 
+from modelsel._data.chunks import census
 from modelsel._interfaces.arrays import Floats
 from modelsel._objective.chunked.dataset import ChunkedDataset
 from modelsel._objective.chunked.expansions import Expansion, Request, expansions_of
@@ -19,8 +20,10 @@ from modelsel._runtime.lockstep import Lacking, in_lockstep
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
-# The root mean square of a change in the outputs, over their unit, that moves no Hessian by more than that share.
-_NEAR = 1e-9
+# Changes in the outputs, over their unit, that Taylor's formula may bridge. It then misses the Hessian by about
+# that share, and the weights by its square. Of few rows a pass is cheap, and they give what they give in memory.
+_NEAR_OF_FEW, _NEAR_OF_MANY = 1e-9, 1e-4
+_MOST_BY_ONE_COLUMN = 10  # times that, in any row: a rare level hardly shows in a mean over the rows
 _KEPT_PER_FIT = 3
 
 
@@ -40,6 +43,7 @@ class Passes:
         self.centre = self._moments.x_centre if task.has_intercept else None
         self._reader = attrs.evolve(data.reader, loss=task.loss)
         self._all_parts = data.parts_of(data.rows)
+        self._near = _NEAR_OF_FEW if data.chunks.n_rows <= census.MOST_LISTED_ROWS else _NEAR_OF_MANY
         self._known: list[_Known] = []
         self._given: dict[Hashable, Expansion] | None = None  # while in lockstep, so that a rerun goes alike
 
@@ -105,8 +109,9 @@ class Passes:
         moments, matrix = self._moments, step.reshape(-1, self._task.n_outputs)
         slopes = matrix[: len(moments.xx)]
         at_centre = matrix[-1] if self._task.has_intercept else moments.x_centre @ slopes
-        change = np.vdot(slopes, moments.xx @ slopes) + at_centre @ at_centre
-        return bool(change <= _NEAR**2 * self._task.output_variance)
+        usual = np.sqrt(np.vdot(slopes, moments.xx @ slopes).clip(0) + at_centre @ at_centre)
+        largest = np.abs(slopes.T * np.ptp(self._data.survey.ranges, axis=0)).max(initial=0)
+        return bool(max(usual, largest / _MOST_BY_ONE_COLUMN) <= self._near * np.sqrt(self._task.output_variance))
 
 
 def _key(request: Request) -> Hashable:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from modelsel._data.chunks.chunks import Chunk, Chunks
 from modelsel._data.chunks.drawing import are_sampled, positions_of, sampled_share, uniforms
 from modelsel._data.chunks.stacking import rows_at, stacked
 from modelsel._data.dataset import moderate
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, as_matrix
 from modelsel._objective.chunked.blocks import Block, ChunkRows, Reader
 from modelsel._objective.moments import Moments, joined
@@ -27,11 +29,13 @@ class Survey:
     """By part, the number of rows with weight and their centred moments.
 
     Attributes:
+        ranges: Each feature's least and greatest value, in two rows. Least squares does without them.
         sample: By a field of `Chunk`, its values in the sampled rows. Beside those are "key", "part" and "kind".
     """
 
     counts: Counter[int]
     moments: dict[int, Moments]
+    ranges: Floats
     sample: dict[str, Any]
 
 
@@ -45,8 +49,12 @@ def survey_of(chunks: Chunks, reader: Reader) -> Survey:
 
 def _of_chunk(reader: Reader, share: float, chunk: Chunk) -> Survey:
     rows, counts, grams = reader.rows_of(chunk), Counter[int](), dict[int, _Gram]()
+    ranges = list[Floats]()
     with np.errstate(all="ignore"):
         for block in rows.blocks():
+            if not capabilities.is_squared_error(reader.loss):
+                ends = block.features.min(axis=0), block.features.max(axis=0)
+                ranges += [each.toarray().ravel() if issparse(each) else each for each in ends]
             counts[block.part] += len(block.targets)
             grams[block.part] = gram = grams.get(block.part) or _Gram(block)
             gram.add(block)
@@ -55,7 +63,11 @@ def _of_chunk(reader: Reader, share: float, chunk: Chunk) -> Survey:
             (each.xx.diagonal() + each.x_centre**2 < _LARGEST_VARIANCE).all() for each in moments.values()
         ):
             moderate(as_matrix(reader.encoded(rows.X), "X"), "X")
-    return Survey(counts, moments, _sample_of(chunk, rows, share))
+    return Survey(counts, moments, _ends(ranges), _sample_of(chunk, rows, share))
+
+
+def _ends(rows: Sequence[Floats]) -> Floats:
+    return np.array([np.min(rows, axis=0), np.max(rows, axis=0)] if len(rows) else [])
 
 
 class _Gram:
@@ -121,4 +133,4 @@ def _joined(share: float, first: Survey, second: Survey) -> Survey:
     sample = {
         name: rows_at(stacked(first.sample[name], second.sample[name]), chosen) for name in first.sample
     }
-    return Survey(first.counts + second.counts, moments, sample)
+    return Survey(first.counts + second.counts, moments, _ends([*first.ranges, *second.ranges]), sample)

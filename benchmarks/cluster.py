@@ -1,0 +1,150 @@
+"""Rows on a local Dask cluster of two workers, against a bare `X.T @ X` and against dask-ml.
+
+Name the parts to run: squared, estimator, logistic, traffic. The part `logistic` needs the package dask-ml.
+"""
+
+import resource
+import sys
+import time
+from contextlib import contextmanager
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster, wait
+from scipy.special import expit
+from timing import seconds
+
+import modelsel as ms
+
+COLUMNS, CHUNK_ROWS = 40, 250_000
+LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def two_workers(memory):
+    addresses = {name: f"{LOOPBACK}:0" for name in ("dashboard_address", "worker_dashboard_address")}
+    options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": memory, "host": LOOPBACK}
+    with LocalCluster(**options, **addresses) as cluster, Client(cluster) as client:
+        client.run(lambda: ms.AdaptiveRegressor and None)  # so that no import is timed
+        yield client
+
+
+class Passes:
+    """A scheduler that counts the computations which it hands to the cluster."""
+
+    def __init__(self, client):
+        self.count, self._client = 0, client
+
+    def __call__(self, *arguments, **options):
+        self.count += 1
+        return self._client.get(*arguments, **options)
+
+
+def table(n_rows, seed, correlation=0.0):
+    """X is drawn anew in each pass, unless it is persisted. Half of its columns matter."""
+    rng = da.random.default_rng(seed)
+    X = rng.standard_normal((n_rows, COLUMNS), chunks=(CHUNK_ROWS, COLUMNS))
+    if correlation:
+        X = X + np.sqrt(correlation / (1 - correlation)) * rng.standard_normal((n_rows, 1), chunks=CHUNK_ROWS)
+    slopes = np.random.default_rng(0).normal(size=COLUMNS) * (np.arange(COLUMNS) % 2) / 3
+    return X, X @ slopes, slopes, rng
+
+
+def tuned(X, y, loss="squared"):
+    return ms.select(ms.Problem(X, y, regularizer=ms.WeightDecay("input"), loss=loss), "auto")
+
+
+def against_a_product(name, slopes_of, draws):
+    with two_workers("1.5GB") as client:
+        for seed in range(draws):
+            X, signal, slopes, rng = table(50_000_000, seed)
+            y = signal + rng.standard_normal(len(X), chunks=CHUNK_ROWS)
+            bare = seconds((X.T @ X).compute)
+            with dask.config.set(scheduler=(passes := Passes(client))):
+                began = time.perf_counter()
+                miss = np.abs(slopes_of(X, y) - slopes).max()
+                ours = time.perf_counter() - began
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            print(
+                f"{name}, draw {seed}: {ours:.1f} s in {passes.count} passes, X.T @ X {bare:.1f} s, ratio "
+                f"{ours / bare:.2f}; client {peak:.2f} GB; largest error of a slope {miss:.1e}",
+                flush=True,
+            )
+
+
+def squared():
+    against_a_product("Problem", lambda X, y: tuned(X, y).weights[:-1], draws=3)
+
+
+def estimator():
+    against_a_product("AdaptiveRegressor", lambda X, y: ms.AdaptiveRegressor(ms.Linear()).fit(X, y).coef_, 1)
+
+
+def classes(n_rows, seed, correlation):
+    X, signal, _, rng = table(n_rows, seed, correlation)
+    return X, (rng.random(n_rows, chunks=CHUNK_ROWS) < signal.map_blocks(expit)).astype(float)
+
+
+def logistic():
+    """Both sides get the rows in the workers' memory. Each of dask-ml's fits has four fifths of them."""
+    from dask_ml.linear_model import LogisticRegression
+
+    for seed, correlation in enumerate((0.0, 0.5, 0.9)):
+        with two_workers("8GB") as client:
+            X, y = dask.persist(*classes(10_000_000, seed, correlation))
+            wait([X, y])
+            new, labels = dask.compute(*classes(500_000, 100 + seed, correlation))
+
+            def log_loss(weights, new=new, labels=labels):
+                return np.logaddexp(0, (1 - 2 * labels) * (new @ weights[:-1] + weights[-1])).mean()
+
+            with dask.config.set(scheduler=(passes := Passes(client))):
+                began = time.perf_counter()
+                weights = tuned(X, y, "logistic").weights
+                ours = time.perf_counter() - began
+            print(f"correlation {correlation}: {ours:.1f} s in {passes.count} passes, log loss {log_loss(weights):.7f}")
+            for solver in ("lbfgs", "admm")[: 1 + (seed == 0)]:
+                times, losses = [], []
+                for fold in range(5 if solver == "lbfgs" else 1):
+                    kept = np.flatnonzero(np.arange(X.numblocks[0]) % 5 != fold)
+                    peer = LogisticRegression(solver=solver)
+                    times.append(seconds(lambda: peer.fit(X.blocks[kept], y.blocks[kept])))  # noqa: B023
+                    losses.append(log_loss(np.append(peer.coef_, peer.intercept_)))
+                theirs = 5 * np.mean(times)
+                print(
+                    f"  dask-ml's {solver}: five fits {theirs:.1f} s, ratio {ours / theirs:.2f}, "
+                    f"log loss {np.mean(losses):.7f}",
+                    flush=True,
+                )
+
+
+def traffic():
+    """The passes of each step, and the bytes that the workers then send to each other."""
+    with two_workers("4GB") as client, dask.config.set(scheduler=(passes := Passes(client))):
+        X, y = client.persist(classes(2_000_000, 0, 0.5))
+        wait([X, y])
+
+        def measured(name, work):
+            before = passes.count, sent(client)
+            answer = work()
+            count, size = passes.count - before[0], sent(client) - before[1]
+            print(f"{name}: {count} passes, {size / 1e3:,.0f} kB between the workers", flush=True)
+            return answer
+
+        for loss in ("squared", "logistic"):
+            options = {"regularizer": ms.WeightDecay("input"), "loss": loss}
+            problem = measured(f"{loss}, Problem", lambda: ms.Problem(X, y, **options))  # noqa: B023
+            first = measured("  first evaluation", lambda: problem.evaluate(problem.default_kappa))  # noqa: B023
+            measured("  next, with its gradient", lambda: problem.evaluate(2 * first.kappa, start=first).gradient)  # noqa: B023
+            measured("  a whole search", lambda: ms.select(problem, "auto"))  # noqa: B023
+
+
+def sent(client):
+    return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+
+if __name__ == "__main__":
+    for part in (squared, estimator, logistic, traffic):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
