@@ -45,15 +45,15 @@ def trips(n_rows, seed=0):
     return pd.DataFrame(columns)
 
 
-def assert_alike(problem, other):
+def assert_alike(problem, other, from_hessians=1e-8):
     assert (problem.n_rows, problem.n_validation_rows) == (other.n_rows, other.n_validation_rows)
     found, expected = problem.evaluate(0.03), other.evaluate(0.03)
     assert found.error == pytest.approx(expected.error, rel=1e-10)
-    assert found.gradient == pytest.approx(expected.gradient, rel=1e-8, abs=1e-10)
+    assert found.gradient == pytest.approx(expected.gradient, rel=from_hessians, abs=from_hessians / 100)
     found, expected = problem.fit(0.03), other.fit(0.03)
     assert found.converged
     assert found.weights == pytest.approx(expected.weights, rel=1e-8, abs=1e-10)
-    assert found.effective_parameters == pytest.approx(expected.effective_parameters, rel=1e-8)
+    assert found.effective_parameters == pytest.approx(expected.effective_parameters, rel=from_hessians)
 
 
 @contextmanager

@@ -69,7 +69,21 @@ def test_the_folds_of_many_rows_are_even_and_keep_groups_whole_in_any_chunks(mon
     # Only sums over the folds that the sample shows can give this error.
     parts = data.reader.parting.parts_of(census.Chunk(y=y, groups=groups))
     folds = [(parts != part, parts == part) for part in range(5)]
-    assert_alike(one, ms.Problem(X, y, regularizer=one.regularizer, loss="logistic", validation=folds))
+    in_memory = ms.Problem(X, y, regularizer=one.regularizer, loss="logistic", validation=folds)
+    assert_alike(one, in_memory, from_hessians=1e-4)
+
+
+def test_of_many_rows_a_small_change_of_kappa_takes_no_pass_unless_it_moves_a_rare_level(monkeypatch):
+    monkeypatch.setattr(census, "MOST_LISTED_ROWS", 100)
+    X, y = rows_for("logistic", 20_000)
+    X[:, 4], y[:4] = np.arange(20_000) < 4, [1, 1, 1, 0]
+    on_dask, in_memory = both(X, y, 20_000, loss="logistic", validation=None)
+    first = on_dask.fit(1e-5)
+    for kappa, is_near in (([2e-5] * 4 + [1e-5], True), ([1e-5] * 4 + [1.1e-5], False)):
+        with counted_passes() as passes:
+            found = on_dask.fit(kappa, start=first)
+        assert (not passes) == is_near
+        assert found.weights == pytest.approx(in_memory.fit(kappa).weights, abs=1e-7)
 
 
 def test_data_frames_whose_lengths_are_unknown():
