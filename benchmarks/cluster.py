@@ -23,7 +23,7 @@ LOOPBACK = "127.0.0.1"
 
 @contextmanager
 def two_workers(memory):
-    addresses = {name: f"{LOOPBACK}:0" for name in ("dashboard_address", "worker_dashboard_address")}
+    addresses = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), f"{LOOPBACK}:0")
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": memory, "host": LOOPBACK}
     with LocalCluster(**options, **addresses) as cluster, Client(cluster) as client:
         client.run(lambda: ms.AdaptiveRegressor and None)  # so that no import is timed
@@ -91,7 +91,7 @@ def logistic():
     from dask_ml.linear_model import LogisticRegression
 
     for seed, correlation in enumerate((0.0, 0.5, 0.9)):
-        with two_workers("8GB") as client:
+        with two_workers("5GB") as client:
             X, y = dask.persist(*classes(10_000_000, seed, correlation))
             wait([X, y])
             new, labels = dask.compute(*classes(500_000, 100 + seed, correlation))
@@ -103,7 +103,9 @@ def logistic():
                 began = time.perf_counter()
                 weights = tuned(X, y, "logistic").weights
                 ours = time.perf_counter() - began
-            print(f"correlation {correlation}: {ours:.1f} s in {passes.count} passes, log loss {log_loss(weights):.7f}")
+            print(
+                f"correlation {correlation}: {ours:.1f} s in {passes.count} passes, log loss {log_loss(weights):.7f}"
+            )
             for solver in ("lbfgs", "admm")[: 1 + (seed == 0)]:
                 times, losses = [], []
                 for fold in range(5 if solver == "lbfgs" else 1):
@@ -132,12 +134,15 @@ def traffic():
             print(f"{name}: {count} passes, {size / 1e3:,.0f} kB between the workers", flush=True)
             return answer
 
-        for loss in ("squared", "logistic"):
+        def steps(loss):
             options = {"regularizer": ms.WeightDecay("input"), "loss": loss}
-            problem = measured(f"{loss}, Problem", lambda: ms.Problem(X, y, **options))  # noqa: B023
-            first = measured("  first evaluation", lambda: problem.evaluate(problem.default_kappa))  # noqa: B023
-            measured("  next, with its gradient", lambda: problem.evaluate(2 * first.kappa, start=first).gradient)  # noqa: B023
-            measured("  a whole search", lambda: ms.select(problem, "auto"))  # noqa: B023
+            problem = measured(f"{loss}, Problem", lambda: ms.Problem(X, y, **options))
+            first = measured("  first evaluation", lambda: problem.evaluate(problem.default_kappa))
+            measured("  next, with gradient", lambda: problem.evaluate(2 * first.kappa, start=first).gradient)
+            measured("  a whole search", lambda: ms.select(problem, "auto"))
+
+        steps("squared")
+        steps("logistic")
 
 
 def sent(client):

@@ -20,7 +20,9 @@ def fit_folder(modelsel, monkeypatch, small_samples, tmp_path):
     monkeypatch.setattr(fit, "connected", lambda *_: nullcontext())
 
     def run(*options, target="fare"):
-        return modelsel("fit", tmp_path / "parts", "--target", target, "--scheduler", "local", "--json", *options)
+        return modelsel(
+            "fit", tmp_path / "parts", "--target", target, "--scheduler", "local", "--json", *options
+        )
 
     return run
 
@@ -62,7 +64,9 @@ def test_the_test_rows_are_a_sample_of_unseen_groups(fit_folder, write, monkeypa
     """Each driver has a fare of their own, which only a model that has seen them can know."""
     monkeypatch.setattr(chunked_split, "MOST_TEST_ROWS", 60)
     table = trips(1500)[["driver", "hours", "weight"]]
-    write(table.assign(fare=np.cos(table["driver"].factorize()[0]) + table["hours"] / 100, twin=table["driver"]))
+    write(
+        table.assign(fare=np.cos(table["driver"].factorize()[0]) + table["hours"] / 100, twin=table["driver"])
+    )
     grouped, mixed = fit_folder("--group", "driver", "--weight", "weight"), fit_folder("--ignore", "driver")
     assert "the model is linear" in grouped.err
     assert grouped.answer["test_error"] > 0.1 > 1e-3 > mixed.answer["test_error"]

@@ -111,7 +111,9 @@ class Passes:
         at_centre = matrix[-1] if self._task.has_intercept else moments.x_centre @ slopes
         usual = np.sqrt(np.vdot(slopes, moments.xx @ slopes).clip(0) + at_centre @ at_centre)
         largest = np.abs(slopes.T * np.ptp(self._data.survey.ranges, axis=0)).max(initial=0)
-        return bool(max(usual, largest / _MOST_BY_ONE_COLUMN) <= self._near * np.sqrt(self._task.output_variance))
+        return bool(
+            max(usual, largest / _MOST_BY_ONE_COLUMN) <= self._near * np.sqrt(self._task.output_variance)
+        )
 
 
 def _key(request: Request) -> Hashable:

@@ -43,9 +43,14 @@ def test_any_chunking_gives_the_result_in_memory(client, loss):
 
 
 def test_an_estimator_gives_the_result_in_memory(client):
-    table, estimator = trips(N), ms.AdaptiveRegressor(terms="s(km) + zone + re(driver) + exposure(hours)", loss="poisson")
+    table, estimator = (
+        trips(N),
+        ms.AdaptiveRegressor(terms="s(km) + zone + re(driver) + exposure(hours)", loss="poisson"),
+    )
     lazy = dd.from_pandas(table, 5)
-    found, expected = (clone(estimator).fit(rows.drop(columns="claims"), rows["claims"]) for rows in (lazy, table))
+    found, expected = (
+        clone(estimator).fit(rows.drop(columns="claims"), rows["claims"]) for rows in (lazy, table)
+    )
     assert found.predict(lazy).compute() == pytest.approx(expected.predict(table), rel=1e-8)
 
 
