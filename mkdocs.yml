@@ -62,6 +62,7 @@ nav:
       - guides/pytorch.md
       - guides/curves.md
       - guides/large-problems.md
+      - guides/cluster.md
       - guides/comparing.md
       - guides/plugins.md
       - guides/custom-parts.md
