@@ -63,6 +63,8 @@ def check_term(text: str, n_columns: int, most: int) -> None:
 
 def _check_shape(n_rows: int, n_columns: int, most_columns: int, columns: str) -> None:
     if n_rows > MOST_ROWS:
-        raise InputError(f"The table has more rows than the limit of {MOST_ROWS:,}. Use a sample of them.")
+        raise InputError(
+            f"The table has more rows than the limit of {MOST_ROWS:,}. Use a sample of them, or fit them on Dask."
+        )
     if n_columns > most_columns:
         raise InputError(f"The table has {n_columns:,} {columns}, and the limit is {most_columns:,}.")
