@@ -117,8 +117,11 @@ def fit(
     """Fit a model, and state its test error and the relevance of each input.
 
     \b
-    Examples:
+    Example:
       modelsel fit houses.csv --target price --ignore id --out model.json --report report.html
+
+    \b
+    On a folder of parts:
       modelsel fit trips/ --target fare --terms auto --scheduler local
     """
     began = monotonic()

@@ -108,6 +108,11 @@ class Dataset:
         """How many observations the rows stand for."""
         return float(self.n_rows if self.weight_unit is None else self.weight_unit * self.weights.sum())
 
+    @property
+    def has_costly_passes(self) -> bool:
+        """Whether these rows stand for so many others that reading those outweighs all else."""
+        return False
+
     def count(self, rows: Ints) -> int:
         """How many rows these distinct ones stand for."""
         return len(rows)

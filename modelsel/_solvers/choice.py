@@ -151,10 +151,10 @@ def starts_from_all_rows(task: Task) -> bool:
     """Whether folds that are given no start begin at a common fit.
 
     A net's then end in like minima, where a weight means the same in each. Short of a minimum, they would still
-    remember their validation rows. Over chunks, a pass for one fit costs a fraction of one for all folds.
+    remember their validation rows. Over many chunked rows, a pass for one fit costs a fraction of one for all folds.
     """
     if task.model.is_linear:
-        return task.data.is_sample and not task.has_constant_hessian
+        return task.data.has_costly_passes and not task.has_constant_hessian
     return not uses_mini_batches(task)
 
 

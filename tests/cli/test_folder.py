@@ -81,7 +81,7 @@ def test_parts_are_read_alike_whatever_each_one_holds(fit_folder, write, tmp_pat
     table.iloc[-20:, 2] = "YES"
     write(table, 6, lambda number, part: part[::-1].iloc[: 100 * (number != 2), :: (-1) ** number])
     (tmp_path / "parts" / "notes.txt").write_text("Not a table.")
-    answer = fit_folder("--out", tmp_path / "model.json", target="tipped").answer
+    answer = fit_folder("--out", tmp_path / "model.json", "--strategy", "evidence", target="tipped").answer
     model = ms.load(tmp_path / "model.json")
     assert (answer["rows"], list(model.classes_)) == (500, ["no", "yes"])
     assert {"stops=0", "stops=no. 1x"} < set(model.coef_.columns)

@@ -42,10 +42,15 @@ class Census:
         return None if self.class_masses is None else np.asarray(self.class_masses.index.to_numpy())
 
 
+def is_few(n_rows: int) -> bool:
+    """Few rows get the folds and the digits that they would get in memory."""
+    return n_rows <= MOST_LISTED_ROWS
+
+
 def census_of(chunks: Chunks, is_categorical: bool) -> Census:
     """It takes no pass if the lengths are all that is needed, and they are known."""
     if chunks.lengths is not None and not is_categorical and "groups" not in chunks.pieces:
-        if chunks.n_rows > MOST_LISTED_ROWS:
+        if not is_few(chunks.n_rows):
             return Census(lengths=tuple(chunks.lengths))
         if "sample_weight" not in chunks.pieces:
             return Census(lengths=tuple(chunks.lengths), listed=pd.DataFrame(index=range(chunks.n_rows)))

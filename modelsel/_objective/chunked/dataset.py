@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from modelsel._data.chunks.census import Census, census_of
+from modelsel._data.chunks.census import Census, census_of, is_few
 from modelsel._data.chunks.chunks import Chunks
 from modelsel._data.chunks.drawing import Parting
 from modelsel._data.dataset import Dataset
@@ -39,6 +39,10 @@ class ChunkedDataset(Dataset):
     survey: Survey
     parts: Ints
     is_sample = True
+
+    @property
+    def has_costly_passes(self) -> bool:
+        return not is_few(self.chunks.n_rows)
 
     def splits(self, is_categorical: bool) -> Splits:
         parting = self.reader.parting

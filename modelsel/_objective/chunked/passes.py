@@ -10,7 +10,6 @@ from typing import NamedTuple, TypeVar
 import attrs
 import numpy as np
 
-from modelsel._data.chunks import census
 from modelsel._interfaces.arrays import Floats
 from modelsel._objective.chunked.dataset import ChunkedDataset
 from modelsel._objective.chunked.expansions import Expansion, Request, expansions_of
@@ -43,7 +42,7 @@ class Passes:
         self.centre = self._moments.x_centre if task.has_intercept else None
         self._reader = attrs.evolve(data.reader, loss=task.loss)
         self._all_parts = data.parts_of(data.rows)
-        self._near = _NEAR_OF_FEW if data.chunks.n_rows <= census.MOST_LISTED_ROWS else _NEAR_OF_MANY
+        self._near = _NEAR_OF_MANY if data.has_costly_passes else _NEAR_OF_FEW
         self._known: list[_Known] = []
         self._given: dict[Hashable, Expansion] | None = None  # while in lockstep, so that a rerun goes alike
 

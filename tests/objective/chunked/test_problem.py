@@ -79,7 +79,8 @@ def test_of_many_rows_a_small_change_of_kappa_takes_no_pass_unless_it_moves_a_ra
     X[:, 4], y[:4] = np.arange(20_000) < 4, [1, 1, 1, 0]
     on_dask, in_memory = both(X, y, 20_000, loss="logistic", validation=None)
     first = on_dask.fit(1e-5)
-    for kappa, is_near in (([2e-5] * 4 + [1e-5], True), ([1e-5] * 4 + [1.1e-5], False)):
+    # Each moves the outputs by under 1e-4 as a mean over the rows. The second moves four of them by 5e-3.
+    for kappa, is_near in (([1.05e-5] * 4 + [1e-5], True), ([1e-5] * 4 + [1.01e-5], False)):
         with counted_passes() as passes:
             found = on_dask.fit(kappa, start=first)
         assert (not passes) == is_near
