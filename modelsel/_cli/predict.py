@@ -19,6 +19,7 @@ from modelsel._tables.columns import imputes_gaps
 from modelsel._tables.conventions import Reading
 from modelsel._tables.encoding import listed
 from modelsel._tables.files.dialect import Dialect
+from modelsel._tables.folder.parts import columns_in_path, with_columns
 from modelsel._tables.new_rows import ROLE, read_inputs
 from modelsel._tables.reading import read_table
 
@@ -37,9 +38,10 @@ def run(
     predictor, encoding = fitted.predictor, fitted.predictor.encoding
     has_spread = level is not None and of == "observation"
     read = list(compress(encoding.columns, predictor.kept() | (has_spread and columns_of_spread(fitted))))
-    table = read_table(
-        source, dialect, {column.name: ROLE for column in read} | dict.fromkeys(keep, "--keep")
-    )
+    wanted = {column.name: ROLE for column in read} | dict.fromkeys(keep, "--keep")
+    in_path = {name: value for name, value in columns_in_path(source).items() if name in wanted}
+    required = {name: role for name, role in wanted.items() if name not in in_path}
+    table = with_columns(read_table(source, dialect, required), in_path)
     copied = table.cells[[table.find(name, "--keep") for name in keep]]
     inputs, notes = read_inputs(table, read, Reading.from_json(fitted.reading or {}))
     X, concerns = encoding.transform(

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import TestRows
+from modelsel._data.chunks.collections import is_dask
 from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import as_array, as_floats, as_jobs, as_matrix
 from modelsel._interfaces.errors import InputError, suggestion
@@ -147,6 +148,10 @@ def _cases(problems: Iterable[Any]) -> list[tuple[Problem, Test, TestRows | None
                 if rows.source not in losses or task_of(problem).open_loss is None:
                     losses[rows.source] = _common_loss(problem)
                 cases.append((problem, _mean_loss(problem, losses[rows.source], rows, number), rows))
+            case (Problem(), (X, *_)) if is_dask(X):
+                raise InputError(
+                    f"The test rows of problem {number} must be in memory. Compute a sample of Dask's rows."
+                )
             case (Problem() as problem, (X, y, *more)) if len(more) <= 1:
                 offset = as_floats(more[0], f"offset_test of problem {number}") if more else None
                 rows = TestRows(

@@ -60,7 +60,7 @@ def resample(problem: Problem, repeats: int = 20, test_size: float = 0.25) -> li
         raise InputError(f"problem must be a Problem, not {type(problem).__name__}.")
     if task_of(problem).data.is_sample:
         raise InputError(
-            "resample needs all rows in one place. Compute a sample of Dask's rows, or give compare your own test rows."
+            "resample needs all rows in one place. Compute a sample of Dask's rows to resample, or to test on."
         )
     try:
         split = Holdout(test_size)

@@ -1,7 +1,8 @@
 """The mean loss over some rows at one set of weights, and its derivatives in the weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from modelsel._models.linear_pass import LinearPass
 from modelsel._objective import memory
 from modelsel._objective.sample import Sample
 from modelsel._runtime.deadline import check_time
+
+_Answer = TypeVar("_Answer")
+OfPredictions = Callable[
+    [Floats, Floats, Floats], _Answer
+]  # of the outputs, the targets and the rows' shares
 
 
 class Point:
@@ -42,6 +48,23 @@ class Point:
     @cached_property
     def error(self) -> float:
         return float(self.sample.shares @ self.task.loss.value(self.outputs, self.sample.targets))
+
+    def from_predictions(self, work: OfPredictions[_Answer], *others: "Point") -> _Answer:
+        """`work` on these rows and on those of `others` together, wherever they lie."""
+        points = self, *others
+        weights = np.concatenate([self.task.data.weights[each.sample.rows] for each in points])
+        outputs = np.concatenate([each.outputs for each in points])
+        targets = np.concatenate([each.sample.targets for each in points])
+        return work(outputs, targets, weights / weights.sum())
+
+    @cached_property
+    def dispersion(self) -> float:
+        if capabilities.measures_dispersion(self.task.loss):
+            return self.measure_dispersion()
+        return self.task.loss.estimate_dispersion(self.error, self.task.n_outputs)
+
+    def measure_dispersion(self) -> float:
+        return self.from_predictions(self.task.loss.measure_dispersion)
 
     @cached_property
     def cotangent(self) -> Floats:

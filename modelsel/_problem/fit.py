@@ -6,7 +6,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._problem.curvature import Curvature
 from modelsel._problem.fit_state import FitState
@@ -56,10 +55,7 @@ class Fit:
     @cached_property
     def dispersion(self) -> float:
         """The loss's `measure_dispersion` on the training rows, not corrected for degrees of freedom."""
-        task, point = self._state.task, self._state.training
-        if capabilities.measures_dispersion(task.loss):
-            return task.loss.measure_dispersion(point.outputs, point.sample.targets, point.sample.shares)
-        return task.loss.estimate_dispersion(point.error, task.n_outputs)
+        return self._state.training.dispersion
 
     @property
     def training_gradient(self) -> Floats:

@@ -1,5 +1,9 @@
 """Estimating a loss's own parameters, such as Tweedie's power, from what a model predicts."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 import attrs
 import numpy as np
 
@@ -12,6 +16,8 @@ from modelsel._objective.task import Task
 from modelsel._problem.evaluation import Evaluation, held_out_of
 from modelsel._problem.fit import Fit, state_of
 
+_Answer = TypeVar("_Answer")
+
 
 @attrs.frozen(eq=False)
 class Predictions:
@@ -21,17 +27,6 @@ class Predictions:
     targets: Floats
     weights: Floats
     effective_parameters: float = 0.0
-
-    @classmethod
-    def of(cls, trained: Evaluation | Fit) -> "Predictions":
-        """For the rows that an evaluation left out, or for those that a fit trained on."""
-        if isinstance(trained, Evaluation):
-            data = state_of(trained.fits[0]).task.data
-            rows, shares, outputs = held_out_of(trained)
-            return cls(outputs, data.targets[rows], data.total_weight * shares)
-        point = state_of(trained).training
-        weights = point.task.data.total_weight * point.sample.shares
-        return cls(point.outputs, point.sample.targets, weights, trained.effective_parameters)
 
     def estimate(self, open_loss: Loss) -> Loss:
         loss = open_loss.estimate_parameters(
@@ -55,6 +50,31 @@ class Predictions:
             return float(
                 np.nan_to_num(np.sqrt((shares @ np.square(new - old)).sum() / (shares @ new**2).sum()))
             )
+
+
+def from_predictions(trained: Evaluation | Fit, work: Callable[[Predictions], _Answer]) -> _Answer:
+    """`work` on the rows that an evaluation left out, or on those that a fit trained on. It may run on a worker."""
+    if isinstance(trained, Fit):
+        point = state_of(trained).training
+        total_weight, fitted = point.task.data.total_weight, trained.effective_parameters
+        return point.from_predictions(partial(_work_on, work, total_weight, fitted))
+    first, *others = map(state_of, trained.fits)
+    on_rows = partial(_work_on, work, first.task.data.total_weight, 0.0)
+    if first.task.data.is_sample:
+        return first.validation.from_predictions(on_rows, *(each.validation for each in others))
+    rows, shares, outputs = held_out_of(trained)
+    return on_rows(outputs, first.task.data.targets[rows], shares)
+
+
+def _work_on(
+    work: Callable[[Predictions], _Answer],
+    total_weight: float,
+    effective_parameters: float,
+    outputs: Floats,
+    targets: Floats,
+    shares: Floats,
+) -> _Answer:
+    return work(Predictions(outputs, targets, total_weight * shares, effective_parameters))
 
 
 def with_provisional_loss(task: Task) -> Task:

@@ -1,12 +1,15 @@
 """Keeping a loss's own parameters in step with the model that a search has reached."""
 
+from functools import partial
+
 import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, read_only
+from modelsel._interfaces.loss import Loss
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
-from modelsel._problem.loss_parameters import Predictions
+from modelsel._problem.loss_parameters import Predictions, from_predictions
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import is_out_of_time
 
@@ -26,11 +29,16 @@ class Estimate:
 
     @classmethod
     def of(cls, problem: Problem, trained: Evaluation | Fit) -> "Estimate":
-        open_loss, predictions = task_of(problem).open_loss, Predictions.of(trained)
-        if open_loss is None or not np.isfinite(predictions.outputs).all():
-            return cls(problem, 0.0)
-        loss = predictions.estimate(open_loss)
-        return cls(copy_of(problem, loss=loss), predictions.change(problem.loss, loss))
+        open_loss = task_of(problem).open_loss
+        found = open_loss and from_predictions(trained, partial(_estimated, open_loss, problem.loss))
+        return cls(copy_of(problem, loss=found[0]), found[1]) if found else cls(problem, 0.0)
+
+
+def _estimated(open_loss: Loss, before: Loss, predictions: Predictions) -> tuple[Loss, float] | None:
+    if not np.isfinite(predictions.outputs).all():
+        return None
+    loss = predictions.estimate(open_loss)
+    return loss, predictions.change(before, loss)
 
 
 def carried_over(kappa: Floats, before: Problem, after: Problem) -> Floats:

@@ -11,6 +11,7 @@ from support.chunks import trips
 import modelsel as ms
 from modelsel._cli import fit
 from modelsel._report import chunked_split
+from modelsel._tables.folder import pilot
 
 INPUTS = ["km", "stops", "zone", "day"]
 
@@ -86,6 +87,23 @@ def test_parts_are_read_alike_whatever_each_one_holds(fit_folder, write, tmp_pat
     assert (answer["rows"], list(model.classes_)) == (500, ["no", "yes"])
     assert {"stops=0", "stops=no. 1x"} < set(model.coef_.columns)
     assert "Skipped files that are no tables: notes.txt." in answer["notes"]
+
+
+def test_a_column_that_is_rarely_filled_is_read_by_those_cells(fit_folder, write, monkeypatch):
+    monkeypatch.setattr(pilot, "_MOST_ROWS", 30)
+    table = trips(900)[["hours", "fare"]].assign(flag="")
+    table.loc[400:403, ["flag", "fare"]] = "recall", 9.0
+    write(table)
+    assert fit_folder().answer["relevance"]["flag"] > 0.5
+
+
+def test_a_part_is_predicted_with_the_column_in_its_path(fit_folder, modelsel, tmp_path):
+    table = trips(300)[["hours", "zone", "fare"]]
+    table.to_parquet(tmp_path / "parts", partition_cols=["zone"], index=False)
+    fit_folder("--out", tmp_path / "model.json")
+    ran = modelsel("predict", tmp_path / "model.json", *(tmp_path / "parts" / "zone=west").iterdir())
+    expected = ms.load(tmp_path / "model.json").predict(table.query("zone == 'west'")[["hours", "zone"]])
+    assert np.array(ran.out.split()[1:], float) == pytest.approx(expected)
 
 
 def test_empty_cells_are_told_with_their_part(fit_folder, write):

@@ -1,5 +1,6 @@
 """The estimators on Dask's rows, against the same rows in memory."""
 
+import attrs
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -51,6 +52,55 @@ def test_the_fit_is_that_in_memory(estimator, target, roles):
     assert table["std_error"].to_numpy() == pytest.approx(
         other["std_error"].to_numpy(), rel=1e-6, nan_ok=True
     )
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("loss", ["negative-binomial", "tweedie", "quantile"])
+@pytest.mark.parametrize("options", [{"terms": "km + zone"}, {"model": ms.Linear(), "validation": 2}])
+def test_estimated_parameters_and_the_dispersion_are_those_of_all_rows(loss, options):
+    table, rng = trips(1200), np.random.default_rng(0)
+    table["claims"] = rng.poisson(np.exp(table["km"].fillna(3) / 4) * rng.gamma(0.5, 2, 1200))
+    found, expected = both(
+        ms.AdaptiveRegressor(loss=loss, random_state=0, **options), "claims", table, parts=2
+    )
+    # They begin at the sample's estimate, and both stop when a round changes the loss by under 3%.
+    assert attrs.astuple(found.loss_) == pytest.approx(attrs.astuple(expected.loss_), rel=0.01)
+    errors = [each.coefficients().loc["km", "std_error"] for each in (found, expected)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("kind", "target"),
+    [
+        (ms.AdaptiveRegressor, "fare"),
+        (ms.AdaptiveRegressor, ["fare", "hours"]),
+        (ms.AdaptiveClassifier, "rating"),
+    ],
+)
+def test_a_score_is_that_in_memory_and_takes_one_pass(kind, target):
+    table = trips(300).sort_values("fare", ignore_index=True)
+    model, lazy = kind(ms.Linear(), validation=2).fit(table[["km"]], table[target]), dd.from_pandas(table, 3)
+    with counted_passes() as passes:
+        found = model.score(lazy[["km"]], lazy[target], lazy["weight"])
+    assert found == pytest.approx(model.score(table[["km"]], table[target], table["weight"]), rel=1e-12)
+    assert len(passes) == 1
+
+
+def test_a_file_that_lacks_a_column_is_named(tmp_path):
+    for number in range(5):
+        table = trips(30)[["km", "stops", "fare"]].drop(columns=["stops"] * (number == 3))
+        table.to_csv(tmp_path / f"{number}.csv", index=False)
+    lazy = dd.read_csv(tmp_path / "*.csv")
+    with pytest.raises(ms.InputError, match=r"(?s)cannot read partition 3.*same columns.*stops"):
+        ms.AdaptiveRegressor(ms.Linear()).fit(lazy[["km", "stops"]], lazy["fare"])
+
+
+def test_targets_in_another_order_are_refused():
+    lazy = dd.from_pandas(trips(90), 3)
+    with pytest.raises(ms.InputError, match="In partition 0: X and y have the same rows in different orders"):
+        ms.AdaptiveRegressor(ms.Linear()).fit(
+            lazy[["km"]], lazy["fare"].map_partitions(lambda part: part[::-1])
+        )
 
 
 def test_an_array_with_two_targets_takes_two_passes():

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _Sum = TypeVar("_Sum")
 _Answer = TypeVar("_Answer")
 
+FROM_ONE_FRAME = "Take both from one data frame, and if you persist it, do so before you take its columns."
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Chunk:
@@ -96,7 +98,35 @@ class Chunks:
         pieces = {field: each for field, each in self.pieces.items() if reads_inputs or field != "X"}
         starts = accumulate(self.lengths or [0] * len(self.names), initial=0)
         arguments = zip(self.names, count(), starts, *pieces.values(), strict=False)
-        return tree_sum(partial(_work_on, [*self.prepare, work], tuple(pieces)), arguments, join, finish)
+        try:
+            return tree_sum(partial(_work_on, [*self.prepare, work], tuple(pieces)), arguments, join, finish)
+        except (KeyError, ValueError) as error:
+            if not isinstance(error, InputError):
+                _name_unreadable(self.names, list(zip(*pieces.values(), strict=True)))
+            raise
+
+
+def _name_unreadable(names: Sequence[str], pieces: Sequence[Any]) -> None:
+    """If Dask's own tasks fail, as for a file that lacks a column, find the first such chunk by halving."""
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    def error_in(numbers: range) -> Exception | None:
+        try:
+            compute(*(delayed(len)(pieces[number]) for number in numbers))
+        except (KeyError, ValueError) as error:
+            return error
+        return None
+
+    left = range(len(names))
+    while len(left) > 1:
+        half = len(left) // 2
+        left = left[:half] if error_in(left[:half]) else left[half:]
+    if error := error_in(left):
+        raise InputError(
+            f"Dask cannot read {names[left[0]]}. All parts must have the same columns and types. "
+            f"{type(error).__name__}: {error}"
+        ) from error
 
 
 def _work_on(
@@ -114,5 +144,13 @@ def _work_on(
             raise InputError(
                 f"{field} has {each.shape[0]:,} rows, but y has {n_rows:,}. They must be cut at the same rows."
             )
+        if _is_reordered(each, given["y"]):
+            raise InputError(f"{field} and y have the same rows in different orders. {FROM_ONE_FRAME}")
     chunk = Chunk(**given, number=number, start=start, name=name)
     return reduce(lambda done, step: step(done), steps, chunk) if n_rows else None
+
+
+def _is_reordered(first: Any, second: Any) -> bool:
+    if not (hasattr(first, "iloc") and hasattr(second, "iloc")) or first.index.equals(second.index):
+        return False
+    return bool(first.index.isin(second.index).all() and second.index.isin(first.index).all())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from modelsel._data.chunks.chunks import Chunk, Chunks
+from modelsel._data.chunks.chunks import FROM_ONE_FRAME, Chunk, Chunks
 from modelsel._data.dataset import per_row
 from modelsel._interfaces.errors import InputError
 
@@ -106,7 +106,7 @@ def _cut_as(X: Any, values: Any, name: str) -> list[Any]:
             values = values.rechunk({0: lengths})
     if not is_dask(values) or values.npartitions != X.npartitions:
         raise InputError(
-            f"{name} must be a Dask series or array that is cut into the same {X.npartitions} chunks as X, "
-            "such as another column of the same data frame."
+            f"{name} must be a Dask series or array that is cut into the same {X.npartitions} chunks as X. "
+            f"{FROM_ONE_FRAME}"
         )
     return _pieces(values)

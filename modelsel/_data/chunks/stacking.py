@@ -22,7 +22,7 @@ def stacked(first: Any, second: Any) -> Any:
         if kinds[0] != kinds[1] and all(isinstance(kind, pd.CategoricalDtype) for kind in kinds):
             columns = [each.iloc[:, position] for each in (first, second)]
             if all(len(kind.categories) for kind in kinds):
-                both.isetitem(position, union_categoricals(columns, ignore_order=True))
+                both.isetitem(position, union_categoricals(columns, sort_categories=True, ignore_order=True))
             else:  # the levels of an empty column have no type to agree with
                 both.isetitem(position, both.iloc[:, position].astype("category").array)
     return both

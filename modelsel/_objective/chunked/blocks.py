@@ -20,6 +20,8 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._linalg.design import Design
+from modelsel._models.linear_pass import LinearPass
 
 _CELLS_IN_CACHE = 2**17  # 1 MB
 _FEWEST_ROWS_PER_COLUMN = 16  # with fewer in a block, adding up the blocks takes a share of the time
@@ -33,6 +35,17 @@ class Block(NamedTuple):
     targets: Floats
     weights: Floats | None
     offset: Floats | None
+
+    def design(self, centre: Floats | None) -> Design:
+        if issparse(self.features):
+            return Design(self.features, centre=centre)
+        return Design(np.subtract(self.features, 0 if centre is None else centre, order="F"))
+
+    def outputs(self, forward: LinearPass) -> Floats:
+        return forward.outputs() if self.offset is None else forward.outputs() + self.offset
+
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.targets)) if self.weights is None else self.weights
 
 
 @attrs.frozen(eq=False, kw_only=True)

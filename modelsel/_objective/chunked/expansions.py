@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from scipy.sparse import issparse
 
 from modelsel._data.chunks.chunks import Chunk, Chunks
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
-from modelsel._linalg.design import Design
 from modelsel._models.linear_pass import LinearPass
 from modelsel._objective.chunked.blocks import Block, Reader
 
@@ -62,10 +60,7 @@ def expansions_of(
 def _of_chunk(reader: Reader, centre: Floats | None, requests: Sequence[Request], chunk: Chunk) -> _Sums:
     sums: _Sums = {}
     for block in reader.rows_of(chunk).blocks():
-        if issparse(block.features):
-            design = Design(block.features, centre=centre)
-        else:
-            design = Design(np.subtract(block.features, 0 if centre is None else centre, order="F"))
+        design = block.design(centre)
         for number, request in enumerate(requests):
             if block.part in request.parts:
                 forward = LinearPass(reader.model, request.weights, design, centre is not None)
@@ -75,9 +70,7 @@ def _of_chunk(reader: Reader, centre: Floats | None, requests: Sequence[Request]
 
 
 def _of_block(reader: Reader, forward: LinearPass, block: Block, is_expected: bool) -> Expansion:
-    loss, targets = reader.loss, block.targets
-    weights = np.ones(len(targets)) if block.weights is None else block.weights
-    outputs = forward.outputs() if block.offset is None else forward.outputs() + block.offset
+    loss, targets, weights, outputs = reader.loss, block.targets, block.row_weights(), block.outputs(forward)
     hessian = partial(capabilities.expected_hessian, loss) if is_expected else loss.hessian
     return Expansion(
         float(weights.sum()),

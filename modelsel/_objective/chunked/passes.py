@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
 from operator import add
 from typing import NamedTuple, TypeVar
@@ -13,6 +13,8 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats
 from modelsel._objective.chunked.dataset import ChunkedDataset
 from modelsel._objective.chunked.expansions import Expansion, Request, expansions_of
+from modelsel._objective.chunked.predictions import from_predictions
+from modelsel._objective.point import OfPredictions
 from modelsel._objective.task import Task
 from modelsel._runtime.lockstep import Lacking, in_lockstep
 
@@ -44,6 +46,7 @@ class Passes:
         self._all_parts = data.parts_of(data.rows)
         self._near = _NEAR_OF_MANY if data.has_costly_passes else _NEAR_OF_FEW
         self._known: list[_Known] = []
+        self._dispersions: dict[frozenset[int], tuple[Floats, float]] = {}  # the last, with its weights
         self._given: dict[Hashable, Expansion] | None = None  # while in lockstep, so that a rerun goes alike
 
     def together(self, work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
@@ -71,6 +74,15 @@ class Passes:
             self._data.chunks, self._reader, self.centre, [Request(parts, weights, True)]
         )
         return found.hessian / found.mass
+
+    def from_predictions(self, weights: Mapping[int, Floats], work: OfPredictions[_Answer]) -> _Answer:
+        return from_predictions(self._data, self.centre, weights, work)
+
+    def dispersion(self, parts: frozenset[int], weights: Floats) -> float:
+        if parts not in self._dispersions or not self._is_short(weights - self._dispersions[parts][0]):
+            found = self.from_predictions(dict.fromkeys(parts, weights), self._task.loss.measure_dispersion)
+            self._dispersions[parts] = weights, found
+        return self._dispersions[parts][1]
 
     def _answer(self, asked: Sequence[Request]) -> list[Expansion]:
         """The other parts are summed too, since a fit's validation error is wanted next."""

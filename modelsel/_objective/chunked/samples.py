@@ -6,6 +6,7 @@ What else a point gives, row by row, is of the sampled rows alone.
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -16,9 +17,11 @@ from modelsel._objective.chunked.expansions import Expansion
 from modelsel._objective.chunked.passes import Passes
 from modelsel._objective.gram_sample import GramPoint, GramSample
 from modelsel._objective.moments import Moments
-from modelsel._objective.point import Point
+from modelsel._objective.point import OfPredictions, Point
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
+
+_Answer = TypeVar("_Answer")
 
 
 class SurveyedSample(GramSample):
@@ -92,6 +95,14 @@ class _PassedPoint(Point):
 
     def build_hessian(self, exact: bool) -> Floats:
         return self._in_own_weights(self._in_own_weights(self._expansion.hessian / self._expansion.mass).T)
+
+    def from_predictions(self, work: OfPredictions[_Answer], *others: Point) -> _Answer:
+        points = [each for each in (self, *others) if isinstance(each, _PassedPoint)]
+        weights = {part: each._centred for each in points for part in each._parts}
+        return self._passes.from_predictions(weights, work)
+
+    def measure_dispersion(self) -> float:
+        return self._passes.dispersion(self._parts, self._centred)
 
     def expected_hessian(self) -> Floats:
         hessian = self._passes.expected_hessian(self._parts, self._centred)

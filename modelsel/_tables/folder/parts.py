@@ -1,10 +1,12 @@
 """Which files are parts, and their cells."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
 import attrs
+import pandas as pd
 
 from modelsel._interfaces.errors import InputError
 from modelsel._tables.encoding import listed
@@ -53,12 +55,21 @@ class PartReader:
             table = read_table(str(self.folder / name), self.dialect, {self.target: "--target"})
         except NoRows:
             return None
-        cells = table.cells.copy(deep=False)
-        for key, value in (each.split("=", 1) for each in Path(name).parent.parts if "=" in each):
-            if (column := unquote(key)) not in cells:
-                cells[column] = "" if value == _HIVE_NULL else unquote(value)
-                cells[column] = cells[column].astype(object)
-        return attrs.evolve(table, cells=cells)
+        return with_columns(table, columns_in_path(name))
+
+
+def columns_in_path(path: str) -> dict[str, str]:
+    """The value of each, by its name."""
+    pairs = (each.split("=", 1) for each in Path(path).parent.parts if "=" in each)
+    return {unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+
+
+def with_columns(table: Table, values: Mapping[str, str]) -> Table:
+    """A column that the table has stays as it is."""
+    cells = table.cells.copy(deep=False)
+    for name in [name for name in values if name not in cells]:
+        cells[name] = pd.Series(values[name], cells.index, object)
+    return attrs.evolve(table, cells=cells)
 
 
 def is_table(name: str) -> bool:

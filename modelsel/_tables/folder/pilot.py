@@ -13,16 +13,17 @@ from modelsel._tables import limits
 from modelsel._tables.cells import as_written
 from modelsel._tables.classes import FEWEST_OF_A_CLASS
 from modelsel._tables.folder.parts import Folder, PartReader
-from modelsel._tables.reading import Table
+from modelsel._tables.reading import Table, is_empty
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 2_000_000
+_WITNESSES = 20  # of a column that is empty in all drawn rows
 _MOST_TARGETS = 5 * limits.MOST_CLASSES  # a class may have several spellings
 
 
 @attrs.frozen(eq=False)
 class _Glance:
-    """At some parts, of which `first` is the first. A row that was not drawn is there for its target."""
+    """At some parts, of which `first` is the first. A row that was not drawn has a rare target or cell."""
 
     first: str
     table: Table
@@ -32,6 +33,8 @@ class _Glance:
         codes = pd.factorize(self.table.cells[self.table.find(target, "--target")])[0]
         is_early = pd.Series(codes).groupby(codes).cumcount().to_numpy() < FEWEST_OF_A_CLASS
         is_kept = self.is_drawn | (is_early & (codes.max() < _MOST_TARGETS))
+        for name in self.table.cells.columns[is_empty(self.table.cells[is_kept]).all()]:
+            is_kept[np.flatnonzero(~is_empty(self.table.cells[name]))[:_WITNESSES]] = True
         return _Glance(
             self.first, attrs.evolve(self.table, cells=self.table.cells[is_kept]), self.is_drawn[is_kept]
         )

@@ -191,6 +191,12 @@ def test_resampling_is_refused():
         ms.resample(both(*rows_for("squared", N))[0])
 
 
+def test_compare_gathers_no_test_rows():
+    X, y = rows_for("squared", N)
+    with pytest.raises(ms.InputError, match="test rows of problem 0 must be in memory"):
+        ms.compare([(ms.Problem(X, y), (da.from_array(X), da.from_array(y)))], {"tuned": "auto"})
+
+
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
