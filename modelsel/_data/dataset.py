@@ -231,7 +231,9 @@ def group_codes(groups: ArrayLike | None, n_rows: int) -> Ints | None:
 
 
 def _input_codes(labels: ArrayLike | None, n_columns: int) -> Ints:
-    given = np.arange(n_columns) if labels is None else as_array(labels, "input_groups")
+    if labels is None:
+        return read_only(np.arange(n_columns, dtype=np.intp))
+    given = as_array(labels, "input_groups")
     if given.shape != (n_columns,):
         raise InputError(
             f"input_groups must label all {n_columns} columns of X, but its shape is {given.shape}."

@@ -92,6 +92,10 @@ def is_squared_error(loss: Loss) -> bool:
     return loss.is_squared_error and _holds(loss, "is_squared_error", _LOSS_FORMULAS)
 
 
+def is_softmax(loss: Loss) -> bool:
+    return loss.is_softmax and _holds(loss, "is_softmax", (*_LOSS_FORMULAS, "targets"))
+
+
 def has_link(loss: Loss) -> bool:
     """Whether the outputs are on another scale than the targets."""
     return type(loss).mean is not Loss.mean

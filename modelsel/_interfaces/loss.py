@@ -26,11 +26,16 @@ class Loss(Extension, kind="loss"):
     is_squared_error : bool, default False
         Whether `value` is exactly `sum((outputs - targets)**2)` and `mean` changes nothing. A linear model
         is then solved in closed form. A subclass that overrides the formulas must set it again.
+    is_softmax : bool, default False
+        Whether each row of the targets is 1 for one class and 0 for the others, `mean` is the softmax, and
+        `value` is exactly minus the log of that class's mean. A linear model of many classes then trains without
+        a dense Hessian. A subclass that overrides the formulas or `targets` must set it again.
     """
 
     is_likelihood: ClassVar[bool] = False
     is_categorical: ClassVar[bool] = False
     is_squared_error: ClassVar[bool] = False
+    is_softmax: ClassVar[bool] = False
 
     def targets(self, y: NDArray[Any]) -> Floats:
         """Check all of `y`, and encode it with one column per output.

@@ -69,6 +69,8 @@ def weighted_gram(array: Floats, weights: Floats) -> Floats:
 
 def gathered(table: Floats, rows: Ints, centre: Floats | None = None) -> Floats:
     """A float64 copy of the rows of a dense table, less `centre`."""
+    if centre is not None and len(rows) and rows[0] >= 0 and are_all(rows, rows[-1] - rows[0] + 1):
+        return np.asarray(np.subtract(table[rows[0] : rows[-1] + 1], centre, dtype=np.float64, order="C"))
     block = np.asarray(table[rows], dtype=np.float64)
     if centre is not None:
         block -= centre
@@ -95,7 +97,9 @@ def _needs_converting(table: Matrix) -> bool:
 
 def times(table: Matrix, columns: Floats) -> Floats:
     if not _needs_converting(table):
-        return np.asarray(table @ columns)
+        is_by_columns = isinstance(table, np.ndarray) and table.flags.f_contiguous
+        # In the table's order, so that sums over a few outputs run along the many rows.
+        return np.asarray((columns.T @ table.T).T if is_by_columns else table @ columns)
     blocks = row_blocks(np.arange(table.shape[0]), table.shape[1])
     return np.concatenate([gathered(table, block) @ columns for block in blocks])
 

@@ -9,6 +9,7 @@ from scipy.sparse import hstack, issparse
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._linalg.columns import (
     are_all,
+    cached_slices,
     gathered,
     spread,
     square_sums,
@@ -19,6 +20,7 @@ from modelsel._linalg.columns import (
 
 _FEWEST_CELLS_TO_SKIP = 200_000  # a product with fewer takes no longer than finding the columns to skip
 _COLUMNS_PER_COPY = 30  # a product passes over so many in the time that it takes to copy one
+_FEWEST_ROWS_FOR_PAIRS = 256  # with fewer in a block, adding up the blocks takes a share of the time
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -112,9 +114,16 @@ class Design:
 
 def _many_grams(array: Floats, weights: Floats) -> Floats:
     """In one product with the columns' pairs, which would take more memory than it saves time for a few."""
-    left, right = np.triu_indices(array.shape[1])
-    grams = np.empty((len(weights), array.shape[1], array.shape[1]))
-    grams[:, left, right] = grams[:, right, left] = weights @ (array[:, left] * array[:, right])
+    size = array.shape[1]
+    left, right = np.triu_indices(size)
+    sums = np.zeros((len(weights), len(left)))
+    for rows in cached_slices(len(array), len(left), fewest=_FEWEST_ROWS_FOR_PAIRS):
+        columns = array[rows].T
+        pairs = columns[left]
+        pairs *= columns[right]
+        sums += weights[:, rows] @ pairs.T
+    grams = np.empty((len(weights), size, size))
+    grams[:, left, right] = grams[:, right, left] = sums
     return grams
 
 

@@ -49,6 +49,7 @@ class Softmax(Loss):
 
     is_likelihood: ClassVar[bool] = True
     is_categorical: ClassVar[bool] = True
+    is_softmax: ClassVar[bool] = True
 
     def targets(self, y: NDArray[Any]) -> Floats:
         classes, codes = class_codes(y)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.model import ForwardPass, Model
+from modelsel._interfaces.model import ForwardPass, Model, times_curvature
 from modelsel._linalg.design import Design
 
 
@@ -38,6 +38,11 @@ class LinearPass(ForwardPass):
         j, k = pairs
         blocks[:, j, :, k] = blocks[:, k, :, j] = self._design.grams(by_pair, self._bias)
         return blocks.reshape(len(self.weights), len(self.weights))
+
+    def hessian_along(self, curvature: Floats, tangents: Floats) -> Floats:
+        count = tangents.shape[1]
+        changes = self.jvp(tangents).reshape(len(curvature), -1, count)  # as if they were further outputs
+        return changes.reshape(-1, count).T @ times_curvature(curvature, changes).reshape(-1, count)
 
     def hessian_diagonal(self, curvature: Floats) -> Floats:
         own = curvature if curvature.ndim == 2 else curvature.diagonal(axis1=1, axis2=2)

@@ -49,6 +49,14 @@ class GramPoint(Point):
         slopes, at_centre = self._split(tangent)
         return self._by_weight(self._moments.xx @ slopes, at_centre)
 
+    def hessian_along(self, tangents: Floats) -> Floats:
+        count, centre = tangents.shape[1], self._moments.x_centre
+        matrix = tangents.reshape(-1, self.task.n_outputs * count)  # as if they were further outputs
+        slopes, biases = matrix[: len(centre)], matrix[len(centre) :]
+        at_centre = (centre @ slopes + biases.sum(axis=0)).reshape(-1, count)
+        about_centre = slopes.reshape(-1, count).T @ (self._moments.xx @ slopes).reshape(-1, count)
+        return np.asarray(2 * (about_centre + at_centre.T @ at_centre))
+
     def hessian_diagonal(self, exact: bool) -> Floats:
         task, moments = self.task, self._moments
         squares = np.append(moments.xx.diagonal() + moments.x_centre**2, np.ones(int(task.has_intercept)))

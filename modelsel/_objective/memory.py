@@ -19,6 +19,11 @@ def has_room(task: Task, size: int) -> bool:
     return dense_bytes(size, task.n_fits) <= task.max_memory
 
 
+def has_room_for(task: Task, n_numbers: int) -> bool:
+    """Whether every fit can work with arrays of so many numbers."""
+    return 8 * n_numbers * _MATRICES_PER_FIT * task.n_fits <= task.max_memory
+
+
 def require_dense(task: Task, by: str, instead: str) -> None:
     size = task.n_weights
     if (needed := dense_bytes(size, task.n_fits)) > task.max_memory:

@@ -5,6 +5,7 @@ from functools import cached_property, reduce
 
 import attrs
 import numpy as np
+from scipy.linalg import blas
 
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._linalg.columns import centred_and_scaled, gathered, row_blocks
@@ -37,10 +38,14 @@ class Moments:
 
 
 class MomentSource:
-    """Gives the moments of any rows of a task. Those of `parts`, the validation rows, are measured once."""
+    """Gives the moments of any rows of a task. Those of `parts`, the validation rows, are measured once.
 
-    def __init__(self, task: Task, parts: Sequence[Ints]) -> None:
-        self._task, self._parts = task, parts
+    Unless `keeps_parts`, each is handed out once, and its memory then holds the moments of the other rows.
+    """
+
+    def __init__(self, task: Task, parts: Sequence[Ints], keeps_parts: bool) -> None:
+        self._task, self._parts, self._keeps_parts = task, parts, keeps_parts
+        self._of_parts: dict[int, Moments] = {}
 
     def of(self, rows: Ints) -> Moments:
         everything = self._task.data.rows
@@ -52,23 +57,30 @@ class MomentSource:
             return self._measured(rows)
         if not left_out.size:
             return self._total
-        part = self._measured(left_out)
-        if part.mass < 0.99 * self._total.mass:
-            remainder = joined(self._total, part, sign=-1)
-            if (remainder.variances >= _LEAST_REMAINDER * self._total.variances).all():
+        total, part = self._total, self._measured(left_out)
+        if part.mass < 0.99 * total.mass:
+            remainder = joined(total, part, sign=-1, overwrite=not self._keeps_parts)
+            if (remainder.variances >= _LEAST_REMAINDER * total.variances).all():
                 return remainder
         return self._measured(rows)
 
     @cached_property
     def _total(self) -> Moments:
         rows = self._task.data.rows
-        if self._parts and np.array_equal(self._counts(np.concatenate(self._parts)), self._counts(rows)):
-            return reduce(joined, self._of_parts)
-        return self._pass_over(rows)
+        if not (
+            self._parts and np.array_equal(self._counts(np.concatenate(self._parts)), self._counts(rows))
+        ):
+            return self._pass_over(rows)
+        parts = [self._of_part(number) for number in range(len(self._parts))]
+        total = _pooled(parts)
+        self._of_parts.update(enumerate(parts))  # only now may another thread take one
+        return total
 
-    @cached_property
-    def _of_parts(self) -> list[Moments]:
-        return [self._pass_over(rows) for rows in self._parts]
+    def _of_part(self, number: int) -> Moments:
+        found = self._of_parts.pop(number, None) or self._pass_over(self._parts[number])
+        if self._keeps_parts:
+            self._of_parts[number] = found
+        return found
 
     def _counts(self, rows: Ints) -> Ints:
         return np.bincount(rows, minlength=len(self._task.data.weights))
@@ -76,7 +88,7 @@ class MomentSource:
     def _measured(self, rows: Ints) -> Moments:
         for number, part in enumerate(self._parts):
             if np.array_equal(part, rows):
-                return self._of_parts[number]
+                return self._of_part(number)
         return self._pass_over(rows)
 
     def _pass_over(self, rows: Ints) -> Moments:
@@ -95,16 +107,38 @@ def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
     return Moments(float(weights.sum()), x_centre, y_centre, x.T @ x, x.T @ y, np.square(y).sum(axis=0))
 
 
-def joined(first: Moments, second: Moments, sign: int = 1) -> Moments:
-    """The moments of both sets of rows, or with a negative sign those of the first without the second."""
+def _pooled(parts: Sequence[Moments]) -> Moments:
+    """As joining them one by one, in a third of the passes over the matrices."""
+    masses = np.array([part.mass for part in parts])
+    shares = masses / masses.sum()
+    x_centre, dx = centred_and_scaled(np.array([part.x_centre for part in parts]), shares, centred=True)
+    y_centre, dy = centred_and_scaled(np.array([part.y_centre for part in parts]), shares, centred=True)
+    xx, xy, yy = dx.T @ dx.copy(), dx.T @ dy, np.square(dy).sum(axis=0)  # the copy spares a mirroring
+    for share, part in zip(shares, parts, strict=True):
+        _add(xx, share, part.xx)
+        xy += share * part.xy
+        yy += share * part.yy
+    return Moments(float(masses.sum()), x_centre, y_centre, xx, xy, yy)
+
+
+def _add(matrix: Floats, factor: float, other: Floats) -> None:
+    """To a matrix in row order. In place, since a temporary would take as long as all of this."""
+    if matrix.size:
+        blas.daxpy(other.ravel(), matrix.ravel(), a=factor)
+
+
+def joined(first: Moments, second: Moments, sign: int = 1, overwrite: bool = False) -> Moments:
+    """The moments of both sets of rows, or with a negative sign those of the first without the second.
+
+    With `overwrite`, the second is used up.
+    """
     mass = first.mass + sign * second.mass
     kept, added = first.mass / mass, sign * second.mass / mass
     dx, dy = second.x_centre - first.x_centre, second.y_centre - first.y_centre
-    xx = np.outer(kept * dx, dx)
-    xx += second.xx
-    xx *= added / kept
-    xx += first.xx
-    xx *= kept
+    xx = second.xx
+    if xx.size:
+        xx = blas.dgemm(kept * added, dx[:, None], dx[None], beta=added, c=xx.T, overwrite_c=overwrite).T
+    _add(xx, kept, first.xx)
     return Moments(
         mass,
         first.x_centre + added * dx,

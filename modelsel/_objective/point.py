@@ -10,6 +10,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import ForwardPass
+from modelsel._linalg import stacks
 from modelsel._linalg.blocks import Blocks
 from modelsel._linalg.columns import row_blocks
 from modelsel._models.linear_pass import LinearPass
@@ -85,6 +86,10 @@ class Point:
             whole[rows] = self._curvature_of(rows)
         return whole
 
+    @cached_property
+    def curvature_diagonal(self) -> Floats:
+        return self.curvature if self.curvature.ndim == 2 else self.curvature.diagonal(axis1=1, axis2=2)
+
     @property
     def has_curvature(self) -> bool:
         return any(self._curvature_of(rows).any() for rows in self._blocks(64 * self.outputs.shape[1] ** 2))
@@ -98,13 +103,28 @@ class Point:
         """Those of the Gauss-Newton form, for a model that gives them."""
         return Blocks(self.forward.hessian_blocks(self.curvature))
 
+    @cached_property
+    def output_blocks(self) -> Floats:
+        """For each output of a design matrix, the Hessian in the weights of that output alone."""
+        return self.sample.design.grams(self.curvature_diagonal.T, self.task.has_intercept)
+
+    def times_curvature_root(self, by_row: Floats) -> Floats:
+        """Multiply each row by an R for which R R' is its `curvature`."""
+        return stacks.by_row(stacks.square_roots(self.curvature), by_row)
+
     def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
         cotangent = self.cotangent if exact and not self.task.model.is_linear else None
         return self.forward.hessian_product(self.curvature, cotangent, tangent)
 
+    def hessian_along(self, tangents: Floats) -> Floats:
+        """`tangents' H tangents`, for a linear model's Hessian H."""
+        if isinstance(self.forward, LinearPass):
+            return self.forward.hessian_along(self.curvature, tangents)
+        return np.asarray(tangents.T @ self.hessian(exact=False) @ tangents)
+
     def hessian_diagonal(self, exact: bool) -> Floats:
         if isinstance(self.forward, LinearPass) and self.sample.constant_hessian is None:
-            return self.forward.hessian_diagonal(self.curvature)
+            return self.forward.hessian_diagonal(self.curvature_diagonal)
         if memory.has_room(self.task, len(self.weights)):
             return self.hessian(exact).diagonal()
         return np.array([column[i] for i, column in enumerate(self._columns(exact))])

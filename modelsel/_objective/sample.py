@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +25,12 @@ class Sample:
     """The training or validation rows of one fold, with `centre` taken off the features.
 
     With `is_copied` false, a model's design matrix is read where it lies.
+
+    Attributes:
+        lockstep: If each point takes a pass over the rows, a map over the folds under which they share it.
     """
+
+    lockstep: Callable[[Callable[[int], Any], Sequence[int]], list[Any]] | None = None
 
     def __init__(
         self, task: Task, rows: Ints, centre: Floats | None = None, is_copied: bool | None = None
@@ -37,10 +43,11 @@ class Sample:
 
     @cached_property
     def features(self) -> Matrix:
-        """A copy of the rows. It is in column order, since most of a model's work runs along the rows."""
+        """A copy of the rows. A tall one is in column order, since most of a model's work runs along the rows."""
         if self.task.is_sparse:
             return self.task.features[self.rows]
-        return np.asfortranarray(gathered(self.task.features, self.rows, self.centre))
+        copy = gathered(self.task.features, self.rows, self.centre)
+        return copy if len(copy) < copy.shape[1] else np.asfortranarray(copy)
 
     @cached_property
     def design(self) -> Design:

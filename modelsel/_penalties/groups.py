@@ -19,6 +19,8 @@ def as_grouping(by: str | Iterable[Hashable]) -> Grouping:
         if by not in _GROUPINGS:
             raise InputError(f"by={by!r} is not a grouping. {suggestion(by, _GROUPINGS)}")
         return by
+    if isinstance(by, np.ndarray) and by.ndim == 1 and by.dtype != object:
+        return tuple(by.tolist())
     labels = tuple(by) if isinstance(by, Iterable) else None
     if labels is None or not all(isinstance(label, Hashable) for label in labels):
         raise InputError(f"by must be one of {_GROUPINGS} or one label per column of X, not {by!r}.")

@@ -1,4 +1,4 @@
-"""The validation error at one kappa and mask, and its gradient."""
+"""The validation error at one kappa and mask, and its derivatives."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.hyperparameters import HyperparameterGradient
-from modelsel._solvers.choice import blas_threads, over_folds
+from modelsel._problem.second_derivatives import hessians_in_kappa
+from modelsel._solvers.choice import blas_threads, has_hessian_in_kappa, over_folds
 
 
 class HeldOut(NamedTuple):
@@ -28,6 +29,8 @@ class Criterion(Protocol):
     def error(self) -> float: ...
 
     def gradient(self) -> Floats: ...
+
+    def hessian(self) -> Floats | None: ...
 
     def held_out(self) -> HeldOut: ...
 
@@ -69,6 +72,18 @@ class Evaluation:
             return read_only(self._criterion.gradient())
 
     @cached_property
+    def hessian(self) -> Floats | None:
+        """The second derivatives of `error` in kappa, from one more solve per fold and kappa, or None.
+
+        It is None where they are not known or would cost much more than the evaluation. They are given on
+        folds, for a linear model whose Hessian is factored, with a quadratic regularizer, no hyperparameters
+        and a moderate number of kappa.
+        """
+        with blas_threads(self._task):
+            hessian = self._criterion.hessian()
+        return None if hessian is None else read_only(hessian)
+
+    @cached_property
     def standard_error(self) -> float:
         """The standard error of `error`, from the spread of the loss over the rows. A row counts once."""
         rows, shares, outputs = self._criterion.held_out()
@@ -87,8 +102,7 @@ class _OverFolds:
 
     def gradient(self) -> Floats:
         """The cost's gradient in the weights stays 0 as kappa changes, which fixes how the weights follow."""
-        task = state_of(self._fits[0]).task
-        adjoints = over_folds(task, lambda fit: fit.curvature.solve(fit.validation_gradient), self._fits)
+        task, adjoints = state_of(self._fits[0]).task, self._adjoints
         states, own = [state_of(fit) for fit in self._fits], HyperparameterGradient(task)
         by_fold = [state.penalty.mixed_product(each) for state, each in zip(states, adjoints, strict=True)]
         if task.hyperparameters.size:
@@ -98,6 +112,11 @@ class _OverFolds:
                 own.add_training(state.training, share * adjoint)
         return np.asarray(own.in_kappa() - self._shares @ by_fold)
 
+    def hessian(self) -> Floats | None:
+        if not has_hessian_in_kappa(state_of(self._fits[0]).task):
+            return None
+        return np.tensordot(self._shares, np.array(hessians_in_kappa(self._fits, self._adjoints)), axes=1)
+
     def held_out(self) -> HeldOut:
         points = [state_of(fit).validation for fit in self._fits]
         return HeldOut(
@@ -105,6 +124,11 @@ class _OverFolds:
             np.concatenate([s * point.sample.shares for s, point in zip(self._shares, points, strict=True)]),
             np.concatenate([point.outputs for point in points]),
         )
+
+    @cached_property
+    def _adjoints(self) -> list[Floats]:
+        task = state_of(self._fits[0]).task
+        return over_folds(task, lambda fit: fit.curvature.solve(fit.validation_gradient), self._fits)
 
 
 def held_out_of(evaluation: Evaluation) -> HeldOut:

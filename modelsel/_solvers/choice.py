@@ -12,6 +12,7 @@ from modelsel._objective import memory
 from modelsel._objective.gram_sample import GramSample
 from modelsel._objective.moments import MomentSource
 from modelsel._objective.sample import Sample
+from modelsel._objective.softmax_sample import SoftmaxSample
 from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
 from modelsel._solvers.blockwise import BlockwiseNewton
@@ -20,6 +21,7 @@ from modelsel._solvers.dual.solvers import DualNewton, DualRidge
 from modelsel._solvers.elimination.partition import Partition
 from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
+from modelsel._solvers.matrix_free.by_class import NewtonByClass
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 from modelsel._solvers.mini_batches import MiniBatches
 from modelsel._solvers.newton.solver import Newton
@@ -40,7 +42,12 @@ _PRODUCTS_PER_STEP = 250  # about what a Newton step takes without the Hessian
 _COLUMNS_PER_PRODUCT = 10  # BLAS builds so many columns of a Hessian in the time of one product
 _MOST_WEIGHTS_FOR_ANY_HESSIAN = 1000  # BLAS builds it quickly enough, whatever the number of outputs
 _MOST_WEIGHTS_WITHOUT_TRAINER = 500  # Newton's method takes seconds, and gives exact gradients in kappa
+_FEWEST_CLASSES_FOR_PRODUCTS = 5
+_LEAST_WORK_FOR_PRODUCTS = 1e7  # rows times weights squared: a smaller Hessian is built in a millisecond
 _LEFT_PER_LEVEL = 4
+# For second derivatives, each kappa takes a solve in every fold. So few take no time, and so many too much.
+_FEW_KAPPA, _MOST_KAPPA = 50, 200
+_SOLVES_PER_FACTOR = 1 / 6  # for each weight
 _MOST_LEFT_WITHOUT_FOLDS = 5000  # their factor and its inverse take a few seconds
 # A factorization's size cubed, in the time that a solve by products takes for each entry of X.
 _FACTOR_WORK_PER_ENTRY = 2e4
@@ -66,7 +73,8 @@ class Solvers:
 
     def __init__(self, task: Task) -> None:
         self._task, self._form = task, form_of(task)
-        self._moments = MomentSource(task, [validated for _, validated in task.splits.pairs])
+        parts = [validated for _, validated in task.splits.pairs]
+        self._moments = MomentSource(task, parts, any(is_tall(task, len(rows)) for rows in parts))
         self._kernels, self._partition = Kernels(task), Partition(task)
         self._chunked = _chunked_rows(task) if task.data.is_sample else None
         self.starts = self._chunked or Starts(task)
@@ -78,8 +86,14 @@ class Solvers:
         if self._chunked:
             return self._chunked.sample(rows)
         task = self._task
-        has_moments = self._form is Form.DENSE and is_ridge(task) and is_tall(task, len(rows))
-        return GramSample(task, rows, self._moments) if has_moments else Sample(task, rows)
+        if self._form is Form.MATRIX_FREE and _is_softmax_regression(task):
+            return SoftmaxSample(task, rows)
+        if self._form is not Form.DENSE or not is_ridge(task):
+            return Sample(task, rows)
+        if is_tall(task, len(rows)):
+            return GramSample(task, rows, self._moments)
+        # Training reads the moments, so a copy of all rows would cost more than it saves.
+        return Sample(task, rows, is_copied=False if len(rows) == len(task.data.X) else None)
 
     def solver(self, rows: Ints) -> Solver:
         sample = self.sample(rows)
@@ -102,6 +116,8 @@ class Solvers:
                 return BlockwiseNewton(sample, self.starts)
             case Form.MINI_BATCHES, _:
                 return MiniBatches(sample, self.starts)
+            case Form.MATRIX_FREE, False if _class_blocks_pay(self._task):
+                return NewtonByClass(sample, self.starts)
         return MatrixFreeNewton(sample, self.starts)
 
 
@@ -158,6 +174,22 @@ def starts_from_all_rows(task: Task) -> bool:
     return not uses_mini_batches(task)
 
 
+def has_hessian_in_kappa(task: Task) -> bool:
+    """Whether the folds' factors give the validation error's second derivatives for about an evaluation's cost."""
+    count = len(task.kappa_names)
+    is_known = task.model.is_linear and task.regularizer.is_quadratic and not task.hyperparameters.size
+    if not is_known or not 0 < count <= _MOST_KAPPA:
+        return False
+    if task.has_constant_hessian and count > max(_FEW_KAPPA, _SOLVES_PER_FACTOR * task.n_weights):
+        return False  # an evaluation is only the factorizations
+    if task.data.has_costly_passes and not task.has_constant_hessian:  # they would take a pass of their own
+        return False
+    form = form_of(task)
+    has_moments = form is Form.DENSE and is_ridge(task) and is_tall(task, len(task.data.rows) // task.n_fits)
+    length = task.n_weights + (0 if has_moments else task.data.targets.size)
+    return form in (Form.DENSE, Form.DUAL, Form.ELIMINATION) and memory.has_room_for(task, count * length)
+
+
 def takes_negative_kappa(task: Task) -> bool:
     """Whether the solver can tell if such a cost has a minimum."""
     return is_ridge(task) and not task.is_sparse and has_factor(task)
@@ -183,11 +215,25 @@ def _hessian_pays(task: Task) -> bool:
     size = task.n_weights
     if task.has_constant_hessian and (is_ridge(task) or size <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT):
         return True  # it is built only once
+    if task.n_outputs >= _FEWEST_CLASSES_FOR_PRODUCTS and _class_blocks_pay(task):
+        return len(task.data.rows) * size**2 < _LEAST_WORK_FOR_PRODUCTS
     if not (task.has_design or capabilities.has_own_hessian(task.model)):
         return size <= _PRODUCTS_PER_STEP
     # The Jacobian has a row for each output, except where the outputs share one design matrix.
     columns = size if task.has_design else size * task.n_outputs
     return size <= _MOST_WEIGHTS_FOR_ANY_HESSIAN or columns <= _PRODUCTS_PER_STEP * _COLUMNS_PER_PRODUCT
+
+
+def _is_softmax_regression(task: Task) -> bool:
+    return task.has_design and capabilities.is_softmax(task.loss)
+
+
+def _class_blocks_pay(task: Task) -> bool:
+    """Whether a matrix over the columns for each class is worth building, to shorten the solves by products."""
+    if not _is_softmax_regression(task) or task.is_sparse or not task.regularizer.is_separable:
+        return False
+    n_columns = task.features.shape[1]
+    return n_columns <= _MOST_COLUMNS_FOR_ANY_FACTOR and memory.has_room_for(task, task.n_weights * n_columns)
 
 
 def _active_hessian_pays(task: Task, size: int) -> bool:

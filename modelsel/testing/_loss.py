@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
@@ -92,6 +93,18 @@ def is_squared_error(probe: Probe) -> None:
         probe.equal("is_squared_error is True, but mean", probe.call("mean"), outputs, "the outputs")
 
 
+def is_softmax(probe: Probe) -> None:
+    if capabilities.is_softmax(cast(Loss, probe.part)):
+        outputs, targets = probe.example["outputs"], probe.example["targets"]
+        one_hot = np.eye(targets.shape[1])[targets.argmax(axis=1)]
+        probe.equal("is_softmax is True, but targets", targets, one_hot, "a 1 for the class and 0 elsewhere")
+        log_loss = -(one_hot * log_softmax(outputs, axis=1)).sum(axis=1)
+        probe.equal("is_softmax is True, but value", probe.call("value"), log_loss, "the softmax log loss")
+        probe.equal(
+            "is_softmax is True, but mean", probe.call("mean"), softmax(outputs, axis=1), "the softmax"
+        )
+
+
 def expected_hessian(probe: Probe) -> None:
     """Its true value depends on a distribution that the loss does not state, but any information has this form."""
     if "expected_hessian" in probe.methods:
@@ -168,6 +181,7 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     symmetry,
     link,
     is_squared_error,
+    is_softmax,
     expected_hessian,
     measure_dispersion,
     estimate_parameters,

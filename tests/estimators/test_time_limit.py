@@ -7,19 +7,27 @@ import pytest
 
 import modelsel as ms
 from modelsel._losses.classification import Softmax
+from modelsel._objective.softmax_sample import SoftmaxPoint
 
 ROWS_A_SECOND = 10_000
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    rows, hessian = [0], Softmax.hessian
+@pytest.fixture(params=["dense Hessian", "products"])
+def clock(request, monkeypatch):
+    """A product with the Hessian counts as a fifth of building it."""
+    rows, hessian, product = [0], Softmax.hessian, SoftmaxPoint.hessian_product
 
     def counted(self, outputs, targets):
         rows[0] += len(outputs)
         return hessian(self, outputs, targets)
 
+    def counted_product(self, tangent, exact):
+        rows[0] += len(self.outputs) / 5
+        return product(self, tangent, exact)
+
+    monkeypatch.setattr(Softmax, "is_softmax", request.param == "products")
     monkeypatch.setattr(Softmax, "hessian", counted)
+    monkeypatch.setattr(SoftmaxPoint, "hessian_product", counted_product)
     for name in ("time", "perf_counter"):
         monkeypatch.setattr(time, name, lambda: rows[0] / ROWS_A_SECOND)
     return time.time

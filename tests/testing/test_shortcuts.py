@@ -62,6 +62,7 @@ class Plain(Waves):
         (Waves, "forward_pass", lambda self, weights, X: Stale(self, weights, X)),
         (Gamma, "link", lambda self, mean: np.log10(mean)),
         (Huber, "is_squared_error", True),
+        (Huber, "is_softmax", True),
     ],
 )
 def test_a_shortcut_that_does_not_hold_is_named(base, member, wrong):

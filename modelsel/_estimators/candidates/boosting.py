@@ -141,6 +141,9 @@ class Boosting:
         return (weights * gradients).reshape(added.shape), (weights * curvatures).reshape(added.shape)
 
     def _curvatures(self, outputs: Floats, targets: Floats) -> Floats:
+        if capabilities.is_softmax(self._table.loss):  # the diagonal alone, without a matrix for each row
+            probabilities = self._table.loss.mean(outputs)
+            return probabilities * (1 - probabilities)
         hessians = capabilities.expected_hessian(self._table.loss, outputs, targets)
         return np.maximum(hessians if hessians.ndim == 2 else hessians.diagonal(axis1=1, axis2=2), 0)
 

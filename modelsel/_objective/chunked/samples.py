@@ -58,7 +58,7 @@ class PassedSample(Sample):
         self, task: Task, rows: Ints, parts: frozenset[int], passes: Passes, centre: Floats | None = None
     ) -> None:
         super().__init__(task, rows, centre)
-        self.parts, self.passes = parts, passes
+        self.parts, self.passes, self.lockstep = parts, passes, passes.together
 
     def less(self, centre: Floats) -> Sample:
         return PassedSample(self.task, self.rows, self.parts, self.passes, centre)
@@ -89,6 +89,9 @@ class _PassedPoint(Point):
 
     def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
         return self.hessian(exact) @ tangent
+
+    def hessian_along(self, tangents: Floats) -> Floats:
+        return np.asarray(tangents.T @ self.hessian(exact=False) @ tangents)
 
     def hessian_diagonal(self, exact: bool) -> Floats:
         return self.hessian(exact).diagonal()

@@ -67,6 +67,9 @@ class _LeftOut:
         # For least squares both are exact, but only the general one follows a change of the design matrix.
         return (self._by_newton_step if self._fit.task.hyperparameters.size else self._method).gradient()
 
+    def hessian(self) -> None:
+        """It would take the second derivatives of every row's leverage."""
+
     def held_out(self) -> HeldOut:
         return HeldOut(self._sample.rows, self._sample.shares, self._method.outputs)
 

@@ -35,7 +35,7 @@ class ByProducts:
         return self._dense.rank if self._can_be_dense else int(self._cost.free.sum())
 
     def solve(self, right: Floats) -> Floats:
-        if right.ndim == 1:
+        if right.ndim == 1 and "_dense" not in vars(self):
             return self._cost.padded(self._solve(right[self._cost.free]))
         return self._dense.solve(right) if self._can_be_dense else np.apply_along_axis(self.solve, 0, right)
 

@@ -3,12 +3,11 @@
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._linalg.stacks import by_row, square_roots
 from modelsel._objective.point import Point
 
 
 def probes(point: Point, count: int = 4) -> Floats:
     """A row for each vector. Their covariance is the error's Gauss-Newton Hessian."""
-    roots, rng = square_roots(point.curvature), np.random.default_rng([point.task.seed, 5])
-    signs = rng.choice([-1.0, 1.0], (count, *roots.shape[:2]))
-    return np.array([point.forward.vjp(each) for each in by_row(roots, signs)])
+    rng = np.random.default_rng([point.task.seed, 5])
+    signs = rng.choice([-1.0, 1.0], (count, *point.outputs.shape))
+    return np.array([point.forward.vjp(each) for each in point.times_curvature_root(signs)])

@@ -65,11 +65,11 @@ class Newton(Solver):
         return Solution(self.starts.weights, converged=False)
 
     def first_cost(self, kappa: Floats, mask: Bools, start: Solution | None) -> Cost:
-        starts = [start] if start else []
+        cost = self.cost(start or self.cold_start(), kappa, mask)
         # A convex cost has one minimum, and an earlier fit that has lost weights can be very far from it.
-        if start is None or (self.task.model.is_linear and not start.is_given):
-            starts.append(self.cold_start())
-        cost = min((self.cost(each, kappa, mask) for each in starts), key=lambda each: each.value)
+        may_restart = start is not None and self.task.model.is_linear and not start.is_given
+        if may_restart and cost.value > self.starts.constant.error:
+            cost = min(cost, self.cost(self.cold_start(), kappa, mask), key=lambda each: each.value)
         if not np.isfinite(cost.value) and not mask.all():
             raise InputError(
                 f"The training cost is not finite with the weights {np.flatnonzero(~mask)[:10].tolist()} pruned. "

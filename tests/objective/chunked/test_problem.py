@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.chunks import assert_alike, counted_passes, rows_for
+from support.differences import assert_close
 
 import modelsel as ms
 from modelsel._data.chunks import census
 from modelsel._problem.problem import task_of
+from modelsel._solvers.choice import Form, form_of
 
 pytestmark = pytest.mark.usefixtures("small_samples")
 N = 900
@@ -135,6 +137,27 @@ def test_the_folds_share_each_pass_and_a_gradient_needs_none():
     assert len(cold) <= 7
     assert len(warm) <= 4
     assert not later
+
+
+@pytest.mark.parametrize(("loss", "n_passes"), [("squared", 0), ("logistic", 1)])
+def test_second_derivatives_are_those_of_all_rows_and_the_folds_share_their_pass(loss, n_passes):
+    on_dask, in_memory = (each.evaluate(0.01) for each in both(*rows_for(loss, N), loss=loss))
+    with counted_passes() as passes:
+        assert_close(on_dask.hessian, in_memory.hessian, 1e-4)
+    assert len(passes) == n_passes
+
+
+def test_many_rows_take_no_pass_for_second_derivatives(monkeypatch):
+    monkeypatch.setattr(census, "MOST_LISTED_ROWS", 100)
+    assert both(*rows_for("logistic", N), loss="logistic")[0].evaluate(0.01).hessian is None
+
+
+def test_many_classes_are_summed_over_all_rows():
+    X = rows_for("squared", 2000)[0]
+    y = (3 * X[:, 0] + np.random.default_rng(1).normal(size=2000)).astype(int) % 15
+    on_dask, in_memory = both(X, y, 2000, loss="softmax", validation=None)
+    assert form_of(task_of(in_memory)) is Form.MATRIX_FREE
+    assert_close(on_dask.fit(0.01).weights, in_memory.fit(0.01).weights)
 
 
 def test_the_standard_error_is_that_of_all_rows():

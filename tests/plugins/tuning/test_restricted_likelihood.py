@@ -17,14 +17,21 @@ from modelsel._tables.terms.syntax import parse
 N_ROWS = 90
 
 
+def root(matrix):
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.sqrt(values * (values > 1e-12 * values.max()))).T
+
+
 def oracle(X, y, matrices, kappa):
     """The negative log density of the contrasts of y that no unpenalized direction moves, at the best noise."""
     penalized = orth(np.sum(matrices, axis=0))
     free = np.column_stack([np.ones(len(y)), X @ null_space(penalized.T)])
     contrasts = null_space(free.T)
     random = contrasts.T @ X @ penalized
-    precision = len(y) * penalized.T @ np.tensordot(kappa, matrices, axes=1) @ penalized
-    covariance, z = np.eye(len(random)) + random @ np.linalg.solve(precision, random.T), contrasts.T @ y
+    # By square roots: the precision itself loses the small penalty's digits where another kappa runs off.
+    roots = np.vstack([np.sqrt(len(y) * k) * root(each) for k, each in zip(kappa, matrices, strict=True)])
+    spread = random @ np.linalg.pinv(roots @ penalized)
+    covariance, z = np.eye(len(random)) + spread @ spread.T, contrasts.T @ y
     return (len(z) * np.log(z @ np.linalg.solve(covariance, z)) + np.linalg.slogdet(covariance)[1]) / 2
 
 
