@@ -6,9 +6,10 @@ import attrs
 
 import modelsel as ms
 from modelsel_tuning import _options
-from modelsel_tuning._conjugate import ConjugateGradient, SteepestDescent
+from modelsel_tuning._conjugate import ConjugateGradient
 from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._lbfgs import LBFGS
+from modelsel_tuning._newton import Newton
 from modelsel_tuning._objective import Objective
 from modelsel_tuning._online import Online
 from modelsel_tuning._scan import has_kinks
@@ -54,8 +55,12 @@ class Auto(ms.SelectionStrategy):
             run.note("auto: evidence, since there are no validation rows")
             return Evidence(tol=self.tol).search(problem, run)
         # Only decays are alike enough to be pulled together.
-        if problem.regularizer.is_quadratic and problem.n_kappa > 1 and problem.model.is_linear:
+        has_decays = problem.regularizer.is_quadratic and problem.model.is_linear
+        if has_decays and problem.n_kappa > 1:
             status, level_error = _by_level_and_detail(problem, run, self.tol)
+        elif has_decays:
+            run.note("auto: newton on the validation error")
+            status, level_error = Newton(tol=self.tol).search(problem, run), None
         else:
             run.note("auto: conjugate-gradient on the validation error")
             status, level_error = ConjugateGradient(tol=self.tol).search(problem, run), None
@@ -93,13 +98,14 @@ def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) ->
     size = problem.layout.penalized.sum() / (problem.n_outputs * problem.n_kappa)
     spread = min(_SPREAD * math.sqrt(max(size, 1)), _WIDEST_SPREAD)
     run.note(
-        "auto: conjugate-gradient on the validation error, "
+        "auto: newton on the validation error, "
         f"for the decays' level and then each within a spread of {spread:.2g}"
     )
+    newton = Newton(shrink=spread, tol=tol)
     together = Objective(problem, run.mask, Log(), spread, together=True)
-    level = SteepestDescent(shrink=spread, tol=tol).minimize(together, run, run.kappa, run.start)[1]
+    level = newton.minimize(together, run, together.begin(run.kappa, run.start))[1]
     apart = Objective(problem, run.mask, Log(), spread, anchor=level.kappa)
-    return ConjugateGradient(shrink=spread, tol=tol).minimize(apart, run, level.kappa, level)[0], level.error
+    return newton.minimize(apart, run, apart.begin_at(level))[0], level.error
 
 
 def _by_evidence(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:

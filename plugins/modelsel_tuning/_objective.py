@@ -45,7 +45,9 @@ class Objective:
     def begin(self, kappa: Floats, start: ms.Evaluation | ms.Fit | None) -> "Trial":
         if not self._has_zero:
             kappa = np.where(kappa > 0, kappa, _NEARLY_ZERO * self.problem.default_kappa)
-        evaluation = self.problem.evaluate(kappa, self._mask, start)
+        return self.begin_at(self.problem.evaluate(kappa, self._mask, start))
+
+    def begin_at(self, evaluation: ms.Evaluation) -> "Trial":
         # Without a floor, the log of the error of noise-free or separable data would fall for ever.
         likelihood = self.problem.loss.is_likelihood
         self.floor = 1e-2 * min(evaluation.error, 1) if likelihood else 1e-16 * evaluation.error
@@ -78,7 +80,7 @@ class Trial:
         self._objective = objective
         problem, error, shrink = objective.problem, evaluation.error, objective.shrink
         self.value, self._per_error = math.log(error + objective.floor), 1 / (error + objective.floor)
-        self.score, self._prior_precision, self._prior_gradient = error, 0.0, np.zeros_like(position)
+        self.score, self.prior_precision, self._prior_gradient = error, 0.0, np.zeros_like(position)
         if shrink is not None:
             # A likelihood is a mean over rows. Other losses have their noise level fitted: (N / 2) log error.
             weight = problem.n_validation_rows * problem.n_outputs / 2
@@ -86,10 +88,9 @@ class Trial:
                 weight, self.value, self._per_error = problem.n_validation_rows, error, 1.0
             kappa, anchor = evaluation.kappa, objective.anchor
             deviations = _pooling.deviations(problem, kappa) if anchor is None else np.log(kappa / anchor)
-            deviations = deviations * (not objective.together)
-            self._prior_precision = 1 / (shrink**2 * weight)
-            self.value += self._prior_precision * float(deviations @ deviations) / 2
-            self._prior_gradient = self._prior_precision * deviations / evaluation.kappa
+            self.prior_precision = 0.0 if objective.together else 1 / (shrink**2 * weight)
+            self.value += self.prior_precision * float(deviations @ deviations) / 2
+            self._prior_gradient = self.prior_precision * deviations / evaluation.kappa
             self.score = weight * self.value
 
     @property
@@ -124,11 +125,28 @@ class Trial:
         ]
         penalties = np.abs(evaluation.kappa * (evaluation.shares @ products)) / 2
         # The gradient's own size keeps a weight that is near 0 by chance from taking over the direction.
-        estimate: Floats = self._per_error * penalties + self._prior_precision + 2 * np.abs(self.gradient)
+        estimate: Floats = self._per_error * penalties + self.prior_precision + 2 * np.abs(self.gradient)
+        if self._objective.together:
+            estimate = np.full_like(estimate, estimate.mean())
         # A net's or a kernel's features change on the way, so gains below the error's noise are not worth a long step.
         return np.maximum(
             estimate, 1 / problem.n_validation_rows if has_features_to_learn(problem) else 1e-300
         )
+
+    @cached_property
+    def hessian(self) -> Floats | None:
+        """The second derivatives of `value` in log kappa, if the evaluation has those of the error."""
+        objective, evaluation = self._objective, self.evaluation
+        if evaluation.hessian is None or not np.isfinite(evaluation.hessian).all():
+            return None
+        kappa, count = evaluation.kappa, len(evaluation.kappa)
+        slopes = self._per_error * kappa * evaluation.gradient
+        hessian: Floats = self._per_error * kappa * evaluation.hessian * kappa[:, None] + np.diag(slopes)
+        if objective.shrink is None or not objective.problem.loss.is_likelihood:  # `value` is a logarithm
+            hessian -= np.outer(slopes, slopes)
+        if objective.together:
+            return np.eye(count) * float(hessian.sum() / count)
+        return hessian + self.prior_precision * (np.eye(count) - (objective.anchor is None) / count)
 
     def slope(self, direction: Floats) -> float:
         """The derivative of `value` on a line that turns at the bounds."""

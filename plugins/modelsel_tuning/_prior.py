@@ -54,6 +54,13 @@ class Prior:
             log_determinant += part
         return determined, log_determinant
 
+    def estimate_determined(self, fit: ms.Fit, rng: np.random.Generator, n_probes: int) -> Floats:
+        """Each kappa's gamma under a separable regularizer, by Hutchinson's estimate in place of an inverse."""
+        precisions = self._diagonal(fit.kappa)
+        probes = np.sqrt(precisions)[:, None] * rng.choice([-1.0, 1.0], (len(precisions), n_probes))
+        from_prior = (probes * fit.gauss_newton.solve(probes)).mean(axis=1)
+        return self.by_kappa(fit.kappa, self._ones, (1 - from_prior) * _inverses(precisions))
+
     def _diagonal(self, kappa: Floats) -> Floats:
         return np.asarray(
             self._regularizer.hessian_product(self._ones, kappa, self._layout, self._ones) * self._mask

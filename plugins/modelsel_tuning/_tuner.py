@@ -61,18 +61,20 @@ class Tuner(ms.SelectionStrategy):
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if not problem.model.is_smooth:
             run.note(_NOT_SMOOTH)
-        kappa, start = (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
+        kappa, start = self.first_kappa(problem, run)
         objective = Objective(problem, run.mask, SPACES[self.space], self.shrink)
         if has_kinks(problem):
             start = starting_point(objective, run, kappa, start)
             kappa = start.kappa
-        return self.minimize(objective, run, kappa, start)[0]
+        return self.minimize(objective, run, objective.begin(kappa, start))[0]
 
-    def minimize(
-        self, objective: Objective, run: ms.Run, kappa: Floats, start: ms.Evaluation | ms.Fit | None
-    ) -> tuple[ms.Status, ms.Evaluation]:
+    def first_kappa(self, problem: ms.Problem, run: ms.Run) -> tuple[Floats, ms.Evaluation | ms.Fit | None]:
+        """Where the search begins, and what training starts from there."""
+        return (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
+
+    def minimize(self, objective: Objective, run: ms.Run, first: Trial) -> tuple[ms.Status, ms.Evaluation]:
         """Why the search ended, and where."""
-        descent = Descent(self, objective, run, objective.begin(kappa, start))
+        descent = Descent(self, objective, run, first)
         status = ms.Status.CONVERGED if descent.is_stationary else self.descend(descent)
         return status, descent.here.evaluation
 

@@ -1,15 +1,24 @@
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pytest
 
+import modelsel as ms
 
-@pytest.fixture(params=["gradient-descent", "conjugate-gradient", "steepest-descent", "lbfgs"])
+SPACES = ["log", "linear", "exp-linear"]
+IN_ANY_SPACE = ["gradient-descent", "conjugate-gradient", "steepest-descent", "lbfgs"]
+
+
+@pytest.fixture(params=[*IN_ANY_SPACE, "newton"])
 def name(request):
     return request.param
 
 
-@pytest.fixture(params=["log", "linear", "exp-linear"])
-def space(request):
-    return request.param
+@pytest.fixture(params=[*product(IN_ANY_SPACE, SPACES), ("newton", "log")], ids="-".join)
+def tuner(request):
+    """Makes each strategy in each space that it has, with further options."""
+    return partial(ms.strategy, request.param[0], space=request.param[1])
 
 
 @pytest.fixture(scope="session")

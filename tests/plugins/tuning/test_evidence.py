@@ -86,7 +86,7 @@ def test_evidence_refuses_another_kind_of_regularizer_before_training(rows):
 @pytest.mark.parametrize(
     ("model", "by", "picked"),
     [
-        (ms.Linear(), "shared", "auto: conjugate-gradient on the validation error\n"),
+        (ms.Linear(), "shared", "auto: newton on the validation error\n"),
         (ms.Linear(), "input", "within a spread of 0.5"),
         (ms.Linear(), LABELS, "within a spread of 1"),
         (ms.MLP((2,)), "input", "auto: evidence"),

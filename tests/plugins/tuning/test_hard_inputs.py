@@ -9,29 +9,29 @@ BY_INPUT = ms.WeightDecay("input")
 
 @pytest.mark.parametrize("model", [ms.Linear(), ms.MLP(hidden=(2,))], ids=["linear", "net"])
 @pytest.mark.parametrize("shrink", [None, 1])
-def test_every_target_equal_to_three(data, name, space, model, shrink):
+def test_every_target_equal_to_three(data, tuner, model, shrink):
     problem = ms.Problem(data[0], np.full(60, 3), model, BY_INPUT, validation=2)
-    result = ms.select(problem, ms.strategy(name, space=space, shrink=shrink))
+    result = ms.select(problem, tuner(shrink=shrink))
     assert (result.status, result.validation_error) == (ms.Status.CONVERGED, 0)
     assert_allclose(result.predict(data[0]), 3)
 
 
 @pytest.mark.ci
 @pytest.mark.parametrize("shrink", [None, 1])
-def test_separable_classes(name, space, shrink):
+def test_separable_classes(tuner, shrink):
     X = np.array([[-3], [-2], [-1], [1], [2], [3]])
     problem = ms.Problem(X, X[:, 0] > 0, loss="logistic", validation=3)
-    result = ms.select(problem, ms.strategy(name, space=space, shrink=shrink))
+    result = ms.select(problem, tuner(shrink=shrink))
     assert result.status is ms.Status.CONVERGED
     assert np.isfinite([*result.weights, *(step.score for step in result.history)]).all()
     assert_allclose(result.predict(X), X[:, 0] > 0, atol=0.05)
 
 
-def test_a_step_limit_equal_to_the_steps_needed(data, folds, name, space):
+def test_a_step_limit_equal_to_the_steps_needed(data, folds, tuner):
     problem = ms.Problem(*data, regularizer=ms.WeightDecay([0, 0, 0, 1, 1, 1]), validation=folds)
 
     def search(**limit):
-        return ms.select(problem, ms.strategy(name, space=space, **limit), kappa=1)
+        return ms.select(problem, tuner(**limit), kappa=1)
 
     free = search()
     needed = len(free.history) - 1

@@ -67,9 +67,9 @@ def best_shrunk_logistic(data, folds):
 
 
 @pytest.mark.parametrize("start", [None, 1e-4, 30])
-def test_one_kappa_reaches_the_best_of_a_fine_grid(data, folds, best_shared, name, space, start):
+def test_one_kappa_reaches_the_best_of_a_fine_grid(data, folds, best_shared, tuner, start):
     error, kappa = best_shared
-    result = ms.select(ms.Problem(*data, validation=folds), ms.strategy(name, space=space), kappa=start)
+    result = ms.select(ms.Problem(*data, validation=folds), tuner(), kappa=start)
     assert result.status is ms.Status.CONVERGED
     assert result.validation_error == pytest.approx(error, rel=1e-4)
     assert_allclose(result.kappa, kappa, rtol=0.1)
@@ -81,15 +81,15 @@ def test_log_space_crosses_the_plateaus_at_both_ends(data, folds, best_shared, n
     assert result.validation_error == pytest.approx(best_shared[0], rel=1e-4)
 
 
-def test_a_start_at_zero_is_left(data, folds, best_shared, name, space):
-    result = ms.select(ms.Problem(*data, validation=folds), ms.strategy(name, space=space), kappa=0)
+def test_a_start_at_zero_is_left(data, folds, best_shared, tuner):
+    result = ms.select(ms.Problem(*data, validation=folds), tuner(), kappa=0)
     assert result.validation_error == pytest.approx(best_shared[0], rel=1e-4)
 
 
-def test_three_kappa_reach_the_optimum_of_nelder_mead(data, folds, best_of_pairs, name, space):
+def test_three_kappa_reach_the_optimum_of_nelder_mead(data, folds, best_of_pairs, tuner):
     kappa, error = best_of_pairs
     problem = ms.Problem(*data, regularizer=PAIRS, validation=folds)
-    result = ms.select(problem, ms.strategy(name, space=space, **TIGHT))
+    result = ms.select(problem, tuner(**TIGHT))
     assert result.status is ms.Status.CONVERGED
     assert result.validation_error == pytest.approx(error, rel=1e-6)
     assert_allclose(result.kappa, kappa, rtol=0.03)
@@ -100,10 +100,10 @@ def test_the_default_tolerance_comes_close(data, folds, best_of_pairs, name):
     assert result.validation_error == pytest.approx(best_of_pairs[1], rel=1e-3)
 
 
-def test_shrink_minimizes_the_log_error_plus_the_prior(data, folds, best_shrunk, name, space):
+def test_shrink_minimizes_the_log_error_plus_the_prior(data, folds, best_shrunk, tuner):
     kappa, score = best_shrunk
     problem = ms.Problem(*data, regularizer=PAIRS, validation=folds)
-    result = ms.select(problem, ms.strategy(name, space=space, shrink=0.7, **TIGHT))
+    result = ms.select(problem, tuner(shrink=0.7, **TIGHT))
     assert_allclose(result.kappa, kappa, rtol=0.01)
     assert result.history[-1].score == pytest.approx(score, abs=1e-5)
     assert result.validation_error == pytest.approx(ridge_error(*data, folds, result.kappa))
@@ -118,6 +118,7 @@ def test_shrink_takes_a_likelihood_without_a_logarithm(data, folds, best_shrunk_
     assert result.history[-1].score == pytest.approx(score, abs=1e-5)
 
 
+@pytest.mark.parametrize("name", ["gradient-descent", "conjugate-gradient", "steepest-descent", "lbfgs"])
 def test_a_single_decay_goes_negative_in_linear_space_only(name):
     X = np.random.default_rng(0).normal(size=(40, 2))
     folds = [(np.arange(20), np.arange(20, 40))]
