@@ -1,13 +1,21 @@
-"""How much sooner conjugate gradient reaches the best error of 300 Optuna trials on the same `evaluate`."""
+"""How much sooner a gradient search reaches the best error of 300 Optuna trials on the same `evaluate`.
 
+Arguments: the number of draws.
+"""
+
+import gc
+import statistics
+import sys
 import time
 
-import numpy as np
 import optuna
 from problems import grouped_ridge
 from threadpoolctl import threadpool_limits
 
 import modelsel as ms
+
+STRATEGIES = ("newton", "conjugate-gradient")
+REPEATS = 7  # a search takes milliseconds, and the first also waits for the system to hand out memory
 
 
 def make_problem(data):
@@ -29,33 +37,42 @@ def by_optuna(data, seed):
     return study.best_value, time.perf_counter() - began
 
 
-def by_gradient(data, goal):
-    """The first step at or below `goal`, the seconds to it with the set-up, and the whole search."""
+def by_gradient(data, strategy, goal):
+    """The seconds to the first step at or below `goal`, with those to make the problem, and the whole search."""
+    passed = []
+
+    def note(step):
+        if step.validation_error <= goal:
+            passed.append(time.perf_counter() - began)
+
+    gc.collect()
     began = time.perf_counter()
-    problem = make_problem(data)
-    set_up = time.perf_counter() - began
-    result = ms.select(problem, "conjugate-gradient")
-    step = next(step for step in result.history if step.validation_error <= goal)
-    return step, set_up + step.seconds, result
+    result = ms.select(make_problem(data), strategy, callback=note)
+    return passed[0], result
 
 
-def main():
+def main(n_draws=3):
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    ms.select(make_problem(grouped_ridge(60, 40, 4)), "conjugate-gradient")  # imports are not timed
-    ratios = []
-    for seed in range(3):
+    for strategy in STRATEGIES:
+        ms.select(make_problem(grouped_ridge(60, 40, 4)), strategy)  # imports are not timed
+    ratios = {strategy: [] for strategy in STRATEGIES}
+    for seed in range(n_draws):
         data = grouped_ridge(600, 400, 20, seed)
         goal, theirs = by_optuna(data, seed)
-        step, ours, result = by_gradient(data, goal)
-        ratios.append(theirs / ours)
-        print(
-            f"draw {seed}: Optuna {goal:.4f} in {theirs:.1f} s; passed after {step.evaluations} evaluations "
-            f"and {ours:.3f} s, {ratios[-1]:.0f} times sooner; ends at {result.validation_error:.4f} "
-            f"in {result.seconds:.2f} s"
-        )
-    print(f"median {np.median(ratios):.0f} times sooner")
+        print(f"draw {seed}: Optuna {goal:.4f} in {theirs:.1f} s")
+        for strategy in STRATEGIES:
+            times, results = zip(*(by_gradient(data, strategy, goal) for _ in range(REPEATS)), strict=True)
+            ours = statistics.median(times)
+            ratios[strategy].append(theirs / ours)
+            print(
+                f"  {strategy} passes it in {ours:.4f} s, {theirs / ours:.0f} times sooner "
+                f"(the first run {theirs / times[0]:.0f} times), and ends at {results[0].validation_error:.4f}",
+                flush=True,
+            )
+    for strategy, each in ratios.items():
+        print(f"{strategy}: median {statistics.median(each):.0f} times sooner, at worst {min(each):.0f}")
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main()
+        main(*map(int, sys.argv[1:]))

@@ -58,6 +58,7 @@ def hyper_gradient(data):
 
 
 METHODS = {
+    "newton": ours("newton"),
     "conjugate-gradient": ours("conjugate-gradient"),
     "auto": ours("auto"),
     "evidence": ours("evidence"),
