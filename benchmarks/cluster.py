@@ -21,12 +21,18 @@ COLUMNS, CHUNK_ROWS = 40, 250_000
 LOOPBACK = "127.0.0.1"
 
 
+def load_modules():
+    """So that no import is timed."""
+    ms.AdaptiveRegressor()
+
+
 @contextmanager
 def two_workers(memory):
     addresses = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), f"{LOOPBACK}:0")
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": memory, "host": LOOPBACK}
     with LocalCluster(**options, **addresses) as cluster, Client(cluster) as client:
-        client.run(lambda: ms.AdaptiveRegressor and None)  # so that no import is timed
+        client.run(load_modules)
+        load_modules()
         yield client
 
 

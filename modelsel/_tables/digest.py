@@ -125,6 +125,7 @@ def _first_of_each_value(cells: pd.Series) -> Ints | None:
 
 
 def _extremes(cells: pd.Series) -> list[int]:
+    cells = cells.copy()  # an array's column is scattered, and is read several times here
     is_empty = cells.isna().to_numpy()
     has_range = cells.dtype.kind in "iufmM" and not is_empty.all()
     return [int(is_empty.argmax()), *([cells.argmin(), cells.argmax()] if has_range else [])]

@@ -22,6 +22,7 @@ from modelsel._objective.chunked.blocks import Block, ChunkRows, Reader
 from modelsel._objective.moments import Moments, joined
 
 _LARGEST_VARIANCE = 1e130  # beyond it, some value may be past the limit on X
+_ROWS_TO_JUDGE = 100
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +76,8 @@ class _Gram:
 
     def __init__(self, first: Block) -> None:
         n_columns, n_outputs = first.features.shape[1], first.targets.shape[1]
-        self._x = np.zeros(n_columns) if issparse(first.features) else first.features[0].copy()
+        self._is_shifted = not (issparse(first.features) or _is_about_zero(first.features))
+        self._x = first.features[0].copy() if self._is_shifted else np.zeros(n_columns)
         self._y = first.targets[0].copy()
         # The side has the targets, and then a column of ones.
         self._xx, self._x_side = np.zeros((n_columns, n_columns)), np.zeros((n_columns, n_outputs + 1))
@@ -84,13 +86,14 @@ class _Gram:
     def add(self, block: Block) -> None:
         x, side = block.features, np.ones((len(self._y) + 1, len(block.targets)))
         np.subtract(block.targets, self._y, out=side[:-1].T)
-        if not issparse(x):
+        if self._is_shifted:
             x -= self._x
         if block.weights is not None:
             side *= np.sqrt(block.weights)
             x = x * side[-1][:, None]
         self._xx += (x.T @ x).toarray() if issparse(x) else x.T @ x
-        self._x_side += (side @ x).T
+        # With one target, two products with a vector take half the time of one with a matrix.
+        self._x_side += (side @ x if len(side) > 2 else np.array([each @ x for each in side])).T
         self._side_side += side @ side.T
 
     def moments(self) -> Moments:
@@ -104,6 +107,12 @@ class _Gram:
             self._x_side[:, :-1] / mass - np.outer(dx, dy),
             self._side_side.diagonal()[:-1] / mass - dy**2,
         )
+
+
+def _is_about_zero(features: Floats) -> bool:
+    """Whether no column's mean is large enough against its spread to cost more than two digits."""
+    some = features[:_ROWS_TO_JUDGE]
+    return bool((np.abs(some.mean(axis=0)) <= 10 * some.std(axis=0)).all())
 
 
 def _sample_of(chunk: Chunk, rows: ChunkRows, share: float) -> dict[str, Any]:
