@@ -19,14 +19,19 @@ from modelsel._interfaces.errors import InputError
 FEWEST_SAMPLED, MOST_SAMPLED = 2000, 50_000
 _SAMPLED_SHARE = 0.1
 _MOST_SAMPLED_CELLS = 4_000_000
+_NUMBERS_IN_CACHE = 2**14
 _GOLDEN = 0x9E3779B97F4A7C15  # SplitMix64's step, whose mixing function pandas hashes numbers with
 
 
 def uniforms(numbers: NDArray[np.uint64], *seed: int) -> Floats:
     """A draw between 0 and 1 for each number."""
     offset = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    hashes = pd.util.hash_array(numbers * np.uint64(_GOLDEN) + offset)
-    return np.asarray((hashes >> np.uint64(11)).view(np.int64) * 2.0**-53)
+    draws = np.empty(len(numbers))
+    for first in range(0, len(numbers), _NUMBERS_IN_CACHE):
+        some = slice(first, first + _NUMBERS_IN_CACHE)
+        hashes = pd.util.hash_array(numbers[some] * np.uint64(_GOLDEN) + offset)
+        np.multiply((hashes >> np.uint64(11)).view(np.int64), 2.0**-53, out=draws[some])
+    return draws
 
 
 def positions_of(chunk: Chunk) -> NDArray[np.uint64]:
@@ -112,10 +117,10 @@ class Parting:
             return self.by_row[chunk.start : chunk.start + len(chunk.y)].astype(np.intp)
         if self.by_group is not None:
             return np.asarray(self.by_group.reindex(np.asarray(chunk.groups), fill_value=0).to_numpy(np.intp))
-        parts, draws = np.zeros(len(chunk.y), dtype=np.intp), uniforms(units_of(chunk), self.seed, 17)
+        parts, draws = np.zeros(len(chunk.y), dtype=np.int32), uniforms(units_of(chunk), self.seed, 17)
         for bound in self.bounds:  # for so few, this is quicker than a search
             parts += draws >= bound
-        return parts
+        return parts.astype(np.intp)
 
     def pairs(self, parts: Ints) -> list[Split]:
         """The folds of rows that are in these parts."""
