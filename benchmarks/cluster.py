@@ -7,6 +7,7 @@ import resource
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import dask
 import dask.array as da
@@ -112,19 +113,17 @@ def logistic():
             print(
                 f"correlation {correlation}: {ours:.1f} s in {passes.count} passes, log loss {log_loss(weights):.7f}"
             )
-            for solver in ("lbfgs", "admm")[: 1 + (seed == 0)]:
-                times, losses = [], []
-                for fold in range(5 if solver == "lbfgs" else 1):
-                    kept = np.flatnonzero(np.arange(X.numblocks[0]) % 5 != fold)
-                    peer = LogisticRegression(solver=solver)
-                    times.append(seconds(lambda: peer.fit(X.blocks[kept], y.blocks[kept])))  # noqa: B023
-                    losses.append(log_loss(np.append(peer.coef_, peer.intercept_)))
-                theirs = 5 * np.mean(times)
-                print(
-                    f"  dask-ml's {solver}: five fits {theirs:.1f} s, ratio {ours / theirs:.2f}, "
-                    f"log loss {np.mean(losses):.7f}",
-                    flush=True,
-                )
+            times, losses = [], []
+            for fold in range(5):
+                kept = np.flatnonzero(np.arange(X.numblocks[0]) % 5 != fold)
+                peer = LogisticRegression(solver="lbfgs")
+                times.append(seconds(partial(peer.fit, X.blocks[kept], y.blocks[kept])))
+                losses.append(log_loss(np.append(peer.coef_, peer.intercept_)))
+            print(
+                f"  dask-ml: five fits {sum(times):.1f} s, ratio {ours / sum(times):.2f}, "
+                f"log loss {np.mean(losses):.7f}",
+                flush=True,
+            )
 
 
 def traffic():
