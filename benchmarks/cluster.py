@@ -1,10 +1,11 @@
 """Rows on a local Dask cluster of two workers, against a bare `X.T @ X` and against dask-ml.
 
-Name the parts to run: squared, estimator, logistic, traffic. The part `logistic` needs the package dask-ml.
+Name the parts to run: squared, estimator, logistic, traffic, peer. With no name, all but `peer` run,
+since that part needs the package dask-ml.
 """
 
+import argparse
 import resource
-import sys
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -93,13 +94,28 @@ def classes(n_rows, seed, correlation):
     return X, (rng.random(n_rows, chunks=CHUNK_ROWS) < signal.map_blocks(expit)).astype(float)
 
 
-def logistic():
-    """Both sides get the rows in the workers' memory. Each of dask-ml's fits has four fifths of them."""
+def against_dask_ml(X, y, ours, log_loss):
+    """Each of dask-ml's fits has four fifths of the chunks."""
     from dask_ml.linear_model import LogisticRegression
 
-    for seed, correlation in enumerate((0.0, 0.5, 0.9)):
+    times, losses = [], []
+    for fold in range(5):
+        kept = np.flatnonzero(np.arange(X.numblocks[0]) % 5 != fold)
+        peer = LogisticRegression(solver="lbfgs")
+        times.append(seconds(partial(peer.fit, X.blocks[kept], y.blocks[kept])))
+        losses.append(log_loss(np.append(peer.coef_, peer.intercept_)))
+    print(
+        f"  dask-ml: five fits {sum(times):.1f} s, ratio {ours / sum(times):.2f}, "
+        f"log loss {np.mean(losses):.7f}",
+        flush=True,
+    )
+
+
+def logistic(n_rows=10_000_000, correlations=(0.0, 0.5, 0.9), with_peer=False):
+    """The rows are kept in the workers' memory."""
+    for seed, correlation in enumerate(correlations):
         with two_workers("5GB") as client:
-            X, y = dask.persist(*classes(10_000_000, seed, correlation))
+            X, y = dask.persist(*classes(n_rows, seed, correlation))
             wait([X, y])
             new, labels = dask.compute(*classes(500_000, 100 + seed, correlation))
 
@@ -111,19 +127,12 @@ def logistic():
                 weights = tuned(X, y, "logistic").weights
                 ours = time.perf_counter() - began
             print(
-                f"correlation {correlation}: {ours:.1f} s in {passes.count} passes, log loss {log_loss(weights):.7f}"
-            )
-            times, losses = [], []
-            for fold in range(5):
-                kept = np.flatnonzero(np.arange(X.numblocks[0]) % 5 != fold)
-                peer = LogisticRegression(solver="lbfgs")
-                times.append(seconds(partial(peer.fit, X.blocks[kept], y.blocks[kept])))
-                losses.append(log_loss(np.append(peer.coef_, peer.intercept_)))
-            print(
-                f"  dask-ml: five fits {sum(times):.1f} s, ratio {ours / sum(times):.2f}, "
-                f"log loss {np.mean(losses):.7f}",
+                f"correlation {correlation}: {ours:.1f} s in {passes.count} passes, "
+                f"log loss {log_loss(weights):.7f}",
                 flush=True,
             )
+            if with_peer:
+                against_dask_ml(X, y, ours, log_loss)
 
 
 def traffic():
@@ -155,6 +164,11 @@ def sent(client):
 
 
 if __name__ == "__main__":
-    for part in (squared, estimator, logistic, traffic):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    parts = {part.__name__: part for part in (squared, estimator, logistic, traffic)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--peer-rows", type=int, default=5 * CHUNK_ROWS, help="the rows of the part peer")
+    arguments = parser.parse_args()
+    parts["peer"] = partial(logistic, arguments.peer_rows, correlations=(0.0,), with_peer=True)
+    for name in arguments.parts:
+        parts[name]()
