@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import modelsel as ms
 from modelsel._losses.classification import Softmax
@@ -30,7 +31,8 @@ def clock(request, monkeypatch):
     monkeypatch.setattr(SoftmaxPoint, "hessian_product", counted_product)
     for name in ("time", "perf_counter"):
         monkeypatch.setattr(time, name, lambda: rows[0] / ROWS_A_SECOND)
-    return time.time
+    with threadpool_limits(1):  # the count would add up the steps that folds on threads take at the same time
+        yield time.time
 
 
 @pytest.mark.parametrize("model", [None, ms.Linear()], ids=str)
