@@ -13,6 +13,10 @@ def as_blocks(hessians: Floats) -> Floats:
     return hessians if hessians.ndim == 3 else hessians[:, :, None] * np.eye(hessians.shape[1])
 
 
+def diagonals(hessians: Floats) -> Floats:
+    return hessians if hessians.ndim == 2 else hessians.diagonal(axis1=1, axis2=2)
+
+
 def are_convex(hessians: Floats) -> bool:
     """Whether none curves downward by more than rounding."""
     values = hessians if hessians.ndim == 2 else np.linalg.eigvalsh(hessians)

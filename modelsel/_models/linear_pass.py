@@ -5,6 +5,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.model import ForwardPass, Model, times_curvature
 from modelsel._linalg.design import Design
+from modelsel._linalg.stacks import diagonals
 
 
 class LinearPass(ForwardPass):
@@ -45,7 +46,7 @@ class LinearPass(ForwardPass):
         return changes.reshape(-1, count).T @ times_curvature(curvature, changes).reshape(-1, count)
 
     def hessian_diagonal(self, curvature: Floats) -> Floats:
-        own = curvature if curvature.ndim == 2 else curvature.diagonal(axis1=1, axis2=2)
+        own = diagonals(curvature)
         return self._with_biases(self._design.square_sums(own), own)
 
     def _with_biases(self, by_column: Floats, by_row: Floats) -> Floats:

@@ -16,12 +16,12 @@ def can_copy(task: Task, n_rows: int) -> bool:
 
 def has_room(task: Task, size: int) -> bool:
     """Whether every fit can work with square matrices of this size."""
-    return dense_bytes(size, task.n_fits) <= task.max_memory
+    return has_room_for(task, size**2)
 
 
 def has_room_for(task: Task, n_numbers: int) -> bool:
     """Whether every fit can work with arrays of so many numbers."""
-    return 8 * n_numbers * _MATRICES_PER_FIT * task.n_fits <= task.max_memory
+    return _bytes(n_numbers, task.n_fits) <= task.max_memory
 
 
 def require_dense(task: Task, by: str, instead: str) -> None:
@@ -34,4 +34,8 @@ def require_dense(task: Task, by: str, instead: str) -> None:
 
 
 def dense_bytes(size: int, n_fits: int) -> int:
-    return 8 * size**2 * _MATRICES_PER_FIT * n_fits
+    return _bytes(size**2, n_fits)
+
+
+def _bytes(n_numbers: int, n_fits: int) -> int:
+    return 8 * n_numbers * _MATRICES_PER_FIT * n_fits

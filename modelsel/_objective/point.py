@@ -19,9 +19,8 @@ from modelsel._objective.sample import Sample
 from modelsel._runtime.deadline import check_time
 
 _Answer = TypeVar("_Answer")
-OfPredictions = Callable[
-    [Floats, Floats, Floats], _Answer
-]  # of the outputs, the targets and the rows' shares
+# A function of the outputs, the targets and the rows' shares.
+OfPredictions = Callable[[Floats, Floats, Floats], _Answer]
 
 
 class Point:
@@ -88,7 +87,7 @@ class Point:
 
     @cached_property
     def curvature_diagonal(self) -> Floats:
-        return self.curvature if self.curvature.ndim == 2 else self.curvature.diagonal(axis1=1, axis2=2)
+        return stacks.diagonals(self.curvature)
 
     @property
     def has_curvature(self) -> bool:

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from modelsel._estimators.additive.model import AdditiveModel
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Ints
+from modelsel._linalg.stacks import diagonals
 from modelsel._objective.point import Point
 from modelsel._tables.encoding import listed
 from modelsel._tables.terms.kinds import Plain, Smooth
@@ -38,9 +39,7 @@ class _Residuals:
         self.weights = sample.shares[drawn] * data.total_weight * data.share_at_hand
         self.share_of_rows = len(outputs) / data.n_rows
         self.gradients = loss.gradient(outputs, targets)
-        self.information = np.abs(
-            information if information.ndim == 2 else information.diagonal(axis1=1, axis2=2)
-        )
+        self.information = np.abs(diagonals(information))
 
 
 def remarks(model: AdditiveModel, point: Point, values: Values) -> Iterator[str]:

@@ -9,6 +9,7 @@ from modelsel._data.splits import Split
 from modelsel._estimators.blend.table import Table
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._linalg.stacks import diagonals
 from modelsel._runtime.deadline import is_out_of_time
 from modelsel._runtime.threads import cores
 
@@ -145,7 +146,7 @@ class Boosting:
             probabilities = self._table.loss.mean(outputs)
             return probabilities * (1 - probabilities)
         hessians = capabilities.expected_hessian(self._table.loss, outputs, targets)
-        return np.maximum(hessians if hessians.ndim == 2 else hessians.diagonal(axis1=1, axis2=2), 0)
+        return np.maximum(diagonals(hessians), 0)
 
     def _error(self, added: Floats, data: Any) -> tuple[str, float, bool]:
         start, targets, weights = self._part(data)

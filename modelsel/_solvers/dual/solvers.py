@@ -8,7 +8,7 @@ from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._linalg.columns import centred_and_scaled, column_means
 from modelsel._linalg.factors import Factor, Leading, Restricted
-from modelsel._linalg.stacks import as_blocks, square_roots
+from modelsel._linalg.stacks import square_roots
 from modelsel._objective.cost import Cost
 from modelsel._objective.point import Point
 from modelsel._objective.sample import Sample
@@ -80,7 +80,7 @@ class DualNewton(FactoredNewton):
         return Coordinates(self.task.biases, self._kernels.centre, self.task.has_redundant_bias)
 
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
-        trace = max(np.abs(as_blocks(point.curvature).diagonal(axis1=1, axis2=2)).sum(), 1e-100)
+        trace = max(np.abs(point.curvature_diagonal).sum(), 1e-100)
         return _floored(self.task, penalty_diagonal, trace * self._kernels.least_decays)
 
     def convex_factor(self, cost: Cost) -> Factor:
