@@ -13,7 +13,7 @@ import attrs
 
 from modelsel._cli.cluster import connected, for_cluster
 from modelsel._cli.terminal import remark, say, say_table
-from modelsel._estimators.base import adopt, classes_of
+from modelsel._estimators.attributes import adopt, classes_of
 from modelsel._estimators.text_tables import tables
 from modelsel._interfaces.errors import InputError
 from modelsel._report import verdict

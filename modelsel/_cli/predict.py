@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from modelsel._cli.terminal import remark
-from modelsel._estimators.base import INTERVALS, fitted_of
+from modelsel._estimators.attributes import fitted_of
+from modelsel._estimators.base import INTERVALS
 from modelsel._estimators.estimators import AdaptiveClassifier
 from modelsel._estimators.intervals.prediction import columns_of_spread
 from modelsel._estimators.predictor import class_probabilities

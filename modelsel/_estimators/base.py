@@ -1,4 +1,4 @@
-"""What the regressor and the classifier share: their methods, and the attributes that a fit gives them."""
+"""What the regressor and the classifier share: their settings and methods."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from modelsel._data.chunks.chunks import Chunks
@@ -19,10 +18,9 @@ from modelsel._data.splits import Validation
 from modelsel._estimators import inference, text_tables
 from modelsel._estimators.additive.fitting import fit_terms
 from modelsel._estimators.additive.intake import term_rows
-from modelsel._estimators.additive.model import AdditiveModel
+from modelsel._estimators.attributes import Fittable, adopt, classes_of, fitted_of, forget
 from modelsel._estimators.blend.candidate import Candidate
 from modelsel._estimators.chunked import chunked_rows
-from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.fitting import fit_model, model_to_fit
 from modelsel._estimators.intake import check_candidates, checked, encoded, set_up
 from modelsel._estimators.intervals.prediction import observation_interval
@@ -35,7 +33,6 @@ from modelsel._interfaces.regularizer import Regularizer
 from modelsel._runtime.progress import Show, progress_line, silent
 from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
-from modelsel._tables.describing import by_column
 from modelsel._tables.encoding import listed
 
 if TYPE_CHECKING:
@@ -45,14 +42,9 @@ if TYPE_CHECKING:
 INTERVALS = {"observation": observation_interval, "mean": inference.mean_interval}
 _MOST_KEPT_NAMED = 200
 _MOST_TABLE_ROWS = 50
-_LEARNT = (
-    *("_fitted", "results_", "status_", "relevance_", "kept_", "coef_", "intercept_"),
-    *("loss_", "terms_", "dispersion_", "selection_frequency_", "shares_"),
-    *("classes_", "n_features_in_", "feature_names_in_"),
-)
 
 
-class Adaptive(BaseEstimator):  # type: ignore[misc]
+class Adaptive(Fittable):
     """The base of `AdaptiveRegressor` and `AdaptiveClassifier`. Only the regressor has a `loss`."""
 
     def __init__(
@@ -84,9 +76,6 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Give the estimator's settings.
@@ -144,7 +133,7 @@ class Adaptive(BaseEstimator):  # type: ignore[misc]
         -------
         self
         """
-        _forget(self)
+        forget(self)
         with progress_line(self.verbose, as_seconds(self.max_seconds)) as show:
             fit_estimator(self, X, y, sample_weight, groups, show)
         return self
@@ -290,7 +279,7 @@ def fit_estimator(
     show: Show = silent,
 ) -> None:
     """If it fails, the estimator is not fitted, and has nothing left of an earlier fit."""
-    _forget(estimator)
+    forget(estimator)
     try:
         check_candidates(estimator)
         model = None if estimator.terms is not None else model_to_fit(estimator.model, estimator.regularizer)
@@ -305,45 +294,8 @@ def fit_estimator(
         )
         adopt(estimator, fitted)
     except BaseException:
-        _forget(estimator)
+        forget(estimator)
         raise
-
-
-def _forget(estimator: Adaptive) -> None:
-    for name in _LEARNT:
-        estimator.__dict__.pop(name, None)
-
-
-def adopt(estimator: Adaptive, fitted: Fitted) -> None:
-    """Make the estimator a fitted one, with the attributes that users read."""
-    predictor, labels = fitted.predictor, fitted.labels
-    estimator._fitted = fitted
-    estimator.results_, estimator.status_ = fitted.results, fitted.status
-    estimator.relevance_ = pd.Series(fitted.relevance, index=labels, name="relevance")
-    estimator.kept_ = pd.Series(predictor.kept(), index=labels, name="kept")
-    estimator.loss_ = predictor.loss
-    if fitted.shares is not None:
-        estimator.shares_ = pd.Series(fitted.shares, name="share", dtype=float)
-    if (frequency := fitted.selection_frequency()) is not None:
-        estimator.selection_frequency_ = frequency
-    if isinstance(predictor, AdditiveModel):
-        estimator.terms_, estimator.dispersion_ = (
-            text_tables.terms_of(fitted, predictor),
-            predictor.dispersion,
-        )
-    elif fitted.has_coefficients:
-        slopes, intercepts = predictor.coefficients()
-        table = by_column(slopes, predictor.encoding, labels)
-        single = fitted.is_flat and not predictor.loss.is_categorical
-        coefficients = table[0].rename("coef") if single else table.T
-        estimator.coef_ = coefficients.to_numpy() if labels is None else coefficients
-        estimator.intercept_ = float(intercepts[0]) if single else intercepts
-
-
-def fitted_of(estimator: Adaptive) -> Fitted:
-    check_is_fitted(estimator)
-    fitted: Fitted = estimator._fitted
-    return fitted
 
 
 def predicted_means(estimator: Adaptive, X: ArrayLike) -> Floats:
@@ -353,10 +305,6 @@ def predicted_means(estimator: Adaptive, X: ArrayLike) -> Floats:
         like = np.empty((0, predictor.n_outputs))
         return lazily(partial(predicted_means, copy(estimator)), like, X)  # type: ignore[no-any-return]
     return predictor.predict(_encoded(estimator, X))
-
-
-def classes_of(estimator: Adaptive) -> inference.Classes:
-    return getattr(estimator, "classes_", None)
 
 
 def _encoded(estimator: Adaptive, X: ArrayLike) -> Matrix:

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import attrs
 
 from modelsel._estimators.additive.intake import term_rows
-from modelsel._estimators.base import Adaptive, fitted_of
+from modelsel._estimators.attributes import fitted_of
+from modelsel._estimators.base import Adaptive
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.intake import check_candidates
 from modelsel._interfaces.errors import InputError

@@ -9,7 +9,7 @@ import pandas as pd
 
 from modelsel._estimators import inference
 from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.base import classes_of
+from modelsel._estimators.attributes import classes_of
 from modelsel._estimators.text_tables import LEVEL, ratio_name
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators.base import classes_of
+from modelsel._estimators.attributes import classes_of
 from modelsel._estimators.predictor import Predictor
 from modelsel._estimators.text_tables import LEVEL, tables
 from modelsel._report import verdict

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from modelsel._estimators.base import Adaptive, fitted_of
+from modelsel._estimators.attributes import fitted_of
+from modelsel._estimators.base import Adaptive
 from modelsel._estimators.intervals.prediction import observation_interval
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._interfaces.arrays import Floats, Ints

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators.base import classes_of
+from modelsel._estimators.attributes import classes_of
 from modelsel._estimators.text_tables import shown_coefficients
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._losses.quantile import Quantile

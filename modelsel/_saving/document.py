@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.base import Adaptive, adopt, fitted_of
+from modelsel._estimators.attributes import adopt, fitted_of
+from modelsel._estimators.base import Adaptive
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
 from modelsel._estimators.fitted import Fitted
 from modelsel._estimators.predictor import Predictor

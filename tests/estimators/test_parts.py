@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from support.curves import Gamma, amounts
 
 import modelsel as ms
-from modelsel._estimators.base import fitted_of
+from modelsel._estimators.attributes import fitted_of
 
 
 @pytest.mark.parametrize("bias", [True, False])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import modelsel as ms
-from modelsel._estimators.base import fitted_of
+from modelsel._estimators.attributes import fitted_of
 from modelsel._report.dependence import Dependence
 
 

@@ -11,7 +11,7 @@ from saving.samples import answers, estimates, inputs
 
 import modelsel as ms
 from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.base import fitted_of
+from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.features import Cosines, Feature, RankScaled, TreeColumns
 from modelsel._saving.document import VERSION
 from modelsel._tables.columns import Column

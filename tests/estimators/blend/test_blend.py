@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
 import modelsel as ms
-from modelsel._estimators.base import fitted_of
+from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.blend import stacking
 from modelsel._losses.regression import Squared
 

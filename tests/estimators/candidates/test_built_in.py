@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import modelsel as ms
-from modelsel._estimators.base import fitted_of
+from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.candidates import additive
 from modelsel._estimators.candidates.boosting import Grown
 from modelsel._estimators.candidates.names import BUILT_IN
