@@ -1,16 +1,21 @@
 """scikit-learn's two scores for Dask's rows, from a few numbers for each chunk."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from operator import add
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, mean_squared_error
+from sklearn.utils.validation import check_is_fitted
 
 from modelsel._data.chunks.census import weights_of
 from modelsel._data.chunks.chunks import Chunk
-from modelsel._data.chunks.collections import as_chunks
+from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._interfaces.arrays import Floats, as_floats
 from modelsel._interfaces.errors import InputError
 
@@ -18,12 +23,35 @@ _Predict = Callable[[Any], Any]
 _Means = Callable[[Any, Any, Floats], Any]
 
 
-def accuracy(predict: _Predict, X: Any, y: Any, sample_weight: Any) -> float:
+class ScoresChunks:
+    """It must come before scikit-learn's mixin among an estimator's bases, and leaves rows in memory to that."""
+
+    predict: _Predict
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give a regressor's R² or a classifier's accuracy. Dask's rows are scored on their workers.
+
+        Parameters
+        ----------
+        X : array-like, table or sparse matrix of shape (rows, columns)
+        y, sample_weight : array-like
+
+        Returns
+        -------
+        float
+        """
+        check_is_fitted(self)
+        if is_dask(X):
+            return (_accuracy if is_classifier(self) else _r_squared)(self.predict, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+
+
+def _accuracy(predict: _Predict, X: Any, y: Any, sample_weight: Any) -> float:
     masses, shares = _by_chunk(_share_right, predict, X, y, sample_weight)
     return float(masses @ shares)
 
 
-def r_squared(predict: _Predict, X: Any, y: Any, sample_weight: Any) -> float:
+def _r_squared(predict: _Predict, X: Any, y: Any, sample_weight: Any) -> float:
     masses, moments = _by_chunk(_moments, predict, X, y, sample_weight)
     means, variances, errors = moments.swapaxes(0, 1)
     variance, error = masses @ (variances + np.square(means - masses @ means)), masses @ errors

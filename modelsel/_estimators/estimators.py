@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._data.splits import Validation
-from modelsel._estimators.base import Adaptive, fitted_of, predicted_means
+from modelsel._estimators.attributes import fitted_of
+from modelsel._estimators.base import Adaptive, predicted_means
 from modelsel._estimators.blend.candidate import Candidate
-from modelsel._estimators.chunked_score import accuracy, r_squared
+from modelsel._estimators.chunked_score import ScoresChunks
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._estimators.targets import takes_several_outputs
 from modelsel._interfaces.arrays import Floats
@@ -29,7 +29,7 @@ from modelsel._registry.registry import as_part
 from modelsel._search.strategy import Strategies
 
 
-class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
+class AdaptiveRegressor(ScoresChunks, RegressorMixin, Adaptive):  # type: ignore[misc]
     """A regression model that tunes its own regularization. It takes arrays and data frames as they come.
 
     Parameters
@@ -160,25 +160,8 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         means = predicted_means(self, X)
         return means[:, 0] if fitted_of(self).is_flat else means
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Give R², as scikit-learn does. Dask's rows are scored on their workers.
 
-        Parameters
-        ----------
-        X : array-like, table or sparse matrix of shape (rows, columns)
-        y, sample_weight : array-like
-
-        Returns
-        -------
-        float
-        """
-        check_is_fitted(self)
-        if is_dask(X):
-            return r_squared(self.predict, X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
-
-
-class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
+class AdaptiveClassifier(ScoresChunks, ClassifierMixin, Adaptive):  # type: ignore[misc]
     """A classifier that tunes its own regularization for the log loss.
 
     Parameters
@@ -266,20 +249,3 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         if is_dask(likeliest):
             return likeliest.map_blocks(self.classes_.take, meta=self.classes_[:0])  # type: ignore[no-any-return]
         return np.asarray(self.classes_[likeliest])
-
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Give the accuracy, as scikit-learn does. Dask's rows are scored on their workers.
-
-        Parameters
-        ----------
-        X : array-like, table or sparse matrix of shape (rows, columns)
-        y, sample_weight : array-like
-
-        Returns
-        -------
-        float
-        """
-        check_is_fitted(self)
-        if is_dask(X):
-            return accuracy(self.predict, X, y, sample_weight)
-        return float(super().score(X, y, sample_weight))
