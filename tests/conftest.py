@@ -20,6 +20,12 @@ settings.register_profile("thorough", max_examples=500, **quiet)
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def same_draws():
+    """An estimator without `random_state` takes its seed from NumPy's global generator."""
+    np.random.seed(0)  # noqa: NPY002
+
+
 class Ran(NamedTuple):
     status: int
     out: str

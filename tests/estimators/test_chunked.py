@@ -140,11 +140,16 @@ def test_categories_that_each_partition_numbers_by_itself():
 
 @pytest.mark.parametrize("options", [{"model": ms.Linear()}, {"terms": TERMS}])
 def test_intervals_cover_and_a_saved_model_is_whole(tmp_path, options):
-    fitted, new = both(ms.AdaptiveRegressor(**options), "fare", trips(6000))[0], trips(3000, seed=1)
-    ms.save(fitted, tmp_path / "model.json")
-    lower, upper = ms.load(tmp_path / "model.json").predict_interval(new[INPUTS]).T
-    assert np.array_equal(lower, fitted.predict_interval(new[INPUTS])[:, 0])
-    assert new["fare"].between(lower, upper).mean() == pytest.approx(0.9, abs=0.04)
+    coverages = []
+    for seed in range(5):  # the sample has 600 rows, so one draw's coverage scatters by 0.012
+        lazy, new = dd.from_pandas(trips(6000, seed), 3), trips(3000, seed + 100)
+        fitted = ms.AdaptiveRegressor(random_state=seed, **options).fit(lazy[INPUTS], lazy["fare"])
+        ms.save(fitted, tmp_path / "model.json")
+        ends = ms.load(tmp_path / "model.json").predict_interval(new[INPUTS])
+        assert np.array_equal(ends, fitted.predict_interval(new[INPUTS]))
+        coverages.append(new["fare"].between(*ends.T).mean())
+    assert coverages == pytest.approx([0.9] * 5, abs=0.04)
+    assert np.mean(coverages) == pytest.approx(0.9, abs=0.02)
 
 
 def test_predictions_stay_lazy_and_outlast_another_fit():
