@@ -207,7 +207,8 @@ class _Cells:
 
     def matrix(self) -> Matrix:
         values, width = self._values, len(self._encoding.owners)
-        values += self._encoding.means[self._stored]
+        if not self._encoding.centred:
+            values += self._encoding.means[self._stored]
         if not self._encoding.is_sparse:
             return values
         columns = np.tile(self._stored.astype(np.int32), (len(values), 1))
@@ -220,14 +221,18 @@ class _Cells:
         facts = [(each.mean, each.scale, each.low, each.high, each.gaps) for each in used.values()]
         mean, scale, low, high, gaps = np.reshape(facts, (-1, 5)).T
         starts, varies = self._starts[list(used)], scale > 0
-        self._values[:, starts] = np.nan_to_num((values - mean) / np.where(varies, scale, 1), copy=False)
+        trends = values - mean
+        trends /= np.where(varies, scale, 1)
+        if not np.isfinite(trends).all():
+            np.nan_to_num(trends, copy=False)
+        self._values[:, _as_slice(starts)] = trends
         self._values[:, (starts + varies)[gaps > 0]] = np.isnan(values[:, gaps > 0]) - gaps[gaps > 0]
         # Far means further from the training range than that range is wide.
         far = (values < low - (high - low)) | (values > high + (high - low))
         columns = [self._encoding.columns[i] for i in used]
         return [
             far_value(columns[j], values[far[:, j].argmax(), j], low[j], high[j])
-            for j in np.flatnonzero(far.any(axis=0) & varies)
+            for j in np.flatnonzero(far.any() and far.any(axis=0) & varies)
         ]
 
     def _fill_cycles(self, column: Date, days: Floats, start: int) -> None:
@@ -235,6 +240,12 @@ class _Cells:
         for cycle in column.cycles:
             centred = np.nan_to_num(waves(cycle.name, len(cycle.means) // 2, distinct) - cycle.means)
             self._values[:, start : (start := start + len(cycle.means))] = centred[rows]
+
+
+def _as_slice(rising: Ints) -> Ints | slice:
+    """Where they have no gaps, since writing to a slice is several times as quick."""
+    is_range = rising.size and rising[-1] - rising[0] == rising.size - 1
+    return slice(rising[0], rising[-1] + 1) if is_range else rising
 
 
 def far_value(column: Column, *value_and_range: float) -> str:
