@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,12 +24,7 @@ class Sample:
     """The training or validation rows of one fold, with `centre` taken off the features.
 
     With `is_copied` false, a model's design matrix is read where it lies.
-
-    Attributes:
-        lockstep: If each point takes a pass over the rows, a map over the folds under which they share it.
     """
-
-    lockstep: Callable[[Callable[[int], Any], Sequence[int]], list[Any]] | None = None
 
     def __init__(
         self, task: Task, rows: Ints, centre: Floats | None = None, is_copied: bool | None = None

@@ -12,7 +12,7 @@ from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.hyperparameters import HyperparameterGradient
 from modelsel._problem.second_derivatives import hessians_in_kappa
-from modelsel._solvers.choice import blas_threads, has_hessian_in_kappa, over_folds
+from modelsel._solvers.choice import blas_threads, has_hessian_in_kappa
 
 
 class HeldOut(NamedTuple):
@@ -127,8 +127,8 @@ class _OverFolds:
 
     @cached_property
     def _adjoints(self) -> list[Floats]:
-        task = state_of(self._fits[0]).task
-        return over_folds(task, lambda fit: fit.curvature.solve(fit.validation_gradient), self._fits)
+        solvers = state_of(self._fits[0]).solvers
+        return solvers.over_folds(lambda fit: fit.curvature.solve(fit.validation_gradient), self._fits)
 
 
 def held_out_of(evaluation: Evaluation) -> HeldOut:

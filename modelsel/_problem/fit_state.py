@@ -10,11 +10,13 @@ from modelsel._objective.penalty import Penalty
 from modelsel._objective.point import Point, point_on
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
+from modelsel._solvers.choice import Solvers
 from modelsel._solvers.solver import Solution, Solver
 
 
 @attrs.frozen(eq=False, slots=False)
 class FitState:
+    solvers: Solvers
     solver: Solver
     held_out: Sample | None
     kappa: Floats

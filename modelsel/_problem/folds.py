@@ -22,7 +22,7 @@ class Folds:
 
     def __init__(self, task: Task) -> None:
         self._task, solvers = task, Solvers(task)
-        self.starts, self._over_folds = solvers.starts, solvers.over_folds
+        self.starts, self._solvers = solvers.starts, solvers
         self._moved: Folds | None = None
         self._whole = solvers.solver(task.data.rows)
         self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
@@ -37,7 +37,7 @@ class Folds:
 
     def fit(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Fit:
         with blas_threads(self._task):
-            return _train(self._at(kappa)._whole, None, kappa, mask, self._single(start), max_steps)
+            return self._train(self._at(kappa)._whole, None, kappa, mask, self._single(start), max_steps)
 
     def evaluate(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Evaluation:
         if self._task.splits.is_leave_one_out:
@@ -52,19 +52,31 @@ class Folds:
         pairs = self._at(kappa)._pairs
 
         def train(fold: int) -> Fit:
-            fit = _train(*pairs[fold], kappa, mask, starts[fold], max_steps)
+            fit = self._train(*pairs[fold], kappa, mask, starts[fold], max_steps)
             fit.validation_error  # noqa: B018  (now, while the folds share the cores or the passes)
             return fit
 
         with blas_threads(self._task):
-            fits = self._over_folds(train, range(len(starts)))
+            fits = self._solvers.over_folds(train, range(len(starts)))
         if (kappa < 0).any():
             self.fit(kappa, mask, None, max_steps)  # raises now if the final training would find no minimum
         return Evaluation(fits, self._shares)
 
     def untrained(self, kappa: Floats, mask: Bools, given: Solution) -> Fit:
         """The caller's weights, in the form in which a strategy expects its start."""
-        return Fit(FitState(self._at(kappa)._whole, None, kappa, mask, given))
+        return Fit(FitState(self._solvers, self._at(kappa)._whole, None, kappa, mask, given))
+
+    def _train(
+        self,
+        solver: Solver,
+        held_out: Sample | None,
+        kappa: Floats,
+        mask: Bools,
+        start: Solution | None,
+        max_steps: int,
+    ) -> Fit:
+        solution = solver.train(kappa, mask, start, max_steps)
+        return Fit(FitState(self._solvers, solver, held_out, kappa, mask, solution))
 
     def _at(self, kappa: Floats) -> "Folds":
         """Those of the model at the hyperparameters in `kappa`. The latest are kept, with their caches."""
@@ -89,14 +101,3 @@ class Folds:
             for each in states
         ]
         return states[np.argmin(costs)].solution
-
-
-def _train(
-    solver: Solver,
-    held_out: Sample | None,
-    kappa: Floats,
-    mask: Bools,
-    start: Solution | None,
-    max_steps: int,
-) -> Fit:
-    return Fit(FitState(solver, held_out, kappa, mask, solver.train(kappa, mask, start, max_steps)))

@@ -7,7 +7,6 @@ derivative T, entry (i, j) is J_i' V J_j - s' P_i J_j - s' P_j J_i - T(s, J_i, J
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._objective.point import point_on
 from modelsel._objective.task import Task
 from modelsel._problem.fit import Fit, state_of
-from modelsel._solvers.choice import over_folds
 
 _STEP = 1e-6  # about the relative change of the outputs, for T by a difference of Hessians
 
@@ -23,8 +21,8 @@ _STEP = 1e-6  # about the relative change of the outputs, for T by a difference 
 def hessians_in_kappa(fits: Sequence[Fit], adjoints: Sequence[Floats]) -> list[Floats]:
     """One for each fold, of a linear model under a quadratic regularizer."""
     state = state_of(fits[0])
-    penalties, each = _Penalties(state.task), state.solver.sample.lockstep or partial(over_folds, state.task)
-    return each(lambda fold: _of_fold(fits[fold], adjoints[fold], penalties), range(len(fits)))
+    penalties, pairs = _Penalties(state.task), list(zip(fits, adjoints, strict=True))
+    return state.solvers.over_folds(lambda pair: _of_fold(*pair, penalties), pairs)
 
 
 class _Penalties:

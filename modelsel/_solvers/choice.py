@@ -80,7 +80,16 @@ class Solvers:
         self.starts = self._chunked or Starts(task)
 
     def over_folds(self, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
-        return self._chunked.together(work, folds) if self._chunked else over_folds(self._task, work, folds)
+        """The folds share each pass over chunked rows, or else the cores where that pays."""
+        if self._chunked:
+            return self._chunked.together(work, folds)
+        task = self._task
+        # SciPy's Cholesky factorization holds Python's lock, and is all that these folds do.
+        only_factors = is_ridge(task) and self._form is Form.DENSE
+        is_small = len(task.data.rows) * task.n_weights < _LEAST_WORK_FOR_FOLD_THREADS
+        if only_factors or is_small or not task.model.is_thread_safe:
+            return [work(fold) for fold in folds]
+        return map_on_threads(work, folds)
 
     def sample(self, rows: Ints) -> Sample:
         if self._chunked:
@@ -274,12 +283,3 @@ def blas_threads(task: Task) -> AbstractContextManager[None]:
     if form is Form.ELIMINATION:  # the other weights never reach BLAS
         is_large = len(task.elimination_order.border) >= _FEWEST_WEIGHTS_FOR_BLAS_THREADS
     return nullcontext() if is_large else one_blas_thread()
-
-
-def over_folds(task: Task, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
-    # SciPy's Cholesky factorization holds Python's lock, and is all that these folds do.
-    only_factors = is_ridge(task) and form_of(task) is Form.DENSE
-    is_small = len(task.data.rows) * task.n_weights < _LEAST_WORK_FOR_FOLD_THREADS
-    if only_factors or is_small or not task.model.is_thread_safe:
-        return [work(fold) for fold in folds]
-    return map_on_threads(work, folds)

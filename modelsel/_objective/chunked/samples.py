@@ -58,7 +58,7 @@ class PassedSample(Sample):
         self, task: Task, rows: Ints, parts: frozenset[int], passes: Passes, centre: Floats | None = None
     ) -> None:
         super().__init__(task, rows, centre)
-        self.parts, self.passes, self.lockstep = parts, passes, passes.together
+        self.parts, self.passes = parts, passes
 
     def less(self, centre: Floats) -> Sample:
         return PassedSample(self.task, self.rows, self.parts, self.passes, centre)
