@@ -39,3 +39,7 @@ def warn(text: str) -> None:
     )
     inside = takewhile(lambda name: name.startswith("modelsel."), modules)
     warnings.warn(text, stacklevel=len(list(inside)) + 1)
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

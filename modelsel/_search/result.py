@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import Bools, Floats, as_matrix
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, counted
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._search.step import Status, Step
@@ -154,7 +154,7 @@ class Result:
         """
         strategies = ", then ".join(dict.fromkeys(step.strategy for step in self.history))
         lines = [
-            f"{strategies or 'no step taken'}: {self.status.value} after {self.evaluations} evaluations "
+            f"{strategies or 'no step taken'}: {self.status.value} after {counted(self.evaluations, 'evaluation')} "
             f"in {self.seconds:.2f} s",
             *self._details.notes,
             *(
@@ -219,4 +219,5 @@ def describe_choice(result: Result) -> str:
     error = (
         "" if math.isnan(result.validation_error) else f"validation error {result.validation_error:.5g} with "
     )
-    return f"{name}: {error}{result.mask.sum()} weights, chosen after {result.evaluations} evaluations"
+    size = counted(result.mask.sum(), "weight")
+    return f"{name}: {error}{size}, chosen after {counted(result.evaluations, 'evaluation')}"

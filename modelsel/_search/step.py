@@ -7,6 +7,7 @@ import enum
 import attrs
 
 from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.errors import counted
 
 
 class Status(enum.Enum):
@@ -57,4 +58,5 @@ class Step:
 def describe_step(step: Step) -> str:
     error = step.validation_error
     figure = f"score {step.score:.5g}" if error is None else f"validation error {error:.5g}"
-    return f"{step.strategy}: {figure} with {step.mask.sum()} weights after {step.evaluations} evaluations"
+    size = counted(step.mask.sum(), "weight")
+    return f"{step.strategy}: {figure} with {size} after {counted(step.evaluations, 'evaluation')}"

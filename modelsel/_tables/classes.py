@@ -6,9 +6,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, counted
 from modelsel._tables.encoding import listed
-from modelsel._tables.files.grid import counted
 from modelsel._tables.levels import outline
 from modelsel._tables.spelling.numbers import MISSING, is_number
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from modelsel._data.chunks.chunks import Chunks
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, counted
 from modelsel._interfaces.loss import Loss
 from modelsel._tables.cells import CellReader, as_text
 from modelsel._tables.conventions import Reading
 from modelsel._tables.encoding import listed
-from modelsel._tables.files.grid import counted, left_out
+from modelsel._tables.files.grid import left_out
 from modelsel._tables.reading import Table, is_empty
 from modelsel._tables.target import are_whole, read_target, task_of
 from modelsel._tables.terms.syntax import Written

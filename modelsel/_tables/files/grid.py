@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import attrs
 import pandas as pd
 
+from modelsel._interfaces.errors import counted
+
 UNCOMPUTED = "#UNCOMPUTED"  # in place of a formula that was saved without its value
 _OUTER = " \t\r\n\0\ufeff\u200b"
 
@@ -30,10 +32,6 @@ class Grid:
 def trimmed(text: str) -> str:
     """Without the differences that no one sees: outer spaces, no-break spaces and how accents are stored."""
     return unicodedata.normalize("NFC", text.strip(_OUTER).strip().replace("\xa0", " "))
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def left_out(rows: Sequence[int] | pd.Index, kind: str, why: str = "") -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from modelsel._interfaces.errors import InputError, suggestion
-from modelsel._tables.files.grid import counted, trimmed
+from modelsel._interfaces.errors import InputError, counted, suggestion
+from modelsel._tables.files.grid import trimmed
 from modelsel._tables.spelling.numbers import is_number
 
 ROWS_SEARCHED = 100

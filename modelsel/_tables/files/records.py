@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, counted
 from modelsel._tables import limits
-from modelsel._tables.files.grid import counted, left_out
+from modelsel._tables.files.grid import left_out
 from modelsel._tables.files.margins import REMARK, SUMMARY
 from modelsel._tables.spelling.numbers import is_number
 

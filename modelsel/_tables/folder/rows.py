@@ -13,11 +13,10 @@ from dask.delayed import delayed
 from modelsel._data.chunks.census import census_of
 from modelsel._data.chunks.chunks import Chunks
 from modelsel._data.chunks.tree import or_refusal
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, counted
 from modelsel._tables.cells import CellReader, as_text
 from modelsel._tables.classes import class_key
 from modelsel._tables.conventions import Reading
-from modelsel._tables.files.grid import counted
 from modelsel._tables.folder.parts import Folder, PartReader
 from modelsel._tables.reading import Table, is_empty
 from modelsel._tables.roles import Roles, Rows, as_category, check_weights, group_labels, prepare, without
