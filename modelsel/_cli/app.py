@@ -158,7 +158,13 @@ def fit(
 @app.command()
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
-    table: TableFile,
+    table: Annotated[
+        str,
+        Argument(
+            metavar="TABLE",
+            help="A CSV, TSV, Parquet or xlsx file, a folder of parts, or - for standard input.",
+        ),
+    ],
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
     ] = None,

@@ -1,7 +1,8 @@
 """`modelsel predict`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 from modelsel._cli.terminal import remark
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import INTERVALS
-from modelsel._estimators.estimators import AdaptiveClassifier
+from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
 from modelsel._estimators.intervals.prediction import columns_of_spread
 from modelsel._estimators.predictor import class_probabilities
 from modelsel._interfaces.errors import InputError
@@ -20,9 +21,9 @@ from modelsel._tables.columns import imputes_gaps
 from modelsel._tables.conventions import Reading
 from modelsel._tables.encoding import listed
 from modelsel._tables.files.dialect import Dialect
-from modelsel._tables.folder.parts import columns_in_path, with_columns
+from modelsel._tables.folder.parts import Folder, columns_in_path, with_columns
 from modelsel._tables.new_rows import ROLE, read_inputs
-from modelsel._tables.reading import read_table
+from modelsel._tables.reading import NoRows, read_table
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -34,7 +35,43 @@ def run(
         raise InputError(f"--of must be observation or mean, not {of!r}.")
     if level is None and of == "mean":
         raise InputError("--of mean needs a level, such as --interval 0.95.")
-    estimator = load(model)
+    answer = partial(_answers, load(model), dialect, keep, level, of)
+    if source != "-" and Path(source).is_dir():
+        _write_parts(source, answer)
+    else:
+        answers, notes = answer(source)
+        remark(*notes)
+        _write(answers)
+
+
+def _write_parts(source: str, answer: Callable[[str], tuple[pd.DataFrame, list[str]]]) -> None:
+    """One at a time, so that the folder may be larger than the memory."""
+    folder, told, is_first = Folder.at(source), set[str](), True
+    remark(*folder.notes)
+    for name in folder.names:
+        try:
+            answers, notes = answer(str(folder.path / name))
+        except NoRows:
+            continue
+        except InputError as error:
+            ending = "" if is_first else " The output ends before this part."
+            raise InputError(f"In {name}: {error}{ending}") from error
+        remark(*(f"In {name}: {note}" for note in notes if note not in told))
+        _write(answers, has_header=is_first)
+        told, is_first = told.union(notes), False
+    if is_first:
+        raise InputError(f"No part of {source} has any rows.")
+
+
+def _answers(
+    estimator: AdaptiveRegressor | AdaptiveClassifier,
+    dialect: Dialect,
+    keep: Sequence[str],
+    level: float | None,
+    of: str,
+    source: str,
+) -> tuple[pd.DataFrame, list[str]]:
+    """For one file, with the notes on it."""
     fitted = fitted_of(estimator)
     predictor, encoding = fitted.predictor, fitted.predictor.encoding
     has_spread = level is not None and of == "observation"
@@ -50,7 +87,7 @@ def run(
     )
     if gaps := [column.name for column in read if imputes_gaps(column) and inputs[column.name].hasnans]:
         concerns.append(f"Empty cells count as their column's mean in training, in {listed(gaps)}.")
-    remark(*table.notes, *notes, *(f"Warning: {concern}" for concern in concerns))
+    notes = [*table.notes, *notes, *(f"Warning: {concern}" for concern in concerns)]
     means = predictor.predict(X)
     if isinstance(estimator, AdaptiveClassifier):
         means = class_probabilities(means)
@@ -64,13 +101,15 @@ def run(
         numbers = ["", *(f"_{i + 1}" for i in range(1, predictor.n_outputs))]
         ends = INTERVALS[of](fitted, X, level).reshape(len(answers), -1)
         answers[[end + number for number in numbers for end in ("lower", "upper")]] = ends
-    _write(pd.concat([answers, copied.reset_index(drop=True)], axis=1))
+    return pd.concat([answers, copied.reset_index(drop=True)], axis=1), notes
 
 
-def _write(answers: pd.DataFrame) -> None:
+def _write(answers: pd.DataFrame, has_header: bool = True) -> None:
     columns = [column if column.dtype.kind in "biuf" else _inert(column) for _, column in answers.items()]
     safe = pd.concat(columns, axis=1).set_axis(_inert(answers.columns.to_series()), axis=1)
-    safe.to_csv(sys.stdout.buffer, index=False, encoding="utf-8", errors="backslashreplace")
+    safe.to_csv(
+        sys.stdout.buffer, header=has_header, index=False, encoding="utf-8", errors="backslashreplace"
+    )
 
 
 def _inert(values: pd.Series) -> pd.Series:

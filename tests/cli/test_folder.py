@@ -1,5 +1,7 @@
 """`modelsel fit FOLDER --scheduler`. Here the tasks run in this process, and in test_cluster.py on a real cluster."""
 
+import io
+import re
 from contextlib import nullcontext
 
 import dask.dataframe as dd
@@ -104,6 +106,45 @@ def test_a_part_is_predicted_with_the_column_in_its_path(fit_folder, modelsel, t
     ran = modelsel("predict", tmp_path / "model.json", *(tmp_path / "parts" / "zone=west").iterdir())
     expected = ms.load(tmp_path / "model.json").predict(table.query("zone == 'west'")[["hours", "zone"]])
     assert np.array(ran.out.split()[1:], float) == pytest.approx(expected)
+
+
+@pytest.fixture
+def predict(modelsel, tmp_path):
+    table = trips(300)
+    model = ms.AdaptiveRegressor(ms.Linear(), random_state=0).fit(table[["hours", "zone"]], table["fare"])
+    ms.save(model, tmp_path / "model.json")
+    return lambda name, *options: modelsel("predict", tmp_path / "model.json", tmp_path / name, *options)
+
+
+@pytest.mark.parametrize("kind", ["csv", "hive"])
+def test_a_folder_is_predicted_as_one_file(predict, write, tmp_path, kind):
+    table = trips(120, seed=1).sort_values("zone")[["driver", "hours", "zone"]]
+    table.to_csv(tmp_path / "whole.csv", index=False)
+    if kind == "hive":
+        table.to_parquet(tmp_path / "parts", partition_cols=["zone"], index=False)
+    else:
+        write(table, 12)
+        table[:0].to_csv(tmp_path / "parts" / "empty.csv", index=False)
+    options = "--keep", "driver", "--keep", "zone", "--interval", 0.9
+    found, expected = (
+        pd.read_csv(io.StringIO(predict(name, *options).out)) for name in ("parts", "whole.csv")
+    )
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
+
+
+def test_predict_names_the_part_that_it_warns_of_or_refuses(predict, write):
+    changes = {1: {"zone": "moon"}, 2: {"zone": "moon"}, 3: {"hours": "long"}}
+    write(trips(100)[["hours", "zone"]], 5, lambda number, part: part.assign(**changes.get(number, {})))
+    ran = predict("parts")
+    warning, refusal = ran.err.splitlines()
+    assert (ran.status, ran.out.count("\n")) == (2, 61)
+    assert re.match("In part-1.csv: .*'moon'", warning)
+    assert re.search("In part-3.csv: .*'hours'.*The output ends before this part", refusal)
+
+
+def test_predict_refuses_a_folder_without_rows(predict, write):
+    write(trips(0)[["hours", "zone"]])
+    assert "has any rows" in predict("parts").refusal
 
 
 def test_empty_cells_are_told_with_their_part(fit_folder, write):
