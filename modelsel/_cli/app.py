@@ -28,6 +28,7 @@ from modelsel._cli.arguments import (
     Sep,
     SkipRows,
     TableFile,
+    TableOrFolder,
     Target,
     Thousands,
     Weight,
@@ -69,7 +70,7 @@ def modelsel(
 
 @app.command()
 def fit(
-    table: TableFile,
+    table: TableOrFolder,
     target: Target,
     model: Annotated[str, Option(metavar="NAME", help="auto, linear, kernel, mlp or a plugin's.")] = "auto",
     terms: Annotated[
@@ -158,13 +159,7 @@ def fit(
 @app.command()
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
-    table: Annotated[
-        str,
-        Argument(
-            metavar="TABLE",
-            help="A CSV, TSV, Parquet or xlsx file, a folder of parts, or - for standard input.",
-        ),
-    ],
+    table: TableOrFolder,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
     ] = None,

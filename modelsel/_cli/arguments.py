@@ -10,6 +10,12 @@ from modelsel._tables.files.dialect import Dialect
 TableFile = Annotated[
     str, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")
 ]
+TableOrFolder = Annotated[
+    str,
+    Argument(
+        metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, a folder of parts, or - for standard input."
+    ),
+]
 Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
 LossName = Annotated[
     str | None,
