@@ -21,8 +21,9 @@ class Folds:
     """A task's solvers, with their caches. Nothing is computed before the first fit."""
 
     def __init__(self, task: Task) -> None:
-        self._task, solvers = task, Solvers(task)
-        self.starts, self._solvers = solvers.starts, solvers
+        self._task = task
+        self._solvers = solvers = Solvers(task)
+        self.starts = solvers.starts
         self._moved: Folds | None = None
         self._whole = solvers.solver(task.data.rows)
         self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]

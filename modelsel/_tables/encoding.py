@@ -229,10 +229,12 @@ class _Cells:
         self._values[:, (starts + varies)[gaps > 0]] = np.isnan(values[:, gaps > 0]) - gaps[gaps > 0]
         # Far means further from the training range than that range is wide.
         far = (values < low - (high - low)) | (values > high + (high - low))
+        if not far.any():  # much quicker than asking each column
+            return []
         columns = [self._encoding.columns[i] for i in used]
         return [
             far_value(columns[j], values[far[:, j].argmax(), j], low[j], high[j])
-            for j in np.flatnonzero(far.any() and far.any(axis=0) & varies)
+            for j in np.flatnonzero(far.any(axis=0) & varies)
         ]
 
     def _fill_cycles(self, column: Date, days: Floats, start: int) -> None:
