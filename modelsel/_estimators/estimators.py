@@ -18,9 +18,8 @@ from modelsel._estimators.base import Adaptive, predicted_means
 from modelsel._estimators.blend.candidate import Candidate
 from modelsel._estimators.chunked_score import ScoresChunks
 from modelsel._estimators.predictor import class_probabilities
-from modelsel._estimators.targets import takes_several_outputs
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.capabilities import refuses_negatives
+from modelsel._interfaces.capabilities import takes_several_targets
 from modelsel._interfaces.errors import ModelselError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
@@ -140,8 +139,8 @@ class AdaptiveRegressor(ScoresChunks, RegressorMixin, Adaptive):  # type: ignore
         tags = super().__sklearn_tags__()
         with suppress(ModelselError):  # it is for `fit` to report a bad loss
             loss = as_part(self.loss, Loss)
-            tags.target_tags.positive_only = refuses_negatives(loss)
-            tags.target_tags.multi_output = self.terms is None and takes_several_outputs(loss)
+            tags.target_tags.positive_only = loss.support != "real"
+            tags.target_tags.multi_output = self.terms is None and takes_several_targets(loss)
         return tags
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 from modelsel._data.dataset import row_weights
 from modelsel._data.labels import class_codes
 from modelsel._interfaces.arrays import Floats, as_array, as_floats
-from modelsel._interfaces.capabilities import accepts_targets
+from modelsel._interfaces.capabilities import takes_several_targets
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._losses.classification import Logistic, Softmax
@@ -29,7 +29,7 @@ def regression_targets(y: NDArray[Any], given: Loss | str, has_terms: bool) -> t
         raise InputError("Complex data not supported: y must hold real numbers.")
     if has_terms and y.size > len(y):
         raise InputError(f"terms fit one target, but y has {y.shape[1]} columns. Fit a model to each.")
-    is_column = y.ndim == 2 and y.size == len(y) and (has_terms or not takes_several_outputs(loss))
+    is_column = y.ndim == 2 and y.size == len(y) and (has_terms or not takes_several_targets(loss))
     return as_floats(column_or_1d(y, warn=True) if is_column else y, "y"), loss
 
 
@@ -68,10 +68,6 @@ def with_class_weight(weights: Floats, y: NDArray[Any], classes: NDArray[Any], c
 def effective_share(factors: Floats, counts: Floats) -> float:
     """Class weights add no observations. Uneven ones leave only this share that counts (Kish, 1965)."""
     return float(np.average(factors, weights=counts) ** 2 / np.average(factors**2, weights=counts))
-
-
-def takes_several_outputs(loss: Loss) -> bool:
-    return accepts_targets(loss, np.ones((2, 2))) or accepts_targets(loss, np.full((2, 2), 0.5))
 
 
 @contextmanager

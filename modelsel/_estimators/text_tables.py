@@ -66,7 +66,7 @@ def ratio_name(loss: Loss, n_outputs: int) -> str | None:
     if np.allclose(means, expit(outputs)) or np.allclose(means, odds / odds.sum(axis=1, keepdims=True)):
         return "odds ratio"
     if np.allclose(means, odds):
-        return "rate ratio" if capabilities.accepts_targets(loss, np.arange(2.0)) else "ratio of means"
+        return "rate ratio" if loss.support != "positive" else "ratio of means"
     return None
 
 

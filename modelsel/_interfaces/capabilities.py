@@ -11,9 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.loss import LinkName, Loss
 from modelsel._interfaces.model import ForwardPass, Model
 from modelsel._interfaces.regularizer import Regularizer
 
@@ -101,6 +100,13 @@ def has_link(loss: Loss) -> bool:
     return type(loss).mean is not Loss.mean
 
 
+def link_name(loss: Loss) -> LinkName | None:
+    """Name the link, or return None if the loss does not say which it has."""
+    if not has_link(loss):
+        return "identity"
+    return loss.link_name if _holds(loss, "link_name", ("mean",)) else None
+
+
 def has_own_link(loss: Loss) -> bool:
     # A loss may have an option named `link`, which hides the method.
     return callable(loss.link) and type(loss).link is not Loss.link and _holds(loss, "link", ("mean",))
@@ -129,17 +135,8 @@ def estimates_parameters(loss: Loss) -> bool:
     return type(loss).estimate_parameters is not Loss.estimate_parameters
 
 
-def accepts_targets(loss: Loss, y: Floats) -> bool:
-    try:
-        loss.targets(y)
-    except InputError:
-        return False
-    return True
-
-
-def refuses_negatives(loss: Loss) -> bool:
-    """Whether the loss is for counts or other amounts of 0 or more."""
-    return accepts_targets(loss, np.array([1.0, 2.0])) and not accepts_targets(loss, np.array([-1.0, 2.0]))
+def takes_several_targets(loss: Loss) -> bool:
+    return loss.takes_several_targets and not loss.is_categorical
 
 
 def for_encoded_columns(regularizer: Regularizer, names: Sequence[str], sources: Ints) -> Regularizer:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
 from modelsel._interfaces.arrays import Floats, as_floats
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.inversion import invert_rows
+
+Support = Literal["real", "non-negative", "positive", "unit"]
+LinkName = Literal["identity", "log", "logit", "softmax"]
 
 
 class Loss(Extension, kind="loss"):
@@ -19,6 +22,13 @@ class Loss(Extension, kind="loss"):
 
     Attributes
     ----------
+    support : {"real", "non-negative", "positive", "unit"}, default "real"
+        The values that a target may take, where "unit" is 0 to 1. `targets` must refuse all others. It is
+        not read if `is_categorical`.
+    link_name : {"identity", "log", "logit", "softmax"} or None, default None
+        The link whose inverse is `mean`, if it is one of these. A subclass that overrides `mean` must set it again.
+    takes_several_targets : bool, default True
+        Whether y may have several columns. Class labels never do.
     is_likelihood : bool, default False
         Whether the loss is a negative log likelihood as it stands, with no noise level left to estimate.
     is_categorical : bool, default False
@@ -32,6 +42,9 @@ class Loss(Extension, kind="loss"):
         a dense Hessian. A subclass that overrides the formulas or `targets` must set it again.
     """
 
+    support: ClassVar[Support] = "real"
+    link_name: ClassVar[LinkName | None] = None
+    takes_several_targets: ClassVar[bool] = True
     is_likelihood: ClassVar[bool] = False
     is_categorical: ClassVar[bool] = False
     is_squared_error: ClassVar[bool] = False

@@ -10,13 +10,15 @@ from scipy.special import expit, logit
 from modelsel._data.labels import class_codes
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.loss import LinkName, Loss
 
 
 @attrs.frozen
 class Logistic(Loss):
     """Log loss for two classes. The output is the log odds of the label that sorts last."""
 
+    link_name: ClassVar[LinkName] = "logit"
+    takes_several_targets: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = True
     is_categorical: ClassVar[bool] = True
 
@@ -47,6 +49,8 @@ class Logistic(Loss):
 class Softmax(Loss):
     """Log loss for any number of classes, with one output per class in sorted order."""
 
+    link_name: ClassVar[LinkName] = "softmax"
+    takes_several_targets: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = True
     is_categorical: ClassVar[bool] = True
     is_softmax: ClassVar[bool] = True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.loss import LinkName, Loss, Support
 
 _LARGEST_LOG_MEAN = (
     300.0  # either way: a target over such a mean is still finite, and so is the mean's square
@@ -19,6 +19,10 @@ _LARGEST_LOG_MEAN = (
 
 class LogLink(Loss):
     """A loss whose one output is the logarithm of the mean."""
+
+    support: ClassVar[Support] = "non-negative"
+    link_name: ClassVar[LinkName] = "log"
+    takes_several_targets: ClassVar[bool] = False
 
     def mean(self, outputs: Floats) -> Floats:
         return np.exp(bounded(outputs))

@@ -7,7 +7,7 @@ the more usual logistic distribution, the curvature of rows far from the fit und
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.loss import LinkName, Loss, Support
 from modelsel._losses.parameters import require_between
 from modelsel._losses.quantile_width import smoothing_width
 
@@ -49,6 +49,10 @@ class Quantile(Loss):
 
     q: float = attrs.field(default=0.5)
     width: float | None = attrs.field(default=None, kw_only=True)
+
+    support: ClassVar[Support] = "real"
+    link_name: ClassVar[LinkName] = "identity"
+    takes_several_targets: ClassVar[bool] = False
 
     @q.validator
     def _check_q(self, _: object, q: object) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.loss import LinkName, Loss, Support
 
 _LARGEST_LOG_RATE = 600.0  # leaves room to multiply and add rates without overflow
 
@@ -18,6 +18,9 @@ _LARGEST_LOG_RATE = 600.0  # leaves room to multiply and add rates without overf
 class Squared(Loss):
     """Squared error, summed over the outputs."""
 
+    support: ClassVar[Support] = "real"
+    link_name: ClassVar[LinkName] = "identity"
+    takes_several_targets: ClassVar[bool] = True
     is_squared_error: ClassVar[bool] = True
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
@@ -34,6 +37,9 @@ class Squared(Loss):
 class Poisson(Loss):
     """Half the Poisson deviance, for counts and rates. The output is the log of the rate."""
 
+    support: ClassVar[Support] = "non-negative"
+    link_name: ClassVar[LinkName] = "log"
+    takes_several_targets: ClassVar[bool] = False
     is_likelihood: ClassVar[bool] = True
 
     def targets(self, y: NDArray[Any]) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.loss import Loss, Support
 from modelsel._losses.log_link import LogLink, amounts, bounded
 from modelsel._losses.parameters import fitted_share, require_between
 from modelsel._losses.tweedie_likelihood import USUAL_POWER, half_deviances, likeliest_power, logarithms
@@ -21,6 +21,8 @@ _LARGEST_RESIDUAL = 1e150  # its square is finite
 @attrs.frozen
 class Gamma(LogLink):
     """Half the gamma deviance, for amounts above 0. The output is the log of the mean."""
+
+    support: ClassVar[Support] = "positive"
 
     def targets(self, y: NDArray[Any]) -> Floats:
         values = as_floats(one_column(y), "y")

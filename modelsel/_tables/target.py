@@ -1,9 +1,7 @@
 """Whether a target holds amounts or classes, and the loss that goes with it."""
 
-import numpy as np
 import pandas as pd
 
-from modelsel._interfaces.capabilities import accepts_targets, refuses_negatives
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._losses.classification import Logistic, Softmax
@@ -51,7 +49,7 @@ def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
         task = f"Classification: predicting {y.name!r}, with {y.nunique()} classes.{hint}"
         return y, Logistic() if y.nunique() == 2 else Softmax(), task
     are_counts = loss == Poisson()
-    if loss is not None and refuses_negatives(loss):
+    if loss is not None and loss.support != "real":
         _check_amounts(y, loss, "Counts" if are_counts else "The target")
     hint = " If it is a count, pass --loss poisson." if loss is None and are_whole(y) and y.min() == 0 else ""
     return (
@@ -64,12 +62,12 @@ def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
 def _check_amounts(y: pd.Series, loss: Loss, subject: str) -> None:
     """The loss's own refusal would not know the rows by their numbers in the file."""
     lowest = f"row {y.idxmin()} of {y.name!r} has {y.min():g}"
-    if y.min() <= 0 and not accepts_targets(loss, np.array([0.0, 1.0, 2.0])):
+    if y.min() <= 0 and loss.support == "positive":
         hint = " For amounts that can be 0, pass --loss tweedie." if y.min() == 0 else ""
         raise InputError(f"{subject} must be above 0, but {lowest}.{hint}")
     if y.min() < 0:
         raise InputError(f"{subject} must be 0 or more, but {lowest}.")
-    if (y > 0).sum() < 2 and not accepts_targets(loss, np.zeros(2)):
+    if (y > 0).sum() < 2:
         where = f"every row but row {y.idxmax()}" if y.any() else "every row"
         raise InputError(
             f"The target {y.name!r} is 0 in {where}, which is too little to learn and test a rate."

@@ -5,16 +5,29 @@ from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.loss import Loss
 from modelsel.testing._probe import Methods, Probe, show
-from modelsel.testing._targets import SIGNAL, kinds
+from modelsel.testing._targets import SIGNAL, kinds, takes
 
 # Of outputs from targets: a robust loss has a formula on each side of a kink.
 _DISTANCES = (1.0, 0.03, 5.0, 30.0)
+# For each support, whether it holds these values. A loss for shares may or may not take 0.
+_SUPPORTS = {
+    "real": {-1: True, 0: True, 2: True},
+    "non-negative": {-1: False, 0: True, 2: True},
+    "positive": {-1: False, 0: False, 2: True},
+    "unit": {-1: False, 2: False},
+}
+_INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
+    "identity": lambda outputs: outputs,
+    "log": np.exp,
+    "logit": expit,
+    "softmax": lambda outputs: softmax(outputs, axis=1),
+}
 
 
 def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
@@ -83,6 +96,43 @@ def link(probe: Probe) -> None:
         mean = probe.call("mean", outputs=probe.example["outputs"].clip(-8, 8))
         again = probe.call("mean", outputs=np.asarray(probe.attempt("link", mean.copy())))
         probe.equal("link is not the inverse of mean: mean(link(m))", again, mean, "m")
+
+
+def support(probe: Probe) -> None:
+    loss = cast(Loss, probe.part)
+    if loss.is_categorical or not _is_declared(loss, "support"):
+        return
+    if loss.support not in _SUPPORTS:
+        probe.fail("support", f"must be one of {', '.join(map(repr, _SUPPORTS))}, not {loss.support!r}.")
+    for value, is_inside in _SUPPORTS[loss.support].items():
+        y = np.concatenate([probe.example["y"], np.full_like(probe.example["y"][:1], value, float)])
+        if takes(loss, y) != is_inside:
+            verb = "refuses" if is_inside else "takes"
+            probe.fail("support", f"is {loss.support!r}, but targets {verb} a further row of {value}.")
+
+
+def link_name(probe: Probe) -> None:
+    loss = cast(Loss, probe.part)
+    name = capabilities.link_name(loss) if capabilities.has_link(loss) else loss.link_name
+    if name is None:
+        return
+    if name not in _INVERSE_LINKS:
+        probe.fail(
+            "link_name", f"must be None or one of {', '.join(map(repr, _INVERSE_LINKS))}, not {name!r}."
+        )
+    outputs = probe.example["outputs"].clip(-8, 8)
+    mean, expected = probe.call("mean", outputs=outputs), _INVERSE_LINKS[name](outputs)
+    probe.equal(f"link_name is {name!r}, but mean", mean, expected, "the inverse of that link")
+
+
+def takes_several_targets(probe: Probe) -> None:
+    loss, y = cast(Loss, probe.part), probe.example["y"]
+    if not _is_declared(loss, "takes_several_targets"):
+        return
+    columns = y if y.size > len(y) else np.column_stack([y, y])
+    if takes(loss, columns.copy()) != (claimed := capabilities.takes_several_targets(loss)):
+        verb = "refuses" if claimed else "takes"
+        probe.fail("takes_several_targets", f"is {claimed}, but targets {verb} {columns.shape[1]} columns.")
 
 
 def is_squared_error(probe: Probe) -> None:
@@ -160,6 +210,11 @@ def estimate_parameters(probe: Probe) -> None:
         hessian(settled)
 
 
+def _is_declared(loss: Loss, name: str) -> bool:
+    """The defaults promise nothing: `targets` may refuse more than they suggest."""
+    return any(name in vars(each) for each in type(loss).__mro__ if each is not Loss)
+
+
 def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     """Rows are independent, so one output is moved in all of them at once."""
     outputs = probe.example["outputs"]
@@ -180,6 +235,9 @@ CHECKS: tuple[Callable[[Probe], None], ...] = (
     hessian,
     symmetry,
     link,
+    link_name,
+    support,
+    takes_several_targets,
     is_squared_error,
     is_softmax,
     expected_hessian,

@@ -15,7 +15,7 @@ from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
-from modelsel.testing._targets import kinds
+from modelsel.testing._targets import kinds, takes
 
 LOSSES = ("squared", "logistic", "softmax", "poisson")
 
@@ -71,7 +71,7 @@ def _targets_for(loss: Loss, signal: Floats) -> list[NDArray[Any]]:
         uneven: Iterator[NDArray[Any]] = (
             np.quantile(signal[:, 0], edges).searchsorted(signal[:, 0]) for edges in _CLASS_EDGES
         )
-        if taken := [y for y in uneven if capabilities.accepts_targets(loss, y)]:
+        if taken := [y for y in uneven if takes(loss, y)]:
             return taken[-1:]
     ys = [kind(signal.copy()) for kind in kinds(loss)]
     return [y + _LEVEL for y in ys[:2]] if capabilities.is_squared_error(loss) else ys[:1]

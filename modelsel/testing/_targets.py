@@ -1,4 +1,4 @@
-"""Targets for a loss whose domain is known only by what its `targets` refuses."""
+"""Finding example targets that a loss takes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.capabilities import accepts_targets
+from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 
 Kind = Callable[[Floats], NDArray[Any]]
@@ -37,17 +37,20 @@ def kinds(loss: Loss) -> list[Kind]:
     """The kinds of y that `loss` takes."""
     families = [_LABELS] if loss.is_categorical else [_NUMBERS, _LABELS]
     for family in families:
-        if taken := [kind for kind in family.values() if _takes(loss, kind(SIGNAL.copy()))]:
+        if taken := [kind for kind in family.values() if takes(loss, kind(SIGNAL.copy()))]:
             return taken
     tried = ", ".join(name for family in families for name in family)
     raise AssertionError(f"{type(loss).__name__}.targets refuses every kind of y that was tried: {tried}.")
 
 
-def _takes(loss: Loss, y: NDArray[Any]) -> bool:
+def takes(loss: Loss, y: NDArray[Any]) -> bool:
     try:
-        return accepts_targets(loss, y)
+        loss.targets(y)
+    except InputError:
+        return False
     except Exception as error:
         raise AssertionError(
             f"{type(loss).__name__}.targets must refuse y = {y.tolist()} by InputError or take it, "
             f"but raised {type(error).__name__}: {error}"
         ) from error
+    return True

@@ -8,6 +8,7 @@ from support.outside import Elimination, Huber, Waves
 
 import modelsel as ms
 from modelsel import testing
+from modelsel._interfaces import capabilities
 
 WAVES, HUBER, ELIMINATION, DECAY = Waves(), Huber(), Elimination(), ms.WeightDecay()
 SOFTMAX = ms.Problem(np.eye(4), [0, 1, 0, 1], loss="softmax", validation=2).loss
@@ -152,3 +153,29 @@ def test_a_failure_shows_both_numbers_and_the_example():
     assert float(right) == pytest.approx(2 * float(claimed))
     assert "outputs = [[" in message
     assert len(message) < 500
+
+
+@pytest.mark.parametrize(
+    ("loss", "member", "wrong", "complaint"),
+    [
+        (HUBER, "support", "non-negative", "takes a further row of -1"),
+        (HUBER, "support", "counts", "must be one of 'real'"),
+        (ms.Tweedie(), "support", "real", "refuses a further row of -1"),
+        (ms.Tweedie(), "support", "positive", "takes a further row of 0"),
+        (ms.Tweedie(), "support", "unit", "takes a further row of 2"),
+        (HUBER, "link_name", "log", "from the inverse of that link"),
+        (ms.Tweedie(), "link_name", "logit", "from the inverse of that link"),
+        (ms.Tweedie(), "link_name", "probit", "must be None or one of"),
+        (HUBER, "takes_several_targets", False, "takes 2 columns"),
+        (ms.Tweedie(), "takes_several_targets", True, "refuses 2 columns"),
+    ],
+)
+def test_a_wrong_declaration_of_a_loss_fails(loss, member, wrong, complaint):
+    with pytest.raises(AssertionError, match=rf"^Faulty\.{member} .*{complaint}"):
+        testing.check_loss(planted(loss, member, wrong))
+
+
+def test_an_inherited_link_name_is_dropped_with_the_mean():
+    assert capabilities.link_name(HUBER) == "identity"
+    assert capabilities.link_name(planted(ms.Tweedie(), "is_likelihood", True)) == "log"
+    assert capabilities.link_name(planted(ms.Tweedie(), "mean", np.square)) is None

@@ -32,9 +32,9 @@ class Scale:
     def of(cls, loss: Loss, y: Floats, n_outputs: int) -> "Scale":
         low, high = _range_of_means(loss, n_outputs)
         most = high if y.max() <= high else math.inf
-        if y.min() < 0 or not (low >= 0 or capabilities.refuses_negatives(loss)):
+        if y.min() < 0 or not (low >= 0 or loss.support != "real"):
             return cls("plain", most=most)
-        if low >= 0 and y.min() > 0 and not capabilities.accepts_targets(loss, np.array([0.0, 1.0])):
+        if low >= 0 and y.min() > 0 and loss.support == "positive":
             return cls("log", most=most)
         return cls("root", min(float(y[y > 0].min(initial=math.inf)), 1.0) / 2, most)
 

@@ -13,6 +13,10 @@ class Huber(ms.Loss):
 
     delta: float = attrs.field(default=1.0, validator=positive)
 
+    support = "real"
+    link_name = "identity"
+    takes_several_targets = True
+
     def value(self, outputs: Floats, targets: Floats) -> Floats:
         sizes = np.abs(outputs - targets)
         clipped = np.minimum(sizes, self.delta)
