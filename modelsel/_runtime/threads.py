@@ -1,5 +1,7 @@
 """Sharing the cores between our threads and BLAS. There are as many as BLAS may use when a call begins."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -13,24 +15,38 @@ _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 _BLOCKS_PER_WORKER = 4
+_THREAD_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _cores: ContextVar[int] = ContextVar("cores", default=0)
 _lock = Lock()
 
 
-@cache
 def _controller() -> Any:
-    from threadpoolctl import ThreadpoolController  # finding the loaded libraries takes milliseconds
+    return _find_libraries("scipy.linalg" in sys.modules)
+
+
+@cache
+def _find_libraries(has_scipy: bool) -> Any:
+    """Find the loaded BLAS libraries. That takes milliseconds, so it is repeated only once SciPy adds its own."""
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 def _blas_threads() -> list[int]:
-    return [library.num_threads for library in _controller().lib_controllers] or [1]
+    return [library.num_threads for library in _controller().lib_controllers]
 
 
 def cores() -> int:
-    return _cores.get() or min(_blas_threads())
+    return _cores.get() or min(_blas_threads() or _limits_of_the_process())
+
+
+def _limits_of_the_process() -> list[int]:
+    """List the usable cores and the thread variables, for a BLAS that threadpoolctl does not see, as Apple's."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # OpenMP takes a list, with a number for each level of nesting.
+    given = [os.environ.get(name, "").partition(",")[0].strip() for name in _THREAD_VARIABLES]
+    return [usable, *(int(text) for text in given if text.isdecimal() and int(text))]
 
 
 def one_blas_thread() -> AbstractContextManager[None]:
@@ -44,14 +60,15 @@ def one_core() -> AbstractContextManager[None]:
 
 @contextmanager
 def _limited(n_cores: int) -> Iterator[None]:
-    """Only a thread that really lowers the limit holds it, and that thread releases it.
+    """Limit BLAS to one thread.
 
+    Only a thread that really lowers the limit holds it, and that thread releases it.
     Some BLAS libraries have one limit for the whole process. There, a second thread would take the first
     one's limit for the original, and put it back for good after the first had left.
     """
     token, limit = _cores.set(n_cores), ExitStack()
     with _lock:
-        if max(before := _blas_threads()) > 1:
+        if max(before := _blas_threads(), default=1) > 1:
             limit.enter_context(_controller().limit(limits=1))
             if _blas_threads() == before:  # another thread controls the library
                 limit.close()
@@ -64,13 +81,13 @@ def _limited(n_cores: int) -> Iterator[None]:
 
 
 def _on_one_core(work: Callable[..., _Answer], *arguments: Any) -> _Answer:
-    """A pool's thread sets its own limit, since other BLAS libraries keep one for each thread."""
+    """Call `work` on one core. Some BLAS libraries keep a limit for each thread, so each must set its own."""
     with one_core():
         return work(*arguments)
 
 
 def map_on_threads(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
-    """Each call sees the caller's time limit."""
+    """Call `work` for each item on the free cores. Each call sees the caller's time limit."""
     workers = min(cores(), len(items))
     if workers == 1:
         return [work(item) for item in items]
@@ -82,7 +99,7 @@ def map_on_threads(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> 
 def map_on_workers(
     work: Callable[..., _Answer], blocks: Iterable[tuple[Any, ...]], count: int
 ) -> Iterator[_Answer]:
-    """In order, on threads or on the workers that `joblib.parallel_config` names."""
+    """Yield `work` of each block in order, from threads or from the workers that `joblib.parallel_config` names."""
     if count == 1:
         yield from (work(*block) for block in blocks)
         return

@@ -5,7 +5,6 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from modelsel._interfaces.errors import InputError
-from modelsel._runtime.heap import keep_spare_heap
 
 _Sum = TypeVar("_Sum")
 _Answer = TypeVar("_Answer")
@@ -65,7 +64,6 @@ class _Job:
 
 
 def _work_on(job: _Job, name: str, *values: Any) -> Any:
-    keep_spare_heap()
     return or_refusal(job.work, name, *values, prefix=f"In {name}: ")
 
 
