@@ -18,7 +18,6 @@ import typer
 import modelsel as ms
 from modelsel import testing
 from modelsel._cli.app import app
-from modelsel._cli.plugins import built_in_candidates
 from modelsel._registry.registry import built_in, registry
 
 LISTED = (Path(__file__).parent / "public_names.txt").read_text().splitlines()
@@ -101,7 +100,7 @@ def attributes():
 
 
 def offers():
-    for offer in [*built_in(), *built_in_candidates(), *registry.offers()]:
+    for offer in [*built_in(), *registry.offers()]:
         if offer.owner.package == "modelsel":
             yield f"{offer.kind} {offer.name}{signature(offer.made_by)}"
 

@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 
 from modelsel._cli.terminal import say
-from modelsel._estimators.candidates.names import BUILT_IN
 from modelsel._registry.hooks import KINDS
 from modelsel._registry.plugin import Offer
 from modelsel._registry.registry import built_in, registry
@@ -13,7 +12,7 @@ from modelsel._registry.registry import built_in, registry
 
 def run() -> None:
     with warnings.catch_warnings(action="ignore"):  # failures are listed below
-        offers = [*built_in(), *built_in_candidates(), *registry.offers()]
+        offers = [*built_in(), *registry.offers()]
     counts = Counter((offer.kind, offer.name) for offer in offers)
     for offer in sorted(offers, key=lambda offer: (list(KINDS).index(offer.kind), offer.name)):
         owner = offer.owner
@@ -25,11 +24,6 @@ def run() -> None:
             say(f"    Unusable: several plugins offer this name. This one is {owner}.")
     for owner, why in registry.failures().items():
         say("", f"Plugin {owner} did not load.", *(f"    {line}" for line in why.splitlines()))
-
-
-def built_in_candidates() -> list[Offer]:
-    """The registry lies below the estimators, so it knows only their names."""
-    return [Offer("candidate", *named, built_in()[0].owner) for named in BUILT_IN.items()]
 
 
 def _options(offer: Offer) -> str:

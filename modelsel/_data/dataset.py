@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
 
 from modelsel._data.labels import class_codes
 from modelsel._interfaces import capabilities
@@ -17,6 +16,7 @@ from modelsel._interfaces.arrays import (
     as_array,
     as_floats,
     as_matrix,
+    issparse,
     read_only,
     refuse_entry,
     refuse_where,

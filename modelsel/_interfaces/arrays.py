@@ -1,11 +1,11 @@
 """Array types, and the checks that turn a caller's values into them."""
 
+import sys
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse
 
 from modelsel._interfaces.errors import InputError
 
@@ -17,6 +17,12 @@ Matrix = Any  # a dense array, which may be memory-mapped and of any real type, 
 _MOST_CELLS_TO_COPY = 2**23
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def issparse(values: object) -> bool:
+    """Tell whether `values` is a SciPy sparse array, without importing SciPy: before that, none can exist."""
+    test = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return test is not None and bool(test(values))
 
 
 def as_array(values: object, name: str) -> NDArray[Any]:
@@ -48,6 +54,8 @@ def as_floats(values: object, name: str) -> Floats:
 def as_matrix(values: Any, name: str) -> Matrix:
     """A finite table with one row per observation. A large or memory-mapped one is not copied."""
     if issparse(values):
+        from scipy.sparse import csr_array
+
         matrix = csr_array(values, copy=not _stays_in_place(values))
         if matrix.dtype.kind == "c" or not np.isfinite(matrix.data).all():
             refuse_entry(matrix, ~np.isfinite(matrix.data), f"{name} must be finite, without NaN or infinity")

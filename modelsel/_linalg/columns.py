@@ -1,12 +1,14 @@
-"""Passes over a table that may be sparse or memory-mapped, and is never copied whole."""
+"""Passes over a table that may be sparse or memory-mapped, and is never copied whole.
+
+SciPy is imported only for a sparse table, so that a prediction starts quickly.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
-from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 
 _BLOCK = 2**21  # numbers: 16 MB
 _ROWS_PER_COLUMN = 16  # with fewer in a block, adding up the blocks' Gram matrices takes a share of the time
@@ -31,21 +33,23 @@ def cached_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:
 
 def sparse_blocks(table: Matrix) -> Iterator[tuple[slice, Matrix]]:
     """Views of a CSR matrix's rows in blocks, which are large enough to pay for work on each column."""
+    from scipy.sparse import csr_array
+
     (n_rows, n_columns), starts = table.shape, table.indptr
     count = table.nnz // max(_BLOCK // 8, n_columns) + 1
     cuts = np.unique([0, *starts.searchsorted(np.arange(1, count) * (table.nnz // count)), n_rows])
     for first, end in pairwise(cuts.tolist()):
         part, entries = csr_array((end - first, n_columns)), slice(starts[first], starts[end])
-        part.data, part.indices = (
-            table.data[entries],
-            table.indices[entries],
-        )  # the constructor would copy them
+        # The constructor would copy these.
+        part.data, part.indices = table.data[entries], table.indices[entries]
         part.indptr = starts[first : end + 1] - starts[first]
         yield slice(first, end), part
 
 
 def pattern_of(table: Matrix) -> Matrix:
     """True for each entry that a CSR matrix stores, also for a 0."""
+    from scipy.sparse import csr_array
+
     return csr_array((np.ones(table.nnz, dtype=bool), table.indices, table.indptr), table.shape)
 
 

@@ -4,9 +4,8 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-from scipy.sparse import hstack, issparse
 
-from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 from modelsel._linalg.columns import (
     are_all,
     cached_slices,
@@ -97,6 +96,8 @@ class Design:
                 return _many_grams(self.dense(ones), weights)
             array, gram_of = self.dense(ones=False), _bordered_gram if ones else weighted_gram
             return np.array([gram_of(array, each) for each in weights])
+        from scipy.sparse import hstack  # slow to import
+
         part = self.matrix if self.rows is None else self.matrix[self.rows]
         part, size = hstack([part, np.ones((part.shape[0], 1))], format="csr"), self.n_columns + ones
         grams = [(part.T @ part.multiply(each[:, None])).toarray() for each in weights]

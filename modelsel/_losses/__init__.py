@@ -1,1 +1,1 @@
-"""The built-in losses."""
+"""The built-in losses. Only their training imports SciPy, so that a prediction starts quickly."""

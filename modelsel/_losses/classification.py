@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from modelsel._data.labels import class_codes
 from modelsel._interfaces.arrays import Floats
@@ -32,17 +31,19 @@ class Logistic(Loss):
         return np.logaddexp(0, (1 - 2 * targets) * outputs)[:, 0]
 
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
-        sign = 1 - 2 * targets  # expit(f) - 1 would round to 0 for a confident, correct row
+        sign = 1 - 2 * targets  # p - 1 would round to 0 for a confident, correct row
         return sign * self.mean(sign * outputs)
 
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
         return self.mean(outputs) * self.mean(-outputs)
 
     def mean(self, outputs: Floats) -> Floats:
-        return np.asarray(expit(outputs))
+        with np.errstate(over="ignore"):  # infinite odds against give the right probability, 0
+            return np.asarray(1 / (1 + np.exp(-outputs)))
 
     def link(self, mean: Floats) -> Floats:
-        return np.asarray(logit(mean))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.log(mean) - np.log1p(-mean))
 
 
 @attrs.frozen

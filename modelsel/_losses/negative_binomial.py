@@ -8,8 +8,6 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.special import digamma
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
@@ -103,6 +101,9 @@ class NegativeBinomial(LogLink):
 
 def _likeliest_theta(means: Floats, y: Floats, shares: Floats, fitted: float) -> float:
     """Where the slope of the restricted likelihood is 0. `fitted` is the mean leverage."""
+    from scipy.optimize import brentq
+    from scipy.special import digamma
+
     if not y.any():
         return _USUAL_THETA
     counts, codes = np.unique(y, return_inverse=True)

@@ -8,7 +8,6 @@ spacing of the residuals around the quantile itself, since far from there a skew
 import math
 
 import numpy as np
-from scipy.special import ndtri
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._losses.parameters import fitted_share
@@ -46,6 +45,8 @@ def smoothing_width(
 
 def _hall_sheather(q: float, n_rows: float) -> float:
     """How far on either side of q to measure the spacing (Hall and Sheather, 1988)."""
+    from scipy.special import ndtri
+
     z = float(ndtri(q))
     squared_density = math.exp(-(z**2)) / (2 * math.pi)
     return float((1.96**2 * 1.5 * squared_density / (2 * z**2 + 1) / n_rows) ** (1 / 3))

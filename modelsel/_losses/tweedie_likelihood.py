@@ -12,8 +12,6 @@ S reads a row only through log y, so narrow bins of log y stand in for the rows.
 import math
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import gammaln
 
 from modelsel._interfaces.arrays import Floats
 
@@ -42,6 +40,8 @@ def half_deviances(log_means: Floats, log_ratios: Floats, excesses: Floats, powe
 
 def likeliest_power(log_means: Floats, y: Floats, shares: Floats, fitted: float) -> float:
     """Maximize the restricted likelihood over the dispersion and the power. `fitted` is the mean leverage."""
+    from scipy.optimize import minimize_scalar
+
     log_y, is_positive = logarithms(y), y > 0
     log_ratios = log_y - log_means
     if not is_positive.any() or np.abs(log_ratios).max() < _PERFECT_FIT:
@@ -83,6 +83,7 @@ def _profile(log_y: Floats, masses: Floats, deviance: float, power: float, fitte
 
 def series(log_counts: Floats, power: float) -> Floats:
     """S and its first two derivatives in log m, as three rows."""
+
     shape, growth = (2 - power) / (power - 1), 1 / (power - 1)
     capped = np.minimum(log_counts, _LOG_LARGE_COUNT)
     counts = np.exp(capped)
@@ -104,6 +105,8 @@ def series(log_counts: Floats, power: float) -> Floats:
 
 def _log_gammas(j: Floats, shape: float) -> Floats:
     """log(j! Gamma(j a)). Most bins need the same few j."""
+    from scipy.special import gammaln
+
     if j.max() > j.size:
         return np.asarray(gammaln(j + 1) + gammaln(j * shape))
     every = np.arange(1, j.max() + 1)

@@ -8,9 +8,8 @@ from typing import ClassVar, Literal
 
 import attrs
 import numpy as np
-from scipy.sparse import issparse
 
-from modelsel._interfaces.arrays import Floats, Matrix, as_count
+from modelsel._interfaces.arrays import Floats, Matrix, as_count, issparse
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import ForwardPass, Model

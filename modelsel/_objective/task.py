@@ -4,12 +4,11 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-from scipy.sparse import issparse
 
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_matrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_matrix, issparse
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.loss import Loss

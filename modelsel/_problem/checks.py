@@ -4,11 +4,10 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
 from modelsel._data.dataset import Dataset
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Floats, as_array, as_floats, read_only, refuse_where
+from modelsel._interfaces.arrays import Bools, Floats, as_array, as_floats, issparse, read_only, refuse_where
 from modelsel._interfaces.errors import InputError, PluginError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model

@@ -1,52 +1,37 @@
-"""The models, regularizers and losses that need no plugin."""
+"""The parts that need no plugin. Each is imported only when it is asked for, so that a prediction starts quickly."""
 
-from typing import Any
-
-from modelsel._losses.classification import Logistic, Softmax
-from modelsel._losses.negative_binomial import NegativeBinomial
-from modelsel._losses.quantile import Quantile
-from modelsel._losses.regression import Poisson, Squared
-from modelsel._losses.tweedie import Gamma, Tweedie
-from modelsel._models.kernel import Kernel
-from modelsel._models.linear import Linear
-from modelsel._models.mlp import MLP
-from modelsel._penalties.group_lasso import GroupLasso
-from modelsel._penalties.lasso import ElasticNet, Lasso
-from modelsel._penalties.weight_decay import WeightDecay
-
-BUILT_IN: dict[str, dict[str, type[Any]]] = {
-    "model": {"linear": Linear, "mlp": MLP, "kernel": Kernel},
+BUILT_IN: dict[str, dict[str, str]] = {
+    "model": {
+        "linear": "modelsel._models.linear:Linear",
+        "mlp": "modelsel._models.mlp:MLP",
+        "kernel": "modelsel._models.kernel:Kernel",
+    },
     "regularizer": {
-        "weight-decay": WeightDecay,
-        "lasso": Lasso,
-        "elastic-net": ElasticNet,
-        "group-lasso": GroupLasso,
+        "weight-decay": "modelsel._penalties.weight_decay:WeightDecay",
+        "lasso": "modelsel._penalties.lasso:Lasso",
+        "elastic-net": "modelsel._penalties.lasso:ElasticNet",
+        "group-lasso": "modelsel._penalties.group_lasso:GroupLasso",
     },
     "loss": {
-        "squared": Squared,
-        "logistic": Logistic,
-        "softmax": Softmax,
-        "poisson": Poisson,
-        "gamma": Gamma,
-        "tweedie": Tweedie,
-        "negative-binomial": NegativeBinomial,
-        "quantile": Quantile,
+        "squared": "modelsel._losses.regression:Squared",
+        "logistic": "modelsel._losses.classification:Logistic",
+        "softmax": "modelsel._losses.classification:Softmax",
+        "poisson": "modelsel._losses.regression:Poisson",
+        "gamma": "modelsel._losses.tweedie:Gamma",
+        "tweedie": "modelsel._losses.tweedie:Tweedie",
+        "negative-binomial": "modelsel._losses.negative_binomial:NegativeBinomial",
+        "quantile": "modelsel._losses.quantile:Quantile",
+    },
+    "candidate": {
+        "linear": "modelsel._estimators.candidates.linear:Straight",
+        "trees": "modelsel._estimators.candidates.trees:Trees",
+        "additive": "modelsel._estimators.candidates.additive:Additive",
+        "kernel": "modelsel._estimators.candidates.kernel:Kernels",
+        "nets": "modelsel._estimators.candidates.nets:Nets",
     },
 }
-
-# Plugins could take these names before modelsel had them. Such a plugin keeps its name, so its users' results stay.
-_OPEN_TO_PLUGINS = {
-    "model": ("kernel",),
-    "loss": ("gamma", "tweedie", "negative-binomial", "quantile"),
-    "regularizer": ("lasso", "elastic-net", "group-lasso"),
-}
-
-
-# Their classes build on the estimators' tables, so they are looked up there.
-CANDIDATES = ("linear", "trees", "additive", "kernel", "nets")
+"""For each kind, the names and where their classes are defined."""
 
 
 def is_reserved(kind: str, name: str) -> bool:
-    if kind == "candidate":
-        return name in CANDIDATES
-    return name in BUILT_IN.get(kind, ()) and name not in _OPEN_TO_PLUGINS.get(kind, ())
+    return name in BUILT_IN.get(kind, ())

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
-import pluggy
 
 from modelsel._interfaces.errors import PluginError, suggestion
 from modelsel._interfaces.extension import kind_of
-from modelsel._registry import hooks
 from modelsel._registry.built_in import is_reserved
 
 
@@ -44,7 +42,11 @@ class Offer:
 
 
 def read_offers(plugin: object, owner: Owner) -> list[Offer]:
-    """All that `plugin` offers. Raise `PluginError`, or whatever its hooks raise, if it is faulty."""
+    """List what `plugin` offers. Raise `PluginError`, or whatever its hooks raise, if it is faulty."""
+    import pluggy  # slow to import, and built-in parts do without it
+
+    from modelsel._registry import hooks
+
     manager = pluggy.PluginManager(hooks.GROUP)
     manager.add_hookspecs(hooks)
     manager.register(plugin, owner.name)
@@ -58,17 +60,16 @@ def read_offers(plugin: object, owner: Owner) -> list[Offer]:
             raise PluginError(f"{hook} lacks the decorator @modelsel.hookimpl.")
     offers = [
         Offer(kind, name, made_by, owner)
-        for kind, (hook, _) in hooks.KINDS.items()
+        for kind, (hook, base) in hooks.KINDS.items()
         for answer in getattr(manager.hook, hook)()
-        for name, made_by in _checked(answer, kind).items()
+        for name, made_by in _checked(answer, kind, hook, base).items()
     ]
     if not offers:
         raise PluginError(f"It offers nothing. It needs a hook that returns a name: {', '.join(known)}.")
     return offers
 
 
-def _checked(answer: object, kind: str) -> Mapping[str, type[Any]]:
-    hook, base = hooks.KINDS[kind]
+def _checked(answer: object, kind: str, hook: str, base: str) -> Mapping[str, type[Any]]:
     if not isinstance(answer, Mapping):
         raise PluginError(f"{hook} must return a dict from names to classes, not {answer!r}.")
     for name, made_by in answer.items():
@@ -77,5 +78,5 @@ def _checked(answer: object, kind: str) -> Mapping[str, type[Any]]:
         if missing := sorted(getattr(made_by, "__abstractmethods__", ())):
             raise PluginError(f"Its {kind} {name!r} lacks the methods {', '.join(missing)}.")
         if is_reserved(kind, name):
-            raise PluginError(f"The {kind} name {name!r} belongs to modelsel itself.")
+            raise PluginError(f"The {kind} name {name!r} belongs to modelsel itself. Choose another.")
     return answer

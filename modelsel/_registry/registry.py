@@ -1,25 +1,29 @@
 """Finding strategies and parts by name, among the plugins that work."""
 
+from __future__ import annotations
+
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from importlib import metadata
-from typing import Any, TypeVar, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from modelsel._interfaces.errors import InputError, PluginError, suggestion
 from modelsel._interfaces.extension import kind_of
 from modelsel._registry.built_in import BUILT_IN, is_reserved
-from modelsel._registry.hooks import GROUP
 from modelsel._registry.plugin import Offer, Owner, read_offers
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
 _Part = TypeVar("_Part")
+_MODELSEL = Owner("modelsel", "modelsel")
 
 
 class Registry:
     """The installed plugins, loaded on first use, and those that were registered by hand."""
 
-    def __init__(self, entry_points: Callable[[], Iterable[metadata.EntryPoint]]) -> None:
+    def __init__(self, entry_points: Callable[[], Iterable[EntryPoint]]) -> None:
         self._entry_points = entry_points
         self._plugins: dict[Owner, tuple[object, list[Offer]]] = {}
         self._failures: dict[Owner, str] = {}
@@ -33,7 +37,7 @@ class Registry:
         ]
 
     def failures(self) -> dict[Owner, str]:
-        """Why each broken plugin was left out."""
+        """Say why each broken plugin was left out."""
         self._load()
         return dict(self._failures)
 
@@ -54,7 +58,7 @@ class Registry:
     def make(
         self, kind: str, name: str, options: Mapping[str, object] | None = None, package: str | None = None
     ) -> Any:
-        """`package` is that of a saved part. It decides between a built-in part and a plugin's of the same name."""
+        """Make the part of this name. For a saved part, `package` says where it came from."""
         offer, options = self._find(kind, name, package), options or {}
         accepted = offer.options
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
@@ -68,21 +72,27 @@ class Registry:
             raise InputError(f"The {kind} {name!r} cannot take these options: {error}") from error
 
     def offer_of(self, part: object) -> Offer | None:
-        """The offer of a part's class. A built-in one loads no plugin."""
-        for offers in (built_in, self.offers):
-            if found := next((offer for offer in offers() if offer.made_by is type(part)), None):
-                return found
-        return None
+        """Find the offer of a part's class. A built-in one loads no plugin."""
+        cls = type(part)
+        kind = kind_of(cls) or ""
+        for name, path in BUILT_IN.get(kind, {}).items():
+            if path == f"{cls.__module__}:{cls.__qualname__}":
+                return Offer(kind, name, cls, _MODELSEL)
+        return next((offer for offer in self.offers() if offer.made_by is cls), None)
 
     def name_of(self, part: object) -> str:
-        """The name under which a part is offered, or else its class's."""
+        """Give the name under which a part is offered, or else that of its class."""
         offer = self.offer_of(part)
         return offer.name if offer else type(part).__name__
 
     def _find(self, kind: str, name: str, package: str | None) -> Offer:
-        own = {offer.name: offer for offer in built_in() if offer.kind == kind}
-        if name in own and (is_reserved(kind, name) or package == own[name].owner.package):
-            return own[name]
+        if is_reserved(kind, name):
+            if package not in (None, _MODELSEL.package):
+                raise PluginError(
+                    f"The saved {kind} {name!r} came from {package or 'a registered plugin'}, but that name now "
+                    f"belongs to modelsel's own {kind}. Give the plugin's {kind} another name, and fit again."
+                )
+            return _built_in_offer(kind, name, _MODELSEL)
         offers = self.offers(kind)
         found = [offer for offer in offers if offer.name == name]
         if len(found) > 1:
@@ -90,12 +100,8 @@ class Registry:
             raise PluginError(
                 f"The {kind} {name!r} is offered by the plugins {owners}. Uninstall all but one."
             )
-        if not found and name in own:
-            if package is None:
-                return own[name]
-            raise UnknownName(f"The built-in {kind} {name!r} is another one.")
         if not found:
-            known = dict.fromkeys([*own, *(offer.name for offer in offers)])
+            known = dict.fromkeys([*BUILT_IN.get(kind, ()), *(offer.name for offer in offers)])
             broken = "".join(f" Plugin {owner} did not load. {why}" for owner, why in self._failures.items())
             raise UnknownName(f"There is no {kind} {name!r}. {suggestion(str(name), known)}{broken}")
         return found[0]
@@ -114,7 +120,7 @@ class Registry:
         for owner, why in self._failures.items():
             warnings.warn(f"modelsel left out the plugin {owner}. {why}", stacklevel=2)
 
-    def _load_one(self, entry: metadata.EntryPoint) -> None:
+    def _load_one(self, entry: EntryPoint) -> None:
         owner = Owner(entry.name, entry.dist.name, entry.dist.version) if entry.dist else Owner(entry.name)
         try:
             plugin = entry.load()
@@ -127,27 +133,39 @@ class UnknownName(InputError, PluginError):
     """A name that nothing offers. It may be misspelt, or its plugin may be missing."""
 
 
-@cache
 def built_in() -> list[Offer]:
-    """The parts that need no plugin."""
-    owner = Owner("modelsel", "modelsel", metadata.version("modelsel"))
-    return [Offer(kind, *named, owner) for kind, parts in BUILT_IN.items() for named in parts.items()]
+    """List the parts that need no plugin, which imports all of them."""
+    owner = Owner("modelsel", "modelsel", import_module("importlib.metadata").version("modelsel"))
+    return [_built_in_offer(kind, name, owner) for kind, names in BUILT_IN.items() for name in names]
+
+
+def _built_in_offer(kind: str, name: str, owner: Owner) -> Offer:
+    module, cls = BUILT_IN[kind][name].split(":")
+    return Offer(kind, name, getattr(import_module(module), cls), owner)
+
+
+def _installed() -> Iterable[EntryPoint]:
+    from importlib.metadata import entry_points  # slow to import, and built-in parts do without it
+
+    from modelsel._registry.hooks import GROUP
+
+    return entry_points(group=GROUP)
 
 
 def _reason(error: BaseException) -> str:
     return str(error) if isinstance(error, PluginError) else f"It raised {type(error).__name__}: {error}"
 
 
-registry = Registry(lambda: metadata.entry_points(group=GROUP))
+registry = Registry(_installed)
 
 
 def as_part(value: object, base: Callable[..., _Part]) -> _Part:
-    """`value`, or the part of that name, as an instance of `base`. A reserved name loads no plugin."""
+    """Return `value`, or the part of that name, after checking that it is a `base`."""
     kind = kind_of(base)
     assert isinstance(base, type)
     assert kind is not None
     if isinstance(value, str):
-        value = BUILT_IN[kind][value]() if is_reserved(kind, value) else registry.make(kind, value)
+        value = registry.make(kind, value)
     if not isinstance(value, base):
         hint = f" Did you mean {value.__name__}()?" if isinstance(value, type) else ""
         raise InputError(f"{kind} must be a {base.__name__} or the name of one, not {value!r}.{hint}")

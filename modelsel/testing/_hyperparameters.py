@@ -5,10 +5,9 @@ from numbers import Real
 from typing import cast
 
 import numpy as np
-from scipy.sparse import issparse
 
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, issparse
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel.testing._probe import Methods, Probe, show

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import modelsel as ms
-from modelsel._registry.registry import Registry
+from modelsel._registry.registry import Registry, built_in
 
 GRID = '''
 import attrs
@@ -105,14 +105,43 @@ def test_a_misspelt_name_gets_a_suggestion():
         ms.strategy("lbfgs", maxsteps=3)
 
 
-def test_a_plugin_keeps_a_name_that_modelsel_took_later():
-    class Upper(ms.Quantile):
-        pass
-
+@pytest.mark.parametrize("package", ["extras", ""])
+def test_a_saved_part_of_a_plugin_is_not_taken_for_the_built_in_one_of_its_name(package):
     registry = Registry(list)
-    assert type(registry.make("loss", "quantile")) is ms.Quantile
-    with pytest.raises(ms.PluginError, match="another one"):
-        registry.make("loss", "quantile", package="extras")
-    registry.register(SimpleNamespace(modelsel_losses=ms.hookimpl(lambda: {"quantile": Upper})))
-    assert type(registry.make("loss", "quantile")) is Upper
     assert type(registry.make("loss", "quantile", package="modelsel")) is ms.Quantile
+    with pytest.raises(ms.PluginError, match="now belongs to modelsel's own loss"):
+        registry.make("loss", "quantile", package=package)
+
+
+def test_each_built_in_part_is_found_by_its_name_and_by_its_class():
+    registry = Registry(lambda: pytest.fail("The plugins were loaded."))
+    for offer in built_in():
+        found = registry.offer_of(registry.make(offer.kind, offer.name))
+        assert (found.kind, found.name, found.made_by) == (offer.kind, offer.name, offer.made_by)
+
+
+def test_predicting_with_built_in_parts_imports_nothing_slow(tmp_path):
+    program = f"""
+import pkgutil, sys, types
+from importlib import import_module
+import numpy as np
+
+sys.modules["modelsel"] = package = types.ModuleType("modelsel")  # without the package's own exports
+package.__path__ = {list(ms.__path__)}
+for folder in ("modelsel._interfaces", "modelsel._runtime"):
+    for module in pkgutil.iter_modules(import_module(folder).__path__):
+        import_module(folder + "." + module.name)
+from modelsel._registry.registry import BUILT_IN, registry
+
+for name in ("linear", "mlp"):
+    model = registry.make("model", name, package="modelsel")
+    outputs = model.outputs(np.ones(len(model.layout(2, 1).layer)), np.eye(2))
+    for loss in BUILT_IN["loss"]:
+        registry.make("loss", loss).mean(outputs)
+print(*sys.modules, sep="\\n")
+"""
+    slow = ("scipy", "sklearn", "pandas", "pluggy", "importlib.metadata")
+    engine = ("modelsel._penalties", "modelsel._objective", "modelsel._solvers")
+    modules, _ = output_of(program, tmp_path)
+    assert "modelsel._losses.tweedie" in modules
+    assert [name for name in modules if name.startswith(slow + engine)] == []

@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
 from modelsel._data.chunks.census import Census, census_of, is_few
 from modelsel._data.chunks.chunks import Chunks
@@ -16,7 +15,7 @@ from modelsel._data.chunks.drawing import Parting
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model

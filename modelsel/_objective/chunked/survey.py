@@ -10,14 +10,13 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 
 from modelsel._data.chunks.chunks import Chunk, Chunks
 from modelsel._data.chunks.drawing import are_sampled, positions_of, sampled_share, uniforms
 from modelsel._data.chunks.stacking import rows_at, stacked
 from modelsel._data.dataset import moderate
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, as_matrix
+from modelsel._interfaces.arrays import Floats, as_matrix, issparse
 from modelsel._objective.chunked.blocks import Block, ChunkRows, Reader
 from modelsel._objective.moments import Moments, joined
 

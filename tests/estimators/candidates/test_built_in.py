@@ -10,9 +10,7 @@ import modelsel as ms
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.candidates import additive
 from modelsel._estimators.candidates.boosting import Grown
-from modelsel._estimators.candidates.names import BUILT_IN
 from modelsel._estimators.candidates.tree_export import as_forest
-from modelsel._registry.built_in import CANDIDATES
 
 FLEXIBLE = ["additive", "trees", "kernel", "nets"]
 
@@ -27,10 +25,6 @@ def hump(n_rows, seed):
         2 * np.exp(-(x**2)) + 0.5 * (kind == "b"),
         rng,
     )
-
-
-def test_the_registry_reserves_their_names():
-    assert tuple(BUILT_IN) == CANDIDATES
 
 
 @pytest.mark.parametrize("name", FLEXIBLE)
