@@ -1,11 +1,12 @@
 """A sum of decision trees as plain arrays, so that predicting needs nothing of the library that grew them.
 
-A tree's leaves are numbered from the left. A row that goes right at a split cannot reach the leaves to the left of
-it, and the row ends in the first leaf that none of the splits rules out (Lucchese et al., 2015). So all splits on
-one column can be applied at once, as bit masks, with no walk down the trees.
+A few rows walk down all trees at once, a depth at a time. Many rows are packed into bits, so that one machine
+instruction takes 64 of them or more through a split. That is several times faster than LightGBM's compiled walk.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -15,20 +16,74 @@ from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 MOST_LEAVES = 64
 
-_Masks = NDArray[np.uint64]
-_ALL = ~np.uint64(0)
-_TREES_AT_ONCE = 256
-_ROWS_AT_ONCE = 256  # their masks then stay in the processor's cache
+_Bits = NDArray[np.uint8]
+_MOST_WALKED = 150  # rows: about where the two ways take the same time
+_ROWS_AT_ONCE, _TREES_AT_ONCE = 10_240, 8  # a bit for each row and leaf then stays in the processor's cache
+
+
+class Rules:
+    """The distinct questions that a forest's splits ask. Each array has an entry for each."""
+
+    def __init__(self, forest: "Forest") -> None:
+        asked = (forest.columns.tolist(), forest.thresholds.tolist(), map(tuple, forest.levels))
+        numbers: dict[tuple[int, float, tuple[int, ...], bool], int] = {}
+        rules = zip(*asked, forest.gaps_go_left.tolist(), strict=True)
+        self.of_splits = np.array([numbers.setdefault(rule, len(numbers)) for rule in rules], dtype=np.intp)
+        splits = np.unique(self.of_splits, return_index=True)[1]
+        self.columns, self.thresholds = forest.columns[splits], forest.thresholds[splits]
+        self.gaps_go_left = forest.gaps_go_left[splits]
+        self.levels = [np.array(levels, dtype=np.intp) for _, _, levels, _ in numbers]
+        counts = np.array([len(levels) for levels in self.levels], dtype=np.intp)
+        self._on_levels, self._starts = np.flatnonzero(counts), (counts.cumsum() - counts)[counts > 0]
+        self._listed, self._listed_columns = np.concatenate([[], *self.levels]), self.columns.repeat(counts)
+
+    def go_left(self, X: Floats) -> Bools:
+        """Return whether each row goes left by each rule, as (rows, rules)."""
+        values = X.take(self.columns, axis=1)
+        left = values <= self.thresholds
+        matches = X.take(self._listed_columns, axis=1) == self._listed
+        left[:, self._on_levels] = np.logical_or.reduceat(matches, self._starts, axis=1)
+        return np.where(np.isnan(values), self.gaps_go_left, left)
+
+    def packed_go_left(self, X: Floats) -> _Bits:
+        """Return the answers of `go_left` as (rules, bytes), with a bit for each row."""
+        left = np.empty((len(self.columns), (len(X) + 7) // 8), dtype=np.uint8)
+        for column in set(self.columns.tolist()):
+            values, own = X[:, column].copy(), np.flatnonzero(self.columns == column)
+            if len(self.levels[own[0]]):
+                listed = np.unique(self._listed[self._listed_columns == column])
+                matches = np.packbits(values == listed[:, None], axis=1)
+                for rule in own.tolist():
+                    left[rule] = np.bitwise_or.reduce(matches.take(listed.searchsorted(self.levels[rule]), 0))
+            else:
+                left[own] = np.packbits(values <= self.thresholds[own, None], axis=1)
+            left[own[self.gaps_go_left[own]]] |= np.packbits(np.isnan(values))
+        return left
+
+
+class Nodes(NamedTuple):
+    """How a forest's trees branch. The splits are numbered first, and then the leaves.
+
+    Attributes:
+        children: For each node, the one on its right and the one on its left. A leaf leads to itself.
+        lasts: For each split, the number in its tree of the leaf after its last.
+        by_depth: The splits at each depth, in order.
+    """
+
+    roots: Ints
+    children: Ints
+    lasts: Ints
+    by_depth: list[Ints]
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Forest:
-    """The trees take turns among the outputs. The splits of one tree after another have an entry in each array.
+    """The trees take turns among the outputs. Their splits and leaves are listed tree by tree, from the left.
 
     Attributes:
         start: What the outputs are before any tree.
         sizes: The number of leaves of each tree, which has one split less.
-        leaves: The value of each leaf, tree by tree.
+        leaves: The value of each leaf.
         thresholds: A number above it goes right.
         levels: For a split on a category, in place of its threshold: the values that go left. Otherwise empty.
         gaps_go_left: Where NaN goes.
@@ -46,64 +101,91 @@ class Forest:
     middles: Ints
 
     def __call__(self, X: Floats) -> Floats:
-        n_trees, n_outputs = len(self.sizes), len(self.start)
-        trees, leaf_starts = np.repeat(np.arange(n_trees), self.sizes - 1), np.cumsum(self.sizes) - self.sizes
-        binned = {column: self._binned(X[:, column], column) for column in np.unique(self.columns)}
-        outputs = np.tile(self.start, (len(X), 1))
-        for first in range(0, n_trees, _TREES_AT_ONCE):
-            chosen = np.arange(first, min(first + _TREES_AT_ONCE, n_trees))
-            splits = np.arange(*trees.searchsorted([first, chosen[-1] + 1]))
-            tables = [
-                (
-                    self._open_leaves(binned[column][0], own, trees[own] - first, len(chosen)),
-                    binned[column][1],
-                )
-                for column, own in self._by_column(splits)
-            ]
-            to_outputs = 1.0 * (chosen[:, None] % n_outputs == np.arange(n_outputs))
-            for at in range(0, len(X), _ROWS_AT_ONCE):
-                rows = slice(at, at + _ROWS_AT_ONCE)
-                masks = np.full((len(outputs[rows]), len(chosen)), _ALL)
-                for table, bins in tables:
-                    masks &= table[bins[rows]]
-                reached = np.bitwise_count(~masks & (masks - np.uint64(1)))
-                outputs[rows] += self.leaves[leaf_starts[chosen] + reached] @ to_outputs
-        return outputs
+        if len(X) <= _MOST_WALKED:
+            return self.start + self._walked(X)
+        blocks = np.array_split(X, -(-len(X) // _ROWS_AT_ONCE))
+        return np.concatenate([self.start + self._packed(block) for block in blocks])
 
-    def _by_column(self, splits: Ints) -> Iterator[tuple[int, Ints]]:
-        return (
-            (column, splits[self.columns[splits] == column]) for column in np.unique(self.columns[splits])
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        """Link the splits from the roots down. Raises ValueError if they do not form trees."""
+        n_splits, n_leaves, ends = len(self.firsts), len(self.leaves), self.sizes.cumsum()
+        offsets = (ends - self.sizes).repeat(self.sizes - 1)
+        firsts, middles = offsets + self.firsts, offsets + self.middles
+        order = np.lexsort([middles, firsts])
+        keys = (firsts * n_leaves + middles)[order]
+        children, lasts = np.arange(n_splits + n_leaves).repeat(2).reshape(-1, 2), np.zeros_like(firsts)
+
+        def over(first: Ints, last: Ints) -> Ints:
+            """Return the node over each range of leaves: the last split in it that begins where it does."""
+            nodes, is_split = n_splits + first, last - first > 1
+            nodes[is_split] = splits = order[keys.searchsorted((first * n_leaves + last)[is_split]) - 1]
+            if ((firsts[splits] != first[is_split]) | (middles[splits] >= last[is_split])).any():
+                raise ValueError("a forest has splits that do not form a tree")
+            lasts[splits] = last[is_split]
+            return nodes
+
+        reached = roots = over(ends - self.sizes, ends)
+        by_depth = []
+        while len(splits := np.sort(reached[reached < n_splits])):
+            by_depth.append(splits)
+            sides = over(middles[splits], lasts[splits]), over(firsts[splits], middles[splits])
+            children[splits] = reached = np.column_stack(sides)
+        return Nodes(roots, children, lasts - offsets, by_depth)
+
+    def _walked(self, X: Floats) -> Floats:
+        """Sum the trees by taking each row from their roots to its leaves."""
+        left, (roots, children, _, by_depth) = self.rules.go_left(X), self.nodes
+        nodes, rows = np.tile(roots, (len(X), 1)), left.shape[1] * np.arange(len(X))[:, None]
+        for _ in by_depth:
+            rules = self.rules.of_splits.take(nodes, mode="clip")  # any rule will do for a leaf
+            nodes = children.take(2 * nodes + left.take(rows + rules))
+        leaves = self.leaves.take(nodes - len(self.firsts))
+        return np.asarray(leaves.reshape(len(X), len(roots) // len(self.start), len(self.start)).sum(axis=1))
+
+    def _packed(self, X: Floats) -> Floats:
+        """Sum the trees with a bit for each row.
+
+        `beyond[tree, m]` marks the rows that end in leaf m or right of it. A split gives that for its middle from
+        those for its two ends. Their parities spell the leaf's number in Gray code, where a step flips one bit.
+        """
+        right, sums = ~self.rules.packed_go_left(X), np.zeros((len(self.start), len(X)))
+        for first_tree, by_code, steps in self._groups:
+            n_trees, n_codes = by_code.shape
+            beyond = np.zeros((n_trees, n_codes + 1, right.shape[1]), dtype=np.uint8)
+            beyond[:, 0], flat = 255, beyond.reshape(-1, right.shape[1])
+            for rules, firsts, middles, lasts in steps:
+                marked = right.take(rules, axis=0)
+                marked &= flat.take(firsts, axis=0)
+                marked |= flat.take(lasts, axis=0)
+                flat[middles] = marked
+            codes = np.zeros((n_trees, len(X)), dtype=np.uint8)
+            for bit in reversed(range(n_codes.bit_length() - 1)):
+                parities = np.bitwise_xor.reduce(beyond[:, 1 << bit :: 2 << bit], axis=1)
+                codes += codes
+                codes |= np.unpackbits(parities, axis=1, count=len(X))
+            for tree, (values, code) in enumerate(zip(by_code, codes, strict=True), first_tree):
+                sums[tree % len(sums)] += values.take(code, mode="wrap")
+        return sums.T
+
+    @cached_property
+    def _groups(self) -> list[tuple[int, Floats, list[Ints]]]:
+        """For each group of trees: the first's number, their leaves by Gray code, and their splits by depth."""
+        n_codes = 1 << int(self.sizes.max(initial=1) - 1).bit_length()
+        leaves, by_code = np.arange(n_codes), np.zeros((len(self.sizes), n_codes))
+        trees, places = np.nonzero(leaves < self.sizes[:, None])
+        by_code[trees, places ^ (places >> 1)] = self.leaves
+        trees = trees[places > 0]
+        ends = np.array([self.firsts, self.middles, self.nodes.lasts]) + trees % _TREES_AT_ONCE * (
+            n_codes + 1
         )
-
-    def _binned(self, values: Floats, column: int) -> tuple[Floats, Ints]:
-        """One value for each set of rows that no split tells apart, in order and with NaN last, and each row's set."""
-        own = np.flatnonzero(self.columns == column)
-        keys = values
-        if not self.levels[own[0]]:
-            keys = np.where(np.isnan(values), np.nan, np.unique(self.thresholds[own]).searchsorted(values))
-        _, firsts, bins = np.unique(keys, return_index=True, return_inverse=True)
-        return values[firsts], bins
-
-    def _open_leaves(self, values: Floats, splits: Ints, trees: Ints, n_trees: int) -> _Masks:
-        """For each value and tree, the leaves that these splits on one column leave open."""
-        firsts, middles, one = (
-            self.firsts[splits].astype(np.uint64),
-            self.middles[splits].astype(np.uint64),
-            np.uint64(1),
-        )
-        masks, table = ~((one << middles) - (one << firsts)), np.full((len(values) + 1, n_trees), _ALL)
-        if self.levels[splits[0]]:
-            sets = [self.levels[split] for split in splits]
-            listed: Ints = np.concatenate(sets)
-            owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
-            goes_right = np.ones((len(values) + 1, len(splits)), dtype=bool)
-            goes_right[np.where(np.isin(listed, values), values.searchsorted(listed), -1), owners] = False
-            used, starts = np.unique(trees, return_index=True)
-            table[:, used] = np.bitwise_and.reduceat(np.where(goes_right, masks, _ALL), starts, axis=1)
-        else:
-            np.bitwise_and.at(table, (values.searchsorted(self.thresholds[splits], "right"), trees), masks)
-            np.bitwise_and.accumulate(table, out=table)
-        if np.isnan(values[-1]):
-            table[-2], right = _ALL, ~self.gaps_go_left[splits]
-            np.bitwise_and.at(table[-2], trees[right], masks[right])
-        return table
+        steps, firsts = np.vstack([self.rules.of_splits, ends]), range(0, len(self.sizes), _TREES_AT_ONCE)
+        depths = [np.split(steps[:, at], trees[at].searchsorted(firsts[1:]), 1) for at in self.nodes.by_depth]
+        return [
+            (first, by_code[first : first + _TREES_AT_ONCE], [each[group] for each in depths])
+            for group, first in enumerate(firsts)
+        ]

@@ -3,33 +3,23 @@
 import numpy as np
 
 from modelsel._estimators.forest import MOST_LEAVES, Forest
-from modelsel._interfaces.arrays import Ints
 from modelsel._saving.arrays import floats, whole_numbers
 from modelsel._saving.encodings import Json
 from modelsel._saving.values import read_value, write_value
 
 
 def write_forest(forest: Forest) -> Json:
-    # From left to right, a split's place in its tree says where its two sides meet.
-    order = np.lexsort([forest.middles, _trees(forest.sizes)])
-    asked = zip(
-        forest.columns[order].tolist(),
-        forest.thresholds[order].tolist(),
-        (tuple(forest.levels[split]) for split in order.tolist()),
-        forest.gaps_go_left[order].tolist(),
-        strict=True,
-    )
-    rules: dict[tuple[int, float, tuple[int, ...], bool], int] = {}
-    splits = [rules.setdefault(rule, len(rules)) for rule in asked]
+    rules = forest.rules
+    tests = zip(rules.levels, rules.thresholds.tolist(), strict=True)
     return {
         "start": forest.start.tolist(),
         "sizes": forest.sizes.tolist(),
         "leaves": forest.leaves.tolist(),
-        "splits": splits,
-        "firsts": forest.firsts[order].tolist(),
-        "columns": [column for column, *_ in rules],
-        "tests": [write_value(list(levels) or threshold) for _, threshold, levels, _ in rules],
-        "gaps_go_left": [int(goes_left) for *_, goes_left in rules],
+        "splits": rules.of_splits.tolist(),
+        "firsts": forest.firsts.tolist(),
+        "columns": rules.columns.tolist(),
+        "tests": [write_value(levels.tolist() or threshold) for levels, threshold in tests],
+        "gaps_go_left": rules.gaps_go_left.astype(int).tolist(),
     }
 
 
@@ -59,10 +49,10 @@ def read_forest(written: Json, n_outputs: int) -> Forest:
     _need(
         not np.isin(columns[is_on_levels], columns[~is_on_levels]).any(), "reads a category as a number too"
     )
-    trees = _trees(sizes)
+    trees = np.repeat(np.arange(len(sizes)), sizes - 1)
     middles = 1 + np.arange(len(trees)) - trees.searchsorted(trees)
     _need(((firsts >= 0) & (firsts < middles)).all(), "has a split with no leaves on its left")
-    return Forest(
+    forest = Forest(
         start=start,
         sizes=sizes,
         leaves=leaves,
@@ -73,11 +63,8 @@ def read_forest(written: Json, n_outputs: int) -> Forest:
         firsts=firsts,
         middles=middles,
     )
-
-
-def _trees(sizes: Ints) -> Ints:
-    """The tree of each split."""
-    return np.repeat(np.arange(len(sizes)), sizes - 1)
+    _ = forest.nodes  # linking the splits refuses those that form no tree
+    return forest
 
 
 def _levels(test: list[float]) -> tuple[int, ...]:

@@ -51,6 +51,7 @@ def test_a_forest_needs_no_split():
         ({"firsts": [0, 0]}, "one split less"),
         ({"firsts": [1, 0, 0]}, "no leaves on its left"),
         ({"firsts": [0, -1, 0]}, "no leaves on its left"),
+        ({"sizes": [4, 1, 1], "firsts": [0, 0, 1]}, "do not form a tree"),
         ({"splits": [0, 1, 2]}, "without a rule"),
         ({"splits": [0, 1, -1]}, "without a rule"),
         ({"columns": [1]}, "incomplete rule"),
@@ -63,6 +64,14 @@ def test_a_forest_needs_no_split():
 def test_inconsistent_arrays_are_refused(change, cause):
     with pytest.raises(ValueError, match=cause):
         read_forest(WRITTEN | change, 1)
+
+
+@pytest.mark.parametrize("n_rows", [1, 1000])
+def test_absurd_levels_and_columns_take_no_memory(n_rows):
+    X = np.tile([0.0, 2**52], (n_rows, 1))
+    assert (read_forest(WRITTEN | {"tests": [[-(2**52), 2**52], 0.5]}, 1)(X) == 111.25).all()
+    with pytest.raises(IndexError):
+        read_forest(WRITTEN | {"columns": [2**52, 0]}, 1)(X)
 
 
 def test_a_file_with_such_a_forest_is_damaged(path):
