@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 import numpy as np
-from scipy.linalg import blas, cholesky, lapack
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_count, as_floats, read_only, refuse_where
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model
-from modelsel._linalg.columns import row_slices
-from modelsel._linalg.design import Design
-from modelsel._models.linear_pass import LinearPass
-from modelsel._models.matern import matern, with_log_scale_gradient
+from modelsel._models.matern import matern, right_factor, with_log_scale_gradient
 from modelsel._runtime.deadline import check_time
+
+# SciPy is slow to import and only training needs it, so the methods that use it import it themselves.
+if TYPE_CHECKING:
+    from modelsel._models.linear_pass import LinearPass
 
 # What is added to the diagonal of the inducing points' kernel. Saved weights rely on both.
 _JITTER = 1e-8
@@ -26,6 +26,8 @@ _JITTER_PER_SQUARE = 1e-13  # for the rounding of distances between points that 
 
 _ALIKE = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
 _ROWS_PER_POINT = 4  # among which the inducing points are spread
+_CELLS_AT_ONCE = 90_000  # of the kernel, which then stays in the processor's cache
+_FEWEST_ROWS = 64  # in a block, for its products to be quick
 
 
 def _as_scales(values: Any) -> Any:
@@ -134,10 +136,16 @@ class Kernel(Model):
 
     def design_matrix(self, X: Matrix) -> Floats:
         """The kernel with each inducing point, whitened so that a plain decay is the Gaussian process's prior."""
-        kernel = matern(self._scaled(X), self._scaled_points)
+        from scipy.linalg import blas
+
+        kernel = matern(self._scaled(X), self._points_factor)
         return np.asarray(blas.dtrmm(1.0, self._whitening, kernel.T, lower=1, overwrite_b=1).T)
 
     def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
+        from scipy.linalg import blas
+
+        from modelsel._linalg.columns import row_slices
+
         points, whitening = self._scaled_points, self._whitening
         by_column, products = np.zeros(X.shape[1]), np.zeros_like(whitening)
         for rows in row_slices(len(X), len(points), fewest=len(points)):
@@ -164,12 +172,13 @@ class Kernel(Model):
         return np.zeros(len(self.layout(X.shape[1], n_outputs).layer))
 
     def outputs(self, weights: Floats, X: Floats) -> Floats:
-        points, by_feature = self._scaled_points, weights.reshape(len(self.points) + self.bias, -1)
-        by_point = self._whitening.T @ by_feature[: len(points)]
-        outputs = np.tile(by_feature[len(points) :].sum(axis=0), (len(X), 1))
-        for rows in row_slices(len(X), len(points)):
-            outputs[rows] += matern(self._scaled(X[rows]), points) @ by_point
-        return outputs
+        factor, by_feature = self._points_factor, weights.reshape(len(self.points) + self.bias, -1)
+        by_point = self._unwhitened(by_feature[: len(self.points)])
+        outputs = np.empty((len(X), by_point.shape[1]))
+        count = max(_CELLS_AT_ONCE // len(self.points), _FEWEST_ROWS)
+        for rows in (slice(at, at + count) for at in range(0, len(X), count)):
+            outputs[rows] = matern(self._scaled(X[rows]), factor) @ by_point
+        return outputs + by_feature[-1] if self.bias else outputs
 
     def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
         return self.outputs(tangent, X)
@@ -183,16 +192,42 @@ class Kernel(Model):
     def hessian(self, weights: Floats, X: Floats, curvature: Floats, cotangent: Floats | None) -> Floats:
         return self._at(weights, X).hessian(curvature, cotangent)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, which is far larger than the rest."""
+        cached = {name for name, value in vars(Kernel).items() if isinstance(value, cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
     def _at(self, weights: Floats, X: Matrix) -> LinearPass:
+        from modelsel._linalg.design import Design
+        from modelsel._models.linear_pass import LinearPass
+
         return LinearPass(self, weights, Design(self.design_matrix(X)), self.bias)
 
     def _scaled(self, X: Floats) -> Floats:
-        """Centred too, since distances come from differences of squares."""
+        """Divide by the length scales, and centre too, since distances come from differences of squares."""
         if self.points is None or self.inputs is None or self.length_scales is None:
             raise InputError("This Kernel has seen no rows. Use the `model` of a Problem, or call for_rows.")
         scaled: Floats = X - self._centre
         scaled *= 1 / self.length_scales[self.inputs]
         return scaled
+
+    def _unwhitened(self, weights: Floats) -> Floats:
+        """Return the weights of the kernel's own columns, `L^-T weights`. The latest are kept for the next call."""
+        key = weights.tobytes()
+        if (solved := self._latest.get(key)) is None:
+            upper, solved = self._cholesky.T, weights.astype(np.float64)
+            for at in reversed(range(0, len(upper), _FEWEST_ROWS)):  # NumPy has no triangular solver
+                own, later = slice(at, at + _FEWEST_ROWS), slice(at + _FEWEST_ROWS, None)
+                solved[own] = np.linalg.solve(
+                    upper[own, own], solved[own] - upper[own, later] @ solved[later]
+                )
+            self._latest.clear()
+            self._latest[key] = solved
+        return solved
+
+    @cached_property
+    def _latest(self) -> dict[bytes, Floats]:
+        return {}
 
     @cached_property
     def _centre(self) -> Floats:
@@ -203,13 +238,23 @@ class Kernel(Model):
         return self._scaled(self.points)
 
     @cached_property
-    def _whitening(self) -> Floats:
-        """The inverse of the Cholesky factor of the inducing points' kernel."""
+    def _points_factor(self) -> Floats:
+        return right_factor(self._scaled_points)
+
+    @cached_property
+    def _cholesky(self) -> Floats:
+        """L, the lower Cholesky factor of the inducing points' kernel."""
         points = self._scaled_points
-        kernel = matern(points, points)
+        kernel = matern(points, self._points_factor)
         np.fill_diagonal(kernel, 1 + _JITTER + _JITTER_PER_SQUARE * np.square(points).sum(axis=1))
-        lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-        return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0])
+        return np.asarray(np.linalg.cholesky(kernel.T, upper=True).T)  # in the order that BLAS reads
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        """The inverse of L."""
+        from scipy.linalg import lapack
+
+        return np.asarray(lapack.dtrtri(self._cholesky, lower=1)[0])
 
 
 def _spread_out(X: Floats, scales: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -8,9 +8,12 @@ _CELLS_AT_ONCE = 30_000  # the temporaries then stay in the processor's cache
 _FARTHEST = 300.0  # beyond it the kernel would underflow, and such numbers make BLAS very slow
 
 
-def matern(left: Floats, right: Floats) -> Floats:
-    """With d the distance times the root of 5, it is `(1 + d + d**2 / 3) exp(-d)`."""
-    kernel = _squared_distances(left, right)
+def matern(left: Floats, factor: Floats) -> Floats:
+    """Return the kernel between some rows and those of a `right_factor`.
+
+    With d the distance times the root of 5, it is `(1 + d + d**2 / 3) exp(-d)`.
+    """
+    kernel = _left_factor(left) @ factor
     for block in _blocks(kernel):
         distances = np.sqrt(block.clip(0, _FARTHEST**2, out=block))
         block *= 1 / 3
@@ -22,7 +25,7 @@ def matern(left: Floats, right: Floats) -> Floats:
 
 def with_log_scale_gradient(left: Floats, right: Floats, cotangent: Floats) -> tuple[Floats, Floats]:
     """The kernel, and the gradient of `sum(cotangent * kernel)` in the log of each column's length scale."""
-    kernel = _squared_distances(left, right)
+    kernel = _left_factor(left) @ right_factor(right)
     pulls = np.array(cotangent, order="C")
     for block, pull in zip(_blocks(kernel), _blocks(pulls), strict=True):
         distances = np.sqrt(block.clip(0, _FARTHEST**2, out=block))
@@ -35,11 +38,13 @@ def with_log_scale_gradient(left: Floats, right: Floats, cotangent: Floats) -> t
     return kernel, np.asarray(5 / 3 * (squares - 2 * np.einsum("ij,ij->j", left, pulls @ right)))
 
 
-def _squared_distances(left: Floats, right: Floats) -> Floats:
-    """Five times them, from one product: on many columns that is several times faster than `cdist`."""
-    sizes = [np.square(each).sum(axis=1) for each in (left, right)]
-    first = np.column_stack([left, sizes[0], np.ones(len(left))])
-    return np.asarray(first @ (5 * np.column_stack([-2 * right, np.ones(len(right)), sizes[1]])).T)
+def right_factor(rows: Floats) -> Floats:
+    """Return the right factor of five times the squared distances. One product is far faster than `cdist`."""
+    return 5 * np.vstack([-2 * rows.T, np.ones(len(rows)), np.square(rows).sum(axis=1)])
+
+
+def _left_factor(rows: Floats) -> Floats:
+    return np.column_stack([rows, np.square(rows).sum(axis=1), np.ones(len(rows))])
 
 
 def _blocks(matrix: Floats) -> list[Floats]:
