@@ -1,15 +1,14 @@
 """Cubic regression splines, in the basis in which their curvature penalty is diagonal (Demmler and Reinsch, 1975)."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import attrs
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.linalg import null_space, solve_triangular, svd
-from scipy.sparse import csr_array
 
 from modelsel._interfaces.arrays import Floats, Ints
 
+_CELLS_AT_ONCE = 30_000  # the temporaries then stay in the processor's cache
 _MOST_SAMPLED = 2000  # values, to centre and scale the curves on
 _PHASE_DIGITS = 9  # phases that differ by less are one, as the hours of different days are
 _LEAST_GAP = 1e-13  # between knots, as a share of their range
@@ -36,6 +35,8 @@ class Spline:
     @classmethod
     def learn(cls, values: Floats, size: int, period: float | None) -> "Spline":
         """With `size` knots at quantiles of the distinct values, or fewer if there are not so many."""
+        from scipy.linalg import null_space, solve_triangular, svd
+
         ordered = np.sort(_phases(values, period))
         distinct = _distinct(ordered)
         steps = np.linspace(
@@ -64,21 +65,11 @@ class Spline:
 
     def __call__(self, values: Floats) -> Floats:
         """A row of the curves' heights for each value. A missing one gets their means."""
-        starts, coefficients = self._pieces
-        is_missing = np.isnan(values)
-        x = self.within_period(np.where(is_missing, starts[0], values))
-        piece = starts[1:].searchsorted(x, "right")
-        # As a sparse product this is several times quicker than SciPy's own evaluation of many curves.
-        powers = np.empty((len(x), 4))
-        powers[:, 3], powers[:, 2] = 1, (step := (x - starts[piece]) / self._unit)
-        powers[:, 1], powers[:, 0] = step * step, step * step * step
-        columns = (4 * piece).astype(np.int32).repeat(4) + np.tile(np.arange(4, dtype=np.int32), len(x))
-        row_starts = np.arange(0, powers.size + 1, 4, dtype=np.int32)
-        rows: Floats = (
-            csr_array((powers.ravel(), columns, row_starts), (len(x), len(coefficients))) @ coefficients
-        )
-        rows[is_missing] = np.eye(1, self.size)
-        return rows
+        return self._evaluate(self._pieces, np.eye(1, self.size), values)
+
+    def weighted(self, weights: Floats) -> Callable[[Floats], Floats]:
+        """Return a quick function for `self(values) @ weights`, where the weights are (size, outputs)."""
+        return partial(self._evaluate, self._pieces @ weights, weights[0].copy())
 
     def within_period(self, values: Floats) -> Floats:
         """Moved by whole periods to the one that begins at the first knot."""
@@ -95,34 +86,60 @@ class Spline:
         return self.period or float(np.ptp(self.knots))
 
     @cached_property
-    def _curves(self) -> CubicSpline:
-        """Over the range 0 to 1."""
-        knots = (self.knots - self.knots[0]) / self._unit
-        if self.period is None:
-            return CubicSpline(knots, self.heights, bc_type="natural")
-        return CubicSpline(
-            np.append(knots, 1), np.vstack([self.heights, self.heights[0]]), bc_type="periodic"
-        )
+    def _starts(self) -> Floats:
+        """Where each piece is anchored. Without a period, the first is the line before the knots."""
+        return np.append(self.knots[0], self.knots) if self.period is None else self.knots
 
     @cached_property
-    def _pieces(self) -> tuple[Floats, Floats]:
-        """Where each polynomial is anchored, and four rows of coefficients for each, from the cube down."""
-        cubics = self._curves.c.swapaxes(0, 1)
+    def _widths(self) -> Floats:
+        """A column of the gaps between the knots, as shares of their range or period."""
+        knots = (self.knots - self.knots[0]) / self._unit
+        return np.diff(knots if self.period is None else np.append(knots, 1))[:, None]
+
+    @cached_property
+    def _cubics(self) -> Floats:
+        """The polynomials between the knots, as (powers from the cube down, pieces, curves)."""
+        widths = self._widths
+        start = np.eye(len(widths), self.size)  # these pick the knots at the two ends of each piece
+        end = np.roll(start, 1, axis=1)
+        chords = (end - start) @ self.heights / widths
+        # The second derivatives at the knots make the slopes meet. At the ends of a natural spline they are 0.
+        system = (start.T @ (widths * (2 * start + end)) + end.T @ (widths * (start + 2 * end))) / 6
+        free, bends = slice(1, -1) if self.period is None else slice(None), np.zeros_like(self.heights)
+        bends[free] = np.linalg.solve(system[free, free], ((start - end).T @ chords)[free])
+        first, last = start @ bends, end @ bends
+        slopes = chords - widths * (2 * first + last) / 6
+        return np.array([(last - first) / (6 * widths), first / 2, slopes, start @ self.heights])
+
+    @cached_property
+    def _pieces(self) -> Floats:
+        """The cubics, and without a period their tangents before the first knot and after the last."""
         if self.period is not None:
-            return self.knots, cubics.reshape(-1, self.size)
-        lines = np.zeros((2, 4, self.size))
-        lines[:, 2], lines[:, 3] = self._curves([0, 1], 1), self.heights[[0, -1]]
-        coefficients = np.concatenate([lines[:1], cubics, lines[1:]])
-        return np.append(self.knots[0], self.knots), coefficients.reshape(-1, self.size)
+            return self._cubics
+        pieces, (cube, square, slope, _) = np.pad(self._cubics, [(0, 0), (1, 1), (0, 0)]), self._cubics
+        pieces[2, 0], pieces[3, [0, -1]] = slope[0], self.heights[[0, -1]]
+        pieces[2, -1] = (slope + self._widths * (2 * square + 3 * self._widths * cube))[-1]
+        return pieces
 
     @property
     def _curvature_root(self) -> Floats:
         """R, such that |R w|^2 integrates the squared second derivative. Two Gauss points per piece are exact."""
-        starts, widths = self._curves.x[:-1], np.diff(self._curves.x)
+        (cube, square, *_), widths = self._cubics, self._widths
         nodes = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
-        return np.vstack(
-            [self._curves(starts + at * widths, 2) * np.sqrt(widths / 2)[:, None] for at in nodes]
-        )
+        return np.vstack([(6 * cube * at * widths + 2 * square) * np.sqrt(widths / 2) for at in nodes])
+
+    def _evaluate(self, pieces: Floats, if_missing: Floats, values: Floats) -> Floats:
+        """Evaluate each value's piece by Horner's rule."""
+        x, rows = self.within_period(values), np.empty((len(values), pieces.shape[2]))
+        piece = self._starts[1:].searchsorted(x, "right")
+        steps = ((x - self._starts[piece]) / self._unit)[:, None]
+        count = max(_CELLS_AT_ONCE // pieces.shape[2], 1)
+        for block in (slice(at, at + count) for at in range(0, len(x), count)):
+            cube, square, slope, height = pieces.take(piece[block], axis=1)
+            step = steps[block].repeat(pieces.shape[2], axis=1)  # broadcasting along short rows is slow
+            rows[block] = ((cube * step + square) * step + slope) * step + height
+        rows[np.isnan(values)] = if_missing
+        return rows
 
 
 def count_distinct(values: Floats, period: float | None) -> int:

@@ -49,3 +49,13 @@ def test_very_skewed_values_still_give_a_basis(spread):
     x = np.random.default_rng(0).lognormal(0, spread, 400)
     spline = Spline.learn(x, 10, None)
     assert_allclose(spline(x).T @ spline(x) / len(x), np.eye(spline.size), atol=1e-3)
+
+
+@given(st.integers(0, 999), st.integers(3, 15), st.sampled_from([None, 2.0]), st.integers(1, 3))
+def test_weights_folded_into_the_pieces_give_the_weighted_curves(seed, size, period, n_outputs):
+    rng = np.random.default_rng(seed)
+    spline = Spline.learn(rng.normal(size=100), size, period)
+    weights, x = rng.normal(size=(size, n_outputs)), np.append(rng.normal(0, 3, 50), [np.nan, *spline.knots])
+    assert_allclose(spline.weighted(weights)(x), spline(x) @ weights, atol=1e-8)
+    assert_allclose(spline.weighted(weights)(np.array([np.nan])), weights[:1])
+    assert spline.weighted(weights)(x[:0]).shape == (0, n_outputs)
