@@ -2,10 +2,18 @@ import subprocess
 import sys
 
 
-def test_import_loads_no_plugin_and_no_front_end_library():
-    code = "import sys, modelsel; print(*sys.modules)"
+def packages_loaded_by(code):
+    code = f"import sys; before = set(sys.modules); {code}; print(*set(sys.modules) - before)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    packages = {name.partition(".")[0] for name in loaded.split()}
+    return {name.partition(".")[0] for name in loaded.split()} - sys.stdlib_module_names
+
+
+def test_import_loads_only_the_standard_library():
+    assert packages_loaded_by("import modelsel") == {"modelsel"}
+
+
+def test_the_engine_loads_no_plugin_and_no_front_end_library():
+    packages = packages_loaded_by("from modelsel import MLP, Kernel, Lasso, Problem, resample, select")
     assert "numpy" in packages
     assert not packages & {
         "modelsel_tuning",

@@ -1,0 +1,52 @@
+# The public names. Type checkers and the manual read this file, and __init__.py takes its table from it.
+
+from modelsel._compare.compare import compare as compare
+from modelsel._compare.comparison import Comparison as Comparison
+from modelsel._compare.resampling import resample as resample
+from modelsel._data.splits import Holdout as Holdout
+from modelsel._estimators.blend.candidate import Candidate as Candidate
+from modelsel._estimators.blend.candidate import TrainingRows as TrainingRows
+from modelsel._estimators.estimators import AdaptiveClassifier as AdaptiveClassifier
+from modelsel._estimators.estimators import AdaptiveRegressor as AdaptiveRegressor
+from modelsel._interfaces.errors import InputError as InputError
+from modelsel._interfaces.errors import ModelselError as ModelselError
+from modelsel._interfaces.errors import PluginError as PluginError
+from modelsel._interfaces.layout import Layout as Layout
+from modelsel._interfaces.loss import Loss as Loss
+from modelsel._interfaces.model import ForwardPass as ForwardPass
+from modelsel._interfaces.model import Model as Model
+from modelsel._interfaces.regularizer import Regularizer as Regularizer
+from modelsel._interfaces.trainer import Trainer as Trainer
+from modelsel._linalg.sweep import Sweep as Sweep
+from modelsel._losses.negative_binomial import NegativeBinomial as NegativeBinomial
+from modelsel._losses.quantile import Quantile as Quantile
+from modelsel._losses.tweedie import Tweedie as Tweedie
+from modelsel._models.kernel import Kernel as Kernel
+from modelsel._models.linear import Linear as Linear
+from modelsel._models.mlp import MLP as MLP
+from modelsel._penalties.group_lasso import GroupLasso as GroupLasso
+from modelsel._penalties.lasso import ElasticNet as ElasticNet
+from modelsel._penalties.lasso import Lasso as Lasso
+from modelsel._penalties.quadratic import Quadratic as Quadratic
+from modelsel._penalties.weight_decay import WeightDecay as WeightDecay
+from modelsel._problem.curvature import Curvature as Curvature
+from modelsel._problem.evaluation import Evaluation as Evaluation
+from modelsel._problem.fit import Fit as Fit
+from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation as LeaveOneOutEvaluation
+from modelsel._problem.parts import Parts as Parts
+from modelsel._problem.problem import Problem as Problem
+from modelsel._registry.hooks import hookimpl as hookimpl
+from modelsel._registry.registry import register as register
+from modelsel._saving.document import load as load
+from modelsel._saving.document import save as save
+from modelsel._search.result import Result as Result
+from modelsel._search.run import Run as Run
+from modelsel._search.select import select as select
+from modelsel._search.step import Status as Status
+from modelsel._search.step import Step as Step
+from modelsel._search.strategy import SelectionStrategy as SelectionStrategy
+from modelsel._search.strategy import strategies as strategies
+from modelsel._search.strategy import strategy as strategy
+from modelsel._search.subset_strategy import SubsetStrategy as SubsetStrategy
+
+__version__: str
