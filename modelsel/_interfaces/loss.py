@@ -18,7 +18,15 @@ LinkName = Literal["identity", "log", "logit", "softmax"]
 class Loss(Extension, kind="loss"):
     """The cost of one row, given the model's outputs for it.
 
-    A loss holds settings and changes none of its arguments.
+    A loss holds settings and changes none of its arguments. Its optional members form four protocols:
+
+    - Targets: `targets`, `support`, `takes_several_targets`, `is_categorical`.
+    - Link: `mean`, `link`, `link_name`.
+    - Likelihood: `is_likelihood`, `expected_hessian`, `estimate_dispersion`, `measure_dispersion`,
+      `estimate_parameters`.
+    - Closed forms: `is_squared_error`, `is_softmax`.
+
+    A member that is declared wrongly raises `PluginError`.
 
     Attributes
     ----------

@@ -20,8 +20,15 @@ class Model(Extension, kind="model"):
     """A function f(X; w) of the rows and the weights, described by its products with vectors.
 
     A model holds settings, never weights, and changes none of its arguments. The weights are one flat
-    vector. The six abstract methods are enough for every strategy. The others add speed, or let strategies
-    tune settings of the model's own, such as a kernel's length scales.
+    vector. The six abstract methods are enough for every strategy. The optional members form four protocols:
+
+    - Linearity: `is_linear`, `design_matrix`.
+    - Fast derivatives: `jacobian`, `hessian`, `hessian_blocks`, `forward_pass`, `accepts_sparse`.
+    - Training: `trainer`, `is_smooth`, `is_double_precision`, `is_thread_safe`.
+    - Hyperparameters: `for_rows`, `hyperparameters`, `with_hyperparameters`, `design_gradient`,
+      `hyperparameter_gradient`.
+
+    A member that is declared wrongly, or without one that it needs, raises `PluginError`.
 
     Attributes
     ----------

@@ -19,7 +19,13 @@ class Regularizer(Extension, kind="regularizer"):
     """A penalty R(w, kappa) on the weights, which may or may not be linear in kappa.
 
     The penalty must depend only on the weights where `layout.penalized` is true. A regularizer holds
-    settings and changes none of its arguments.
+    settings and changes none of its arguments. Its optional members form three protocols:
+
+    - Structure: `is_quadratic`, `is_separable`, `hessian`.
+    - Kinks: `is_smooth`, `proximal`, `block_labels`, `zeroing_kappa`.
+    - Set-up: `initial_kappa`, `for_encoded_columns`.
+
+    A member that is declared wrongly, or without one that it needs, raises `PluginError`.
 
     Attributes
     ----------

@@ -10,6 +10,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import ForwardPass
+from modelsel._interfaces.protocols import declares
 from modelsel._linalg import stacks
 from modelsel._linalg.blocks import Blocks
 from modelsel._linalg.columns import row_blocks
@@ -59,7 +60,7 @@ class Point:
 
     @cached_property
     def dispersion(self) -> float:
-        if capabilities.measures_dispersion(self.task.loss):
+        if declares(self.task.loss, "measure_dispersion"):
             return self.measure_dispersion()
         return self.task.loss.estimate_dispersion(self.error, self.task.n_outputs)
 

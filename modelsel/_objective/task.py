@@ -13,6 +13,7 @@ from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._linalg.arrowhead import Order, diagonal_blocks, longest_disjoint_run
 
@@ -67,7 +68,7 @@ class Task:
     @cached_property
     def hyperparameters(self) -> Floats:
         """The model's own, which are the last entries of kappa."""
-        return np.array(list(capabilities.hyperparameters(self.model).values()), dtype=np.float64)
+        return np.array(list(self.model.hyperparameters().values()), dtype=np.float64)
 
     @property
     def n_penalties(self) -> int:
@@ -76,15 +77,15 @@ class Task:
 
     @property
     def has_design_gradient(self) -> bool:
-        return self.has_design and capabilities.has_design_gradient(self.model)
+        return self.has_design and declares(self.model, "design_gradient")
 
     @cached_property
     def has_trainer(self) -> bool:
-        return capabilities.has_trainer(self.model)
+        return declares(self.model, "trainer")
 
     @cached_property
     def has_hessian_blocks(self) -> bool:
-        return capabilities.has_hessian_blocks(self.model) and self.regularizer.is_separable
+        return declares(self.model, "hessian_blocks") and self.regularizer.is_separable
 
     @cached_property
     def has_kinks(self) -> bool:

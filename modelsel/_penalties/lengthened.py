@@ -17,7 +17,7 @@ from modelsel._interfaces.regularizer import Regularizer
 def for_model(regularizer: Regularizer, model: Model) -> Regularizer:
     """One that takes the whole of this model's kappa, so that no solver or strategy has to cut it."""
     inner: Regularizer = getattr(regularizer, "without_hyperparameters", regularizer)
-    hyperparameters = capabilities.hyperparameters(model)
+    hyperparameters = model.hyperparameters()
     return Lengthened(inner, hyperparameters) if hyperparameters else inner
 
 

@@ -5,8 +5,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.sparse import block_diag, csr_array, diags_array, eye_array, kron
 
-from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Matrix
+from modelsel._interfaces.protocols import declares
 from modelsel._linalg.covariance import Covariance
 from modelsel._linalg.stacks import as_blocks
 from modelsel._objective import memory
@@ -72,7 +72,7 @@ def _of_dense_rows(state: FitState) -> Matrix:
         return _for_each_output(2 * gram, task.n_outputs)
     point = solver.centred_point(state.solution, state.mask)
     if memory.has_room(task, task.n_weights) and (
-        not capabilities.has_expected_hessian(task.loss)
+        not declares(task.loss, "expected_hessian")
         or np.array_equal(point.expected_curvature(), point.curvature)
     ):
         return csr_array(point.hessian(exact=False))

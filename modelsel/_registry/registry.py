@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from modelsel._interfaces.errors import InputError, PluginError, suggestion
 from modelsel._interfaces.extension import kind_of
+from modelsel._interfaces.protocols import check_declarations
 from modelsel._registry.built_in import BUILT_IN, is_reserved
 from modelsel._registry.plugin import Offer, Owner, read_offers
 
@@ -160,7 +161,7 @@ registry = Registry(_installed)
 
 
 def as_part(value: object, base: Callable[..., _Part]) -> _Part:
-    """Return `value`, or the part of that name, after checking that it is a `base`."""
+    """Return `value`, or the part of that name, after checking that it is a `base` whose declarations are sound."""
     kind = kind_of(base)
     assert isinstance(base, type)
     assert kind is not None
@@ -169,6 +170,7 @@ def as_part(value: object, base: Callable[..., _Part]) -> _Part:
     if not isinstance(value, base):
         hint = f" Did you mean {value.__name__}()?" if isinstance(value, type) else ""
         raise InputError(f"{kind} must be a {base.__name__} or the name of one, not {value!r}.{hint}")
+    check_declarations(value)
     return cast(_Part, value)
 
 

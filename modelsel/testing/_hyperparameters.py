@@ -10,6 +10,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, issparse
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.protocols import declares
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._shortcuts import design_matrix
 
@@ -65,7 +66,7 @@ def with_hyperparameters(probe: Probe) -> None:
 def design_gradient(probe: Probe) -> None:
     with_hyperparameters(probe)
     model, X = cast(Model, probe.part), probe.example["X"]
-    if _values(probe).size and capabilities.has_design_gradient(model):
+    if _values(probe).size and declares(model, "design_gradient"):
         design_matrix(probe)
         if (design := capabilities.design_matrix(model, X.copy())) is None:
             probe.fail("design_gradient", "needs a design_matrix, and is_linear = True.")
@@ -110,11 +111,6 @@ def _dense(probe: Probe, method: str) -> Floats:
 
 
 def _values(probe: Probe) -> Floats:
-    model = cast(Model, probe.part)
-    if not capabilities.has_hyperparameters(model):
-        if capabilities.has_design_gradient(model) or capabilities.has_hyperparameter_gradient(model):
-            probe.fail("with_hyperparameters", "is not defined, so no hyperparameter would be tuned.")
-        return np.zeros(0)
     named = probe.attempt("hyperparameters")
     if not isinstance(named, Mapping) or not all(
         isinstance(name, str) and isinstance(value, Real) and 0 < float(value) < np.inf

@@ -10,6 +10,7 @@ from scipy.special import expit, log_softmax, softmax
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.protocols import check_declarations, declares
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._targets import SIGNAL, kinds, takes
 
@@ -31,6 +32,7 @@ _INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
 
 
 def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
+    check_declarations(loss)
     rng = np.random.default_rng(0)
     for labels in [kind(SIGNAL) for kind in kinds(loss)] if y is None else [np.asarray(y)]:
         bare = Probe(loss, {"y": labels}, {})
@@ -46,9 +48,9 @@ def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
             "mean": ("outputs", [shape]),
         }
         # The defaults only call the methods above, and must not take the blame for them.
-        if capabilities.has_expected_hessian(loss):
+        if declares(loss, "expected_hessian"):
             methods["expected_hessian"] = methods["hessian"]
-        if capabilities.measures_dispersion(loss):
+        if declares(loss, "measure_dispersion"):
             methods["measure_dispersion"] = ("outputs targets shares", [()])
         shares = np.arange(1, len(labels) + 1) / np.arange(len(labels) + 1).sum()
         for distance in _DISTANCES:
@@ -92,7 +94,7 @@ def symmetry(probe: Probe) -> None:
 def link(probe: Probe) -> None:
     """On outputs of moderate size: far out, a mean such as a probability has lost its digits."""
     loss = cast(Loss, probe.part)
-    if capabilities.has_own_link(loss):
+    if declares(loss, "link"):
         mean = probe.call("mean", outputs=probe.example["outputs"].clip(-8, 8))
         again = probe.call("mean", outputs=np.asarray(probe.attempt("link", mean.copy())))
         probe.equal("link is not the inverse of mean: mean(link(m))", again, mean, "m")
@@ -102,8 +104,6 @@ def support(probe: Probe) -> None:
     loss = cast(Loss, probe.part)
     if loss.is_categorical or not _is_declared(loss, "support"):
         return
-    if loss.support not in _SUPPORTS:
-        probe.fail("support", f"must be one of {', '.join(map(repr, _SUPPORTS))}, not {loss.support!r}.")
     for value, is_inside in _SUPPORTS[loss.support].items():
         y = np.concatenate([probe.example["y"], np.full_like(probe.example["y"][:1], value, float)])
         if takes(loss, y) != is_inside:
@@ -116,10 +116,6 @@ def link_name(probe: Probe) -> None:
     name = capabilities.link_name(loss) if capabilities.has_link(loss) else loss.link_name
     if name is None:
         return
-    if name not in _INVERSE_LINKS:
-        probe.fail(
-            "link_name", f"must be None or one of {', '.join(map(repr, _INVERSE_LINKS))}, not {name!r}."
-        )
     outputs = probe.example["outputs"].clip(-8, 8)
     mean, expected = probe.call("mean", outputs=outputs), _INVERSE_LINKS[name](outputs)
     probe.equal(f"link_name is {name!r}, but mean", mean, expected, "the inverse of that link")

@@ -11,6 +11,7 @@ from modelsel._interfaces.arrays import Floats, as_matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.protocols import check_declarations
 from modelsel.testing._hyperparameters import (
     check_for_rows,
     design_gradient,
@@ -27,6 +28,7 @@ _WIDTHS = (2, 3, 1, *range(4, 101))
 
 def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
     """One example for each of up to three outputs that the model takes, or else for the fewest that it does."""
+    check_declarations(model)
     rng = np.random.default_rng(0)
     given = None if X is None else as_matrix(X, "X")
     found = False

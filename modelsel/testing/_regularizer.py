@@ -8,6 +8,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.protocols import check_declarations, declares
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
@@ -20,6 +21,7 @@ _STEP = 0.1  # at those sizes, a proximal step sets a few, most and none of the 
 
 
 def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator[Probe]:
+    check_declarations(regularizer)
     rng = np.random.default_rng(0)
     for fitting in _layouts(regularizer) if layout is None else [layout]:
         bare = Probe(regularizer, {"layout": fitting}, {})
@@ -161,10 +163,8 @@ def is_separable(probe: Probe) -> None:
 
 
 def is_smooth(probe: Probe) -> None:
-    """With only one of the flag and the proximal step, a penalty is trained as if it had no kinks."""
-    regularizer = _regularizer(probe)
-    declares_either = regularizer.is_smooth is False or type(regularizer).proximal is not Regularizer.proximal
-    if "proximal" in probe.methods or not declares_either:
+    """A penalty with a proximal step, but without the flag, is trained as if it had no kinks."""
+    if "proximal" in probe.methods or not declares(probe.part, "proximal"):
         return
     way = probe.example["tangent"]
     far, near = (
@@ -172,8 +172,7 @@ def is_smooth(probe: Probe) -> None:
         for size in (1e-10, 1e-14)
     )
     if np.abs(near).max() > max(np.abs(far).max() / 2, 1e-9):
-        advice = "Set is_smooth = False, and define proximal(weights, kappa, layout, step)."
-        probe.fail("gradient", f"jumps by {show(near)} where the weights pass 0. {advice}")
+        probe.fail("gradient", f"jumps by {show(near)} where the weights pass 0. Set is_smooth = False.")
 
 
 def proximal(probe: Probe) -> None:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, issparse
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.trainer import Trainer
 from modelsel._linalg.blocks import Blocks
 from modelsel._losses.regression import Squared
@@ -18,8 +19,6 @@ _PRODUCTS = ("outputs", "jvp", "vjp", "second_order")
 
 def design_matrix(probe: Probe) -> None:
     model, X, weights = cast(Model, probe.part), probe.example["X"], probe.example["weights"]
-    if "design_matrix" in vars(type(model)) and not model.is_linear:
-        probe.fail("design_matrix", "is never used, since is_linear is False.")
     if (design := capabilities.design_matrix(model, X.copy())) is None:
         return
     n_outputs = probe.example["n_outputs"]
@@ -54,7 +53,7 @@ def forward_pass(probe: Probe) -> None:
 
 
 def hessian_blocks(probe: Probe) -> None:
-    if not capabilities.has_hessian_blocks(cast(Model, probe.part)):
+    if not declares(probe.part, "hessian_blocks"):
         return
     given = (probe.example[name].copy() for name in ("weights", "X", "curvature"))
     blocks, whole = Blocks(probe.attempt("hessian_blocks", *given)), probe.call("hessian", cotangent=None)
@@ -66,7 +65,7 @@ def hessian_blocks(probe: Probe) -> None:
 
 def trainer(probe: Probe) -> None:
     """Under the squared loss, with the first weight pruned."""
-    if not capabilities.has_trainer(cast(Model, probe.part)):
+    if not declares(probe.part, "trainer"):
         return
     X, targets, tangent = (probe.example[name] for name in ("X", "cotangent", "tangent"))
     mask, decays = np.arange(len(tangent)) > 0, np.full(len(tangent), 0.1)

@@ -1,4 +1,3 @@
-import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,11 +50,9 @@ def test_the_built_in_links_are_the_numerical_ones(name):
     assert_allclose(np.diff(difference) if name == "softmax" else difference, 0, atol=1e-6)
 
 
-@pytest.mark.parametrize("option", [{}, {"link": "log"}], ids=["plain", "with an option named link"])
-def test_training_starts_through_the_link_and_gives_scikit_learns_glm(option):
+def test_training_starts_through_the_link_and_gives_scikit_learns_glm():
     X, y, _ = amounts(80)
-    loss = attrs.make_class("Named", {key: attrs.field(default=v) for key, v in option.items()}, (Gamma,))()
-    problem = ms.Problem(X, y, loss=loss)
+    problem = ms.Problem(X, y, loss=Gamma())
     assert_allclose(problem.fit(0.01, max_steps=0).weights, [0, 0, np.log(y.mean())])
     peer = GammaRegressor(alpha=0.02, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert_allclose(problem.fit(0.01).weights, [*peer.coef_, peer.intercept_], rtol=1e-7)

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import linear_model
 from support.differences import assert_close
 from support.lassos import Absolute, Sum, assert_minimum, few_true
-from support.outside import Elimination, Huber
+from support.outside import Huber
 
 import modelsel as ms
 
@@ -184,28 +184,6 @@ def test_a_smooth_regularizer_holds_no_weight_at_zero():
     problem = ms.Problem(*noisy(40, 12))
     assert np.isinf(problem.zeroing_kappa).all()
     assert problem.fit(1e9, np.arange(13) > 0).active.tolist() == [False] + 12 * [True]
-
-
-@pytest.mark.parametrize(
-    "members",
-    [
-        {"is_smooth": False},
-        {"is_smooth": False, "proximal": lambda self, weights: 0 * weights},
-        {
-            "is_smooth": np.ones(2),
-            "proximal": "of another library",
-            "zeroing_kappa": 3.0,
-            "block_labels": ["a"],
-        },
-    ],
-)
-def test_a_regularizer_may_use_the_names_for_something_else(members):
-    X, y = noisy(40, 12)
-    problem = ms.Problem(X, y, regularizer=type("Older", (Elimination,), members)())
-    problem.require("smooth", by="this test")
-    np.testing.assert_array_equal(
-        problem.fit(0.5).weights, ms.Problem(X, y, None, Elimination()).fit(0.5).weights
-    )
 
 
 def test_what_cannot_take_a_lasso_refuses_it():

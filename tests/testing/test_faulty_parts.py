@@ -159,13 +159,11 @@ def test_a_failure_shows_both_numbers_and_the_example():
     ("loss", "member", "wrong", "complaint"),
     [
         (HUBER, "support", "non-negative", "takes a further row of -1"),
-        (HUBER, "support", "counts", "must be one of 'real'"),
         (ms.Tweedie(), "support", "real", "refuses a further row of -1"),
         (ms.Tweedie(), "support", "positive", "takes a further row of 0"),
         (ms.Tweedie(), "support", "unit", "takes a further row of 2"),
         (HUBER, "link_name", "log", "from the inverse of that link"),
         (ms.Tweedie(), "link_name", "logit", "from the inverse of that link"),
-        (ms.Tweedie(), "link_name", "probit", "must be None or one of"),
         (HUBER, "takes_several_targets", False, "takes 2 columns"),
         (ms.Tweedie(), "takes_several_targets", True, "refuses 2 columns"),
     ],

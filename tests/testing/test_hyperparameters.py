@@ -37,7 +37,6 @@ FAULTS = {
     "settings replaced": ("for_rows", lambda m, *given: RIGHT.for_rows(type(m)(), *given), "must stay"),
     "a list": ("hyperparameters", lambda m: list(m.length_scales), "must return a dict"),
     "not positive": ("hyperparameters", lambda m: {"a": 1.0, "b": 0.0}, "numbers above 0"),
-    "missing": ("with_hyperparameters", ms.Model.with_hyperparameters, "is not defined"),
     "values ignored": ("with_hyperparameters", lambda m, values: m, "must then report"),
     "changed in place": ("with_hyperparameters", moving_itself, "must stay as it was"),
     "another layout": ("with_hyperparameters", lambda m, v: moved(m, v, bias=False), "keep the layout"),

@@ -60,7 +60,6 @@ FAULTS = {
     ),
     "too many zeros": (ABSOLUTE, "proximal", eager, "proximal gives .* has a lower cost"),
     "flag left out": (ABSOLUTE, "is_smooth", True, "gradient jumps .* Set is_smooth = False"),
-    "step left out": (ABSOLUTE, "proximal", None, "gradient jumps .* define proximal"),
     "zero over zero": (ABSOLUTE, "gradient", signs_by_division, "gradient must return finite numbers"),
     "blocks too small": (
         GROUPS,

@@ -58,7 +58,6 @@ class Plain(Waves):
     [
         (Plain, "design_matrix", lambda self, X: X[:, ::-1]),
         (Plain, "design_matrix", lambda self, X: np.column_stack([X, np.ones(len(X))])),
-        (Waves, "design_matrix", lambda self, X: X),
         (Waves, "forward_pass", lambda self, weights, X: Stale(self, weights, X)),
         (Gamma, "link", lambda self, mean: np.log10(mean)),
         (Huber, "is_squared_error", True),

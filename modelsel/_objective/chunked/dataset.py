@@ -19,6 +19,7 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.protocols import declares
 from modelsel._objective import memory
 from modelsel._objective.chunked.blocks import Reader
 from modelsel._objective.chunked.survey import Survey, survey_of
@@ -127,7 +128,7 @@ def read_chunks(
 
 
 def require_sums(model: Model, n_columns: int) -> None:
-    is_fixed = not (capabilities.depends_on_rows(model) or capabilities.has_hyperparameters(model))
+    is_fixed = not (capabilities.depends_on_rows(model) or declares(model, "hyperparameters"))
     if not is_fixed or capabilities.design_matrix(model, np.ones((1, n_columns))) is None:
         raise InputError(
             f"{model} needs all rows in one place. For Dask's rows, use Linear() or an estimator with terms. "
