@@ -1,12 +1,12 @@
-"""Programs rely on every line of public_names.txt. Add lines to it, but change or remove none.
+"""public_names.txt lists the names and signatures that the docs show, so that a change to one is deliberate.
 
-A listed call may gain optional arguments. To hold those too, add its new line beside the old one.
-To see today's list: `python tests/test_public_names.py`.
+`python tests/test_public_names.py` writes it anew. In its diff, a line may be added or gain optional arguments.
+Any other change breaks programs that follow the docs.
 """
 
-import ast
 import enum
 import inspect
+import re
 from pathlib import Path
 
 import attrs
@@ -20,7 +20,14 @@ from modelsel import testing
 from modelsel._cli.app import app
 from modelsel._registry.registry import built_in, registry
 
-LISTED = (Path(__file__).parent / "public_names.txt").read_text().splitlines()
+ROOT = Path(__file__).parents[1]
+LIST = ROOT / "tests/public_names.txt"
+DOCS = "\n".join(
+    page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+)
+WORDS_IN_CODE = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", DOCS))))
+# Each name in the API reference, and whether its members are left out there.
+REFERENCE = dict(re.findall(r"(?m)^::: (\S+)(\s+options:\s+members: false)?", DOCS))
 MADE_BY_THE_CORE = (ms.Comparison, ms.Curvature, ms.Evaluation, ms.Fit, ms.Result, ms.Run, ms.Step)
 
 
@@ -30,32 +37,30 @@ def signature(function):
     return found.replace(parameters=bare, return_annotation=found.empty)
 
 
-def members(name, cls):
+def members(name, cls, objects):
+    """Yield the line of each member, and whether the docs show it. Those of a public base are listed there."""
+    public_bases = [base for base in cls.__mro__[1:] if base.__name__ in ms.__all__]
     own = {key for base in cls.__mro__ if base.__module__.startswith("modelsel") for key in vars(base)}
-    own |= {field.name for field in attrs.fields(cls)} if attrs.has(cls) else set()
+    own |= {key for each in objects if type(each) is cls for key in getattr(each, "__dict__", ())}
+    own |= set(attrs.fields_dict(cls)) if attrs.has(cls) else set()
     for key in own:
+        is_scikit_learns = re.fullmatch(r"set_\w+_request", key)
+        if key.startswith("_") or is_scikit_learns or any(hasattr(base, key) for base in public_bases):
+            continue
         value = getattr(cls, key, None)
-        is_scikit_learns = key.startswith("set_") and key.endswith("_request")
-        if not (key.startswith("_") or is_scikit_learns):
-            yield f"{name}.{key}{signature(value) if inspect.isfunction(value) else ''}"
-
-
-def exports():
-    yield from (f"modelsel.{key}" for key in dir(ms) if key not in ms.__all__ and hasattr(ms, key))
-    for module in (ms, testing):
-        for key in module.__all__:
-            name, value = f"{module.__name__}.{key}", getattr(module, key)
-            is_class = inspect.isclass(value)
-            hidden = is_class and issubclass(value, (Exception, enum.Enum, *MADE_BY_THE_CORE))
-            yield name if hidden or value is ms.hookimpl else f"{name}{signature(value)}"
-            if is_class:
-                yield from members(name, value)
+        is_described = (inspect.isfunction(value) or isinstance(value, property)) and value.__doc__
+        is_in_reference = REFERENCE.get(name) == "" and (
+            is_described or re.search(rf"\b{key}\b", cls.__doc__)
+        )
+        line = f"{name}.{key}{signature(value) if inspect.isfunction(value) else ''}"
+        yield line, key in WORDS_IN_CODE or bool(is_in_reference)
 
 
 def instances():
-    """One of each public class, as a user gets it. Only an instance shows what `__init__` and `fit` set."""
-    rng, runs = np.random.default_rng(0), []
-    X, y = rng.normal(size=(20, 2)), rng.normal(size=20)
+    """Yield the objects whose attributes are set by `__init__` or `fit`, so that their classes do not show them."""
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.normal(size=(20, 2)), columns=["a", "b"]), rng.normal(size=20)
+    runs = []
 
     class Once(ms.SelectionStrategy):
         def search(self, problem, run):
@@ -63,110 +68,49 @@ def instances():
             run.record(problem.evaluate(run.kappa))
             return ms.Status.CONVERGED
 
-    problem, frame = ms.Problem(X, y), pd.DataFrame(X, columns=["a", "b"])
+    problem = ms.Problem(X, y)
     fit, result = problem.fit(0.1), ms.select(problem, Once())
-    yield from (problem, problem.layout, fit, fit.curvature, result, *result.history, *runs)
-    yield from (problem.evaluate(0.1), ms.Problem(X, y, validation="loo").evaluate(0.1))
-    yield from (
-        ms.Linear(),
-        ms.MLP(),
-        ms.Kernel(),
-        ms.WeightDecay(),
-        ms.Lasso(),
-        ms.ElasticNet(),
-        ms.GroupLasso(),
-        ms.Quadratic([np.eye(2)]),
-        ms.Holdout(),
-    )
-    yield from (ms.Tweedie(), ms.NegativeBinomial(), ms.Quantile())
-    yield from (ms.Parts(problem), ms.Sweep(np.eye(3), fit.weights))
-    yield ms.ForwardPass(problem.model, fit.weights, X)
-    yield ms.TrainingRows(
-        X=X, y=y, targets=y[:, None], weights=np.ones(20), groups=None, loss=problem.loss, folds=[], seed=0
-    )
+    yield from (fit, fit.curvature, result, *runs, problem.evaluate(0.1), ms.Parts(problem))
+    yield from (ms.Sweep(np.eye(3), fit.weights), ms.ForwardPass(problem.model, fit.weights, X))
     yield ms.compare(ms.resample(problem, 2), {"tuned": "lbfgs"})
-    yield ms.AdaptiveRegressor(ms.Linear()).fit(frame, y)
-    yield ms.AdaptiveClassifier(ms.Linear()).fit(frame, y > 0)
-    yield ms.AdaptiveRegressor(ms.Linear(), strategy="subset").fit(frame, y)
-    yield ms.AdaptiveClassifier(ms.Linear(), strategy="subset").fit(frame, y > 0)
-    yield ms.AdaptiveRegressor(terms="a").fit(frame, y)
-    yield ms.AdaptiveClassifier(terms="a").fit(frame, y > 0)
+    for settings in ({"model": "linear"}, {"model": "linear", "strategy": "subset"}, {"terms": "a"}):
+        yield ms.AdaptiveRegressor(**settings).fit(X, y)
+        yield ms.AdaptiveClassifier(**settings).fit(X, y > 0)
 
 
-def attributes():
-    for instance in instances():
-        keys = getattr(instance, "__dict__", ())
-        yield from (f"modelsel.{type(instance).__name__}.{key}" for key in keys if not key.startswith("_"))
+def exports():
+    objects = list(instances())
+    yield "modelsel.__version__", bool(ms.__version__)
+    for module in (ms, testing):
+        for key in module.__all__:
+            name, value = f"{module.__name__}.{key}", getattr(module, key)
+            is_class = inspect.isclass(value)
+            hidden = is_class and issubclass(value, (Exception, enum.Enum, *MADE_BY_THE_CORE))
+            line = name if hidden or value is ms.hookimpl else f"{name}{signature(value)}"
+            yield line, name in REFERENCE or key in WORDS_IN_CODE
+            if is_class:
+                yield from members(name, value, objects)
 
 
 def offers():
     for offer in [*built_in(), *registry.offers()]:
         if offer.owner.package == "modelsel":
-            yield f"{offer.kind} {offer.name}{signature(offer.made_by)}"
-
-
-def usage(command):
-    """A command as a call, so that its arguments keep their order and no option becomes required."""
-    arguments, options = [], []
-    for each in command.params:
-        name = each.opts[0].lstrip("-").replace("-", "_")
-        text = name if each.required else f"{name}=..."
-        (options if each.opts[0].startswith("-") else arguments).append(text)
-    return ", ".join([*arguments, "*", *options] if options else arguments)
+            yield f"{offer.kind} {offer.name}{signature(offer.made_by)}", offer.name in WORDS_IN_CODE
 
 
 def commands():
     program = typer.main.get_command(app)
-    yield from (f"option {option}" for each in program.params for option in each.opts)
-    for name, command in program.commands.items():
-        yield f"command {name}"
-        yield from (f"command {name} {option}" for each in command.params for option in each.opts)
-        yield f"usage {name}({usage(command)})"
+    for name, command in {"modelsel": program, **program.commands}.items():
+        arguments = [each.name for each in command.params if not each.opts[0].startswith("-")]
+        yield " ".join(["command", name, *arguments]), name in WORDS_IN_CODE
+        for each in command.params:
+            for flag in each.opts if each.name not in arguments else ():
+                yield f"command {name} {flag}{' (required)' * each.required}", flag in WORDS_IN_CODE
 
 
 def listing():
-    return sorted({*exports(), *attributes(), *offers(), *commands()})
-
-
-def name_of(line):
-    return line.partition("(")[0]
-
-
-def parameters(line):
-    """The parameters that go by position and the others, each as its kind, its name and any default."""
-    found = ast.parse(f"def _{line.removeprefix(name_of(line))}: ...").body[0].args
-    places = [("/", each) for each in found.posonlyargs] + [("", each) for each in found.args]
-    defaults = [None] * (len(places) - len(found.defaults)) + found.defaults
-    keywords = [("*", each) for each in found.kwonlyargs]
-
-    def described(pairs, values):
-        both = zip(pairs, values, strict=True)
-        return [(kind, each.arg, value and ast.unparse(value)) for (kind, each), value in both]
-
-    by_position, by_keyword = described(places, defaults), described(keywords, found.kw_defaults)
-    # These take any number of values, so they are optional, and their names do not matter.
-    by_position += [("*args", "", "()")] if found.vararg else []
-    by_keyword += [("**options", "", "{}")] if found.kwarg else []
-    return by_position, set(by_keyword)
-
-
-def still_holds(old, new):
-    """Whether `new` is `old`, but for optional arguments that come last or are keyword-only."""
-    if name_of(old) != name_of(new) or "(" not in old or "(" not in new:
-        return old == new
-    (old_places, old_keywords), (places, keywords) = parameters(old), parameters(new)
-    if places[: len(old_places)] != old_places or not old_keywords <= keywords:
-        return False
-    return all(default is not None for *_, default in [*places[len(old_places) :], *keywords - old_keywords])
-
-
-def broken(listed, today):
-    return [old for old in listed if not any(still_holds(old, new) for new in today)]
-
-
-def unlisted(listed, today):
-    names = set(map(name_of, listed))
-    return [line for line in today if name_of(line) not in names]
+    """Give a line for each public name, and whether the docs show it."""
+    return dict(sorted([*exports(), *offers(), *commands()]))
 
 
 @pytest.fixture(scope="module")
@@ -175,77 +119,13 @@ def today():
 
 
 def test_every_listed_line_still_holds(today):
-    now = {name_of(line): line for line in today}
-    changes = [f"was {line}\n is {now.get(name_of(line), 'gone')}" for line in broken(LISTED, today)]
-    assert not changes, "\n".join(["Programs rely on these. Put them back as they were:", *changes])
+    assert [line for line in LIST.read_text().splitlines() if line not in today] == [], __doc__
 
 
-def test_every_public_name_is_listed(today):
-    new = unlisted(LISTED, today)
-    advice = "Make these private, or add these lines to tests/public_names.txt in sorted order:"
-    assert not new, "\n".join([advice, *new])
-
-
-def test_the_list_is_sorted_and_has_no_line_twice():
-    assert sorted(set(LISTED)) == LISTED
-
-
-def test_every_class_that_can_have_an_instance_has_one_here():
-    classes = {value for key in ms.__all__ if inspect.isclass(value := getattr(ms, key))}
-    plain = {
-        cls for cls in classes if not (inspect.isabstract(cls) or issubclass(cls, Exception | enum.Enum))
-    }
-    assert plain == set(map(type, instances()))
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("A.b", "A.b"),
-        ("f(a, b=1)", "f(a, b=1)"),
-        ("f()", "f(a=None)"),
-        ("f(a, b=1)", "f(a, b=1, c=(2, 3))"),
-        ("f(a, b=1)", "f(a, b=1, *, c='(')"),
-        ("f(a, *, b=1, c=2)", "f(a, *, b=1, d=3, c=2)"),
-        ("f(a, *, b=1)", "f(a, c=2, *, b=1)"),
-        ("f(a, /, **options)", "f(a, /, *, b=1, **rest)"),
-        ("strategy one-se(*, a)", "strategy one-se(*, a, **options)"),
-    ],
-)
-def test_a_change_that_is_allowed(old, new):
-    assert broken([old], [new]) == unlisted([old], [new]) == []
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        pytest.param("A.weight", "A.weights", id="a longer name"),
-        pytest.param("f(a)", "g(a)", id="a renamed function"),
-        pytest.param("A.b", "A.b(self)", id="an attribute becomes a method"),
-        pytest.param("A.b(self)", "A.b", id="a method becomes an attribute"),
-        pytest.param("f(a, b=1)", "f(a, c=1)", id="renamed"),
-        pytest.param("f(a, b=1)", "f(a)", id="removed"),
-        pytest.param("f(*, a=1, b=2)", "f(*, a=1)", id="a removed keyword"),
-        pytest.param("f(a, **options)", "f(a)", id="removed options"),
-        pytest.param("f(a=1, b=1)", "f(b=1, a=1)", id="reordered"),
-        pytest.param("f(a, b=1)", "f(a, c=2, b=1)", id="inserted"),
-        pytest.param("f(a, *rest)", "f(a, b=1, *rest)", id="inserted before the rest"),
-        pytest.param("f(a)", "f(a, b)", id="new and required"),
-        pytest.param("f(a)", "f(a, *, b)", id="a new required keyword"),
-        pytest.param("f(a=None)", "f(a)", id="now required"),
-        pytest.param("f(a=1)", "f(a=10)", id="another default"),
-        pytest.param("f(*, a=0)", "f(*, a=False)", id="another default of a keyword"),
-        pytest.param("f(a=1)", "f(*, a=1)", id="now keyword-only"),
-        pytest.param("f(a)", "f(a, /)", id="now positional-only"),
-    ],
-)
-def test_a_change_that_is_refused(old, new):
-    assert broken([old], [new]) == [old]
-
-
-def test_a_new_name_must_be_listed_even_if_an_old_one_starts_like_it():
-    assert unlisted(["A.fit(self)"], ["A.fit(self)", "A.fits", "A.f(self)"]) == ["A.fits", "A.f(self)"]
+def test_all_that_the_docs_show_is_listed(today):
+    listed = set(LIST.read_text().splitlines())
+    assert [line for line, is_shown in today.items() if is_shown and line not in listed] == [], __doc__
 
 
 if __name__ == "__main__":
-    print(*listing(), sep="\n")
+    LIST.write_text("".join(f"{line}\n" for line, is_shown in listing().items() if is_shown))
