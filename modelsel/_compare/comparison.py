@@ -113,7 +113,7 @@ class Comparison:
         return values.mean(), values.mean() - reach, values.mean() + reach
 
     def _share(self, flags: Floats) -> tuple[float, float, float]:
-        """With Wilson's interval, which stays honest near 0 and 1."""
+        """Return the share of the flags that are set, and Wilson's interval, which stays honest near 0 and 1."""
         if not len(flags):
             return np.nan, np.nan, np.nan
         share, pull = flags.mean(), ndtri(0.975) ** 2 / self._independent(len(flags))

@@ -78,7 +78,7 @@ def resample(problem: Problem, repeats: int = 20, test_size: float = 0.25) -> li
 
 
 def _on_rows(problem: Problem, rows: Ints, seed: int) -> Problem:
-    """Its folds are drawn anew by the same rule. Folds that were listed keep the rows that remain."""
+    """Copy the problem onto `rows`. Folds are drawn anew by the same rule, and listed ones keep their other rows."""
     task = task_of(problem)
     data = task.data.take(rows)
     validation: Validation | None = task.splits.scheme

@@ -30,7 +30,7 @@ _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is st
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Dataset:
-    """`y` is as the user gave it, and `targets` as the loss encodes it. `groups` numbers `group_labels` from 0.
+    """The checked rows. `y` is as given, `targets` as the loss encodes it, and `groups` numbers `group_labels`.
 
     Attributes:
         offset: As the user gave it, with a column per output.
@@ -86,7 +86,7 @@ class Dataset:
 
     @cached_property
     def rows(self) -> Ints:
-        """The rows that count."""
+        """The positions of the rows that have weight."""
         return np.flatnonzero(self.weights)
 
     @property
@@ -114,7 +114,7 @@ class Dataset:
         return False
 
     def count(self, rows: Ints) -> int:
-        """How many rows these distinct ones stand for."""
+        """Count the rows that these distinct ones stand for."""
         return len(rows)
 
     def column_moments(self, features: Matrix, centred: bool) -> tuple[Floats, Floats]:
@@ -127,7 +127,7 @@ class Dataset:
         return column_means(self.targets, self.weights, self.rows)
 
     def target_variance(self, offset: Floats | None) -> float:
-        """Of the targets less `offset`, as a mean over the outputs."""
+        """Return the variance of the targets less `offset`, as a mean over the outputs."""
         deviations = self.targets - self.mean_target()
         if offset is not None:
             deviations -= offset - np.average(offset, axis=0, weights=self.weights)
@@ -146,7 +146,7 @@ class Dataset:
         return attrs.evolve(data.take(self.rows[firsts]), weights=masses)
 
     def take(self, rows: Ints) -> "Dataset":
-        """A copy of those rows alone, which stand for no others."""
+        """Copy these rows into a data set of their own, in which they stand for no others."""
         return Dataset(
             X=self.X[rows],
             y=self.y[rows],
@@ -161,7 +161,7 @@ class Dataset:
         )
 
     def weighing_only(self, rows: Ints) -> "Dataset":
-        """The same arrays, with no weight on the other rows."""
+        """Return a data set that shares the arrays, but gives weight only to `rows`."""
         return attrs.evolve(self, weights=self.weights * np.isin(np.arange(len(self.weights)), rows))
 
 
@@ -177,7 +177,7 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
 
 
 def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -> Floats:
-    """With the `shape` of the outputs. It may be given as one number, or as one for each row."""
+    """Check an offset, and broadcast it to the outputs' `shape`. It may be one number, or one for each row."""
     offset = moderate(as_floats(values, name), name)
     if offset.shape not in ((), shape[:1], shape):
         raise InputError(
@@ -188,7 +188,7 @@ def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -
 
 
 def warn_of_unlike_indexes(X: Any, **per_row_values: Any) -> None:
-    """Rows pair by position. pandas labels in another order mean that one side was sorted without the other."""
+    """Warn if pandas labels are in another order: rows pair by position, so one side may have been sorted alone."""
     named = [(name, each.index) for name, each in {"X": X, **per_row_values}.items() if hasattr(each, "iloc")]
     for name, index in named[1:]:
         first, reference = named[0]

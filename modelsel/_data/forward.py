@@ -37,7 +37,7 @@ class ForwardSplit:
         yield from self.split_at(cuts, n_rows, y, groups)
 
     def split_at(self, cuts: ArrayLike, n_rows: int, y: Any = None, groups: Any = None) -> list[Split]:
-        """A fold for each cut, which is the number of rows to come before it. It validates up to the next."""
+        """Make a fold for each cut. It trains on that many rows, and validates on those up to the next cut."""
         times = np.arange(n_rows) if self.times is None else self.times
         if len(times) != n_rows:
             raise InputError(f"The times are those of {len(times):,} rows, but X has {n_rows:,}.")
@@ -74,7 +74,7 @@ def _nearest_moments(times: Ints, cuts: ArrayLike) -> Ints:
 def _without_shared_groups(
     early: Bools, late: Bools, groups: Ints, classes: Ints, rng: np.random.Generator
 ) -> tuple[Bools, Bools]:
-    """Each group that has rows on both sides keeps only those of one side.
+    """Drop rows so that no group is on both sides of a fold.
 
     Groups go to the late side in the order of how much of them lies there, until (early rows)^2 x (late rows)
     is greatest. So a short-lived group mostly goes where its rows are, and a panel validates on a third of

@@ -29,7 +29,7 @@ def class_codes(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
 
 def _sorted_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """Hashing them is many times quicker than NumPy's sort of all rows."""
+    """Sort and number labels that are Python objects. Hashing is many times quicker than NumPy's sort of all rows."""
     positions = {label: position for position, label in enumerate(sorted(set(labels)))}
     return np.array(list(positions), dtype=object), np.fromiter(
         map(positions.get, labels), np.intp, len(labels)

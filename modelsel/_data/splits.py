@@ -88,7 +88,7 @@ class Splits:
         return bool(self.pairs) and all(train.max() < held.min() for train, held in self.pairs)
 
     def within(self, rows: Ints) -> Splits:
-        """The same folds without the other rows."""
+        """Cut each fold down to `rows`, and drop the folds that lose a whole side."""
         cut = [(train[np.isin(train, rows)], held[np.isin(held, rows)]) for train, held in self.pairs]
         return Splits(self.scheme, [(train, held) for train, held in cut if train.size and held.size])
 
@@ -119,7 +119,7 @@ def make_splits(
     groups: Ints | None,
     seed: int,
 ) -> list[Split]:
-    """Our own schemes split only `rows`, which have weight."""
+    """Make and check the folds. A number of folds or a hold-out splits only `rows`, which have weight."""
     pairs: Iterable[object]
     if isinstance(validation, Holdout | int | np.integer):
         classes, groups = _recoded(classes, rows), _recoded(groups, rows)
@@ -228,7 +228,7 @@ def _with_weight(splits: Sequence[Split], weights: Floats) -> list[Split]:
 
 
 def _check_classes(splits: Splits, labels: NDArray[Any], codes: Ints, rows: Ints) -> None:
-    """A class that a fold never trains on has a probability of 0 there, and an infinite loss."""
+    """Refuse a class that some fold never trains on: its probability would be 0 there, and its loss infinite."""
     counts = np.bincount(codes[rows], minlength=len(labels))
     if not counts.min():
         raise InputError(

@@ -86,7 +86,7 @@ def _stays_in_place(values: Any) -> bool:
 
 
 def refuse_entry(sparse: Matrix, bad: Bools, rule: str) -> None:
-    """As `refuse_where`, with a flag for each stored entry."""
+    """Raise `InputError` with `rule` and the first stored entry of a CSR matrix that is flagged `bad`."""
     if bad.any():
         entry = bad.argmax()
         row = sparse.indptr.searchsorted(entry, "right") - 1

@@ -33,7 +33,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def warn(text: str) -> None:
-    """A `UserWarning` that points at the caller's own line, however deep in the package it arises."""
+    """Issue a `UserWarning` that points at the caller's own line, however deep in the package it arises."""
     modules = (
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
     )

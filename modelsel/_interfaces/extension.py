@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 
 class Extension(ABC):  # noqa: B024
-    """Each interface names its kind, so that the registry can tell them apart without importing them."""
+    """The base of the interfaces. Each names its kind, so that the registry need not import it."""
 
     _extension_kind: ClassVar[str] = ""
 

@@ -49,7 +49,7 @@ def diagonal_blocks(matrix: Matrix, run: slice) -> list[Ints]:
 
 
 def _merged(matrix: Matrix, run: slice) -> Matrix:
-    """The pattern without `run`. Eliminating a column couples all that its rows hold, as if they were one row."""
+    """Return the pattern left by eliminating `run`. Each eliminated column merges the rows that hold it into one."""
     pattern = pattern_of(matrix)
     members = pattern[:, run]
     merged = vstack([csr_array(members.T) @ pattern, pattern[np.diff(members.indptr) == 0]], format="csr")
@@ -65,7 +65,7 @@ class Order:
 
     @cached_property
     def shaft(self) -> Ints:
-        """All the blocks."""
+        """The positions of all blocks together."""
         return np.concatenate([np.arange(0), *self.blocks])
 
     @cached_property
@@ -81,7 +81,7 @@ class Order:
 
 @attrs.frozen(eq=False)
 class Arrowhead:
-    """[[shaft, coupling], [coupling', corner]], whose rows stand where `order` says.
+    """The symmetric matrix [[shaft, coupling], [coupling', corner]], whose rows stand where `order` says.
 
     Attributes:
         diagonal: That of the shaft.

@@ -11,7 +11,7 @@ from modelsel._linalg.factors import Restricted, factorize, submatrix
 
 
 class Blocks:
-    """`spans` says which rows and columns each of `matrices` covers."""
+    """A block-diagonal matrix. `spans` says which rows and columns each of `matrices` covers."""
 
     def __init__(self, matrices: Sequence[Floats]) -> None:
         self.matrices = matrices

@@ -21,13 +21,13 @@ def row_blocks(rows: Ints, width: int, fewest: int = 1) -> list[Ints]:
 
 
 def row_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:
-    """As `row_blocks`, for all rows."""
+    """Cut all rows into slices, so that a temporary of `width` numbers per row stays small."""
     size = max(fewest, _BLOCK // max(width, 1))
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def cached_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:
-    """For light work on each number, which is twice as fast while a block stays in the processor's cache."""
+    """Cut all rows into slices that fit the processor's cache, where light work on each number is twice as fast."""
     return row_slices(n_rows, 32 * width, fewest)
 
 
@@ -47,14 +47,14 @@ def sparse_blocks(table: Matrix) -> Iterator[tuple[slice, Matrix]]:
 
 
 def pattern_of(table: Matrix) -> Matrix:
-    """True for each entry that a CSR matrix stores, also for a 0."""
+    """Return a CSR matrix that is True for each entry that `table` stores, also for a 0."""
     from scipy.sparse import csr_array
 
     return csr_array((np.ones(table.nnz, dtype=bool), table.indices, table.indptr), table.shape)
 
 
 def entry_counts(table: Matrix) -> Ints:
-    """For each column of a CSR matrix."""
+    """Count the stored entries in each column of a CSR matrix."""
     counts = np.zeros(table.shape[1], dtype=np.intp)
     for _, part in sparse_blocks(table):
         counts += np.bincount(part.indices, minlength=len(counts))
@@ -62,7 +62,7 @@ def entry_counts(table: Matrix) -> Ints:
 
 
 def weighted_gram(array: Floats, weights: Floats) -> Floats:
-    """array' diag(weights) array. Weights of one sign allow a symmetric product, which is half the work."""
+    """Compute array' diag(weights) array. Weights of one sign allow a symmetric product, which is half the work."""
     gram, roots = np.zeros((array.shape[1],) * 2), np.sqrt(np.abs(weights))
     has_negative, has_positive = (weights < 0).any(), (weights > 0).any()
     for rows in cached_slices(len(array), array.shape[1], fewest=_ROWS_PER_COLUMN * array.shape[1] + 1):
@@ -87,7 +87,7 @@ def are_all(rows: Ints, n_rows: int) -> bool:
 
 
 def spread(values: Floats, rows: Ints, n_rows: int) -> Floats:
-    """An entry or a row for each of `rows`, as one for each row of the table. It may be `values` itself."""
+    """Scatter the values of `rows` over all rows of the table, with 0 elsewhere. It may return `values` itself."""
     if are_all(rows, n_rows):
         return values
     sums = [np.bincount(rows, each, n_rows) for each in values.reshape(len(rows), -1).T]
@@ -95,7 +95,7 @@ def spread(values: Floats, rows: Ints, n_rows: int) -> Floats:
 
 
 def _needs_converting(table: Matrix) -> bool:
-    """NumPy would convert the whole of such a table for one product."""
+    """Tell whether the table is dense but not float64, so that NumPy would convert all of it for one product."""
     return isinstance(table, np.ndarray) and table.dtype != np.float64
 
 
@@ -145,7 +145,7 @@ def square_sums(table: Matrix, rows: Ints, weights: Floats, centre: Floats | Non
 
 
 def centred_and_scaled(table: Floats, shares: Floats, centred: bool) -> tuple[Floats, Floats]:
-    """The mean, taken about a row so that a constant column's is exact, and the deviations times root shares."""
+    """Return the mean, and the deviations from it times root shares. A constant column's mean is exact."""
     anchor = table[0] * centred
     deviations = table - anchor
     shift = shares @ deviations * centred

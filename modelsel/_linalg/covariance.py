@@ -15,7 +15,7 @@ from modelsel._linalg.eliminated import Eliminated
 
 @attrs.frozen(eq=False, slots=False)
 class Covariance:
-    """It has a row for each column and output, and then one for each bias. It is factored on first use.
+    """The covariance of the weights of each column and output, and then of the biases, factored on first use.
 
     Attributes:
         triangle: The upper triangle of the precision, as CSR. A weight whose row is 0 has no variance.
@@ -29,7 +29,7 @@ class Covariance:
 
     @classmethod
     def of(cls, precision: Matrix, centre: Floats, n_outputs: int, coupled: Ints) -> "Covariance":
-        """The pairs of weights in the columns of `coupled` get an entry even if it is 0.
+        """Store a precision matrix. The pairs of weights in the columns of `coupled` get an entry even if it is 0.
 
         Blocks are found from the entries. In a balanced design many cancel, which would hide what is nested.
         """
@@ -64,7 +64,7 @@ class Covariance:
         return diagonal
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the factor, which may be far larger."""
+        """Pickle it without the factor, which may be far larger."""
         return Covariance, (self.triangle, self.centre, self.n_outputs)
 
     @property
@@ -79,7 +79,7 @@ class Covariance:
 
     @cached_property
     def _order(self) -> Order:
-        """Blocks are sought among the columns, and give one block for each output."""
+        """The order of elimination. Blocks are sought among the columns, and give one block for each output."""
         entries, n_outputs = self.triangle.tocoo(), self.n_outputs
         pairs = np.column_stack([entries.row, entries.col]) // n_outputs
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]

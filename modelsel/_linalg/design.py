@@ -54,7 +54,7 @@ class Design:
         )
 
     def whole_times(self, columns: Floats) -> Floats:
-        """For all rows of the matrix."""
+        """Multiply all rows of the matrix by `columns`, whichever `rows` are chosen."""
         product = times(self.matrix, columns)
         return product if self.centre is None else product - self.centre @ columns
 
@@ -83,7 +83,7 @@ class Design:
         return Design(gathered(part, np.arange(len(part)) if self.rows is None else self.rows, centre))
 
     def dense(self, ones: bool) -> Floats:
-        """As an array in column order, with a last column of ones if asked. It may be the matrix itself."""
+        """Return an array in column order, with a last column of ones if asked. It may be the matrix itself."""
         array = self.matrix
         if self.rows is not None or self.centre is not None:
             array = gathered(array, np.arange(len(array)) if self.rows is None else self.rows, self.centre)
@@ -114,7 +114,7 @@ class Design:
 
 
 def _many_grams(array: Floats, weights: Floats) -> Floats:
-    """In one product with the columns' pairs, which would take more memory than it saves time for a few."""
+    """Compute many weighted Gram matrices in one product with the columns' pairs, which pays only for many."""
     size = array.shape[1]
     left, right = np.triu_indices(size)
     sums = np.zeros((len(weights), len(left)))
@@ -129,7 +129,7 @@ def _many_grams(array: Floats, weights: Floats) -> Floats:
 
 
 def _bordered_gram(array: Floats, weights: Floats) -> Floats:
-    """As if `array` had a last column of ones, which it would take a copy to append."""
+    """Compute the weighted Gram matrix as if `array` had a last column of ones, without copying it."""
     gram = np.empty((array.shape[1] + 1,) * 2)
     gram[:-1, :-1] = weighted_gram(array, weights)
     gram[-1] = gram[:, -1] = np.append(weights @ array, weights.sum())

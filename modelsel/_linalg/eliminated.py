@@ -54,7 +54,7 @@ class Eliminated:
         return diagonal
 
     def inverse_forms(self, on_shaft: Matrix, on_border: Floats) -> Floats:
-        """r' A^-1 r for each row r, which is given as its sparse part and its dense one."""
+        """Compute r' A^-1 r for each row r, which is given as its sparse part and its dense one."""
         alone = on_shaft if self._W is None else on_shaft @ self._W.T
         left = on_border - self._coupling.summed(alone.multiply(self._inverse_pivots).tocsr()).as_dense()
         through_border = np.einsum("ij,ij->i", left @ self._cached_schur_inverse, left)
@@ -66,7 +66,7 @@ class Eliminated:
 
     @cached_property
     def _cached_schur_inverse(self) -> Floats:
-        """Only for repeated use, since a search may hold on to many factors."""
+        """The inverse of the Schur complement, kept only for repeated use since a search may hold many factors."""
         return self._schur_inverse()
 
     def _schur_inverse(self) -> Floats:

@@ -13,7 +13,7 @@ _EIGENVALUE_SPREAD = 1e8  # Goutte and Larsen (1998)
 
 
 class Factor(Protocol):
-    """What the inverse of a symmetric matrix is needed for. `solve` takes a vector or columns."""
+    """A factored symmetric matrix. `solve` takes a vector or columns."""
 
     @property
     def rank(self) -> int: ...
@@ -61,7 +61,7 @@ class Cholesky:
 
 
 class PseudoInverse:
-    """For a singular or indefinite matrix: the directions that it does not determine are left out."""
+    """The factor of a singular or indefinite matrix, which leaves out the directions that it does not determine."""
 
     def __init__(self, matrix: Floats) -> None:
         # Per-weight kappa spans many decades, which says nothing about the rank.
@@ -126,7 +126,7 @@ class Leading:
         return self._inner.inverse_diagonal()[: -self._cut or None]
 
     def log_determinant(self) -> float:
-        """That of the whole, which is right where the block that was cut is an identity."""
+        """Return the log determinant of the whole, which is right where the block that was cut is an identity."""
         return self._inner.log_determinant()
 
 

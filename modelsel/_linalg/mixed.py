@@ -14,7 +14,7 @@ FULL = 0.2  # of a column's entries: from here on, BLAS is quicker although it m
 
 @attrs.frozen(eq=False)
 class Mixed:
-    """The columns of `dense` stand at the positions `dense_at`, and those of `sparse` at `sparse_at`.
+    """A matrix with the columns of `dense` at the positions `dense_at`, and those of `sparse` at `sparse_at`.
 
     Where there is no sparse column, products pass SciPy by: its overhead would be much of their time.
     """
@@ -34,7 +34,7 @@ class Mixed:
         return len(self.dense), len(self.dense_at) + len(self.sparse_at)
 
     def sorted_out(self) -> "Mixed":
-        """The same matrix, with the sparse columns that are full among the dense ones."""
+        """Move the sparse columns that are full enough for BLAS among the dense ones."""
         if not self.sparse_at.size or not (full := entry_counts(self.sparse) >= FULL * len(self.dense)).any():
             return self
         return Mixed(

@@ -18,7 +18,7 @@ def diagonals(hessians: Floats) -> Floats:
 
 
 def are_convex(hessians: Floats) -> bool:
-    """Whether none curves downward by more than rounding."""
+    """Tell whether no Hessian curves downward by more than rounding."""
     values = hessians if hessians.ndim == 2 else np.linalg.eigvalsh(hessians)
     return not values.min() < -1e-12 * hessians.max()
 

@@ -83,6 +83,6 @@ class Softmax(Loss):
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def link(self, mean: Floats) -> Floats:
-        """Of all the outputs that give these probabilities, those that sum to 0."""
+        """Give the outputs that have these probabilities and sum to 0."""
         logs = np.log(np.maximum(mean, np.finfo(float).tiny))
         return np.asarray(logs - logs.mean(axis=1, keepdims=True))

@@ -100,7 +100,7 @@ class NegativeBinomial(LogLink):
 
 
 def _likeliest_theta(means: Floats, y: Floats, shares: Floats, fitted: float) -> float:
-    """Where the slope of the restricted likelihood is 0. `fitted` is the mean leverage."""
+    """Find the theta at which the restricted likelihood is level. `fitted` is the mean leverage."""
     from scipy.optimize import brentq
     from scipy.special import digamma
 

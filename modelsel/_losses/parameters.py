@@ -9,7 +9,7 @@ _MOST_FITTED_SHARE = 0.9
 
 
 def require_between(value: object, low: float, high: float, rule: str) -> None:
-    """Both ends are refused."""
+    """Refuse a value that is not a number strictly between `low` and `high`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
         raise InputError(f"{rule}, not {value!r}.")
 

@@ -33,7 +33,7 @@ def logarithms(y: Floats) -> Floats:
 
 
 def half_deviances(log_means: Floats, log_ratios: Floats, excesses: Floats, power: float) -> Floats:
-    """From log(y / mean) and y / mean - 1, in which a near-perfect fit does not cancel to noise."""
+    """Compute half the deviances from log(y / mean) and y / mean - 1, so that a near-perfect fit keeps its digits."""
     relative = excesses - np.expm1((2 - power) * log_ratios) / (2 - power)
     return np.asarray(np.exp((2 - power) * log_means) * np.maximum(relative, 0) / (power - 1))
 

@@ -9,7 +9,7 @@ from modelsel._interfaces.layout import Layout
 
 
 def dense_layout(widths: Sequence[int], bias: bool = True) -> Layout:
-    """Layer after layer, each a (fan-in + bias, fan-out) matrix in row order with its biases last."""
+    """Lay out dense layers in turn, each a (fan-in + bias, fan-out) matrix in row order with its biases last."""
     first_unit = np.cumsum([0, *widths[1:]])
     blocks = []
     for layer, (fan_in, fan_out) in enumerate(pairwise(widths)):

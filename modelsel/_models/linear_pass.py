@@ -9,7 +9,7 @@ from modelsel._linalg.stacks import diagonals
 
 
 class LinearPass(ForwardPass):
-    """`weights.reshape(-1, n_outputs)` has a row for each column of `design`, and then any biases."""
+    """A linear model's pass. `weights.reshape(-1, n_outputs)` has a row per column of `design`, then any biases."""
 
     def __init__(self, model: Model, weights: Floats, design: Design, bias: bool) -> None:
         super().__init__(model, weights, design.matrix)

@@ -24,7 +24,7 @@ def _split_layers(weights: Floats, n_inputs: int, hidden: tuple[int, ...]) -> li
 
 
 class MLPPass(ForwardPass):
-    """It keeps the activations, which every derivative then shares."""
+    """A net's forward pass, which keeps the activations for every derivative to share."""
 
     def __init__(self, model: Model, hidden: tuple[int, ...], weights: Floats, X: Floats) -> None:
         super().__init__(model, weights, X)

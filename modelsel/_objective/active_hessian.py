@@ -15,7 +15,7 @@ _MOST_WEIGHTS_FOR_ONE_HESSIAN = 500  # a constant Hessian over so few is built o
 
 
 class ActiveHessian:
-    """Vectors and matrices here have an entry for each of the weights at `positions`, which are in order."""
+    """The cost's Hessian over the weights at the sorted `positions`. Vectors and matrices cover only those."""
 
     def __init__(self, point: Point, penalty: Penalty, kinks: Kinks, positions: Ints) -> None:
         self._point, self._penalty, self._kinks, self.positions = point, penalty, kinks, positions
@@ -30,7 +30,7 @@ class ActiveHessian:
         )
 
     def dense(self) -> Floats:
-        """A new array."""
+        """Build the Hessian of the error plus the penalty, as a new array."""
         matrix = self.of_error()
         if self._kinks.are_single:
             np.einsum("ii->i", matrix)[:] += self._penalty_diagonal
@@ -39,7 +39,7 @@ class ActiveHessian:
         return matrix
 
     def of_error(self) -> Floats:
-        """Without the penalty, as a new array."""
+        """Build the Hessian of the error alone, as a new array."""
         task, point = self._task, self._point
         is_small = task.n_weights <= _MOST_WEIGHTS_FOR_ONE_HESSIAN and memory.has_room(task, task.n_weights)
         if not task.has_design or task.data.is_sample or (task.has_constant_hessian and is_small):
@@ -64,7 +64,7 @@ class ActiveHessian:
         return self._penalty.matvec(self.padded(vector))[self.positions]
 
     def rough_diagonal(self) -> Floats:
-        """For a preconditioner. Without a design matrix, it has only the penalty's part."""
+        """Approximate the diagonal for a preconditioner. Without a design matrix, it has only the penalty's part."""
         if not self._task.has_design:
             return np.abs(self._penalty_diagonal)
         forward, places = self._narrow_pass
@@ -73,7 +73,7 @@ class ActiveHessian:
         )
 
     def padded(self, vector: Floats) -> Floats:
-        """With 0 for the other weights."""
+        """Extend `vector` to all weights, with 0 for the inactive ones."""
         whole = np.zeros(self._task.n_weights)
         whole[self.positions] = vector
         return whole
@@ -91,14 +91,14 @@ class ActiveHessian:
 
     @cached_property
     def _penalty_diagonal(self) -> Floats:
-        """Exact for single weights, and otherwise an estimate of each block's mean."""
+        """The diagonal of the penalty's Hessian: exact for single weights, and else each block's estimated mean."""
         if self._kinks.are_single:
             return self._penalty.matvec(np.ones(self._task.n_weights))[self.positions]
         signs = np.random.default_rng(0).choice([-1.0, 1.0], len(self.positions))
         return self._kinks.means(signs * self.penalty_product(signs), self.positions)
 
     def _of_penalty(self) -> Floats:
-        """Blocks do not interact, so one product gives a column of each."""
+        """Build the penalty's Hessian. Blocks do not interact, so one product gives a column of each."""
         known = self._kinks.blocks
         blocks = np.zeros_like(self.positions) if known is None else known[self.positions]
         together = blocks[:, None] == blocks

@@ -20,7 +20,7 @@ class Cost:
 
     @cached_property
     def value(self) -> float:
-        """Infinite where a wild step has overflowed, so that every comparison rejects that step."""
+        """The cost, or infinity where a wild step has overflowed, so that every comparison rejects that step."""
         with np.errstate(all="ignore"):
             value = self.point.error + self.penalty.value()
         return value if np.isfinite(value) else np.inf
@@ -30,7 +30,7 @@ class Cost:
         return (self.point.gradient + self.penalty.gradient())[self.free]
 
     def hessian(self, exact: bool) -> Floats:
-        """A new array, which the caller may overwrite."""
+        """Build the cost's Hessian as a new array, which the caller may overwrite."""
         matrix = self.point.hessian(exact).copy()
         self.penalty.add_to(matrix)
         return matrix if self.free.all() else submatrix(matrix, self.free)
@@ -40,11 +40,11 @@ class Cost:
         return (self.point.hessian_product(tangent, exact) + self.penalty.matvec(tangent))[self.free]
 
     def dense_factor(self, exact: bool) -> Factor:
-        """Over all weights."""
+        """Factor the cost's Hessian. The factor takes and gives vectors over all weights."""
         return Restricted(factorize(lambda: self.hessian(exact)), self.free)
 
     def padded(self, vector: Floats) -> Floats:
-        """With 0 for the weights that are not free."""
+        """Extend `vector` to all weights, with 0 for those that are not free."""
         whole = np.zeros(len(self.free))
         whole[self.free] = vector
         return whole

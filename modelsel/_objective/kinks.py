@@ -35,14 +35,14 @@ class Kinks:
         return np.asarray(moved * (weights == 0) / _SHORT_STEP)
 
     def totals(self, values: Floats, positions: Ints) -> Floats:
-        """For the weights at `positions`, the sum of `values` over those that are known to share its block."""
+        """Sum `values` within each known block, and give each weight at `positions` the sum of its block."""
         if self.blocks is None or self.are_single:
             return values
         blocks = self.blocks[positions]
         return np.asarray(np.bincount(blocks, values)[blocks], dtype=np.float64)
 
     def means(self, values: Floats, positions: Ints) -> Floats:
-        """As `totals`."""
+        """Average `values` within each known block, and give each weight at `positions` the mean of its block."""
         if self.are_single:
             return values
         return self.totals(values, positions) / self.totals(np.ones_like(values), positions)

@@ -108,7 +108,7 @@ def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
 
 
 def _pooled(parts: Sequence[Moments]) -> Moments:
-    """As joining them one by one, in a third of the passes over the matrices."""
+    """Join the moments of all parts at once, in a third of the passes that joining them one by one takes."""
     masses = np.array([part.mass for part in parts])
     shares = masses / masses.sum()
     x_centre, dx = centred_and_scaled(np.array([part.x_centre for part in parts]), shares, centred=True)
@@ -122,7 +122,7 @@ def _pooled(parts: Sequence[Moments]) -> Moments:
 
 
 def _add(matrix: Floats, factor: float, other: Floats) -> None:
-    """To a matrix in row order. In place, since a temporary would take as long as all of this."""
+    """Add `factor * other` to a matrix in row order. It works in place, since a temporary would double the time."""
     if matrix.size:
         blas.daxpy(other.ravel(), matrix.ravel(), a=factor)
 

@@ -25,7 +25,7 @@ OfPredictions = Callable[[Floats, Floats, Floats], _Answer]
 
 
 class Point:
-    """Each derivative is computed once, on first use. `exact=False` asks for the Gauss-Newton form."""
+    """The error at one set of weights, with each derivative computed on first use. `exact=False` is Gauss-Newton."""
 
     def __init__(self, sample: Sample, weights: Floats) -> None:
         self.sample, self.task, self.weights = sample, sample.task, weights
@@ -37,7 +37,7 @@ class Point:
 
     @cached_property
     def outputs(self) -> Floats:
-        """What the loss compares with the sample's targets, so with the offset."""
+        """The model's outputs plus the offset, which the loss compares with the sample's targets."""
         outputs, shape = self.forward.outputs(), self.sample.targets.shape
         if outputs.shape != shape:  # NumPy would broadcast them in silence
             raise InputError(
@@ -51,7 +51,7 @@ class Point:
         return float(self.sample.shares @ self.task.loss.value(self.outputs, self.sample.targets))
 
     def from_predictions(self, work: OfPredictions[_Answer], *others: "Point") -> _Answer:
-        """`work` on these rows and on those of `others` together, wherever they lie."""
+        """Call `work` on the predictions for these rows and those of `others` together, wherever the rows lie."""
         points = self, *others
         weights = np.concatenate([self.task.data.weights[each.sample.rows] for each in points])
         outputs = np.concatenate([each.outputs for each in points])
@@ -100,7 +100,7 @@ class Point:
 
     @cached_property
     def hessian_blocks(self) -> Blocks:
-        """Those of the Gauss-Newton form, for a model that gives them."""
+        """The diagonal blocks of the Gauss-Newton Hessian, for a model that gives them."""
         return Blocks(self.forward.hessian_blocks(self.curvature))
 
     @cached_property
@@ -130,7 +130,7 @@ class Point:
         return np.array([column[i] for i, column in enumerate(self._columns(exact))])
 
     def hessian(self, exact: bool) -> Floats:
-        """The dense matrix, which is shared and so read-only."""
+        """Return the dense Hessian, which is shared and so read-only."""
         memory.require_dense(self.task, "This", "Use matvec and solve, or raise max_memory.")
         if self.task.has_constant_hessian:
             if self.sample.constant_hessian is None:
@@ -185,5 +185,5 @@ class Point:
 
 
 def point_on(sample: Sample, weights: Floats) -> Point:
-    """From the sample's sums where it has them, and otherwise from its rows."""
+    """Make the point at these weights, from the sample's sums where it has them and otherwise from its rows."""
     return sample.summed_point(weights) or Point(sample, weights)

@@ -68,7 +68,7 @@ class Sample:
         return self.task.data.weights[self.rows] / self.mass
 
     def less(self, centre: Floats) -> Sample:
-        """The same rows, with a centre taken off."""
+        """Return a sample of the same rows, with `centre` taken off the features."""
         return Sample(self.task, self.rows, centre)
 
     def summed_point(self, weights: Floats) -> Point | None:
@@ -76,7 +76,7 @@ class Sample:
         return None
 
     def forward_pass(self, weights: Floats, block: slice | None = None) -> ForwardPass:
-        """On all of these rows, or on a block of them."""
+        """Make the model's forward pass on all of these rows, or on a block of them."""
         task = self.task
         if task.has_design:
             design = self.design if block is None else self.design.part(block)

@@ -87,7 +87,7 @@ class SoftmaxPoint(Point):
 
     @cached_property
     def _losses_and_probabilities(self) -> tuple[Floats, Floats]:
-        """They share the exponentials, which take most of the time."""
+        """Each row's loss and class probabilities, computed together since the exponentials take most of the time."""
         odds = self.outputs - self.outputs.max(axis=1, keepdims=True)
         own = odds[self._observed]
         np.exp(odds, out=odds)

@@ -43,7 +43,7 @@ class Task:
     max_steps: int = TRAINING_STEPS
 
     def with_loss(self, loss: Loss) -> "Task":
-        """With other values of the loss's parameters. What is known of the features is kept."""
+        """Return the task under the loss with other parameters, keeping what is known of the features."""
         twin = attrs.evolve(self, loss=loss)
         vars(twin).update({name: vars(self)[name] for name in _OF_THE_FEATURES if name in vars(self)})
         return twin
@@ -58,7 +58,7 @@ class Task:
 
     @property
     def n_fits(self) -> int:
-        """The folds, and the fit on all rows."""
+        """The number of fits: one for each fold, and one on all rows."""
         return len(self.splits.pairs) + 1
 
     @cached_property
@@ -67,12 +67,12 @@ class Task:
 
     @cached_property
     def hyperparameters(self) -> Floats:
-        """The model's own, which are the last entries of kappa."""
+        """The values of the model's hyperparameters, which are the last entries of kappa."""
         return np.array(list(self.model.hyperparameters().values()), dtype=np.float64)
 
     @property
     def n_penalties(self) -> int:
-        """The entries of kappa before those."""
+        """The number of entries of kappa that belong to the regularizer."""
         return len(self.kappa_names) - len(self.hyperparameters)
 
     @property
@@ -113,7 +113,7 @@ class Task:
 
     @cached_property
     def elimination_order(self) -> Order:
-        """Of sparse features. A bias is one more column of the border, after them."""
+        """The order in which to eliminate sparse features. A bias is one more column of the border, after them."""
         run = longest_disjoint_run(self.features)
         # A single column would gain nothing, and lose its centring.
         first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
@@ -158,7 +158,7 @@ class Task:
         return self.by_weight(self.column_variances, 1.0)
 
     def by_weight(self, by_column: Floats, other: float) -> Floats:
-        """A value for each column of `features`, as one for each weight. Those that read none get `other`."""
+        """Give each weight the value of the column of `features` that it reads, or `other` if it reads none."""
         columns = np.arange(self.n_weights) // self.n_outputs if self.has_design else self.layout.input
         return np.append(by_column, other)[columns]
 
@@ -181,7 +181,7 @@ class Task:
 
     @cached_property
     def rounding_error(self) -> float:
-        """An error this small is a perfect fit: outputs and targets differ in their last digits."""
+        """The error below which a fit is perfect: outputs and targets then differ only in their last digits."""
         return float(1e-30 * np.square(self.data.targets[self.data.rows]).sum(axis=1).mean())
 
     @cached_property

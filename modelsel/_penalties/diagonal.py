@@ -50,7 +50,7 @@ class DiagonalPenalties(Regularizer):
         return 2 * self._sums(self.strengths, weights * tangent, layout)
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
-        """Each penalty alone allows its weights the total prior variance that `stiffness` does."""
+        """Start each penalty where it alone allows its weights the total prior variance that `stiffness` does."""
         # On a skewed column a spline's smoothest curves only reach the far values, and must not set its scale.
         inverses = self.strengths.power(-1)
         for row in np.split(inverses.data, inverses.indptr[1:-1])[: len(self.names)]:

@@ -53,7 +53,7 @@ class Groups:
         return np.bincount(self.numbers, by_weight, len(self.names) + 1)[:-1].astype(np.float64, copy=False)
 
     def maxima(self, by_weight: Floats) -> Floats:
-        """Of values that are 0 or more."""
+        """Return each group's largest value. The values must be 0 or more."""
         largest = np.zeros(len(self.names) + 1)
         np.maximum.at(largest, self.numbers, by_weight)
         return largest[:-1]

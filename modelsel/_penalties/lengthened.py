@@ -15,7 +15,7 @@ from modelsel._interfaces.regularizer import Regularizer
 
 
 def for_model(regularizer: Regularizer, model: Model) -> Regularizer:
-    """One that takes the whole of this model's kappa, so that no solver or strategy has to cut it."""
+    """Return a regularizer that takes the whole of this model's kappa, so that no solver or strategy has to cut it."""
     inner: Regularizer = getattr(regularizer, "without_hyperparameters", regularizer)
     hyperparameters = model.hyperparameters()
     return Lengthened(inner, hyperparameters) if hyperparameters else inner
@@ -30,7 +30,7 @@ class Lengthened(Regularizer):
 
     @property
     def without_hyperparameters(self) -> Regularizer:
-        """For when it is taken from one problem and given to another."""
+        """The plain regularizer, for when this one is taken from one problem and given to another."""
         return self.inner
 
     def __repr__(self) -> str:

@@ -30,6 +30,6 @@ def name_rows(ax: Axes, names: Sequence[object]) -> None:
 
 
 def label(name: object) -> str:
-    """A name as it is, where matplotlib would read a formula between dollar signs."""
+    """Shorten a name for a label, and escape dollar signs, between which matplotlib would read a formula."""
     text = " ".join(str(name).split())
     return (text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…").replace("$", r"\$")

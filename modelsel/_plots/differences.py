@@ -17,7 +17,7 @@ def draw_differences(
     baseline: object,
     ax: Axes | None,
 ) -> Axes:
-    """`rows` has the position in `names` of each of the `differences`. `margins` are half the intervals."""
+    """Plot differences, means and half intervals (`margins`). `rows` has each difference's position in `names`."""
     ax = as_axes(ax, height=1.6 + 0.45 * len(names))
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
     opacity = float(np.clip(4 / np.sqrt(len(rows) / len(names)), 0.1, 0.6))

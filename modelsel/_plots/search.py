@@ -32,7 +32,7 @@ class Trace(NamedTuple):
 def draw_search(
     trace: Trace, kappa: Floats, kappa_names: Sequence[str], size: int, kind: str | None, ax: Axes | None
 ) -> Axes:
-    """`kappa` and `size` are those of the chosen model."""
+    """Plot a search's errors, kappa or pruning path. `kappa` and `size` are those of the chosen model."""
     if kind is None:
         kind = "pruning" if len(set(trace.sizes)) > 1 else "error"
     if kind not in ("error", "kappa", "pruning"):

@@ -33,7 +33,7 @@ def check_rows(model: Model, data: Dataset) -> None:
 
 
 def check_task(task: Task) -> None:
-    """That the parts fit the data and each other."""
+    """Check that the parts fit the data and each other."""
     if not (task.hyperparameters > 0).all():
         raise PluginError(f"{type(task.model).__name__}.hyperparameters must give numbers above 0.")
     if not task.n_weights:

@@ -55,7 +55,7 @@ def covariance_of(fit: Fit, most: int, floor: float = 0.0) -> Covariance | None:
 
 
 def _partitioned(sample: Sample) -> PartitionedSample:
-    """The solver's own, if it has one, holds the Gram matrix already."""
+    """Return a partitioned sample of the same rows, reusing the solver's own since that holds the Gram matrix."""
     return (
         sample
         if isinstance(sample, PartitionedSample)

@@ -101,7 +101,7 @@ class _OverFolds:
         return float(self._shares @ [fit.validation_error for fit in self._fits])
 
     def gradient(self) -> Floats:
-        """The cost's gradient in the weights stays 0 as kappa changes, which fixes how the weights follow."""
+        """Differentiate the error in kappa. The weights follow kappa so that the cost's gradient in them stays 0."""
         task, adjoints = state_of(self._fits[0]).task, self._adjoints
         states, own = [state_of(fit) for fit in self._fits], HyperparameterGradient(task)
         by_fold = [state.penalty.mixed_product(each) for state, each in zip(states, adjoints, strict=True)]
@@ -136,7 +136,7 @@ def held_out_of(evaluation: Evaluation) -> HeldOut:
 
 
 def without_caches(trained: Evaluation | Fit) -> Evaluation | Fit:
-    """The same, but cheap to keep."""
+    """Return a copy of a fit or an evaluation without its caches, which is cheap to keep."""
     if isinstance(trained, Fit):
         return Fit(state_of(trained).without_caches())
     return type(trained)([Fit(state_of(fit).without_caches()) for fit in trained.fits], trained.shares)

@@ -64,7 +64,7 @@ class Folds:
         return Evaluation(fits, self._shares)
 
     def untrained(self, kappa: Floats, mask: Bools, given: Solution) -> Fit:
-        """The caller's weights, in the form in which a strategy expects its start."""
+        """Wrap the caller's weights as a fit, the form in which a strategy expects its start."""
         return Fit(FitState(self._solvers, self._at(kappa)._whole, None, kappa, mask, given))
 
     def _train(
@@ -80,7 +80,7 @@ class Folds:
         return Fit(FitState(self._solvers, solver, held_out, kappa, mask, solution))
 
     def _at(self, kappa: Floats) -> "Folds":
-        """Those of the model at the hyperparameters in `kappa`. The latest are kept, with their caches."""
+        """Return the folds of the model at the hyperparameters in `kappa`. The latest are kept, with their caches."""
         task = self._task
         values = kappa[task.n_penalties :]
         for folds in (self, self._moved):
@@ -91,7 +91,7 @@ class Folds:
         return self._moved
 
     def _single(self, start: Start) -> Solution | None:
-        """One set of weights to start from: of a nonlinear model's folds, the one that does best on all rows."""
+        """Choose one set of weights to start from. Of a nonlinear model's folds, it is the best on all rows."""
         if not isinstance(start, Evaluation):
             return state_of(start).solution if isinstance(start, Fit) else start
         states = [state_of(fit) for fit in start.fits]

@@ -12,7 +12,7 @@ _STEP = 1e-5  # of the weights' size, for a nonlinear model's mixed derivative b
 
 
 class HyperparameterGradient:
-    """A sum of such derivatives. Those of a design matrix are gathered, so that the model is asked only once."""
+    """A sum of derivatives in the hyperparameters. Those of a design matrix are gathered, to ask the model once."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._total = task, np.zeros(len(task.hyperparameters))
@@ -20,7 +20,7 @@ class HyperparameterGradient:
         self._by_design = np.zeros(task.features.shape if self._is_gathered else 0)
 
     def add_outputs(self, sample: Sample, weights: Floats, cotangent: Floats) -> None:
-        """Of `sum(cotangent * outputs)`, at fixed weights."""
+        """Add the derivative of `sum(cotangent * outputs)`, at fixed weights."""
         task = self._task
         if self._is_gathered:
             slopes = weights.reshape(-1, task.n_outputs)[: self._by_design.shape[1]]
@@ -29,14 +29,14 @@ class HyperparameterGradient:
             self._total += task.model.hyperparameter_gradient(weights, task.data.X[sample.rows], cotangent)
 
     def add_design(self, sample: Sample, cotangent: Floats) -> None:
-        """Of `sum(cotangent * design)`."""
+        """Add the derivative of `sum(cotangent * design)`."""
         if np.array_equal(sample.rows, np.arange(len(self._by_design))):
             self._by_design += cotangent
         else:
             np.add.at(self._by_design, sample.rows, cotangent)
 
     def add_training(self, point: Point, adjoint: Floats) -> None:
-        """What comes through the weights, which move so that the cost's gradient in them stays 0.
+        """Add the part that comes through the weights, which move so that the cost's gradient in them stays 0.
 
         `adjoint` is the inverse of the cost's Hessian, times the derivative in the weights.
         """
@@ -52,7 +52,7 @@ class HyperparameterGradient:
                 self.add_outputs(sample, point.weights + side * adjoint, -point.cotangent / (2 * side))
 
     def in_kappa(self) -> Floats:
-        """With 0 for the regularizer's entries."""
+        """Return the sum as a gradient in all of kappa, with 0 for the regularizer's entries."""
         task, total = self._task, self._total
         if self._is_gathered:
             total = total + task.model.design_gradient(task.data.X, self._by_design)

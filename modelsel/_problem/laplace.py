@@ -30,7 +30,7 @@ def require_laplace_gradient(task: Task, by: str) -> None:
 
 
 def laplace_gradient(fit: FitState, curvature: Curvature, precision: float) -> Floats:
-    """For a model that is linear in its weights, under a quadratic regularizer."""
+    """Compute `Fit.laplace_gradient`, for a model that is linear in its weights and a quadratic regularizer."""
     check_time()
     task, penalty, weights = fit.task, fit.penalty, fit.solution.weights
     inverse = (
@@ -54,7 +54,7 @@ def laplace_gradient(fit: FitState, curvature: Curvature, precision: float) -> F
 
 
 def _through_rows(point: Point, factor: Factor, own: HyperparameterGradient) -> Floats:
-    """Half the log determinant's derivative in the outputs. That in the design matrix goes to `own`."""
+    """Return half the log determinant's derivative in the outputs, and add its derivative in the design to `own`."""
     jacobian = Jacobian(point)
     influence = jacobian.times(factor.solve(np.eye(len(point.weights))))
     if point.task.hyperparameters.size:
@@ -63,7 +63,7 @@ def _through_rows(point: Point, factor: Factor, own: HyperparameterGradient) -> 
 
 
 def _by_ridge_design(solver: Ridge, fit: FitState, point: Point) -> Floats:
-    """Here the Hessian does not follow the weights, and outputs that are alike share the work."""
+    """Differentiate half a ridge regression's log determinant in the design matrix. Like outputs share the work."""
     design = point.sample.design.dense(False)
     by_design = np.zeros_like(design)
     for system in solver.systems(fit.kappa, fit.mask):

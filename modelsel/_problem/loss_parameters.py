@@ -39,7 +39,7 @@ class Predictions:
         return loss
 
     def change(self, before: Loss, after: Loss) -> float:
-        """By what share the rows' pulls on the model differ. A change of the loss's units does not count."""
+        """Measure by what share the rows' gradients differ under two losses, apart from a change of units."""
         shares = self.weights / self.weights.sum()
         with np.errstate(all="ignore"):
             old, new = (
@@ -53,7 +53,7 @@ class Predictions:
 
 
 def from_predictions(trained: Evaluation | Fit, work: Callable[[Predictions], _Answer]) -> _Answer:
-    """`work` on the rows that an evaluation left out, or on those that a fit trained on. It may run on a worker."""
+    """Call `work` on the predictions for an evaluation's left-out rows or a fit's training rows, maybe on a worker."""
     if isinstance(trained, Fit):
         point = state_of(trained).training
         total_weight, fitted = point.task.data.total_weight, trained.effective_parameters

@@ -13,7 +13,7 @@ _LAST_SHARE = 0.25  # of the training rows, where validation must come after tra
 
 
 def as_folds(task: Task) -> Splits:
-    """The task's own, or five in place of leave-one-out."""
+    """Return the task's folds, or five folds in place of leave-one-out."""
     return _folds(task, task.data, _FOLDS) if task.splits.is_leave_one_out else task.splits
 
 

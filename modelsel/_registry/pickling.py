@@ -13,7 +13,7 @@ _Contents = TypeVar("_Contents")
 
 
 class ByValue(Generic[_Contents]):
-    """When this is pickled, the code of plugins that were registered by hand goes with it."""
+    """A wrapper whose pickle includes the code of the plugins that were registered by hand."""
 
     def __init__(self, contents: _Contents) -> None:
         self.contents = contents

@@ -12,13 +12,13 @@ _Answer = TypeVar("_Answer")
 
 
 class Lacking(BaseException):
-    """Raised with a question. No handler of errors is meant to catch it."""
+    """Stops a loop that lacks an answer, and carries its question. No handler of errors is meant to catch it."""
 
 
 def in_lockstep(
     work: Callable[[_Item], _Answer], items: Sequence[_Item], supply: Callable[[list[Any]], None]
 ) -> list[_Answer]:
-    """`supply` gets a question from each unfinished loop. It must keep the answers where the loops look."""
+    """Run `work` for each item. `supply` gets each stopped loop's question, and keeps the answers where loops look."""
     done: dict[int, _Answer] = {}
     while True:
         questions = []

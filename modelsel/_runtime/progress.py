@@ -29,7 +29,7 @@ class Show(Protocol):
 
 
 def silent(text: str, done: float | None = None) -> None:
-    """The default way to show progress."""
+    """Show no progress."""
 
 
 class _Progress:
@@ -42,7 +42,7 @@ class _Progress:
         self._limit, self._expected = self._began + max_seconds, math.inf
 
     def update(self, text: str, done: float | None = None) -> None:
-        """A report without a share leaves the last one standing."""
+        """Note a report. One without a share of the work keeps the last share."""
         self.text = text
         if done is not None and done > (self.done or 0):
             self.done = min(done, 1.0)
@@ -50,7 +50,7 @@ class _Progress:
                 self._expected = self._began + (time.monotonic() - self._began) / self.done
 
     def time_left(self) -> str:
-        """It is empty if that is not known, or if the time that was expected has passed."""
+        """Say how much time is left, or nothing if that is not known or the expected time has passed."""
         now = time.monotonic()
         if self.done == 1:
             return ""
@@ -112,7 +112,7 @@ def _on_terminal(progress: _Progress, console: Console) -> Iterator[Show]:
 
 @contextmanager
 def _in_notebook(progress: _Progress) -> Iterator[Show]:
-    """Rich's live displays need ipywidgets there. This replaces one output of the cell, and needs no thread."""
+    """Show progress by replacing one output of the cell. Rich's live displays would need ipywidgets and a thread."""
 
     def frame(is_over: bool = False) -> dict[str, str]:
         line = f"{'stopped' if is_over and progress.done != 1 else progress.clock()}: {progress.text}"

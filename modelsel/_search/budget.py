@@ -34,7 +34,7 @@ class Budget:
 
     @property
     def expired(self) -> bool:
-        """Also when this search runs inside a strategy whose own time is up."""
+        """Whether the time is up, for this search or for a strategy that it runs inside."""
         return time.perf_counter() >= self.deadline or is_out_of_time()
 
     def charge(self) -> None:

@@ -20,7 +20,7 @@ from modelsel._search.step import Step
 
 @attrs.define(eq=False)
 class Log:
-    """What one strategy has recorded, with None for what it had forgotten. `on_step` ends the search by True."""
+    """What one strategy has recorded, with None for forgotten steps. If `on_step` returns True, the search ends."""
 
     strategy: str
     budget: Budget

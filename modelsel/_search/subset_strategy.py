@@ -112,7 +112,7 @@ class SubsetStrategy(SelectionStrategy):
 
 
 def _fold_starts(start: Evaluation | Fit | None, n_folds: int) -> Sequence[Evaluation | Fit | None]:
-    """From cold at a tuned kappa, a net's fold would end in a poorer minimum than the one that was tuned."""
+    """Choose each fold's start. From cold, a net's fold would end in a poorer minimum than the one that was tuned."""
     return start.fits if isinstance(start, Evaluation) and len(start.fits) == n_folds else [start] * n_folds
 
 

@@ -80,7 +80,7 @@ class Solvers:
         self.starts = self._chunked or Starts(task)
 
     def over_folds(self, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
-        """The folds share each pass over chunked rows, or else the cores where that pays."""
+        """Call `work` for each fold. The folds share each pass over chunked rows, or else the cores if that pays."""
         if self._chunked:
             return self._chunked.together(work, folds)
         task = self._task
@@ -175,7 +175,7 @@ def uses_mini_batches(task: Task) -> bool:
 def starts_from_all_rows(task: Task) -> bool:
     """Whether folds that are given no start begin at a common fit.
 
-    A net's then end in like minima, where a weight means the same in each. Short of a minimum, they would still
+    A net's folds then end in like minima, where a weight means the same in each. Short of a minimum, they would still
     remember their validation rows. Over many chunked rows, a pass for one fit costs a fraction of one for all folds.
     """
     if task.model.is_linear:
@@ -271,7 +271,7 @@ def _elimination_pays(task: Task) -> bool:
 
 
 def blas_threads(task: Task) -> AbstractContextManager[None]:
-    """One BLAS thread for all but large problems.
+    """Limit BLAS to one thread, for all but large problems.
 
     NumPy and SciPy each bring a BLAS whose idle threads spin, so work that alternates between the two
     in short calls is several times slower with threads than without.

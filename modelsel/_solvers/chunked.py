@@ -37,14 +37,14 @@ class ChunkedRows(Starts):
         return PassedSample(self._task, rows, self._data.parts_of(rows), self._passes)
 
     def together(self, work: Callable[[_Item], _Answer], folds: Sequence[_Item]) -> list[_Answer]:
-        """So that the folds share each pass."""
+        """Call `work` for each fold, so that the folds share each pass over the chunks."""
         if self._task.has_constant_hessian:
             return [work(fold) for fold in folds]
         return self._passes.together(work, folds)
 
     @cached_property
     def weights(self) -> Floats:
-        """Those of a fit to the sample, which saves the passes of the first steps.
+        """The starting weights: a fit to the sample, which saves the passes of the first steps.
 
         It has a decay on every weight, whatever the task's penalty: a sample leaves more of them undetermined.
         """

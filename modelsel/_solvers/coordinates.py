@@ -48,7 +48,7 @@ class Coordinates:
         return coordinates
 
     def transpose(self, gradients: Floats) -> Floats:
-        """T' g: a gradient in w as one in u."""
+        """Compute T' g, which turns a gradient in w into one in u."""
         moved = gradients.copy()
         if self.redundant:
             moved[self.biases] -= moved[self.biases].mean(axis=0)

@@ -14,7 +14,7 @@ from modelsel._solvers.solver import Solution
 
 
 class MiniBatches(MatrixFreeNewton):
-    """Its fits never count as converged."""
+    """Trains by the model's own trainer. Its fits never count as converged."""
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -29,7 +29,7 @@ class MiniBatches(MatrixFreeNewton):
         return Solution(weights, converged=False, state=state)
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
-        """Away from a minimum the exact Hessian misleads, so it is never used."""
+        """Return the trainer's rough Gauss-Newton inverse. Away from a minimum the exact Hessian misleads."""
         return FactorInWeights(_ByTrainer(self._trainer, self.cost(solution, kappa, mask)), self.coordinates)
 
     @cached_property
@@ -41,7 +41,7 @@ class MiniBatches(MatrixFreeNewton):
 
 
 class _ByTrainer:
-    """Only a strategy that has required a dense matrix asks for more than a solve with one vector."""
+    """A factor that solves one vector by the trainer. Anything more builds a dense factor."""
 
     def __init__(self, trainer: Trainer, cost: Cost) -> None:
         self._trainer, self._cost = trainer, cost

@@ -40,7 +40,7 @@ class Ridge(Solver):
     @property
     @abstractmethod
     def centres(self) -> tuple[Floats, Floats]:
-        """Of X and of y. They are 0 without an intercept."""
+        """The means of X and of y, or 0 without an intercept."""
 
     @abstractmethod
     def gram(self, kept: Bools) -> Floats:
@@ -103,7 +103,7 @@ class Ridge(Solver):
 
 
 class GramRidge(Ridge):
-    """Needs no pass over the rows after the first."""
+    """Ridge regression from the Gram matrix, which needs no pass over the rows after the first."""
 
     def __init__(self, sample: Sample, kernels: Kernels, source: MomentSource) -> None:
         super().__init__(sample, kernels)

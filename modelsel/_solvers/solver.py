@@ -70,7 +70,7 @@ class Solver(ABC):
         return self.sample if centre is None else self.sample.less(centre)
 
     def centred_point(self, solution: Solution, mask: Bools) -> Point:
-        """`solution` in those coordinates, with its cached Hessian if nothing is cut from it."""
+        """Return `solution` as a point in the solver's coordinates, reusing its caches if no weight is cut."""
         point = solution.point
         if point is not None and point.sample is self.centred and not point.weights[~mask].any():
             return point

@@ -34,7 +34,7 @@ def for_rows(model: Model, X: Floats, seed: int = 0) -> Model:
 
 
 def check_for_rows(model: Model, probe: Probe) -> None:
-    """`probe` holds what `for_rows` made of `model`."""
+    """Check that `for_rows` is seeded and keeps given settings. `probe` holds what it made of `model`."""
     if capabilities.depends_on_rows(model):
         X, expected = probe.example["X"], probe.call("outputs")
         again = _of(for_rows(model, X), probe).call("outputs")
@@ -86,7 +86,7 @@ def hyperparameter_gradient(probe: Probe) -> None:
 
 
 def _check_gradient(probe: Probe, cotangent: Floats, methods: Methods, method: str, of: str) -> None:
-    """Away from the start too, since a factor of a hyperparameter would not show where that is 1."""
+    """Check a gradient in the hyperparameters, also away from their start, where a factor of 1 could hide a fault."""
 
     def at(values: Floats) -> Probe:
         example = {**probe.example, "cotangent": cotangent, "hyperparameters": values}

@@ -64,7 +64,7 @@ def inputs_are_unchanged(probe: Probe) -> None:
 
 
 def value_is_not_negative(probe: Probe) -> None:
-    """Training and tuning measure progress as a share of the error."""
+    """Check that no loss is below 0, since training and tuning measure progress as a share of the error."""
     values = probe.call("value")
     if values.min() < -1e-12:
         probe.fail("value", f"must be 0 or more, but is {show(values)}. Subtract each row's least loss.")
@@ -92,7 +92,7 @@ def symmetry(probe: Probe) -> None:
 
 
 def link(probe: Probe) -> None:
-    """On outputs of moderate size: far out, a mean such as a probability has lost its digits."""
+    """Check that `link` inverts `mean`, on moderate outputs: far out, a probability has lost its digits."""
     loss = cast(Loss, probe.part)
     if declares(loss, "link"):
         mean = probe.call("mean", outputs=probe.example["outputs"].clip(-8, 8))
@@ -152,7 +152,10 @@ def is_softmax(probe: Probe) -> None:
 
 
 def expected_hessian(probe: Probe) -> None:
-    """Its true value depends on a distribution that the loss does not state, but any information has this form."""
+    """Check that `expected_hessian` is symmetric, convex and by row.
+
+    Its true value needs a distribution, which the loss lacks.
+    """
     if "expected_hessian" in probe.methods:
         blocks = _blocks(probe, "expected_hessian")
         probe.equal(
@@ -182,7 +185,7 @@ def measure_dispersion(probe: Probe) -> None:
 
 
 def estimate_parameters(probe: Probe) -> None:
-    """The loss that it gives must pass the checks too, since that is the one that is trained with."""
+    """Check that `estimate_parameters` gives a correct loss with nothing left open, since that one is trained with."""
     loss, method = cast(Loss, probe.part), "estimate_parameters"
     if not capabilities.estimates_parameters(loss):
         return
@@ -207,12 +210,12 @@ def estimate_parameters(probe: Probe) -> None:
 
 
 def _is_declared(loss: Loss, name: str) -> bool:
-    """The defaults promise nothing: `targets` may refuse more than they suggest."""
+    """Tell whether the loss sets this attribute. The default promises nothing: `targets` may refuse more."""
     return any(name in vars(each) for each in type(loss).__mro__ if each is not Loss)
 
 
 def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
-    """Rows are independent, so one output is moved in all of them at once."""
+    """Check a derivative in the outputs. Rows are independent, so one output is moved in all of them at once."""
     outputs = probe.example["outputs"]
     directions = np.eye(outputs.shape[1])
     probe.derivative(method, claimed, of, lambda moved: probe.call(of, outputs=moved), outputs, directions)

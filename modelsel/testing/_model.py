@@ -113,7 +113,7 @@ def initial_weights_are_seeded(probe: Probe) -> None:
 
 
 def rows_are_independent(probe: Probe) -> None:
-    """Folds and blocks of rows would each see another model otherwise."""
+    """Check that a row's outputs do not depend on the others, or each fold would see another model."""
     X = probe.example["X"]
     alone = [probe.attempt("outputs", probe.example["weights"].copy(), row[None].copy()) for row in X]
     probe.equal("outputs", probe.call("outputs"), np.vstack(alone), "one call for each row")
@@ -197,7 +197,7 @@ def hessian(probe: Probe) -> None:
 
 
 def is_smooth(probe: Probe) -> None:
-    """Finite differences at one point miss a kink, but the gradient in kappa rests on there being none."""
+    """Search for a kink, which finite differences at one point miss and which spoils the gradient in kappa."""
     second_order(probe)
     if getattr(probe.part, "is_smooth", True) and (kink := find_kink(probe)) is not None:
         probe.fail(

@@ -44,7 +44,7 @@ class Probe:
             self.fail(method, f"raised {type(error).__name__}: {error}")
 
     def call(self, method: str, **changes: object) -> Floats:
-        """The method's result, which must be finite, of the right shape, and had without touching an argument."""
+        """Call a method. Fail unless its result is finite and of the right shape, and its arguments are unchanged."""
         given = self._arguments(method, changes)
         copies = {name: _copied(value) for name, value in given.items()}
         result = np.array(self.attempt(method, *copies.values()))
@@ -59,7 +59,7 @@ class Probe:
         return result.astype(np.float64)
 
     def equal(self, method: str, claimed: ArrayLike, expected: ArrayLike, source: str) -> None:
-        """Two computations that differ only by rounding."""
+        """Fail unless two computations differ only by rounding."""
         ours, theirs = np.broadcast_arrays(np.asarray(claimed, float), np.asarray(expected, float))
         self._compare(method, ours, theirs, _ROUNDING * np.abs(theirs).max(initial=1e-3), source)
 
@@ -72,7 +72,7 @@ class Probe:
         at: Floats,
         directions: Floats,
     ) -> None:
-        """`claimed` holds the slopes of `function` along each of `directions`, in its last axis."""
+        """Fail unless `claimed` holds the slopes of `function` along each of `directions`, in its last axis."""
         noise = _ROUNDING * np.abs(function(at)).max(initial=0) + 1e-12
         allowed = _DIFFERENCE_ERROR * np.abs(claimed) + noise + _ROUNDING * np.abs(claimed).max(initial=0)
         nearest = np.full_like(claimed, np.inf)
@@ -85,7 +85,7 @@ class Probe:
         self._compare(method, claimed, nearest, allowed, f"finite differences of {of}")
 
     def leaves_no_trace(self) -> None:
-        """Each method takes read-only arrays, as the core passes, and neither keeps nor reuses a result."""
+        """Check that each method takes read-only arrays, as the core passes, and never keeps or reuses a result."""
         for method in self.methods:
             expected = self.call(method)
             given = self._arguments(method, {}).values()

@@ -77,7 +77,7 @@ def inputs_are_unchanged(probe: Probe) -> None:
 
 
 def value_is_not_negative(probe: Probe) -> None:
-    """Training measures progress as a share of the cost."""
+    """Check that the penalty is 0 or more, since training measures progress as a share of the cost."""
     if (value := probe.call("value")) < -1e-12:
         probe.fail("value", f"must be 0 or more, but is {show(value)}. Subtract its least value.")
 
@@ -163,7 +163,7 @@ def is_separable(probe: Probe) -> None:
 
 
 def is_smooth(probe: Probe) -> None:
-    """A penalty with a proximal step, but without the flag, is trained as if it had no kinks."""
+    """Check that a penalty with a proximal step sets the flag, or it would be trained as if it had no kinks."""
     if "proximal" in probe.methods or not declares(probe.part, "proximal"):
         return
     way = probe.example["tangent"]
@@ -176,7 +176,7 @@ def is_smooth(probe: Probe) -> None:
 
 
 def proximal(probe: Probe) -> None:
-    """Its result is level in the weights that are not 0, and no better for moving any off 0."""
+    """Check that the proximal step ends in a minimum: level in the weights that are not 0, with no gain off 0."""
     if "proximal" not in probe.methods:
         return
     gradient(probe)
@@ -195,7 +195,7 @@ def proximal(probe: Probe) -> None:
 
 
 def is_finite_at_zero(probe: Probe) -> None:
-    """Training asks for derivatives where some weights are held at 0, and where all are."""
+    """Check that the derivatives are finite where some or all weights are 0, since training asks for them there."""
     if "proximal" not in probe.methods:
         return
     for weights in (probe.call("proximal"), np.zeros_like(probe.example["weights"])):

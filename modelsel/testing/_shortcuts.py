@@ -64,7 +64,7 @@ def hessian_blocks(probe: Probe) -> None:
 
 
 def trainer(probe: Probe) -> None:
-    """Under the squared loss, with the first weight pruned."""
+    """Check the trainer's training and solves under the squared loss, with the first weight pruned."""
     if not declares(probe.part, "trainer"):
         return
     X, targets, tangent = (probe.example[name] for name in ("X", "cotangent", "tangent"))

@@ -106,7 +106,7 @@ def budgets_end_the_search(trial: Trial) -> None:
 
 
 def starts_from_the_mask(trial: Trial) -> None:
-    """It may bring a pruned weight back later."""
+    """Check that the search begins at `run.mask`. It may bring a pruned weight back later."""
     layout = trial.problem.layout
     mask = ~(layout.penalized & (layout.input == layout.input.max()))
     result, watch = trial.run(mask=mask, max_evaluations=_SHORT)
@@ -136,13 +136,13 @@ def never_worse_than_its_start(trial: Trial) -> None:
 
 
 def follows_another_strategy(trial: Trial) -> None:
-    """`run.start` is then an evaluation or a fit."""
+    """Check that the search runs when `run.start` is an evaluation, and when it is a fit."""
     for method in ("evaluate", "fit"):
         trial.run(after=Opening(method), max_evaluations=_SHORT)
 
 
 def survives_pickling(trial: Trial) -> None:
-    """Parallel runs send it to other processes."""
+    """Check that a pickled copy searches alike, since parallel runs send the strategy to other processes."""
     try:
         copy = pickle.loads(pickle.dumps(trial.strategy))
     except Exception as error:

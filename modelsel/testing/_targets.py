@@ -15,7 +15,7 @@ Kind = Callable[[Floats], NDArray[Any]]
 
 
 def _classes(signal: Floats, count: int) -> NDArray[Any]:
-    """By rank, so that no class is rare."""
+    """Cut the signal into classes by rank, so that no class is rare."""
     return signal[:, 0].argsort().argsort() * count // len(signal)
 
 

@@ -41,7 +41,7 @@ class Watch(SelectionStrategy):
         return status
 
     def _view(self, metered: Problem, free: Problem) -> Problem:
-        """It is watched, and so are the problems that are derived from it."""
+        """Return a copy of the problem whose calls are watched, as are those of the problems derived from it."""
         view = copy.copy(metered)
         for name in ("evaluate", "fit"):
             setattr(view, name, partial(self._call, getattr(metered, name), getattr(free, name)))

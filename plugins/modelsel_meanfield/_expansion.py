@@ -23,7 +23,7 @@ class Expansion(NamedTuple):
     error_hessian: Floats
 
     def over(self, gated: Bools) -> "Expansion":
-        """The same in the `gated` weights alone, while the others follow to the cost's minimum."""
+        """Restrict the expansion to the `gated` weights, while the others follow to the cost's minimum."""
         free = ~gated
         steps = np.column_stack([np.zeros(len(gated)), np.eye(len(gated))[:, gated]])
         right = np.column_stack([self.cost_gradient, self.hessian[:, gated]])
@@ -40,7 +40,7 @@ class Expansion(NamedTuple):
 
 
 def expand(problem: ms.Problem, fit: ms.Fit, mask: Bools) -> Expansion:
-    """Over the penalized weights in `mask`, in units that give the Hessian a unit diagonal. Output biases follow."""
+    """Expand over the penalized weights in `mask`, scaled to give the Hessian a unit diagonal. Output biases follow."""
     biases, moving = ~problem.layout.penalized, mask & problem.layout.penalized
     raw = fit.gauss_newton.dense()
     basis = np.eye(len(mask))[:, moving]
@@ -72,6 +72,6 @@ def expand(problem: ms.Problem, fit: ms.Fit, mask: Bools) -> Expansion:
 
 
 def _convex(matrix: Floats) -> Floats:
-    """A net's error curves down in some directions, but not for as far as a gate moves it."""
+    """Drop negative curvature. A net's error curves down in some directions, but not as far as a gate moves it."""
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T)

@@ -43,11 +43,11 @@ class Gates:
         return np.isin(self._numbers, self._parts.labels[mask])
 
     def mask(self, subset: Bools) -> Bools | None:
-        """None if a column in `keep` would go unread."""
+        """Return the mask of a subset, or None if a column in `keep` would go unread."""
         return self._parts.without(self.largest, self._numbers[~subset])
 
     def stacks(self, moves: Ints) -> Iterator[tuple[Bools, Ints]]:
-        """Rows of gates, stacked by size: which rows, and where their weights are among the gated ones."""
+        """Stack rows of gates by size. Yield which rows have each size, and their weights among the gated ones."""
         members, sizes = self._members[moves], self.sizes[moves].sum(axis=1)
         for size in np.unique(sizes):
             padded = members[sizes == size]

@@ -30,7 +30,7 @@ class Surrogate(Protocol):
 
 
 class Retrained:
-    """The weights follow the gates to the minimum of the expected training cost. Arrays start with the fold."""
+    """A surrogate in which weights follow the gates to the expected cost's minimum. Arrays have a row per fold."""
 
     def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
         gated = gates.gated[gates.largest & problem.layout.penalized]
@@ -94,7 +94,7 @@ class Retrained:
 
 
 class Frozen:
-    """Only the output biases follow the gates, so the error is a quadratic in the gates themselves."""
+    """A surrogate in which only the output biases follow the gates, so that the error is quadratic in the gates."""
 
     def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
         self._error = evaluation.error
@@ -124,7 +124,7 @@ class Frozen:
 
 
 class LeftOut:
-    """Leave-one-out has no expansion in the weights. So the gates are drawn, and that subset is evaluated."""
+    """A surrogate for leave-one-out, which has no expansion in the weights. It draws a subset and evaluates that."""
 
     def __init__(
         self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates, rng: np.random.Generator
@@ -159,7 +159,7 @@ class LeftOut:
 
 
 def _closest_pairs(coupling: Floats, size: float) -> Ints:
-    """Two gates that are not coupled gain no more together than apart."""
+    """List the most strongly coupled pairs of gates. Two that are not coupled gain no more together than apart."""
     pairs = np.column_stack(np.triu_indices(len(coupling), 1))
     count = max(2 * len(coupling), int(_PAIR_ENTRIES / (2 * size) ** 2))
     return pairs[np.argsort(-coupling[*pairs.T], kind="stable")[:count]]

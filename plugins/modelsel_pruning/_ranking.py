@@ -62,7 +62,7 @@ class Ranking:
         self._ranked: dict[_Block, list[tuple[Ints, Floats]]] = {}
 
     def removals(self) -> Iterator[Removal]:
-        """Those that are allowed, from the lowest saliency."""
+        """Yield the removals that are allowed, from the lowest saliency up."""
         for block in self._blocks:
             if block not in self._ranked:
                 batches = self._parts.batches(self.mask & block.holds)

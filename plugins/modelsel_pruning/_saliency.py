@@ -32,7 +32,7 @@ class Section(NamedTuple):
 
 
 class Zeroing:
-    """The other weights stay where they are (OBD). Indices count the weights that the section keeps."""
+    """Saliencies if the other weights stay where they are (OBD). Indices count the weights that the section keeps."""
 
     def __init__(self, section: Section) -> None:
         weights, mask, gradient, hessian, _ = section
@@ -52,7 +52,7 @@ class Zeroing:
 
 
 class Surgery:
-    """The other weights follow, to the minimum of the training cost (OBS). It is used as `Zeroing` is."""
+    """Saliencies if the other weights follow to the training cost's minimum (OBS). Its methods are `Zeroing`'s."""
 
     def __init__(self, section: Section) -> None:
         weights, mask, gradient, hessian, curvature = section
@@ -96,7 +96,7 @@ class LeftOut:
         return self._evaluation.errors_after_flips(self._kept[parts]) - self._evaluation.error
 
     def remove(self, part: Ints) -> None:
-        """The ranking stands until the next retraining."""
+        """Do nothing: the ranking stands until the next retraining."""
 
 
 def _null_space_term(
@@ -118,7 +118,7 @@ def _null_space_term(
 
 
 def _by_rows(hessian: ms.Curvature, vectors: Floats) -> Floats:
-    """A product with one vector passes over the rows, where a column's offset cancels before it is squared."""
+    """Multiply one vector at a time. Each passes over the rows, where a column's offset cancels before squaring."""
     return np.column_stack([hessian.matvec(vector) for vector in vectors.T])
 
 

@@ -11,7 +11,7 @@ _FAINT = 1e-8  # of the least curvature or the default kappa, for inputs that th
 
 
 class Decays(NamedTuple):
-    """`is_exact` says that the problem's solution at this kappa and mask is the lasso's."""
+    """A kappa and mask for the problem's decays. `is_exact` says that its solution there is the lasso's."""
 
     kappa: Floats
     mask: Bools
@@ -19,7 +19,7 @@ class Decays(NamedTuple):
 
 
 def matching_decays(problem: ms.Problem, lasso: ms.Problem, inputs: Inputs, fit: ms.Fit) -> Decays:
-    """Those that pull the weights toward 0 as hard as the lasso does. With one for each input, they are exact."""
+    """Find the decays that pull the weights toward 0 as hard as the lasso does. One for each input is exact."""
     regularizer, layout, weights, usual = (
         problem.regularizer,
         problem.layout,

@@ -14,7 +14,7 @@ _FEW_DIGITS, _ROUNDING = 1e-10, 1e-24  # of a curvature that includes the column
 
 
 class Inputs:
-    """They are numbered as in `Problem.input_groups`.
+    """A linear model's inputs, numbered as in `Problem.input_groups`.
 
     Attributes:
         is_fixed: For each, whether it is always kept.
@@ -34,7 +34,7 @@ class Inputs:
         return np.sqrt(self._sums(weights**2))
 
     def mask(self, chosen: Bools) -> Bools:
-        """The weights of these inputs, and those of none."""
+        """Make the mask that keeps the chosen and the fixed inputs, and the weights that belong to no input."""
         return np.asarray(np.append(chosen | self.is_fixed, True)[self._numbers])
 
     def _sums(self, values: Floats) -> Floats:
@@ -42,7 +42,7 @@ class Inputs:
 
 
 def _centred_curvatures(fit: ms.Fit, biases: Bools) -> Floats:
-    """A column's mean adds nothing, since its output's bias takes it up. A constant column has none."""
+    """Compute each weight's curvature without its column's mean, which the bias takes up. A constant has none."""
     hessian = fit.training_hessian
     whole = np.abs(hessian.diagonal())
     centred, owners, means = whole.copy(), np.zeros(len(whole), dtype=int), np.zeros_like(whole)

@@ -16,7 +16,7 @@ _LEAST_PENALTY = 0.02  # of the full one, which keeps separable classes and twin
 
 
 class Path(Generic[Trained]):
-    """Each call of `advance` starts from the one before.
+    """A path of lassos, each of which starts from the one before.
 
     Attributes:
         trained: The latest lasso, as `train` gave it.
@@ -35,7 +35,7 @@ class Path(Generic[Trained]):
         self.trained: Trained | None = None
 
     def advance(self, level: float, most: int) -> Trained:
-        """At this level of the penalty, and with only the `most` largest inputs if there would be more."""
+        """Train at this level of the penalty, keeping only the `most` largest inputs if there would be more."""
         inputs = self._inputs
         roots = np.sqrt(inputs.curvatures)
         kappa = level * np.where(roots > 0, roots, roots.max()) * ~inputs.is_fixed

@@ -108,7 +108,7 @@ class _Search:
                 return
 
     def choose(self) -> None:
-        """The shortest list whose error is about the lowest."""
+        """Choose the shortest list whose error is about the lowest."""
         if best := min(self._sizes, key=lambda step: step.score, default=None):
             near = [
                 step
@@ -135,6 +135,6 @@ class _Search:
             yield step, int(np.count_nonzero(inputs.norms(fit.weights)))
 
     def _as_decays(self, fold: ms.Problem, lasso: ms.Evaluation) -> ms.Evaluation:
-        """The result is a fit under the problem's decays, so that is what a fold must be scored by."""
+        """Evaluate a fold under the decays that match its lasso, since the result is a fit under decays."""
         kappa, mask, is_exact = matching_decays(self._problem, self._lasso, self._inputs, lasso.fits[0])
         return lasso if is_exact else fold.evaluate(kappa, mask, lasso.fits[0].weights)

@@ -52,7 +52,7 @@ class Data:
         max_rows: int | None,
         clock: Clock,
     ) -> "Data":
-        """`sizes` are the predictions to sample from each side, unless `max_rows` is given."""
+        """Read, sample and check the rows. `sizes` are the predictions to sample from each side, without `max_rows`."""
         like = first_parameter(module)
         sources = [
             source_of(rows, name, like, 1) for rows, name in ((train, "train"), (validation, "validation"))
@@ -111,7 +111,7 @@ class BatchModel(ms.Model):
     def forward_pass(self, weights: Floats, X: Floats) -> "BatchPass": ...
 
     def outputs(self, weights: Floats, X: Floats) -> Floats:
-        """The engine goes through `forward_pass`, so only `Result.predict` comes here."""
+        """Refuse to predict. The engine goes through `forward_pass`, so only `Result.predict` comes here."""
         raise ms.InputError("This result cannot predict. Call the module that came with it.")
 
     def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
@@ -121,7 +121,7 @@ class BatchModel(ms.Model):
         return self.forward_pass(weights, X).vjp(cotangent)
 
     def second_order(self, weights: Floats, X: Floats, cotangent: Floats, tangent: Floats) -> Floats:
-        """Left out, since the problem is in Gauss-Newton form."""
+        """Return zeros, since the problem is in Gauss-Newton form."""
         return np.zeros_like(weights)
 
 
@@ -136,7 +136,7 @@ class BatchPass(ms.ForwardPass):
 
     @abstractmethod
     def gradient(self, shares: Floats) -> Floats:
-        """That of the batches' errors, summed with these weights."""
+        """Return the gradient of the batches' errors, summed with these weights."""
 
     def outputs(self) -> Floats:
         return self._roots

@@ -22,7 +22,7 @@ _SHARES_TO_SCAN = {"train": 0.1, "validation": 0.3}  # of a time limit, by when 
 
 
 class Batch(NamedTuple):
-    """`weights` has an entry for each row, and `offset` is added to the outputs."""
+    """Some rows for the module. `weights` has an entry for each row, and `offset` is added to the outputs."""
 
     inputs: Inputs
     targets: Tensor
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 
 
 class Source(ABC):
-    """`like` has the module's device and precision. Shuffling draws from PyTorch's global generator."""
+    """Rows that come in batches, in the device and precision of `like`. Shuffling uses PyTorch's global generator."""
 
     def __init__(self, name: str, like: Tensor) -> None:
         self.name, self._device, self._dtype = name, like.device, like.dtype
@@ -48,7 +48,7 @@ class Source(ABC):
     @property
     @abstractmethod
     def n_rows(self) -> int:
-        """Exact for tensors, and otherwise an estimate."""
+        """The number of rows: exact for tensors, and otherwise an estimate."""
 
     @abstractmethod
     def first(self) -> Batch:
@@ -59,7 +59,7 @@ class Source(ABC):
 
     @abstractmethod
     def sample(self, n_rows: int, clock: Clock) -> list[Batch]:
-        """About so many random rows, or all if they are fewer."""
+        """Draw about `n_rows` random rows, or all if they are fewer."""
 
     def stream(self) -> Iterator[Batch]:
         while True:
@@ -128,7 +128,7 @@ class Tensors(Source):
         return self.placed(self._rows.head(2))
 
     def epoch(self) -> Iterator[Batch]:
-        """The batches are of nearly equal size, so that no row counts more than another."""
+        """Shuffle the rows into batches of nearly equal size, so that no row counts more than another."""
         parts = torch.randperm(self.n_rows).tensor_split(math.ceil(self.n_rows / self.batch_size))
         return (self.placed(self._rows.take(rows)) for rows in parts)
 
@@ -137,7 +137,7 @@ class Tensors(Source):
 
 
 class Loader(Source):
-    """Each epoch reads it anew, so its shuffling and augmentation hold."""
+    """Rows from a loader, which each epoch reads anew so that its shuffling and augmentation hold."""
 
     def __init__(self, name: str, like: Tensor, batches: Iterable[Any]) -> None:
         super().__init__(name, like)
@@ -160,7 +160,7 @@ class Loader(Source):
         return (self.placed(batch) for batch in map(self.checked, self._batches) if len(batch.targets))
 
     def sample(self, n_rows: int, clock: Clock) -> list[Batch]:
-        """By a reservoir, since the loader may give its rows sorted by class."""
+        """Sample batches by a reservoir, since the loader may give its rows sorted by class."""
         size, self._n_scanned = math.ceil(n_rows / len(self._first.targets)), 0
         kept: list[Batch] = []
         is_shuffled = isinstance(getattr(self._batches, "sampler", None), RandomSampler)

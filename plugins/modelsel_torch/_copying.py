@@ -9,7 +9,7 @@ import modelsel as ms
 
 
 def private_copy(module: nn.Module) -> nn.Module:
-    """In evaluation mode, and without gradients."""
+    """Check the module, and return a copy in evaluation mode and without gradients."""
     if not isinstance(module, nn.Module):
         raise ms.InputError(f"module must be a torch.nn.Module, not {type(module).__name__}.")
     for name, layer in module.named_modules():
@@ -32,14 +32,14 @@ def copy_sharing_parameters(module: nn.Module) -> nn.Module:
 
 
 def with_modes_of(given: nn.Module, twin: nn.Module) -> nn.Module:
-    """A copy that is handed back is in training or evaluation mode just where the original is."""
+    """Put each layer of `twin` into the mode, training or evaluation, that it has in `given`."""
     for ours, theirs in zip(twin.modules(), given.modules(), strict=True):
         ours.training = theirs.training
     return twin
 
 
 def _detached(module: nn.Module) -> dict[int, Tensor]:
-    """deepcopy refuses a tensor with a history, such as a stored activation or a normalized weight."""
+    """Detach the tensors that layers keep as attributes. deepcopy refuses one with a history, as an activation has."""
     attributes = (value for layer in module.modules() for value in vars(layer).values())
     return {id(each): each.detach().clone() for each in attributes if isinstance(each, Tensor)}
 

@@ -28,7 +28,7 @@ def groups_of(net: Net, by: Grouping) -> dict[str, str]:
 
 
 def layout_fields(net: Net, by: Grouping) -> dict[str, Any]:
-    """Those of a layout whose layers are the groups, and which knows nothing of inputs or units."""
+    """Give the fields of a layout whose layers are the groups, and which knows nothing of inputs or units."""
     groups = groups_of(net, by)
     names = list(dict.fromkeys(groups.values()))
     tensors = [*net.parameters, *net.statistics]
@@ -49,7 +49,7 @@ def layout_fields(net: Net, by: Grouping) -> dict[str, Any]:
 
 
 def _is_exempt(net: Net, name: str) -> bool:
-    """Biases and the gains of norm layers have one dimension, except in a LayerNorm over several."""
+    """Tell whether a parameter is a bias or a norm layer's gain. Only a LayerNorm's can have several dimensions."""
     owner = net.module.get_submodule(name.rpartition(".")[0])
     return net.parameters[name].ndim < 2 or isinstance(owner, nn.LayerNorm | nn.RMSNorm)
 

@@ -16,7 +16,7 @@ IGNORED = -100  # a target that does not count, as in PyTorch's own cross entrop
 
 
 class Scored(ABC):
-    """Each derivative has the shape of the outputs. Inside, there is a row for each prediction."""
+    """A batch's mean loss and its derivatives, which have the outputs' shape. Inside, each prediction is a row."""
 
     def __init__(self, outputs: Tensor) -> None:
         self._like = outputs.detach()
@@ -38,7 +38,7 @@ class Scored(ABC):
 
 
 class Softmax(Scored):
-    """With classes by number, so that a vocabulary needs neither one-hot targets nor a matrix over its words."""
+    """The log loss with classes by number, so that a vocabulary needs no one-hot targets or matrix over its words."""
 
     def __init__(self, outputs: Tensor, batch: Batch, is_convolutional: bool) -> None:
         super().__init__(outputs)
@@ -113,7 +113,7 @@ class ByArrays(Scored):
         return times_rows(self._hessian, change.reshape(self._outputs.shape)).view(self._like.shape)
 
     def probe(self) -> Tensor:
-        """For one output in each prediction."""
+        """Draw a random change whose covariance is the Hessian, for one output in each prediction."""
         return self._hessian.clamp(min=0).sqrt().view(self._like.shape) * _signs(self._like)
 
     @cached_property
@@ -138,7 +138,10 @@ def times_rows(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 
 def _class_axis(outputs: Tensor, targets: Tensor, is_convolutional: bool) -> int:
-    """Last, as in a language model, or second, as in segmentation. If both fit, the last layer decides."""
+    """Find the axis of the classes: last as in language, or second as in images.
+
+    The last layer breaks a tie.
+    """
     if targets.is_floating_point() and (targets != targets.round()).any():
         raise ms.InputError(
             "Under the softmax loss, the targets must be whole numbers that name the classes."

@@ -111,7 +111,7 @@ class TorchModel(ms.Model):
         return full_copy(self._net.module)
 
     def for_rows(self, X: Floats, input_groups: Ints, rng: np.random.Generator) -> TorchModel:
-        """A kink may also be a plain function, which shows only in a call."""
+        """Call the module on two rows, to find kinks that are plain functions and not layers."""
         with _Watch() as watch:
             try_call(self._net.module, self._inputs(X[:2]), "X")
         twin = copy.copy(self)

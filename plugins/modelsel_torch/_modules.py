@@ -14,17 +14,17 @@ CALL_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError) 
 
 
 def first_parameter(module: nn.Module) -> Tensor:
-    """It has the module's device and precision."""
+    """Return the first floating-point parameter, which has the module's device and precision."""
     return next(each for each in module.parameters() if each.is_floating_point())
 
 
 def summing_dtype(like: Tensor) -> torch.dtype:
-    """Half precision would lose small terms."""
+    """Choose a type to sum in: at least float32, since half precision would lose small terms."""
     return torch.promote_types(like.dtype, torch.float32)
 
 
 def answer_of(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Any:
-    """What it returns, with `tensors` in the place of the parameters and buffers of those names."""
+    """Call the module, with `tensors` in the place of the parameters and buffers of those names."""
     inputs = map_inputs(torch.clone, inputs)  # a module may work in place
     named = inputs if isinstance(inputs, dict) else {}
     plain = () if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else (inputs,)
@@ -36,7 +36,7 @@ def answer_of(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] |
 
 
 def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Tensor:
-    """The outputs in that answer."""
+    """Call the module, and take the tensor of outputs from its answer."""
     answer = answer_of(module, inputs, tensors)
     outputs = getattr(answer, "logits", answer)
     if not isinstance(outputs, Tensor):
@@ -47,7 +47,7 @@ def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None
 
 
 def try_call(module: nn.Module, inputs: Inputs, name: str) -> Tensor:
-    """The first call on some rows, whose failure is then blamed on them."""
+    """Call the module on some rows for the first time, and blame any failure on those rows."""
     try:
         with torch.no_grad():
             return call(module, inputs)
@@ -84,7 +84,7 @@ def differentiable(module: nn.Module) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Dropout and loaders draw from PyTorch's global generators, which are put back afterwards."""
+    """Seed PyTorch's global generators, which dropout and loaders draw from, and restore them afterwards."""
     others = {"devices": []} if device.type == "cpu" else {"devices": [device], "device_type": device.type}
     with torch.random.fork_rng(**others):
         (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(seed)

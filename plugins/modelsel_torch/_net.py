@@ -16,7 +16,7 @@ _STEP = 1e-3  # of a finite difference, relative to the length of the vector
 
 
 class Net:
-    """The vector holds the parameters that are not frozen, in the module's order.
+    """A module as a function of one vector, which holds its parameters that are not frozen, in their order.
 
     With `learns_statistics`, the running means and variances of batch norm follow them. No derivative
     reaches those, and only training moves them. Otherwise they stay as the module has them.
@@ -75,7 +75,7 @@ class Net:
 
     @torch.no_grad()
     def rough_jvp(self, vector: Tensor, inputs: Inputs, direction: Tensor) -> Tensor:
-        """A finite difference stands in if an operation has no forward derivative, as in an EmbeddingBag."""
+        """Differentiate along `direction`, by a finite difference if an operation has no forward derivative."""
         if self._has_forward_derivatives:
             with suppress(ms.InputError, RuntimeError), self.forward_mode():
                 change: Tensor = torch.func.jvp(lambda at: self(at, inputs), (vector,), (direction,))[1]
@@ -86,7 +86,7 @@ class Net:
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        """Dropout is on only in here."""
+        """Switch the module to training mode for a while. Dropout is on only in here."""
         try:
             self.module.train()
             for norm in self._fixed_norms:
@@ -97,7 +97,7 @@ class Net:
 
     @contextmanager
     def forward_mode(self) -> Iterator[None]:
-        """The fused kernels of attention have no forward derivatives."""
+        """Allow forward derivatives, by switching off the fused kernels of attention, which have none."""
         had_fast_path, wants_graph = torch.backends.mha.get_fastpath_enabled(), torch.is_grad_enabled()
         try:
             torch.backends.mha.set_fastpath_enabled(False)

@@ -29,7 +29,7 @@ _TINY, _STEPS_BETWEEN_FLUSHES = 1e-12, 16
 
 
 class _State(NamedTuple):
-    """Training goes on from its last iterate, and not from the average that it gave out."""
+    """What training goes on from: its last iterate, and not the average that it gave out."""
 
     iterate: Tensor
     optimizer: dict[str, Any]
@@ -37,7 +37,7 @@ class _State(NamedTuple):
 
 
 class AdamTrainer(ms.Trainer):
-    """It gives the average of its last iterates. That does what a falling learning rate would, with no set end."""
+    """Trains by Adam, and gives the mean of its last iterates. That acts as a falling learning rate with no set end."""
 
     def __init__(self, net: Net, source: Source, score: Scorer, learning_rate: float, seed: int) -> None:
         self._net, self._source, self._score = net, source, score
@@ -82,7 +82,7 @@ class AdamTrainer(ms.Trainer):
         return as_array(average), _State(iterate.detach(), optimizer.state_dict(), done)
 
     def solve(self, weights: Floats, decays: Floats, mask: Bools, vector: Floats) -> Floats:
-        """Stopping early damps the directions that a few batches do not determine."""
+        """Solve by a few conjugate gradients. Stopping early damps what a few batches do not determine."""
         net = self._net
         point, kept, pull = net.tensor(weights), net.tensor(mask), 2 * net.tensor(decays)
         with seeded(self._seed + 1, net.device):
@@ -114,14 +114,14 @@ class AdamTrainer(ms.Trainer):
 
     @torch.no_grad()
     def _with_statistics(self, average: Tensor, batches: Iterator[Batch]) -> Tensor:
-        """The average of the iterates has activations of its own."""
+        """Measure batch norm's statistics anew, since the average of the iterates has activations of its own."""
         self._net.load(average, only_parameters=True)
         for batch in islice(batches, _BATCHES_FOR_STATISTICS):
             call(self._net.module, batch.inputs)
         return self._net.current()
 
     def _batches(self, restart: bool) -> Iterator[Batch]:
-        """An epoch goes on from one call to the next, so that all rows of a long one are seen."""
+        """Stream training batches. An epoch goes on from call to call, so that all rows of a long one are seen."""
         if restart or self._stream is None:
             self._stream = self._source.stream()
         # Batch norm cannot train on a single row, which a loader may have left over.

@@ -127,7 +127,7 @@ def tune(
 
 
 def _first_kappa(data: Data, loss: str | ms.Loss) -> float:
-    """That of a standard normal prior on each weight."""
+    """Return the kappa of a standard normal prior on each weight."""
     training = data.batches[: data.n_training]
     targets = torch.cat([each.targets.flatten().float() for each in training])
     per_row = len(targets) / sum(len(each.targets) for each in training)
@@ -136,7 +136,7 @@ def _first_kappa(data: Data, loss: str | ms.Loss) -> float:
 
 
 def _warn_of_far_targets(module: nn.Module, batch: Batch) -> None:
-    """Adam moves a weight by about the learning rate in each step, so it would not get there."""
+    """Warn of targets far larger than the outputs. Adam moves a weight by about the learning rate in a step."""
     sizes = (
         each.float().square().mean().sqrt()
         for each in (batch.targets, try_call(module, batch.inputs, "train"))
@@ -172,7 +172,7 @@ class _Weights(BatchModel):
     def trainer(
         self, X: Floats, targets: Floats, shares: Floats, offset: Floats | None, loss: ms.Loss, seed: int
     ) -> ms.Trainer:
-        """It trains on all of the user's training rows, of which X numbers only a sample."""
+        """Make a trainer on all of the user's training rows, of which X numbers only a sample."""
         return AdamTrainer(self.net, self.data.train, self.data.score, self.learning_rate, seed)
 
 

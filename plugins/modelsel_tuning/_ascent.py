@@ -75,7 +75,7 @@ class Ascent:
         return self._latest[1:]
 
     def _gradient(self, logs: Floats) -> Floats:
-        """Of the score, in log kappa."""
+        """Return the gradient of the score in log kappa."""
         posterior, score = self._at(logs)
         if posterior.fit.training_error < 1e-200 or not math.isfinite(score):  # nothing is left to explain
             return 0 * logs

@@ -93,7 +93,7 @@ def _with_hyperparameters(problem: ms.Problem, run: ms.Run, tol: float | None) -
 def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) -> tuple[ms.Status, float]:
     """Tune one factor on all decays, then each decay under a prior around that level.
 
-    Also gives the validation error at that level.
+    Return the status, and the validation error at that level.
     """
     size = problem.layout.penalized.sum() / (problem.n_outputs * problem.n_kappa)
     spread = min(_SPREAD * math.sqrt(max(size, 1)), _WIDEST_SPREAD)

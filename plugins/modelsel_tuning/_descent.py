@@ -58,7 +58,7 @@ def _finish_training(descent: Descent) -> None:
 
 
 def _first_size(descent: Descent, direction: Floats) -> float:
-    """A kappa that the bound at 0 stops does not limit the step: its gradient can dwarf the others'."""
+    """Choose the first step size. A kappa that is stopped at 0 does not limit it: its gradient can dwarf the rest."""
     is_stopped = (direction < 0) & (descent.box(math.e)[0] <= descent.objective.lowest)
     free = np.where(is_stopped, 0.0, direction)
     return descent.max_step(free, math.e) or descent.max_step(direction, math.e)

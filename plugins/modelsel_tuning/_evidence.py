@@ -130,7 +130,7 @@ class Secant:
         self._score, self._growth = math.inf, _GAIN_GROWTH
 
     def __call__(self, logs: Floats, moves: Floats, score: float) -> Floats:
-        """Each move is multiplied by what would take it to 0, were it a straight line in its own log kappa."""
+        """Scale each move by what would take it to 0, were it a straight line in its own log kappa."""
         gains = np.ones_like(moves)
         if score > self._score + _OVERSHOOT:  # kappas that stand in for each other have all moved too far
             self._growth **= 0.5
@@ -178,7 +178,7 @@ class Update:
         return np.asarray(np.clip(kappa * np.exp(moves), np.where(self._last, noise / widest, low), high))
 
     def _logs(self, kappa: Floats) -> Floats:
-        """Against the defaults, which follow the columns' units."""
+        """Return the logarithm of kappa over its default, which follows the columns' units."""
         return np.log(kappa / self._problem.default_kappa)
 
     def _shrunk(self, logs: Floats, sizes: Floats, counts: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Limited-beta BFGS, on SciPy's optimizer."""
+"""Limited-memory BFGS, on SciPy's optimizer."""
 
 import math
 

@@ -10,7 +10,7 @@ from modelsel_tuning._spaces import Floats
 
 
 class Prior:
-    """Over the weights in `mask`. Which directions it leaves free does not depend on kappa.
+    """The prior on the weights in `mask`. Which directions it leaves free does not depend on kappa.
 
     Attributes:
         n_unpenalized: The number of those directions.

@@ -25,13 +25,13 @@ class Quadratic(ABC):
 
     @abstractmethod
     def solve(self, right: Floats, free: NDArray[np.bool_]) -> Floats:
-        """With the `free` rows and columns of H. `right` and the answer have only those entries."""
+        """Solve with the `free` rows and columns of H. `right` and the answer have only those entries."""
 
     def gain(self, move: Floats) -> float:
         return -float(move @ (self._gradient + self.times(move) / 2))
 
     def best_move(self, radius: float) -> Floats:
-        """About the minimum among the moves with no entry above `radius`, by projected Newton steps."""
+        """Find about the best move with no entry above `radius`, by projected Newton steps."""
         move, gain = np.zeros_like(self._gradient), 0.0
         for _ in range(_MOST_ROUNDS):
             slopes = self._gradient + self.times(move)
@@ -96,7 +96,7 @@ class FromSecants(Quadratic):
         return self._diagonal * move + (self._signs * (self._vectors @ move)) @ self._vectors
 
     def solve(self, right: Floats, free: NDArray[np.bool_]) -> Floats:
-        """By Woodbury's identity."""
+        """Solve with the `free` rows and columns of H, by Woodbury's identity."""
         diagonal, vectors = self._diagonal[free], self._vectors[:, free]
         scaled = vectors / diagonal
         if not len(vectors):

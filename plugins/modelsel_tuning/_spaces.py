@@ -29,7 +29,7 @@ class Space(ABC):
 
 
 class Log(Space):
-    """Steps multiply kappa, so the units of the data do not matter."""
+    """The logarithm of kappa. Steps multiply kappa, so the units of the data do not matter."""
 
     def kappa(self, position: Floats) -> Floats:
         return np.exp(np.clip(position, -_LARGEST_LOG, _LARGEST_LOG))

@@ -73,7 +73,7 @@ class Tuner(ms.SelectionStrategy):
         return (run.kappa, run.start) if self.start == "given" else _eigenvalue_start(problem, run)
 
     def minimize(self, objective: Objective, run: ms.Run, first: Trial) -> tuple[ms.Status, ms.Evaluation]:
-        """Why the search ended, and where."""
+        """Run the search from `first`, and return why it ended and where."""
         descent = Descent(self, objective, run, first)
         status = ms.Status.CONVERGED if descent.is_stationary else self.descend(descent)
         return status, descent.here.evaluation

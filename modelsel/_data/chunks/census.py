@@ -24,7 +24,7 @@ _MOST_CLASSES = 1000
 
 @attrs.frozen(eq=False, kw_only=True)
 class Census:
-    """Of all rows, or of some while it is being added up.
+    """Counts of all rows, or of some chunks while they are being added up.
 
     Attributes:
         class_masses: The sum of the weights by class, in sorted order, if y holds classes.
@@ -43,12 +43,12 @@ class Census:
 
 
 def is_few(n_rows: int) -> bool:
-    """Few rows get the folds and the digits that they would get in memory."""
+    """Tell whether the rows are so few that they get the folds and the digits that they would get in memory."""
     return n_rows <= MOST_LISTED_ROWS
 
 
 def census_of(chunks: Chunks, is_categorical: bool) -> Census:
-    """It takes no pass if the lengths are all that is needed, and they are known."""
+    """Count the rows, classes and groups. No pass is taken if only the lengths are needed, and they are known."""
     if chunks.lengths is not None and not is_categorical and "groups" not in chunks.pieces:
         if not is_few(chunks.n_rows):
             return Census(lengths=tuple(chunks.lengths))

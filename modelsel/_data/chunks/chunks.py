@@ -81,7 +81,7 @@ class Chunks:
         purpose: str,
         reads_inputs: bool = True,
     ) -> _Sum:
-        """One pass. `join` gets the earlier rows first. An empty chunk is skipped."""
+        """Sum `work` over the chunks that have rows, in one pass. `join` gets the earlier rows first."""
         return self.conclude(work, join, itself, purpose, reads_inputs)
 
     def conclude(
@@ -92,7 +92,7 @@ class Chunks:
         purpose: str,
         reads_inputs: bool = True,
     ) -> _Answer:
-        """The same, but the sum stays on a worker, and only what `finish` makes of it comes back."""
+        """Sum `work` over the chunks, and return only what `finish` makes of the sum on a worker."""
         if self.on_pass:
             self.on_pass(purpose)
         pieces = {field: each for field, each in self.pieces.items() if reads_inputs or field != "X"}
@@ -107,7 +107,7 @@ class Chunks:
 
 
 def _name_unreadable(names: Sequence[str], pieces: Sequence[Any]) -> None:
-    """If Dask's own tasks fail, as for a file that lacks a column, find the first such chunk by halving."""
+    """Raise an error that names the first chunk that Dask itself cannot read, which is found by halving."""
     from dask.base import compute
     from dask.delayed import delayed
 

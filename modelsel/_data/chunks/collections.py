@@ -17,12 +17,12 @@ def is_dask(values: object) -> bool:
 
 
 def is_dask_frame(values: object) -> bool:
-    """Or a series."""
+    """Tell whether `values` is a Dask data frame or series."""
     return is_dask(values) and hasattr(values, "divisions")
 
 
 def as_chunks(X: Any, y: Any, **others: Any) -> Chunks:
-    """`others` are further fields of `Chunk`. All are cut where X is."""
+    """Cut y and the `others`, which are further fields of `Chunk`, at the same rows as X."""
     X = _whole_rows(X)
     lengths = _known_lengths(X)
     given = {name: each for name, each in {"y": y, **others}.items() if each is not None or name == "y"}
@@ -63,7 +63,7 @@ class _Answer:
 
 
 def _with_columns(expected: list[Any], chunk: Chunk) -> Chunk:
-    """Dask takes a frame's columns from its first partition, and may not check the others."""
+    """Check a partition's columns. Dask takes a frame's from its first partition, and may not check the others."""
     if chunk.X is not None and (found := list(chunk.X.columns)) != expected:
         raise InputError(f"X has the columns {found}, but the data frame has {expected}.")
     return chunk
@@ -80,7 +80,7 @@ def _known_lengths(values: Any) -> tuple[int, ...] | None:
 
 
 def _pieces(values: Any) -> list[Any]:
-    """Optimized one by one, X and y would each repeat the work that they share, and might be cut differently."""
+    """List the delayed chunks. Optimized apart, X and y would repeat shared work, and might be cut differently."""
     pieces = values.to_delayed(optimize_graph=False)
     return pieces if isinstance(pieces, list) else pieces.ravel().tolist()
 

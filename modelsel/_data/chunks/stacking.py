@@ -14,7 +14,7 @@ def rows_at(table: Any, rows: Ints | slice) -> Any:
 
 
 def stacked(first: Any, second: Any) -> Any:
-    """A category stays one even if each chunk knows only its own levels."""
+    """Stack two tables. A category stays one even if each chunk knows only its own levels."""
     if not isinstance(first, pd.DataFrame):
         return np.concatenate([first, second])
     both = pd.concat([first, second])

@@ -18,7 +18,7 @@ def tree_sum(
     join: Callable[[_Sum, _Sum], _Sum],
     finish: Callable[[_Sum], _Answer],
 ) -> _Answer:
-    """`finish` of the sum of `work(name, ...)` for all arguments. They begin with the name that a refusal gives.
+    """Return `finish` of the sum of `work` over the `arguments`. Each begins with the name to give in an error.
 
     `join` gets the earlier ones first, so a retry changes no digit. `work` gives None where there are no rows.
     """
@@ -40,7 +40,7 @@ def itself(total: _Sum) -> _Sum:
 
 
 def or_refusal(work: Callable[..., _Answer], *arguments: Any, prefix: str = "") -> _Answer | InputError:
-    """A refusal is returned. Raised, it would be logged by each worker, and the quickest one would be reported."""
+    """Call `work`, and return any `InputError`. Raised, each worker would log it, and the quickest be reported."""
     for each in arguments:
         if isinstance(each, InputError):
             return each

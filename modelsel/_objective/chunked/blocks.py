@@ -60,7 +60,7 @@ class Reader:
     encode: Callable[[Any], Matrix] | None
 
     def rows_of(self, chunk: Chunk) -> ChunkRows:
-        """X is not checked for NaN here, which would take a pass over it. Its sums will show one."""
+        """Check a chunk and assign its rows to parts. X is not searched for NaN here, since its sums will show one."""
         X = chunk.X if self.encode else self._matrix(chunk.X)
         y = per_row(chunk.y, "y", X.shape[0], max_dimensions=2)
         targets = targets_of(y, self.loss, self.classes)
@@ -82,7 +82,7 @@ class Reader:
 
 
 def targets_of(y: NDArray[Any], loss: Loss, classes: NDArray[Any] | None) -> Floats:
-    """A loss numbers the classes that it is shown, and may refuse counts that are all 0. A chunk is not all rows."""
+    """Encode a chunk's y as if it were all rows, though it may lack a class or have only counts of 0."""
     if classes is not None:
         return loss.targets(np.concatenate([y.ravel(), classes]))[: len(y)]
     values = as_floats(y, "y")
@@ -91,7 +91,7 @@ def targets_of(y: NDArray[Any], loss: Loss, classes: NDArray[Any] | None) -> Flo
 
 
 class ChunkRows(NamedTuple):
-    """X is not encoded yet. A row without weight is in the part -1."""
+    """A checked chunk, whose X is not encoded yet. A row without weight is in the part -1."""
 
     reader: Reader
     X: Any
@@ -102,7 +102,7 @@ class ChunkRows(NamedTuple):
     parts: Ints
 
     def blocks(self) -> Iterator[Block]:
-        """Each is worked on while it is in the processor's cache."""
+        """Yield the rows in blocks of one part each, small enough to stay in the processor's cache."""
         n_parts, n_columns = self.reader.parting.n_parts, self.reader.n_columns
         in_cache = _CELLS_IN_CACHE // max(n_columns, self.targets.shape[1] ** 2)
         size = n_parts * max(in_cache, _FEWEST_ROWS_PER_COLUMN * n_columns, 1)
@@ -124,7 +124,7 @@ class ChunkRows(NamedTuple):
 
 
 def _taken(X: Matrix, rows: Ints) -> Matrix:
-    """`take` is the quicker, but only along the order in which X is stored. A data frame's is by columns."""
+    """Copy rows of X as float64. `take` is quicker than indexing, but only along the order in which X is stored."""
     if issparse(X) or not (X.flags.c_contiguous or X.strides[0] == X.itemsize):
         return X[rows].astype(np.float64, copy=False)
     taken = X.take(rows, axis=0) if X.flags.c_contiguous else X.T[:, rows].T

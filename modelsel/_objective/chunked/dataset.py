@@ -28,7 +28,7 @@ from modelsel._objective.moments import Moments, joined
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class ChunkedDataset(Dataset):
-    """The arrays are those of the sample. Its weights are scaled so that each part has its true share of them.
+    """Chunked rows, with the arrays of a sample. Its weights are scaled so that each part has its true share.
 
     Attributes:
         parts: For each row of the sample. Its rows in some parts stand for all rows in those parts.
@@ -57,7 +57,7 @@ class ChunkedDataset(Dataset):
         return frozenset(np.flatnonzero(counts).tolist())
 
     def moments(self, rows: Ints) -> Moments:
-        """They are centred."""
+        """Return the centred moments of all rows in the parts that these sampled rows stand for."""
         return reduce(joined, [self.survey.moments[part] for part in sorted(self.parts_of(rows))])
 
     def count(self, rows: Ints) -> int:
@@ -95,7 +95,7 @@ def read_chunks(
     absolute_weights: bool,
     max_memory: float,
 ) -> ChunkedDataset:
-    """Whatever can be refused is so before the pass over X."""
+    """Count, split and survey the chunks. Whatever can be refused early is refused before the pass over X."""
     require_sums(model, chunks.n_columns)
     n_parts = Parting.of(validation, Census(lengths=()), seed).n_parts
     _check_size(model, chunks.n_columns, 1, n_parts, max_memory)

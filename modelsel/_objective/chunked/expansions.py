@@ -17,7 +17,7 @@ from modelsel._objective.chunked.blocks import Block, Reader
 
 
 class Request(NamedTuple):
-    """`weights` are for centred columns. `is_expected` asks for the Hessian's mean over the targets."""
+    """What to sum in a pass. `weights` are for centred columns, and `is_expected` asks for Fisher's information."""
 
     parts: frozenset[int]
     weights: Floats
@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Expansion:
-    """Sums over rows, each times its weight."""
+    """The loss and its two derivatives, summed over rows times their weights."""
 
     mass: float
     loss: float
@@ -39,7 +39,7 @@ class Expansion:
         )
 
     def moved(self, step: Floats) -> Expansion:
-        """By Taylor's formula."""
+        """Carry the sums over to weights a `step` away, by Taylor's formula."""
         change = self.hessian @ step
         loss = self.loss + float((self.gradient + change / 2) @ step)
         return Expansion(self.mass, loss, self.gradient + change, self.hessian)
@@ -51,7 +51,7 @@ _Sums = dict[int, Expansion]
 def expansions_of(
     chunks: Chunks, reader: Reader, centre: Floats | None, requests: Sequence[Request]
 ) -> list[Expansion]:
-    """The model has a bias if the columns have a `centre`."""
+    """Answer all requests in one pass. The model has a bias if the columns have a `centre`."""
     sums = chunks.sum(partial(_of_chunk, reader, centre, requests), _joined, "a Newton step")
     return [sums[number] for number in range(len(requests))]
 

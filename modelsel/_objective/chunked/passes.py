@@ -36,7 +36,7 @@ class _Known(NamedTuple):
 
 
 class Passes:
-    """For one task. Weights here are for columns less `centre`."""
+    """Makes one task's passes over the chunks, and reuses their sums. Weights are for columns less `centre`."""
 
     def __init__(self, task: Task, data: ChunkedDataset) -> None:
         self._task, self._data = task, data
@@ -50,7 +50,7 @@ class Passes:
         self._given: dict[Hashable, Expansion] | None = None  # while in lockstep, so that a rerun goes alike
 
     def together(self, work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
-        """Each pass waits until every item needs one."""
+        """Call `work` for each item in lockstep, so that each pass waits until every item needs one."""
         given = self._given = dict[Hashable, Expansion]()
         try:
             return in_lockstep(
@@ -85,7 +85,10 @@ class Passes:
         return self._dispersions[parts][1]
 
     def _answer(self, asked: Sequence[Request]) -> list[Expansion]:
-        """The other parts are summed too, since a fit's validation error is wanted next."""
+        """Answer the requests in one pass.
+
+        The other parts are summed too, since the validation error is wanted next.
+        """
         if all(np.array_equal(each.weights, asked[0].weights) for each in asked):
             # Part by part, one point serves as the start of every fold.
             plans = [(asked[0].weights, [frozenset([part]) for part in sorted(self._all_parts)])]

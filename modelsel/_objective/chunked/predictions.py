@@ -24,7 +24,7 @@ MOST_ROWS = 1_000_000
 def from_predictions(
     data: ChunkedDataset, centre: Floats | None, weights: Mapping[int, Floats], work: OfPredictions[_Answer]
 ) -> _Answer:
-    """`weights` predict the rows of each part that is wanted. The model has a bias if there is a `centre`."""
+    """Call `work` on each part's predictions under its `weights`. The model has a bias if there is a `centre`."""
     of_chunk = partial(_of_chunk, data.reader, centre, weights, MOST_ROWS / data.count(data.rows))
     return data.chunks.conclude(of_chunk, add, partial(_finish, work), "measuring the noise")
 

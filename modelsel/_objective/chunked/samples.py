@@ -25,7 +25,7 @@ _Answer = TypeVar("_Answer")
 
 
 class SurveyedSample(GramSample):
-    """For least squares, from the moments of the first pass."""
+    """A least-squares sample that works from the moments of the first pass."""
 
     def __init__(self, task: Task, rows: Ints, data: ChunkedDataset, centre: Floats | None = None) -> None:
         Sample.__init__(self, task, rows, centre)
@@ -52,7 +52,7 @@ class SurveyedSample(GramSample):
 
 
 class PassedSample(Sample):
-    """For other losses, from a pass for each set of weights."""
+    """A sample under any other loss, which takes a pass for each set of weights."""
 
     def __init__(
         self, task: Task, rows: Ints, parts: frozenset[int], passes: Passes, centre: Floats | None = None
@@ -68,7 +68,7 @@ class PassedSample(Sample):
 
 
 class _PassedPoint(Point):
-    """The passes have one centre for all samples, so the biases differ by the slopes times `_shift`."""
+    """A point from a pass. All passes share one centre, so their biases differ by the slopes times `_shift`."""
 
     def __init__(self, sample: PassedSample, weights: Floats) -> None:
         super().__init__(sample, weights)
@@ -116,7 +116,7 @@ class _PassedPoint(Point):
         return self._passes.expansion(self._parts, self._centred)
 
     def _in_own_weights(self, gradients: Floats) -> Floats:
-        """For a vector or for columns."""
+        """Convert a gradient, or columns of them, from the passes' centre to this sample's."""
         if self._shift is None:
             return gradients
         by_column = gradients.reshape(len(self._shift) + 1, -1)

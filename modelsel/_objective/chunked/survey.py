@@ -115,7 +115,7 @@ def _is_about_zero(features: Floats) -> bool:
 
 
 def _sample_of(chunk: Chunk, rows: ChunkRows, share: float) -> dict[str, Any]:
-    """In each part it has a row of each class, or a target that is not 0, however rare those are."""
+    """Sample a chunk's rows. Each part keeps a row of each class, or a target that is not 0, however rare."""
     classes, kinds = rows.reader.classes, rows.parts + 1
     if classes is None:
         kinds = 2 * kinds + (rows.targets[:, 0] != 0)

@@ -19,7 +19,7 @@ _STEP = 1e-5  # of the outputs' unit, for the loss's third derivative by central
 
 
 class ApproximateLeaveOneOut:
-    """Used as `ExactLeaveOneOut` is. `point` and `factor` are in the same coordinates."""
+    """Approximate left-out outputs and their error's gradient. `point` and `factor` are in the same coordinates."""
 
     def __init__(self, point: Point, factor: Factor, penalty: Penalty) -> None:
         self._point, self._factor, self._penalty = point, factor, penalty
@@ -36,7 +36,7 @@ class ApproximateLeaveOneOut:
         self.outputs = point.outputs + by_row(self._leverages, self._corrected)
 
     def gradient(self) -> Floats:
-        """For a model that is linear in its weights."""
+        """Differentiate the left-out error in kappa, for a model that is linear in its weights."""
         point, task = self._point, self._point.sample.task
         slope = point.sample.shares[:, None] * task.loss.gradient(self.outputs, point.sample.targets)
         adjoint = leverage_corrected(self._curvature, self._leverages, slope)
@@ -63,7 +63,7 @@ class ApproximateLeaveOneOut:
 
 
 def through_curvature(point: Point, by_curvature: Floats) -> Floats:
-    """A derivative in each row's B as one in its outputs."""
+    """Turn a derivative in each row's Hessian B into a derivative in its outputs."""
     sample, outputs = point.sample, point.outputs
     step = _STEP * np.sqrt(sample.task.output_variance or 1)
     derivative = np.empty_like(outputs)

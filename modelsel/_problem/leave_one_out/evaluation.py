@@ -68,7 +68,7 @@ class _LeftOut:
         return (self._by_newton_step if self._fit.task.hyperparameters.size else self._method).gradient()
 
     def hessian(self) -> None:
-        """It would take the second derivatives of every row's leverage."""
+        """Return None: the Hessian in kappa would take the second derivatives of every row's leverage."""
 
     def held_out(self) -> HeldOut:
         return HeldOut(self._sample.rows, self._sample.shares, self._method.outputs)

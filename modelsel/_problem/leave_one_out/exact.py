@@ -72,7 +72,7 @@ class ExactLeaveOneOut:
         return _Solved(influence, np.maximum(1 - leverages, 1e-16)[:, None], y - design @ (influence.T @ y))
 
     def _dual(self, design: Floats, y: Floats, system: RidgeSystem) -> _Solved:
-        """Here the leverages are near 1, and taking them from 1 would leave no digits."""
+        """Solve through the rows. With many columns the leverages are near 1, and 1 less them would have no digits."""
         dual = dual_ridge(self._solver.sample, self._solver.kernels, system)
         maker = dual.residual_maker()
         return _Solved(

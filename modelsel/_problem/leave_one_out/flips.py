@@ -16,7 +16,7 @@ _RIDGE = 1e-10  # of the Hessian's diagonal, where it is singular: a twin column
 
 
 class Flips:
-    """A flip moves each row's outputs and changes its leverage, and the left-out outputs follow from those."""
+    """Predicts the leave-one-out error after a flip, from how it moves each row's outputs and leverage."""
 
     def __init__(self, point: Point, kappa: Floats, mask: Bools) -> None:
         cost = Cost(point, kappa, np.ones_like(mask))
@@ -38,7 +38,7 @@ class Flips:
         return np.concatenate([self._errors(sets[block]) for block in row_blocks(np.arange(len(sets)), size)])
 
     def _errors(self, sets: Ints) -> Floats:
-        """Arrays here start with the set and the row."""
+        """Predict the error after flipping each set. The first two axes of the arrays are the set and the row."""
         point, sample = self._point, self._point.sample
         moves = np.moveaxis(self._moves[:, :, sets], 2, 0)
         change = by_row(moves, self._sweep.lengths(sets)[:, None])

@@ -7,7 +7,7 @@ from modelsel._objective.point import Point
 
 
 class Jacobian:
-    """Shaped (rows, outputs, weights). Each output of a linear model has its own weights, which saves most work."""
+    """The Jacobian, shaped (rows, outputs, weights). That of a model with a design matrix is not formed."""
 
     def __init__(self, point: Point) -> None:
         sample, task = point.sample, point.task
@@ -28,13 +28,13 @@ class Jacobian:
         return np.reshape(flat @ columns.reshape(flat.shape[1], -1), (-1, self._n_outputs, columns.shape[1]))
 
     def paired(self, other: Floats) -> Floats:
-        """Each row of `other`, shaped like this, times that row of this transposed."""
+        """Compute `other[i] @ jacobian[i].T` for each row i. `other` has the Jacobian's shape."""
         if self._design is None:
             return other @ self._dense.mT
         blocks = other.reshape(len(other), self._n_outputs, -1, self._n_outputs)
         return np.asarray(np.einsum("iapb,ip->iab", blocks, self._design))
 
     def in_design(self, cotangent: Floats) -> Floats:
-        """A derivative in this Jacobian, of a model with a design matrix, as one in that matrix."""
+        """Turn a derivative in the Jacobian into a derivative in the design matrix."""
         blocks = cotangent.reshape(len(cotangent), self._n_outputs, -1, self._n_outputs)
         return np.asarray(np.einsum("iapa->ip", blocks)[:, : self._n_features])

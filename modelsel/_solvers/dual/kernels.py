@@ -15,7 +15,7 @@ _LEAST_DECAY = 1e-11  # of the columns' total variance: a smaller one drowns the
 
 
 class Kernels:
-    """A sum of one cached kernel per group of columns that share a decay, while those fit in memory."""
+    """Computes the kernel. It caches one for each group of columns that share a decay, while those fit in memory."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -35,7 +35,7 @@ class Kernels:
         return np.asarray(_LEAST_DECAY * len(variances) * np.maximum(typical, variances / 10))
 
     def of(self, inverse_decays: Floats) -> Floats:
-        """`inverse_decays` is each column's 1 / decay, or 0 if it is pruned."""
+        """Return the kernel for `inverse_decays`, which has each column's 1 / decay, or 0 if it is pruned."""
         key = inverse_decays.tobytes()
         if (kernel := self._latest.get(key)) is None:
             if len(self._latest) >= self._task.n_outputs:
@@ -47,7 +47,7 @@ class Kernels:
         return Design(self._task.features, rows, self.centre)
 
     def columns(self, chosen: Ints) -> Floats:
-        """A centred copy."""
+        """Copy the chosen columns, and centre them."""
         X = self._task.features  # `take` is the faster, but would first copy all of a column-major X
         block = np.asarray(X.take(chosen, axis=1) if X.flags.c_contiguous else X[:, chosen], dtype=np.float64)
         if self.centre is not None:

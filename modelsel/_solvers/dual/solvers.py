@@ -22,7 +22,7 @@ from modelsel._solvers.starts import Starts
 
 
 class DualRidge(Ridge):
-    """Where a mask keeps fewer columns than there are rows, it factors those columns instead."""
+    """Ridge regression through the rows. Where a mask keeps fewer columns than rows, it factors those instead."""
 
     @cached_property
     def centres(self) -> tuple[Floats, Floats]:
@@ -61,7 +61,7 @@ class DualRidge(Ridge):
 
 
 def dual_ridge(sample: Sample, kernels: Kernels, system: RidgeSystem) -> Woodbury:
-    """`xx + P` with the bias, through the rows."""
+    """Factor `xx + P` with the bias, through the rows."""
     inverse_decays = np.zeros((len(system.kept), 1))
     inverse_decays[system.kept, 0] = 1 / np.maximum(system.penalty, kernels.least_decays[system.kept])
     roots = np.sqrt(sample.shares)[:, None, None]
@@ -69,7 +69,7 @@ def dual_ridge(sample: Sample, kernels: Kernels, system: RidgeSystem) -> Woodbur
 
 
 class DualNewton(FactoredNewton):
-    """For other losses."""
+    """Newton's method through the rows, for losses other than the squared error."""
 
     def __init__(self, sample: Sample, starts: Starts, kernels: Kernels) -> None:
         super().__init__(sample, starts)
@@ -97,5 +97,5 @@ class DualNewton(FactoredNewton):
 
 
 def _floored(task: Task, penalty_diagonal: Floats, by_column: Floats) -> Floats:
-    """The dual form divides by each decay, so it cannot take one of nearly 0."""
+    """Raise the penalty's diagonal to a floor for each column, since the dual form divides by each decay."""
     return np.asarray(np.maximum(penalty_diagonal, task.by_weight(by_column, 0.0)))

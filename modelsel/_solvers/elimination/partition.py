@@ -24,7 +24,7 @@ def floored(task: Task, decays: Floats, curvatures: Floats) -> Floats:
 
 
 class Partition:
-    """All folds share it."""
+    """The features, split into eliminated blocks and a centred border. All folds share one."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -56,7 +56,7 @@ class Partition:
         return np.asarray(product[:-1] + np.outer(shift, product[-1]))
 
     def diagonal(self, rows: Ints, weights: Floats) -> Floats:
-        """That of the shaft of `gram`, at far less cost."""
+        """Return the diagonal of the eliminated blocks without forming the Gram matrix."""
         return np.asarray(self._squares @ spread(weights, rows, self._shaft.shape[0]))
 
     def gram(self, rows: Ints, weights: Floats) -> Arrowhead:
@@ -88,7 +88,7 @@ class Partition:
 
     @cached_property
     def _shaft(self) -> Matrix:
-        """Sorted, or SciPy would sort it in place, under the matrices that share its indices."""
+        """The eliminated columns. They are sorted, or SciPy would sort indices that other matrices share in place."""
         return self.task.features[:, self._order.shaft].sorted_indices()
 
     @cached_property

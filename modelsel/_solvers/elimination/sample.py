@@ -13,7 +13,7 @@ from modelsel._solvers.elimination.partition import Partition
 
 
 class PartitionedSample(Sample):
-    """BLAS multiplies its full columns, and its Gram matrices are arrowheads."""
+    """A sample whose full columns are multiplied by BLAS, and whose Gram matrices are arrowheads."""
 
     def __init__(self, partition: Partition, rows: Ints, centre: Floats | None = None) -> None:
         super().__init__(partition.task, rows, centre, is_copied=False)
@@ -25,7 +25,7 @@ class PartitionedSample(Sample):
         return _PartitionedDesign(self.task.features, self.rows, self.centre, partition=self.partition)
 
     def gram(self, weights: Floats) -> Arrowhead:
-        """About the partition's centre. The latest is kept, since a fit starts where the last was factored."""
+        """Return the Gram matrix of the centred rows. The latest is kept, since the next fit starts there."""
         latest = self._latest
         if latest is None or not np.array_equal(latest[0], weights):
             self._latest = latest = weights, self.partition.gram(self.rows, weights)

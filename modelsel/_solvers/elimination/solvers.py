@@ -21,7 +21,7 @@ from modelsel._solvers.ridge import Ridge, RidgeSystem
 
 
 class EliminationRidge(Ridge):
-    """Needs no pass over the training rows after the first."""
+    """Ridge regression by elimination, which needs no pass over the training rows after the first."""
 
     sample: PartitionedSample
 
@@ -62,7 +62,7 @@ class EliminationRidge(Ridge):
 
 
 class EliminationNewton(FactoredNewton):
-    """For other losses with one output."""
+    """Newton's method by elimination, for one output and losses other than the squared error."""
 
     sample: PartitionedSample
 

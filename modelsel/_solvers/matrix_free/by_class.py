@@ -16,7 +16,7 @@ _STALE = 0.01  # of the cost: until it has fallen by so much, the curvature is a
 
 
 class NewtonByClass(MatrixFreeNewton):
-    """For the softmax of a design matrix, under a separable regularizer."""
+    """Newton's method for the softmax of a design matrix, under a separable regularizer."""
 
     def stepper(self, start: Cost, damping: float) -> Stepper:
         return TrustRegion(start, self.product, _Latest())
@@ -26,7 +26,7 @@ class NewtonByClass(MatrixFreeNewton):
 
 
 class _BlockInverse:
-    """Arrays here have a row for each class."""
+    """A preconditioner that inverts each class's block of the Hessian. Its arrays have a row for each class."""
 
     def __init__(self, cost: Cost) -> None:
         self._free, blocks = cost.free, cost.point.output_blocks

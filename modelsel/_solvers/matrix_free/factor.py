@@ -22,7 +22,7 @@ _MOST_ROUGH_PRODUCTS = 200
 
 
 class ByProducts:
-    """What products cannot give comes from a dense factor, if that fits in memory."""
+    """A factor that solves by products with the Hessian. The rest comes from a dense factor, if that fits in memory."""
 
     def __init__(self, cost: Cost, exact: bool, precondition: Operator, solution: Solution) -> None:
         self._cost, self._exact, self._precondition = cost, exact, precondition

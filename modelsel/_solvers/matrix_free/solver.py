@@ -40,7 +40,10 @@ class MatrixFreeNewton(Newton):
         return FactorInWeights(ByProducts(cost, exact, self.preconditioner(cost), solution), self.coordinates)
 
     def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
-        """Hutchinson's estimate, with signs on the rows: its variance is at most twice the count, over the probes."""
+        """Estimate the effective parameters of a large model, by Hutchinson's method with signs on the rows.
+
+        The variance is at most twice their number, divided by the number of probes.
+        """
         if len(mask) <= _MOST_WEIGHTS_TO_COUNT and memory.has_room(self.task, len(mask)):
             return None
         check_time()
@@ -69,7 +72,7 @@ class MatrixFreeNewton(Newton):
 
 
 class FactoredNewton(MatrixFreeNewton):
-    """For a Hessian with a cheap factor. That is the preconditioner, so a step takes one or two products."""
+    """Newton's method preconditioned by a cheap factor of the Hessian, so that a step takes one or two products."""
 
     @abstractmethod
     def convex_factor(self, cost: Cost) -> Factor:
@@ -86,4 +89,4 @@ class FactoredNewton(MatrixFreeNewton):
         return lambda vector: factor.solve(cost.padded(vector))[cost.free]
 
     def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> None:
-        """They can be counted."""
+        """Return None, since the factor can count the effective parameters exactly."""

@@ -53,10 +53,10 @@ class TrustRegion:
         return None
 
     def standstill(self, here: Cost, tolerance: float) -> None:
-        """Only a solve can tell."""
+        """Return None: without a factor, only a new solve can tell whether this is a standstill."""
 
     def leave_saddle(self, here: Cost, tolerance: float) -> Cost | None:
-        """The gradient has no part along a switched-off unit, but a random vector has."""
+        """Look for negative curvature from a random vector, since the gradient has no part along an idle unit."""
         if here.task.model.is_linear:
             return None
         product, precondition = self._product(here, True), self._preconditioner(here)
@@ -72,7 +72,7 @@ class TrustRegion:
 
 
 def _residual_target(here: Cost, tolerance: float, size: float) -> float:
-    """Far from the minimum, an exact step would be wasted, unless the cost is quadratic."""
+    """Choose the residual to stop at. Far from the minimum an exact step is wasted, unless the cost is quadratic."""
     is_quadratic = here.task.has_constant_hessian and here.task.regularizer.is_quadratic
     share = 0.0 if is_quadratic else min(_LOOSEST**2, math.sqrt(size / (here.value or 1)))
     return max(share * size, 1e-6 * tolerance, 1e-24 * size)

@@ -58,7 +58,7 @@ class LevenbergMarquardt:
         return Descent(trial.end, self._taken >= _FEWEST_GAUSS_NEWTON_STEPS)
 
     def standstill(self, here: Cost, tolerance: float) -> Standstill | None:
-        """Near a minimum the last factor is as good as a new one."""
+        """Test for a standstill with the last factor, which near a minimum is as good as a new one."""
         if self._latest is None or self._latest.damping:
             return None
         move = -self._latest.factor.solve(here.gradient)

@@ -47,16 +47,16 @@ class Standstill:
 class Stepper(Protocol):
     @property
     def damping(self) -> float | None:
-        """What training that is cut short should go on with, if it is to begin with Gauss-Newton steps."""
+        """The damping to go on with if training is cut short, or None to go on with exact steps."""
 
     def step(self, here: Cost, exact: bool, tolerance: float) -> Descent | Standstill | None:
-        """None if there is no way on."""
+        """Take a step or report a standstill. Return None if there is no way on."""
 
     def standstill(self, here: Cost, tolerance: float) -> Standstill | None:
-        """After an exact step: the standstill at its end, if that shows without a new Hessian."""
+        """Return the standstill at the end of an exact step, if that shows without a new Hessian."""
 
     def leave_saddle(self, here: Cost, tolerance: float) -> Cost | None:
-        """At a standstill: a lower point along negative curvature. A switched-off hidden unit is on a saddle."""
+        """Find a lower point along negative curvature, at a standstill. An idle hidden unit is on a saddle."""
 
 
 def minimize(
@@ -106,7 +106,7 @@ def rounding(here: Cost, negligible: float) -> float:
 
 
 def _is_minimum(here: Cost, last: Standstill, negligible: float) -> bool:
-    """A standstill can also be a kink, a plateau, or a slope that fades as a weight grows without end."""
+    """Tell a minimum from a kink, a plateau, or a slope that fades as a weight grows without end."""
     if here.value <= _SLACK * negligible:
         return True  # no cost is below 0
     if not last.promise <= rounding(here, negligible):

@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-20  # of a constant model's error: separable or noise-free data
 
 
 class Newton(Solver):
-    """It builds dense Hessians. Its subclasses find their steps without them."""
+    """Newton's method with dense Hessians. Its subclasses find their steps without them."""
 
     def __init__(self, sample: Sample, starts: Starts) -> None:
         super().__init__(sample)

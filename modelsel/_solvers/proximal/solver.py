@@ -43,7 +43,7 @@ _PROXIMAL_STEPS = 0.25 ** np.arange(12)  # over the largest curvature
 
 
 class ProximalNewton(Newton):
-    """For a linear model. `hessian_pays` says whether to factor a Hessian of some size."""
+    """Trains a linear model under a penalty with kinks. `hessian_pays` says whether to factor a Hessian of a size."""
 
     def __init__(self, sample: Sample, starts: Starts, hessian_pays: Callable[[int], bool]) -> None:
         super().__init__(sample, starts)
@@ -106,11 +106,11 @@ class ProximalNewton(Newton):
         return here, False
 
     def _is_minimum(self, flat: Cost) -> bool:
-        """Or else a plateau of the loss."""
+        """Tell whether a flat point is a minimum, and not a plateau of the loss."""
         return self.task.has_constant_hessian or flat.value <= self.negligible or flat.point.has_curvature
 
     def _proximal_step(self, here: Cost) -> Cost:
-        """Newton steps drop weights one by one. Only this drops an undeclared block of them at once."""
+        """Take a proximal gradient step, which drops an undeclared block at once. Newton steps drop single weights."""
         task, point = self.task, here.point
         for step in _PROXIMAL_STEPS / self.starts.curvatures.max():
             moved = point.weights - step * point.gradient * here.free

@@ -25,12 +25,12 @@ class System(Protocol):
 
     @property
     def most_solves(self) -> float:
-        """How many are worth making for one step."""
+        """How many solves are worth making for one step."""
 
     def times(self, rows: Floats) -> Floats: ...
 
     def solve(self, right: Floats, free: Bools) -> Floats:
-        """Over the `free` weights, with 0 for the others. It may raise the damping."""
+        """Solve over the `free` weights, with 0 for the others. This may raise the damping."""
 
 
 class DenseSystem:
@@ -57,7 +57,7 @@ class DenseSystem:
 
 
 class IterativeSystem:
-    """Its solves leave the share `residual` of the right side."""
+    """A system that is solved by conjugate gradients, up to the share `residual` of the right side."""
 
     most_solves = 3
 
@@ -85,7 +85,7 @@ class IterativeSystem:
 
 
 class IterativeFactor:
-    """Solves by products. What those cannot give comes from a dense factor."""
+    """A factor that solves by products. Anything more builds a dense factor."""
 
     def __init__(self, hessian: ActiveHessian, scales: Floats) -> None:
         self._hessian, self._system = (

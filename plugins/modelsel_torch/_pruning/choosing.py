@@ -21,7 +21,7 @@ from modelsel_torch._pruning.tracing import Group, trace
 def choose_groups(
     module: nn.Module, batch: Batch, layers: Sequence[str] | None
 ) -> tuple[list[Group], dict[str, str]]:
-    """Also says for each layer that is left whole why it cannot be cut."""
+    """Return the groups to prune, and for each layer that is left whole the reason why it cannot be cut."""
     groups, inputs = list(trace(module, batch.head(1).inputs)), batch.head(2).inputs
     groups += [
         Group(0, [name], {}, "the layer's weight is computed from other tensors")

@@ -29,7 +29,7 @@ class Site(NamedTuple):
 
 
 class Gated:
-    """The gates of all groups are one vector. Their means are measured on `inputs`."""
+    """A module with a gate on each channel, all in one vector. The channels' means are measured on `inputs`."""
 
     def __init__(self, module: nn.Module, groups: Sequence[Group], inputs: Sequence[Inputs]) -> None:
         self.module, self.groups, self.like = module, groups, first_parameter(module)
@@ -69,7 +69,7 @@ class Gated:
 
     @contextmanager
     def opened(self, gates: Tensor) -> Iterator[list[Site]]:
-        """In here the module computes with these gates, and lists each place where it uses them."""
+        """Make the module compute with these gates for a while, and yield a list of each place where it uses them."""
         sites: list[Site] = []
         padded, shifts = self._padded(gates), {}
 

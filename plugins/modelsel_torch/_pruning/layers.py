@@ -32,7 +32,7 @@ class Mixer(NamedTuple):
 
 
 def has_computed_weight(layer: nn.Module) -> bool:
-    """As under weight_norm or any other parametrization."""
+    """Tell whether a layer's weight is computed, as under weight_norm or any other parametrization."""
     is_plain = "weight" in dict(layer.named_parameters(recurse=False))
     return isinstance(layer, (nn.Linear, *_CONVOLUTIONS, *_TRANSPOSED)) and not is_plain
 

@@ -77,7 +77,7 @@ class Gates(BatchModel):
 
 
 class _GatesPass(BatchPass):
-    """The gradient and the Hessian come from one sweep over the batches."""
+    """A pass of the gated module, whose gradient and Hessian come from one sweep over the batches."""
 
     model: Gates
 
@@ -117,7 +117,10 @@ class _GatesPass(BatchPass):
         return np.concatenate([matrix @ tangent[span] for matrix, span in blocks])
 
     def _sweep(self, shares: Floats) -> tuple[Floats, list[Floats]]:
-        """The Hessian is the covariance of the rows' gradients under random targets (Martens and others, 2012)."""
+        """Compute the gradient and the Hessian's blocks.
+
+        The Hessian is the covariance of the rows' gradients under random targets (Martens and others, 2012).
+        """
         if self._swept and np.allclose(self._swept[0], shares, rtol=1e-9, atol=0):
             return self._swept[1:]
         model, gradient = self.model, self._zeros(self.model.gated.size)

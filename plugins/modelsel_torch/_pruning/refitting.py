@@ -32,7 +32,7 @@ def refitted(
     kept: Mapping[str, Bools],
     inputs: Sequence[Inputs],
 ) -> nn.Module:
-    """A copy of `smaller`. The readers are in the order of their calls, so each also corrects the ones before it."""
+    """Refit the readers in a copy of `smaller`. They go in the order of their calls, so each corrects those before."""
     twin = full_copy(smaller)
     for name in readers:
         layer = twin.get_submodule(name)
@@ -60,7 +60,7 @@ def refitted(
 
 
 def _ridge(gram: Tensor, moments: Tensor) -> Tensor:
-    """The last feature is the constant. The penalty grows as the rows per feature get fewer."""
+    """Solve a ridge regression whose last feature is the constant. Fewer rows per feature get a larger penalty."""
     n_rows, n_features = float(gram[-1, -1]), len(gram) - 1
     spread = float((gram.diagonal() - gram[-1] ** 2 / n_rows)[:-1].mean())
     # Rounding has blurred the Gram matrix by a small part of its diagonal.

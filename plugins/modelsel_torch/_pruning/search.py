@@ -23,7 +23,7 @@ _SHARE_BEFORE_THE_LAST_ROUND = 0.6  # of max_seconds
 
 
 def search(problem: ms.Problem, name: str, size: int | None, clock: Clock, progress: bool) -> ms.Result:
-    """Down to `size` gates, or else to the lowest validation error."""
+    """Prune down to `size` gates, or else to the lowest validation error."""
     start = problem.evaluate(0.0, start=np.ones(problem.n_weights), max_steps=0).fits[0]
     if not math.isfinite(start.training_error + start.validation_error):
         raise ms.InputError(NOT_FINITE)
@@ -72,7 +72,7 @@ def _to_the_best(select: Callable[..., ms.Result], pruner: str, max_seconds: flo
 
 
 def _joined(first: ms.Result, last: ms.Result) -> ms.Result:
-    """A search that ran out of time, and the round that finished it."""
+    """Join the results of a search that ran out of time and of the round that finished it."""
 
     def later(each: _Counted) -> _Counted:
         return attrs.evolve(

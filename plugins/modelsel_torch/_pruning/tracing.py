@@ -65,7 +65,7 @@ def trace(module: nn.Module, inputs: Inputs) -> Iterator[Group]:
 
 
 class _Tracer:
-    """`sizes` has the number of outputs of each layer that mixes channels and is called."""
+    """Follows NaN through a module. `sizes` has the number of outputs of each layer that mixes and is called."""
 
     def __init__(self, module: nn.Module, inputs: Inputs) -> None:
         self._module, self._inputs = module, inputs
