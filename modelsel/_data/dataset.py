@@ -189,14 +189,21 @@ def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -
 
 def warn_of_unlike_indexes(X: Any, **per_row_values: Any) -> None:
     """Warn if pandas labels are in another order: rows pair by position, so one side may have been sorted alone."""
-    named = [(name, each.index) for name, each in {"X": X, **per_row_values}.items() if hasattr(each, "iloc")]
-    for name, index in named[1:]:
+    named = [(name, each) for name, each in {"X": X, **per_row_values}.items() if hasattr(each, "iloc")]
+    for name, values in named[1:]:
         first, reference = named[0]
-        if not index.equals(reference) and index.isin(reference).all() and reference.isin(index).all():
+        if is_reordered(values, reference):
             warn(
                 f"The indexes of {first} and {name} have the same labels in another order, but rows are paired by "
                 f"position. If the labels are meant, pass {name}.loc[{first}.index]."
             )
+
+
+def is_reordered(first: Any, second: Any) -> bool:
+    """Tell whether both are pandas objects, with the same labels in different orders."""
+    if not (hasattr(first, "iloc") and hasattr(second, "iloc")) or first.index.equals(second.index):
+        return False
+    return bool(first.index.isin(second.index).all() and second.index.isin(first.index).all())
 
 
 def moderate(table: Matrix, name: str) -> Matrix:

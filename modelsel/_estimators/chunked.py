@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
-from modelsel._data.chunks.census import Census, census_of, weights_of
-from modelsel._data.chunks.chunks import Chunk, Chunks
+from modelsel._data.chunks.census import census_of, weights_of
+from modelsel._data.chunks.chunks import Census, Chunk, Chunks
 from modelsel._data.chunks.collections import as_chunks
 from modelsel._data.chunks.drawing import Parting
 from modelsel._data.splits import Validation

@@ -6,14 +6,13 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._objective.moments import Moments, MomentSource
-from modelsel._objective.point import Point
-from modelsel._objective.sample import Sample
+from modelsel._objective.point import Point, SummedSample
 from modelsel._objective.task import Task
 
 _LEAST_ERROR = 1e-8  # of the terms that cancel to give it: below this, too few of its digits are right
 
 
-class GramSample(Sample):
+class GramSample(SummedSample):
     """Rows that are tall enough to be read through their Gram matrix."""
 
     def __init__(self, task: Task, rows: Ints, source: MomentSource) -> None:

@@ -13,7 +13,7 @@ from modelsel._interfaces.model import ForwardPass
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg import stacks
 from modelsel._linalg.blocks import Blocks
-from modelsel._linalg.columns import row_blocks
+from modelsel._linalg.columns import row_slices
 from modelsel._models.linear_pass import LinearPass
 from modelsel._objective import memory
 from modelsel._objective.sample import Sample
@@ -171,7 +171,7 @@ class Point:
         return np.asarray((self.sample.shares * hessians.T).T)
 
     def _blocks(self, width: int) -> list[slice]:
-        return [slice(rows[0], rows[-1] + 1) for rows in row_blocks(np.arange(len(self.outputs)), width)]
+        return row_slices(len(self.outputs), width)
 
     def _curvature_of(self, rows: slice) -> Floats:
         hessians = self.task.loss.hessian(self.outputs[rows], self.sample.targets[rows])
@@ -184,6 +184,15 @@ class Point:
             yield self.hessian_product(1.0 * (positions == position), exact)
 
 
+class SummedSample(Sample):
+    """A sample that has a quicker way to its error and derivatives than the loss of each row."""
+
+    def summed_point(self, weights: Floats) -> Point | None:
+        """Make the point at these weights, or return None if that way would lose too many digits."""
+        raise NotImplementedError
+
+
 def point_on(sample: Sample, weights: Floats) -> Point:
     """Make the point at these weights, from the sample's sums where it has them and otherwise from its rows."""
-    return sample.summed_point(weights) or Point(sample, weights)
+    summed = sample.summed_point(weights) if isinstance(sample, SummedSample) else None
+    return summed or Point(sample, weights)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from modelsel._linalg.design import Design
 from modelsel._models.linear_pass import LinearPass
 from modelsel._objective import memory
 from modelsel._objective.task import Task
-
-if TYPE_CHECKING:
-    from modelsel._objective.point import Point
 
 
 class Sample:
@@ -70,10 +66,6 @@ class Sample:
     def less(self, centre: Floats) -> Sample:
         """Return a sample of the same rows, with `centre` taken off the features."""
         return Sample(self.task, self.rows, centre)
-
-    def summed_point(self, weights: Floats) -> Point | None:
-        """For a sample that has sums over its rows to work from."""
-        return None
 
     def forward_pass(self, weights: Floats, block: slice | None = None) -> ForwardPass:
         """Make the model's forward pass on all of these rows, or on a block of them."""

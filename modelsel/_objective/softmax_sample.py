@@ -12,12 +12,12 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._linalg.columns import row_slices
-from modelsel._objective.point import Point
+from modelsel._objective.point import Point, SummedSample
 from modelsel._objective.sample import Sample
 from modelsel._runtime.deadline import check_time
 
 
-class SoftmaxSample(Sample):
+class SoftmaxSample(SummedSample):
     @cached_property
     def classes(self) -> Ints:
         return np.asarray(self.targets.argmax(axis=1))

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-import attrs
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from modelsel._data.chunks.chunks import Chunk, Chunks
+from modelsel._data.chunks.chunks import Census, Chunk, Chunks
 from modelsel._data.dataset import per_row
 from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
@@ -20,26 +17,6 @@ from modelsel._interfaces.errors import InputError
 MOST_LISTED_ROWS = 200_000
 MOST_LISTED_GROUPS = 10_000
 _MOST_CLASSES = 1000
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class Census:
-    """Counts of all rows, or of some chunks while they are being added up.
-
-    Attributes:
-        class_masses: The sum of the weights by class, in sorted order, if y holds classes.
-        groups: The distinct ones with weight, unless there are none or too many to list.
-        listed: Of few rows, the columns that decide their folds in memory: any of y, sample_weight and groups.
-    """
-
-    lengths: tuple[int, ...]
-    class_masses: pd.Series | None = None
-    groups: pd.Index | None = None
-    listed: pd.DataFrame | None = None
-
-    @property
-    def classes(self) -> NDArray[Any] | None:
-        return None if self.class_masses is None else np.asarray(self.class_masses.index.to_numpy())
 
 
 def is_few(n_rows: int) -> bool:

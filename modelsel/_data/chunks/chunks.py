@@ -8,13 +8,16 @@ from itertools import accumulate, count
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
+import numpy as np
+from numpy.typing import NDArray
 
 from modelsel._data.chunks.tree import itself, tree_sum
+from modelsel._data.dataset import is_reordered
 from modelsel._interfaces.arrays import Matrix
 from modelsel._interfaces.errors import InputError
 
 if TYPE_CHECKING:
-    from modelsel._data.chunks.census import Census
+    import pandas as pd
 
 _Sum = TypeVar("_Sum")
 _Answer = TypeVar("_Answer")
@@ -43,14 +46,34 @@ class Chunk:
 
 
 @attrs.frozen(eq=False, kw_only=True)
+class Census:
+    """Counts of all rows, or of some chunks while they are being added up.
+
+    Attributes:
+        class_masses: The sum of the weights by class, in sorted order, if y holds classes.
+        groups: The distinct ones with weight, unless there are none or too many to list.
+        listed: If the rows are few, the columns that decide their folds in memory: any of y, sample_weight and groups.
+    """
+
+    lengths: tuple[int, ...]
+    class_masses: pd.Series | None = None
+    groups: pd.Index | None = None
+    listed: pd.DataFrame | None = None
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        return None if self.class_masses is None else np.asarray(self.class_masses.index.to_numpy())
+
+
+@attrs.frozen(eq=False, kw_only=True)
 class Chunks:
     """All rows, as Dask's delayed values.
 
     Attributes:
         pieces: By the name of a field of `Chunk`, its value in each chunk.
         names: What messages call the chunks.
-        n_columns: Those of X, after `encode`.
-        lengths: Their rows, or None until those have been counted.
+        n_columns: The number of columns of X, after `encode`.
+        lengths: The number of rows in each chunk, or None until those have been counted.
         prepare: What a worker does to each chunk first, in order.
         encode: If X is a table, what makes a matrix of some of its rows.
         census: One that has been taken already.
@@ -144,13 +167,7 @@ def _work_on(
             raise InputError(
                 f"{field} has {each.shape[0]:,} rows, but y has {n_rows:,}. They must be cut at the same rows."
             )
-        if _is_reordered(each, given["y"]):
+        if is_reordered(each, given["y"]):
             raise InputError(f"{field} and y have the same rows in different orders. {FROM_ONE_FRAME}")
     chunk = Chunk(**given, number=number, start=start, name=name)
     return reduce(lambda done, step: step(done), steps, chunk) if n_rows else None
-
-
-def _is_reordered(first: Any, second: Any) -> bool:
-    if not (hasattr(first, "iloc") and hasattr(second, "iloc")) or first.index.equals(second.index):
-        return False
-    return bool(first.index.isin(second.index).all() and second.index.isin(first.index).all())

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from modelsel._data.chunks.census import Census
-from modelsel._data.chunks.chunks import Chunk
+from modelsel._data.chunks.chunks import Census, Chunk
 from modelsel._data.labels import class_codes
 from modelsel._data.splits import Holdout, Split, make_splits
 from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count
@@ -73,8 +72,8 @@ class Parting:
 
     Attributes:
         bounds: Where a uniform draw passes from one part to the next.
-        by_row: Of few rows, the part of each. They then have the folds that they would have in memory.
-        by_group: Of few groups, the part of each, so that no fold is empty.
+        by_row: If the rows are few, the part of each. They then have the folds that they would have in memory.
+        by_group: If the groups are few, the part of each, so that no fold is empty.
     """
 
     bounds: Floats

@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modelsel._data.chunks.census import Census, census_of, is_few
-from modelsel._data.chunks.chunks import Chunks
+from modelsel._data.chunks.census import census_of, is_few
+from modelsel._data.chunks.chunks import Census, Chunks
 from modelsel._data.chunks.drawing import Parting
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation

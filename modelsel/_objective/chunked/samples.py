@@ -17,7 +17,7 @@ from modelsel._objective.chunked.expansions import Expansion
 from modelsel._objective.chunked.passes import Passes
 from modelsel._objective.gram_sample import GramPoint, GramSample
 from modelsel._objective.moments import Moments
-from modelsel._objective.point import OfPredictions, Point
+from modelsel._objective.point import OfPredictions, Point, SummedSample
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 
@@ -51,7 +51,7 @@ class SurveyedSample(GramSample):
         return point
 
 
-class PassedSample(Sample):
+class PassedSample(SummedSample):
     """A sample under any other loss, which takes a pass for each set of weights."""
 
     def __init__(
