@@ -84,7 +84,7 @@ class Arrowhead:
     """The symmetric matrix [[shaft, coupling], [coupling', corner]], whose rows stand where `order` says.
 
     Attributes:
-        diagonal: That of the shaft.
+        diagonal: The diagonal of the shaft.
         links: The rest of the shaft: for each block but the first, its sparse entries with those before.
     """
 

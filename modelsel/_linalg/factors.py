@@ -1,6 +1,7 @@
 """Factorizations of symmetric matrices."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -128,6 +129,23 @@ class Leading:
     def log_determinant(self) -> float:
         """Return the log determinant of the whole, which is right where the block that was cut is an identity."""
         return self._inner.log_determinant()
+
+
+class DenseFallback:
+    """The base of factors that solve by iteration. For anything more, they build a dense factor on first use."""
+
+    def __init__(self, build: Callable[[], Factor]) -> None:
+        self._build = build
+
+    @cached_property
+    def dense(self) -> Factor:
+        return self._build()
+
+    def inverse_diagonal(self) -> Floats:
+        return self.dense.inverse_diagonal()
+
+    def log_determinant(self) -> float:
+        return self.dense.log_determinant()
 
 
 def cholesky(matrix: Floats) -> Cholesky | None:

@@ -12,9 +12,8 @@ from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import LinkName, Loss, Support
 
-_LARGEST_LOG_MEAN = (
-    300.0  # either way: a target over such a mean is still finite, and so is the mean's square
-)
+# Either way: a target over such a mean is still finite, and so is the mean's square.
+_LARGEST_LOG_MEAN = 300.0
 
 
 class LogLink(Loss):

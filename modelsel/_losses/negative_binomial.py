@@ -53,11 +53,9 @@ class NegativeBinomial(LogLink):
             require_between(theta, 0, math.inf, "theta must be None or a finite number above 0")
 
     def targets(self, y: NDArray[Any]) -> Floats:
-        """Check that y is one column of counts that are 0 or more."""
         return amounts(y, "negative binomial")
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give half the deviance of each row."""
         theta, y, log_means = self._theta, targets[:, 0], bounded(outputs[:, 0])
         is_zero = y < _AS_GOOD_AS_ZERO
         # The deviance is symmetric in y and theta but for this sign. The smaller of them cancels least.
@@ -70,12 +68,10 @@ class NegativeBinomial(LogLink):
         )
 
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the derivative of each row's loss in its log mean."""
         means = self.mean(outputs)
         return (means - targets) / (1 + means / self._theta)
 
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the second derivative of each row's loss in its log mean."""
         means, theta = self.mean(outputs), self._theta
         return means / (1 + means / theta) * ((targets + theta) / (means + theta))
 

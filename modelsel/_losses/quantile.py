@@ -64,7 +64,6 @@ class Quantile(Loss):
             require_between(width, 0, math.inf, "width must be None or a finite number above 0")
 
     def targets(self, y: NDArray[Any]) -> Floats:
-        """Check that y is one column of numbers."""
         return as_floats(one_column(y), "y")[:, None]
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
@@ -79,7 +78,6 @@ class Quantile(Loss):
         return np.asarray(0.5 - self.q + signs * (3 - signs**2) / 4)
 
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the second derivative of each row's loss in its output."""
         nearness = self._scale / np.hypot(outputs - targets, self._scale)
         return np.asarray(0.75 / self._scale * nearness * np.square(nearness**2))
 

@@ -78,21 +78,17 @@ class Tweedie(LogLink):
             require_between(power, 1, 2, rule)
 
     def targets(self, y: NDArray[Any]) -> Floats:
-        """Check that y is one column of values that are 0 or more."""
         return amounts(y, "Tweedie")
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give half the deviance of each row."""
         log_means = bounded(outputs[:, 0])
         log_ratios = logarithms(targets[:, 0]) - log_means
         return half_deviances(log_means, log_ratios, np.expm1(log_ratios), self._power)
 
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the derivative of each row's loss in its log mean."""
         return self._information(outputs) * (1 - targets / self.mean(outputs))
 
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the second derivative of each row's loss in its log mean."""
         power = self._power
         return self._information(outputs) * (2 - power + (power - 1) * targets / self.mean(outputs))
 

@@ -13,7 +13,7 @@ from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._penalties.groups import Groups, as_grouping, encoded, groups_by
+from modelsel._penalties.groups import Groups, as_grouping, encoded, groups_of
 from modelsel._penalties.lasso import soft_threshold
 
 
@@ -114,4 +114,4 @@ class _Norms:
 
 @lru_cache(maxsize=64)
 def _norms(lasso: GroupLasso, layout: Layout) -> _Norms:
-    return _Norms(groups_by(lasso.by, layout))
+    return _Norms(groups_of(lasso, layout))

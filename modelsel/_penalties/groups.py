@@ -1,6 +1,8 @@
 """The option `by`, which divides the penalized weights into groups."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
+from typing import Protocol
 
 import attrs
 import numpy as np
@@ -12,6 +14,11 @@ from modelsel._interfaces.layout import Layout
 Grouping = str | tuple[Hashable, ...]
 
 _GROUPINGS = ("shared", "layer", "input", "weight")
+
+
+class Grouped(Hashable, Protocol):
+    @property
+    def by(self) -> Grouping: ...
 
 
 def as_grouping(by: str | Iterable[Hashable]) -> Grouping:
@@ -61,12 +68,14 @@ class Groups:
     def decays(self, stiffness: Floats) -> Floats:
         """The weight decays whose Hessian has about this diagonal."""
         means = self.sums(stiffness) / np.maximum(self.sizes, 1)
-        return np.where(
-            self.sizes > 0, means / 2, 1.0
-        )  # a search takes the logarithm of an empty group's too
+        # A search takes the logarithm of an empty group's decay too.
+        return np.where(self.sizes > 0, means / 2, 1.0)
 
 
-def groups_by(by: Grouping, layout: Layout) -> Groups:
+@lru_cache(maxsize=128)
+def groups_of(regularizer: Grouped, layout: Layout) -> Groups:
+    """Divide the weights by the regularizer's option `by`. It caches its hash, which a tuple of labels cannot."""
+    by = regularizer.by
     if by == "shared":
         group, names = np.zeros_like(layout.layer), ["shared"]
     elif by == "layer":

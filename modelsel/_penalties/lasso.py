@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from typing import ClassVar
 
 import attrs
@@ -12,7 +11,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._penalties.groups import Groups, as_grouping, encoded, groups_by
+from modelsel._penalties.groups import as_grouping, encoded, groups_of
 
 
 @attrs.frozen(cache_hash=True)
@@ -40,25 +39,25 @@ class Lasso(Regularizer):
     is_smooth: ClassVar[bool] = False
 
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
-        return _groups(self, layout).names
+        return groups_of(self, layout).names
 
     def value(self, weights: Floats, kappa: Floats, layout: Layout) -> float:
-        return float(_groups(self, layout).spread(kappa) @ np.abs(weights))
+        return float(groups_of(self, layout).spread(kappa) @ np.abs(weights))
 
     def gradient(self, weights: Floats, kappa: Floats, layout: Layout) -> Floats:
-        return np.asarray(_groups(self, layout).spread(kappa) * np.sign(weights))
+        return np.asarray(groups_of(self, layout).spread(kappa) * np.sign(weights))
 
     def hessian_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
         return np.zeros(len(tangent))
 
     def mixed_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
-        return _groups(self, layout).sums(np.sign(weights) * tangent)
+        return groups_of(self, layout).sums(np.sign(weights) * tangent)
 
     def proximal(self, weights: Floats, kappa: Floats, layout: Layout, step: float) -> Floats:
-        return soft_threshold(weights, _groups(self, layout).spread(step * kappa))
+        return soft_threshold(weights, groups_of(self, layout).spread(step * kappa))
 
     def zeroing_kappa(self, gradient: Floats, layout: Layout) -> Floats:
-        return _groups(self, layout).maxima(np.abs(gradient))
+        return groups_of(self, layout).maxima(np.abs(gradient))
 
     def for_encoded_columns(self, names: Sequence[str], sources: Ints) -> Lasso:
         return attrs.evolve(self, by=encoded(self.by, names, sources))
@@ -88,7 +87,7 @@ class ElasticNet(Regularizer):
     is_smooth: ClassVar[bool] = False
 
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
-        names = _groups(self, layout).names
+        names = groups_of(self, layout).names
         return tuple(f"{name} ({term})" for term in ("lasso", "decay") for name in names)
 
     def value(self, weights: Floats, kappa: Floats, layout: Layout) -> float:
@@ -103,7 +102,7 @@ class ElasticNet(Regularizer):
         return 2 * self._by_weight(kappa, layout)[1] * tangent
 
     def mixed_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
-        groups = _groups(self, layout)
+        groups = groups_of(self, layout)
         return np.concatenate([groups.sums(np.sign(weights) * tangent), 2 * groups.sums(weights * tangent)])
 
     def proximal(self, weights: Floats, kappa: Floats, layout: Layout, step: float) -> Floats:
@@ -111,25 +110,20 @@ class ElasticNet(Regularizer):
         return soft_threshold(weights, thresholds) / (1 + 2 * decays)
 
     def zeroing_kappa(self, gradient: Floats, layout: Layout) -> Floats:
-        strengths = _groups(self, layout).maxima(np.abs(gradient))
+        strengths = groups_of(self, layout).maxima(np.abs(gradient))
         return np.concatenate([strengths, np.full_like(strengths, np.inf)])
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         # The lasso leaves few weights, so each gets the prior variance that `stiffness` spreads over all.
-        return np.tile(_groups(self, layout).decays(stiffness / max(layout.penalized.sum(), 1)), 2)
+        return np.tile(groups_of(self, layout).decays(stiffness / max(layout.penalized.sum(), 1)), 2)
 
     def for_encoded_columns(self, names: Sequence[str], sources: Ints) -> ElasticNet:
         return attrs.evolve(self, by=encoded(self.by, names, sources))
 
     def _by_weight(self, kappa: Floats, layout: Layout) -> tuple[Floats, Floats]:
-        groups, half = _groups(self, layout), len(kappa) // 2
+        groups, half = groups_of(self, layout), len(kappa) // 2
         return groups.spread(kappa[:half]), groups.spread(kappa[half:])
 
 
 def soft_threshold(weights: Floats, thresholds: Floats) -> Floats:
     return np.asarray(weights - np.minimum(np.maximum(weights, -thresholds), thresholds))
-
-
-@lru_cache(maxsize=64)
-def _groups(regularizer: Lasso | ElasticNet, layout: Layout) -> Groups:
-    return groups_by(regularizer.by, layout)

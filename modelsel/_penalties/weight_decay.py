@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from typing import ClassVar
 
 import attrs
@@ -11,7 +10,7 @@ import attrs
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._penalties.groups import Groups, as_grouping, encoded, groups_by
+from modelsel._penalties.groups import as_grouping, encoded, groups_of
 
 
 @attrs.frozen(cache_hash=True)
@@ -39,28 +38,23 @@ class WeightDecay(Regularizer):
     is_separable: ClassVar[bool] = True
 
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
-        return _groups(self, layout).names
+        return groups_of(self, layout).names
 
     def value(self, weights: Floats, kappa: Floats, layout: Layout) -> float:
-        return float(_groups(self, layout).spread(kappa) @ weights**2)
+        return float(groups_of(self, layout).spread(kappa) @ weights**2)
 
     def gradient(self, weights: Floats, kappa: Floats, layout: Layout) -> Floats:
-        return 2 * _groups(self, layout).spread(kappa) * weights
+        return 2 * groups_of(self, layout).spread(kappa) * weights
 
     def hessian_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
         return self.gradient(tangent, kappa, layout)
 
     def mixed_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
-        return 2 * _groups(self, layout).sums(weights * tangent)
+        return 2 * groups_of(self, layout).sums(weights * tangent)
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
-        return _groups(self, layout).decays(stiffness)
+        return groups_of(self, layout).decays(stiffness)
 
     def for_encoded_columns(self, names: Sequence[str], sources: Ints) -> WeightDecay:
         by = encoded(self.by, names, sources)
         return self if by is self.by else attrs.evolve(self, by=by)
-
-
-@lru_cache(maxsize=64)
-def _groups(decay: WeightDecay, layout: Layout) -> Groups:
-    return groups_by(decay.by, layout)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.trainer import Trainer
-from modelsel._linalg.factors import Factor
+from modelsel._linalg.factors import DenseFallback
 from modelsel._objective.cost import Cost
 from modelsel._objective.penalty import Penalty
 from modelsel._runtime.deadline import seconds_left
@@ -40,28 +40,19 @@ class MiniBatches(MatrixFreeNewton):
         )
 
 
-class _ByTrainer:
+class _ByTrainer(DenseFallback):
     """A factor that solves one vector by the trainer. Anything more builds a dense factor."""
 
     def __init__(self, trainer: Trainer, cost: Cost) -> None:
+        super().__init__(lambda: cost.dense_factor(exact=False))
         self._trainer, self._cost = trainer, cost
 
     @property
     def rank(self) -> int:
-        return self._dense.rank
+        return self.dense.rank
 
     def solve(self, right: Floats) -> Floats:
         if right.ndim > 1:
-            return self._dense.solve(right)
+            return self.dense.solve(right)
         cost = self._cost
         return self._trainer.solve(cost.point.weights, cost.penalty.diagonal() / 2, cost.free, right)
-
-    def inverse_diagonal(self) -> Floats:
-        return self._dense.inverse_diagonal()
-
-    def log_determinant(self) -> float:
-        return self._dense.log_determinant()
-
-    @cached_property
-    def _dense(self) -> Factor:
-        return self._cost.dense_factor(exact=False)

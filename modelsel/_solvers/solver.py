@@ -28,7 +28,7 @@ class Solution:
     """Weights, with whatever training computed that later work can use again.
 
     Attributes:
-        damping: That of training which was cut short, to go on with.
+        damping: The damping to go on with, if training was cut short.
         is_given: Whether the weights are the caller's own, and not yet trained.
         state: What the model's own trainer needs to go on.
     """

@@ -11,6 +11,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.protocols import check_declarations, declares
+from modelsel._linalg.stacks import as_blocks
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._targets import SIGNAL, kinds, takes
 
@@ -71,9 +72,7 @@ def value_is_not_negative(probe: Probe) -> None:
 
 
 def rows_are_independent(probe: Probe) -> None:
-    pairs = zip(probe.example["outputs"], probe.example["targets"], strict=True)
-    alone = [probe.attempt("value", output[None].copy(), target[None].copy()) for output, target in pairs]
-    probe.equal("value", probe.call("value"), np.hstack(alone), "one call for each row")
+    probe.goes_by_row("value", "outputs", "targets")
 
 
 def gradient(probe: Probe) -> None:
@@ -83,12 +82,11 @@ def gradient(probe: Probe) -> None:
 
 def hessian(probe: Probe) -> None:
     gradient(probe)
-    _differentiate(probe, "hessian", _blocks(probe), "gradient")
+    _differentiate(probe, "hessian", as_blocks(probe.call("hessian")), "gradient")
 
 
 def symmetry(probe: Probe) -> None:
-    blocks = _blocks(probe)
-    probe.equal("hessian", blocks, blocks.swapaxes(1, 2), "the mirrored entry, which must be the same")
+    probe.is_symmetric("hessian", as_blocks(probe.call("hessian")))
 
 
 def link(probe: Probe) -> None:
@@ -152,25 +150,13 @@ def is_softmax(probe: Probe) -> None:
 
 
 def expected_hessian(probe: Probe) -> None:
-    """Check that `expected_hessian` is symmetric, convex and by row.
-
-    Its true value needs a distribution, which the loss lacks.
-    """
+    """Check the form of `expected_hessian`. Its true value needs a distribution, which the loss does not state."""
     if "expected_hessian" in probe.methods:
-        blocks = _blocks(probe, "expected_hessian")
-        probe.equal(
-            "expected_hessian", blocks, blocks.swapaxes(1, 2), "the mirrored entry, which must be the same"
-        )
+        blocks = as_blocks(probe.call("expected_hessian"))
+        probe.is_symmetric("expected_hessian", blocks)
         if (lowest := np.linalg.eigvalsh(blocks).min()) < -1e-9 * np.abs(blocks).max():
             probe.fail("expected_hessian", f"must not curve downward, but has the eigenvalue {lowest:.6g}.")
-        pairs = zip(probe.example["outputs"], probe.example["targets"], strict=True)
-        alone = [
-            probe.attempt("expected_hessian", each[None].copy(), target[None].copy())
-            for each, target in pairs
-        ]
-        probe.equal(
-            "expected_hessian", probe.call("expected_hessian"), np.vstack(alone), "one call for each row"
-        )
+        probe.goes_by_row("expected_hessian", "outputs", "targets")
 
 
 def measure_dispersion(probe: Probe) -> None:
@@ -219,11 +205,6 @@ def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     outputs = probe.example["outputs"]
     directions = np.eye(outputs.shape[1])
     probe.derivative(method, claimed, of, lambda moved: probe.call(of, outputs=moved), outputs, directions)
-
-
-def _blocks(probe: Probe, method: str = "hessian") -> Floats:
-    given = probe.call(method)
-    return given if given.ndim == 3 else given[:, :, None] * np.eye(given.shape[1])
 
 
 CHECKS: tuple[Callable[[Probe], None], ...] = (

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, as_matrix
-from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import check_declarations
+from modelsel._linalg.stacks import as_blocks
 from modelsel.testing._hyperparameters import (
     check_for_rows,
     design_gradient,
@@ -19,7 +19,7 @@ from modelsel.testing._hyperparameters import (
     hyperparameter_gradient,
     with_hyperparameters,
 )
-from modelsel.testing._probe import Methods, Probe, show
+from modelsel.testing._probe import Methods, Probe, is_refused, show
 from modelsel.testing._shortcuts import accepts_sparse, design_matrix, forward_pass, hessian_blocks, trainer
 from modelsel.testing._smoothness import find_kink
 
@@ -50,11 +50,7 @@ def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
 
 def _takes(model: Model, n_inputs: int, n_outputs: int, given: Floats | None) -> bool:
     X = np.random.default_rng(0).normal(size=(n_outputs + 2, n_inputs)) if given is None else given
-    try:
-        for_rows(model, X).layout(n_inputs, n_outputs)
-    except Exception as error:
-        return not isinstance(error, InputError)  # `_example` reports any other
-    return True
+    return not is_refused(lambda: for_rows(model, X).layout(n_inputs, n_outputs))
 
 
 def _example(model: Model, X: Floats, n_outputs: int, rng: np.random.Generator) -> Probe:
@@ -114,21 +110,11 @@ def initial_weights_are_seeded(probe: Probe) -> None:
 
 def rows_are_independent(probe: Probe) -> None:
     """Check that a row's outputs do not depend on the others, or each fold would see another model."""
-    X = probe.example["X"]
-    alone = [probe.attempt("outputs", probe.example["weights"].copy(), row[None].copy()) for row in X]
-    probe.equal("outputs", probe.call("outputs"), np.vstack(alone), "one call for each row")
+    probe.goes_by_row("outputs", "X")
 
 
 def jvp(probe: Probe) -> None:
-    weights, tangent = probe.example["weights"], probe.example["tangent"]
-    probe.derivative(
-        "jvp",
-        probe.call("jvp"),
-        "outputs",
-        lambda moved: probe.call("outputs", weights=moved),
-        weights,
-        tangent[None],
-    )
+    probe.differentiates("jvp", "outputs", along=probe.example["tangent"])
 
 
 def vjp(probe: Probe) -> None:
@@ -146,25 +132,19 @@ def vjp(probe: Probe) -> None:
 def adjoint_identity(probe: Probe) -> None:
     jvp(probe)
     vjp(probe)
-    forward = probe.example["cotangent"].ravel() @ _jacobian(probe).reshape(-1, len(probe.example["weights"]))
+    forward = probe.example["cotangent"].ravel() @ probe.products("jvp").reshape(
+        -1, len(probe.example["weights"])
+    )
     probe.equal("vjp", probe.call("vjp"), forward, "the adjoint identity with jvp")
 
 
 def second_order(probe: Probe) -> None:
     vjp(probe)
-    probe.derivative(
-        "second_order",
-        probe.call("second_order"),
-        "vjp",
-        lambda moved: probe.call("vjp", weights=moved),
-        probe.example["weights"],
-        probe.example["tangent"][None],
-    )
+    probe.differentiates("second_order", "vjp", along=probe.example["tangent"])
 
 
 def symmetry(probe: Probe) -> None:
-    matrix = _second_orders(probe)
-    probe.equal("second_order", matrix, matrix.T, "the mirrored entry of its matrix, which must be symmetric")
+    probe.is_symmetric("second_order", probe.products("second_order"))
 
 
 def is_linear(probe: Probe) -> None:
@@ -178,19 +158,18 @@ def is_linear(probe: Probe) -> None:
 
 def jacobian(probe: Probe) -> None:
     jvp(probe)
-    probe.equal("jacobian", probe.call("jacobian"), _jacobian(probe), "jvp")
+    probe.equal("jacobian", probe.call("jacobian"), probe.products("jvp"), "jvp")
 
 
 def hessian(probe: Probe) -> None:
     for check in (jacobian, second_order, is_linear):
         check(probe)
-    slopes, second = _jacobian(probe), _second_orders(probe)
+    slopes, second = probe.products("jvp"), probe.products("second_order")
     diagonal, cotangent = probe.example["curvature"], probe.example["cotangent"]
     # A robust loss curves downward in some rows, and softmax couples the outputs.
     coupled = cotangent[:, :, None] + cotangent[:, None, :]
     for curvature, exact in product((diagonal, diagonal - diagonal.mean(), coupled), (False, True)):
-        blocks = curvature if curvature.ndim == 3 else curvature[:, :, None] * np.eye(curvature.shape[1])
-        expected = np.tensordot(slopes, blocks @ slopes, axes=([0, 1], [0, 1])) + exact * second
+        expected = np.tensordot(slopes, as_blocks(curvature) @ slopes, axes=([0, 1], [0, 1])) + exact * second
         changes = {"curvature": curvature, "cotangent": cotangent if exact else None}
         case = Probe(probe.part, {**probe.example, **changes}, probe.methods)
         case.equal("hessian", case.call("hessian"), expected, "jvp and second_order" if exact else "jvp")
@@ -216,16 +195,6 @@ def shortcuts(probe: Probe) -> None:
 
 def inputs_are_unchanged(probe: Probe) -> None:
     probe.leaves_no_trace()
-
-
-def _jacobian(probe: Probe) -> Floats:
-    units = np.eye(len(probe.example["weights"]))
-    return np.stack([probe.call("jvp", tangent=unit) for unit in units], axis=-1)
-
-
-def _second_orders(probe: Probe) -> Floats:
-    units = np.eye(len(probe.example["weights"]))
-    return np.array([probe.call("second_order", tangent=unit) for unit in units])
 
 
 CHECKS: tuple[Callable[[Probe], None], ...] = (

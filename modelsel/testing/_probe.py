@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modelsel._interfaces.arrays import Floats, read_only
+from modelsel._interfaces.errors import InputError
 
 Methods = dict[str, tuple[str, list[tuple[int, ...]]]]
 
@@ -84,6 +85,28 @@ class Probe:
                 return
         self._compare(method, claimed, nearest, allowed, f"finite differences of {of}")
 
+    def differentiates(self, method: str, of: str, along: Floats | None = None) -> None:
+        """Fail unless `method` is the derivative of the method `of` in the weights, or along one direction."""
+        at = self.example["weights"]
+        ways = np.eye(len(at)) if along is None else along[None]
+        self.derivative(method, self.call(method), of, lambda moved: self.call(of, weights=moved), at, ways)
+
+    def products(self, method: str) -> Floats:
+        """Call `method` with each unit vector as its tangent, and stack the results along a last axis."""
+        units = np.eye(len(self.example["tangent"]))
+        return np.stack([self.call(method, tangent=unit) for unit in units], axis=-1)
+
+    def is_symmetric(self, method: str, matrices: Floats) -> None:
+        self.equal(method, matrices, matrices.mT, "the mirrored entry of its matrix, which must be symmetric")
+
+    def goes_by_row(self, method: str, *tables: str) -> None:
+        """Fail unless `method` gives the same when it is called on each row of the `tables` alone."""
+        alone = []
+        for row in range(len(self.example[tables[0]])):
+            given = self._arguments(method, {name: self.example[name][[row]] for name in tables})
+            alone.append(np.atleast_1d(self.attempt(method, *map(_copied, given.values()))))
+        self.equal(method, self.call(method), np.concatenate(alone), "one call for each row")
+
     def leaves_no_trace(self) -> None:
         """Check that each method takes read-only arrays, as the core passes, and never keeps or reuses a result."""
         for method in self.methods:
@@ -115,3 +138,12 @@ def _copied(value: Any) -> Any:
 
 def _locked(value: Any) -> Any:
     return read_only(_copied(value)) if isinstance(value, np.ndarray) else value
+
+
+def is_refused(method: Callable[..., object], *arguments: object) -> bool:
+    """Tell whether a call raises `InputError`. Any other error is left for the checks to report."""
+    try:
+        method(*arguments)
+    except Exception as error:
+        return isinstance(error, InputError)
+    return False

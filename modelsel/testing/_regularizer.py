@@ -1,18 +1,18 @@
 """What a regularizer must satisfy."""
 
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import numpy as np
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.protocols import check_declarations, declares
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
-from modelsel.testing._probe import Methods, Probe, show
+from modelsel.testing._probe import Methods, Probe, is_refused, show
 
 _MODELS = ((Linear(), 1), (Linear(bias=False), 1), (Linear(), 2), (MLP((2,)), 1), (MLP((2, 2)), 2))
 _WIDTHS = (3, 2, 1, *range(4, 201))
@@ -56,20 +56,14 @@ def _layouts(regularizer: Regularizer) -> list[Layout]:
     layouts = []
     for model, n_outputs in _MODELS:
         sizes = (model.layout(width, n_outputs) for width in _WIDTHS)
-        if fitting := next((layout for layout in sizes if _takes(regularizer, layout)), None):
+        if fitting := next(
+            (layout for layout in sizes if not is_refused(regularizer.kappa_names, layout)), None
+        ):
             layouts.append(fitting)
     if not layouts:
         name = type(regularizer).__name__
         raise AssertionError(f"{name}.kappa_names refuses every layout that was tried. Pass a layout.")
     return layouts
-
-
-def _takes(regularizer: Regularizer, layout: Layout) -> bool:
-    try:
-        regularizer.kappa_names(layout)
-    except Exception as error:
-        return not isinstance(error, InputError)  # `examples` reports any other
-    return True
 
 
 def inputs_are_unchanged(probe: Probe) -> None:
@@ -94,27 +88,12 @@ def initial_kappa_is_positive(probe: Probe) -> None:
 
 
 def gradient(probe: Probe) -> None:
-    weights = probe.example["weights"]
-    probe.derivative(
-        "gradient",
-        probe.call("gradient"),
-        "value",
-        lambda moved: probe.call("value", weights=moved),
-        weights,
-        np.eye(len(weights)),
-    )
+    probe.differentiates("gradient", "value")
 
 
 def hessian_product(probe: Probe) -> None:
     gradient(probe)
-    probe.derivative(
-        "hessian_product",
-        probe.call("hessian_product"),
-        "gradient",
-        lambda moved: probe.call("gradient", weights=moved),
-        probe.example["weights"],
-        probe.example["tangent"][None],
-    )
+    probe.differentiates("hessian_product", "gradient", along=probe.example["tangent"])
 
 
 def mixed_product(probe: Probe) -> None:
@@ -131,14 +110,12 @@ def mixed_product(probe: Probe) -> None:
 
 
 def symmetry(probe: Probe) -> None:
-    matrix = _products(probe)
-    source = "the mirrored entry of its matrix, which must be symmetric"
-    probe.equal("hessian_product", matrix, matrix.T, source)
+    probe.is_symmetric("hessian_product", probe.products("hessian_product"))
 
 
 def hessian(probe: Probe) -> None:
     hessian_product(probe)
-    probe.equal("hessian", probe.call("hessian"), _products(probe), "hessian_product")
+    probe.equal("hessian", probe.call("hessian"), probe.products("hessian_product"), "hessian_product")
 
 
 def is_quadratic(probe: Probe) -> None:
@@ -156,7 +133,7 @@ def is_quadratic(probe: Probe) -> None:
 def is_separable(probe: Probe) -> None:
     if getattr(probe.part, "is_separable", False):
         hessian_product(probe)
-        matrix = _products(probe)
+        matrix = probe.products("hessian_product")
         probe.equal(
             "is_separable is True, but the Hessian", matrix, np.diag(matrix.diagonal()), "a diagonal one"
         )
@@ -209,7 +186,7 @@ def block_labels(probe: Probe) -> None:
         return
     is_separable(probe)
     hessian_product(probe)
-    matrix = _products(probe)
+    matrix = probe.products("hessian_product")
     probe.equal(
         "block_labels is given, but the Hessian",
         matrix,
@@ -225,7 +202,11 @@ def zeroing_kappa(probe: Probe) -> None:
     if "proximal" not in probe.methods:
         return
     proximal(probe)
-    regularizer, slopes, layout = _regularizer(probe), probe.example["weights"], probe.example["layout"]
+    regularizer, slopes, layout = (
+        cast(Regularizer, probe.part),
+        probe.example["weights"],
+        probe.example["layout"],
+    )
     claimed = np.asarray(capabilities.zeroing_kappa(regularizer, slopes.copy(), layout), dtype=np.float64)
     expected = Regularizer.zeroing_kappa(regularizer, slopes, layout)
     if claimed.shape != expected.shape or (np.isfinite(claimed) != np.isfinite(expected)).any():
@@ -239,13 +220,8 @@ def zeroing_kappa(probe: Probe) -> None:
     )
 
 
-def _regularizer(probe: Probe) -> Regularizer:
-    assert isinstance(probe.part, Regularizer)
-    return probe.part
-
-
 def _labels(probe: Probe) -> Ints | None:
-    if (given := capabilities.block_labels(_regularizer(probe), probe.example["layout"])) is None:
+    if (given := capabilities.block_labels(cast(Regularizer, probe.part), probe.example["layout"])) is None:
         return None
     labels = np.asarray(given)
     if labels.shape != probe.example["weights"].shape or labels.dtype.kind not in "iu" or labels.min() < 0:
@@ -256,11 +232,6 @@ def _labels(probe: Probe) -> Ints | None:
 def _by_block(probe: Probe, vector: Floats) -> list[Floats]:
     labels = _labels(probe)
     return [] if labels is None else [vector * (labels == label) for label in np.unique(labels)]
-
-
-def _products(probe: Probe) -> Floats:
-    units = np.eye(len(probe.example["weights"]))
-    return np.array([probe.call("hessian_product", tangent=unit) for unit in units])
 
 
 CHECKS: tuple[Callable[[Probe], None], ...] = (

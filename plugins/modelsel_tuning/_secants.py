@@ -35,7 +35,7 @@ class Secants:
         self._pairs.append((move, change))
 
     def expansion(self, here: Trial) -> FromSecants:
-        """The prior's curvature is known. The rest starts from its bound, scaled to fit the latest move."""
+        """Estimate the curvature. The prior's is known, and the rest starts from its bound, fit to the last move."""
         prior, share = here.prior_precision, _FIRST_SHARE
         bound = np.maximum(here.curvature - prior, 1e-200)
         if self._pairs:

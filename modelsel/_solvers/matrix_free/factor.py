@@ -2,14 +2,14 @@
 
 import math
 import warnings
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, minres
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._linalg.conjugate_gradients import Operator, conjugate_gradients
-from modelsel._linalg.factors import Factor
+from modelsel._linalg.factors import DenseFallback
 from modelsel._objective import memory
 from modelsel._objective.cost import Cost
 from modelsel._runtime.deadline import is_out_of_time
@@ -21,33 +21,24 @@ _ROUGH_RESIDUAL = 1e-3
 _MOST_ROUGH_PRODUCTS = 200
 
 
-class ByProducts:
+class ByProducts(DenseFallback):
     """A factor that solves by products with the Hessian. The rest comes from a dense factor, if that fits in memory."""
 
     def __init__(self, cost: Cost, exact: bool, precondition: Operator, solution: Solution) -> None:
-        self._cost, self._exact, self._precondition = cost, exact, precondition
+        super().__init__(partial(cost.dense_factor, exact))
+        self._cost, self._precondition = cost, precondition
         self._warm_start, self._converged = solution.warm_start, solution.converged
         self._product = partial(cost.hessian_product, exact=exact)
         self._can_be_dense = memory.has_room(cost.task, len(cost.free))
 
     @property
     def rank(self) -> int:
-        return self._dense.rank if self._can_be_dense else int(self._cost.free.sum())
+        return self.dense.rank if self._can_be_dense else int(self._cost.free.sum())
 
     def solve(self, right: Floats) -> Floats:
-        if right.ndim == 1 and "_dense" not in vars(self):
+        if right.ndim == 1 and "dense" not in vars(self):
             return self._cost.padded(self._solve(right[self._cost.free]))
-        return self._dense.solve(right) if self._can_be_dense else np.apply_along_axis(self.solve, 0, right)
-
-    def inverse_diagonal(self) -> Floats:
-        return self._dense.inverse_diagonal()
-
-    def log_determinant(self) -> float:
-        return self._dense.log_determinant()
-
-    @cached_property
-    def _dense(self) -> Factor:
-        return self._cost.dense_factor(self._exact)
+        return self.dense.solve(right) if self._can_be_dense else np.apply_along_axis(self.solve, 0, right)
 
     def _solve(self, right: Floats) -> Floats:
         start, residual = self._start(right)
@@ -68,7 +59,7 @@ class ByProducts:
 
     def _solve_singular(self, right: Floats) -> Floats:
         if self._can_be_dense:
-            return self._dense.solve(self._cost.padded(right))[self._cost.free]
+            return self.dense.solve(self._cost.padded(right))[self._cost.free]
         warnings.warn(
             "The Hessian is singular or nearly so, and a solve with it is only rough. Use a larger kappa.",
             stacklevel=1,

@@ -1,14 +1,13 @@
 """Newton's equations over the active weights, held as a matrix or by products."""
 
 import math
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.conjugate_gradients import conjugate_gradients
-from modelsel._linalg.factors import Factor, cholesky, factorize, submatrix
+from modelsel._linalg.factors import DenseFallback, cholesky, factorize, submatrix
 from modelsel._objective.active_hessian import ActiveHessian
 
 LEAST_DAMPING = 1e-10
@@ -84,27 +83,15 @@ class IterativeSystem:
             self.damping = max(30 * self.damping, LEAST_DAMPING)
 
 
-class IterativeFactor:
+class IterativeFactor(DenseFallback):
     """A factor that solves by products. Anything more builds a dense factor."""
 
     def __init__(self, hessian: ActiveHessian, scales: Floats) -> None:
-        self._hessian, self._system = (
-            hessian,
-            IterativeSystem(hessian, scales, _DAMPING_OF_AN_INVERSE, _RESIDUAL),
-        )
+        super().__init__(lambda: factorize(hessian.dense))
+        self._system = IterativeSystem(hessian, scales, _DAMPING_OF_AN_INVERSE, _RESIDUAL)
         self.rank = len(scales)
 
     def solve(self, right: Floats) -> Floats:
         return np.apply_along_axis(
             self._system.solve, 0, right, np.ones(self.rank, dtype=bool), _MOST_PRODUCTS
         )
-
-    def inverse_diagonal(self) -> Floats:
-        return self._dense.inverse_diagonal()
-
-    def log_determinant(self) -> float:
-        return self._dense.log_determinant()
-
-    @cached_property
-    def _dense(self) -> Factor:
-        return factorize(self._hessian.dense)

@@ -21,8 +21,8 @@ class Mixer(NamedTuple):
     """A layer each of whose outputs is a weighted sum over all its input channels.
 
     Attributes:
-        axis: That of the channels in its activations.
-        out_axis: That of the outputs in its weight, which is 0 or 1. The inputs have the other.
+        axis: The axis of the channels in its activations.
+        out_axis: The axis of the outputs in its weight, which is 0 or 1. The inputs have the other.
         size_names: The attributes that count its outputs and its inputs.
     """
 
