@@ -35,3 +35,9 @@ def test_without_pytorch_its_plugin_names_the_extra_and_the_rest_works():
     assert (
         "ModuleNotFoundError: modelsel_torch needs PyTorch, which comes with the extra 'torch'" in ran.stderr
     )
+
+
+def test_a_kernel_predicts_without_scipy():
+    kernel = "Kernel(points=np.eye(2), length_scales=[1, 1], inputs=[0, 1])"
+    code = f"import numpy as np; from modelsel import Kernel; {kernel}.outputs(np.ones(3), np.eye(2))"
+    assert "scipy" not in packages_loaded_by(code)
