@@ -18,7 +18,7 @@ MOST_LEAVES = 64
 
 _Bits = NDArray[np.uint8]
 _MOST_WALKED = 150  # rows: about where the two ways take the same time
-_ROWS_AT_ONCE, _TREES_AT_ONCE = 10_240, 8  # a bit for each row and leaf then stays in the processor's cache
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 20_480, 8  # the bytes are a row's leaf codes. The quickest sizes measured
 
 
 class Rules:
@@ -153,39 +153,58 @@ class Forest:
         `beyond[tree, m]` marks the rows that end in leaf m or right of it. A split gives that for its middle from
         those for its two ends. Their parities spell the leaf's number in Gray code, where a step flips one bit.
         """
-        right, sums = ~self.rules.packed_go_left(X), np.zeros((len(self.start), len(X)))
-        for first_tree, by_code, steps in self._groups:
-            n_trees, n_codes = by_code.shape
-            beyond = np.zeros((n_trees, n_codes + 1, right.shape[1]), dtype=np.uint8)
-            beyond[:, 0], flat = 255, beyond.reshape(-1, right.shape[1])
+        right = ~self.rules.packed_go_left(np.pad(X, [(0, -len(X) % 64), (0, 0)]))  # to whole words
+        n_bits, n_bytes = self._n_bits, right.shape[1]
+        sums = np.zeros((len(self.start), 8, n_bytes))
+        for output, by_code, steps in self._groups:
+            beyond = np.zeros((8 // n_bits, len(by_code), 2**n_bits + 1, n_bytes), dtype=np.uint8)
+            beyond[:, :, 0], flat = 255, beyond.reshape(-1, n_bytes)
             for rules, firsts, middles, lasts in steps:
                 marked = right.take(rules, axis=0)
                 marked &= flat.take(firsts, axis=0)
                 marked |= flat.take(lasts, axis=0)
                 flat[middles] = marked
-            codes = np.zeros((n_trees, len(X)), dtype=np.uint8)
-            for bit in reversed(range(n_codes.bit_length() - 1)):
-                parities = np.bitwise_xor.reduce(beyond[:, 1 << bit :: 2 << bit], axis=1)
-                codes += codes
-                codes |= np.unpackbits(parities, axis=1, count=len(X))
-            for tree, (values, code) in enumerate(zip(by_code, codes, strict=True), first_tree):
-                sums[tree % len(sums)] += values.take(code, mode="wrap")
-        return sums.T
+            codes = np.zeros((8, len(by_code), n_bytes), dtype=np.uint8)
+            for bit in range(n_bits):
+                own = codes[bit : len(beyond) * n_bits : n_bits]
+                np.bitwise_xor.reduce(beyond[:, :, 1 << bit :: 2 << bit], axis=2, out=own)
+            _transpose_bits(codes)
+            for values, code in zip(by_code, codes.swapaxes(0, 1), strict=True):
+                sums[output] += values.take(code)
+        # The first of a byte's eight rows is its highest bit.
+        return sums[:, ::-1].T.reshape(-1, len(sums))[: len(X)]
+
+    @cached_property
+    def _n_bits(self) -> int:
+        """The length of a leaf's code. The codes of two small trees share a byte, and so one look-up."""
+        return max(int(self.sizes.max(initial=1) - 1).bit_length(), 4)
 
     @cached_property
     def _groups(self) -> list[tuple[int, Floats, list[Ints]]]:
-        """For each group of trees: the first's number, their leaves by Gray code, and their splits by depth."""
-        n_codes = 1 << int(self.sizes.max(initial=1) - 1).bit_length()
-        leaves, by_code = np.arange(n_codes), np.zeros((len(self.sizes), n_codes))
-        trees, places = np.nonzero(leaves < self.sizes[:, None])
-        by_code[trees, places ^ (places >> 1)] = self.leaves
-        trees = trees[places > 0]
-        ends = np.array([self.firsts, self.middles, self.nodes.lasts]) + trees % _TREES_AT_ONCE * (
-            n_codes + 1
-        )
-        steps, firsts = np.vstack([self.rules.of_splits, ends]), range(0, len(self.sizes), _TREES_AT_ONCE)
-        depths = [np.split(steps[:, at], trees[at].searchsorted(firsts[1:]), 1) for at in self.nodes.by_depth]
-        return [
-            (first, by_code[first : first + _TREES_AT_ONCE], [each[group] for each in depths])
-            for group, first in enumerate(firsts)
-        ]
+        """For each group of trees: their output, their leaves for each byte of codes, and their splits by depth."""
+        n_outputs, n_codes, per_byte = len(self.start), 2**self._n_bits, 8 // self._n_bits
+        size = per_byte * _BYTES_AT_ONCE
+        trees, leaves = np.nonzero(np.arange(n_codes) < self.sizes[:, None])
+        groups, places = trees // n_outputs // size * n_outputs + trees % n_outputs, trees // n_outputs % size
+        by_code = np.zeros((groups.max(initial=-1) + 1, size, n_codes))
+        by_code[groups, places, leaves ^ (leaves >> 1)] = self.leaves
+        if per_byte == 2:
+            low, high = np.split(by_code, 2, axis=1)
+            by_code = (high[..., None] + low[..., None, :]).reshape(-1, _BYTES_AT_ONCE, 256)
+        groups, offsets = groups[leaves > 0], places[leaves > 0] * (n_codes + 1)
+        ends = offsets + np.array([self.firsts, self.middles, self.nodes.lasts])
+        steps, by_group = np.vstack([self.rules.of_splits, ends]), [list[Ints]() for _ in by_code]
+        for splits in self.nodes.by_depth:
+            for group in np.unique(groups[splits]):
+                by_group[group].append(steps[:, splits[groups[splits] == group]])
+        return [(group % n_outputs, by_code[group], own) for group, own in enumerate(by_group)]
+
+
+def _transpose_bits(planes: _Bits) -> None:
+    """Swap bit i of `planes[j]` with bit j of `planes[i]` in each byte, by exchanging ever smaller blocks."""
+    words = planes.reshape(8, -1).view(np.uint64)
+    for size, mask in ((4, 0x0F), (2, 0x33), (1, 0x55)):
+        low, high = words.reshape(-1, 2, size, words.shape[1]).swapaxes(0, 1)
+        changes = ((low >> size) ^ high) & (mask * 0x0101010101010101)
+        high ^= changes
+        low ^= changes << size

@@ -63,15 +63,14 @@ def flatten(trees, start):
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 30, 1001, 25_003])
-@given(
-    st.integers(0, 999), st.lists(st.integers(1, MOST_LEAVES), max_size=6), st.integers(1, 3), st.booleans()
-)
-def test_a_forest_sums_the_leaves_that_a_recursive_walk_reaches(n_rows, seed, sizes, n_outputs, is_lopsided):
+@given(st.integers(0, 999), st.integers(0, 20), st.integers(1, MOST_LEAVES), st.integers(1, 3), st.booleans())
+def test_a_forest_sums_the_leaves_that_a_walk_reaches(n_rows, seed, rounds, largest, n_outputs, is_lopsided):
     rng = np.random.default_rng(seed)
-    trees, start = [grow(size, rng, is_lopsided) for size in sizes * n_outputs], rng.normal(size=n_outputs)
+    sizes = rng.integers(1, 2 * largest, rounds * n_outputs).clip(max=largest)
+    trees, start = [grow(size, rng, is_lopsided) for size in sizes], rng.normal(size=n_outputs)
     X, rows = rng.choice(VALUES, (40, 4)), rng.integers(40, size=n_rows)
     reached = np.array([[walk(tree, row) for tree in trees] for row in X])
-    expected = start + reached.reshape(len(X), len(sizes), n_outputs).sum(axis=1)
+    expected = start + reached.reshape(len(X), rounds, n_outputs).sum(axis=1)
     assert_allclose(flatten(trees, start)(X[rows]), expected[rows], atol=1e-12)
 
 
