@@ -138,6 +138,8 @@ def check_declarations(part: object) -> None:
                 raise PluginError(
                     f"{_declaration(kind.__name__, interface, name)} needs {_declaration('', interface, need)} too."
                 )
+    if isinstance(part, Loss) and part.link_name not in (None, "identity") and not declares(part, "mean"):
+        raise PluginError(f"{kind.__name__}.link_name = {part.link_name!r} needs mean too.")
 
 
 def _check_method(name: str, given: object, default: object) -> None:

@@ -110,9 +110,7 @@ def support(probe: Probe) -> None:
 
 
 def link_name(probe: Probe) -> None:
-    loss = cast(Loss, probe.part)
-    name = capabilities.link_name(loss) if capabilities.has_link(loss) else loss.link_name
-    if name is None:
+    if (name := capabilities.link_name(cast(Loss, probe.part))) is None:
         return
     outputs = probe.example["outputs"].clip(-8, 8)
     mean, expected = probe.call("mean", outputs=outputs), _INVERSE_LINKS[name](outputs)

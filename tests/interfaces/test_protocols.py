@@ -26,6 +26,7 @@ WRONG = [
     (Huber, "link", "log", "must be a method that takes (mean), but it is 'log'"),
     (Huber, "support", "counts", "must be 'real' or 'non-negative'"),
     (Huber, "link_name", "probit", "must be None or 'identity'"),
+    (Huber, "link_name", "log", "= 'log' needs mean too"),
     (Elimination, "is_smooth", False, "= False needs proximal too"),
     (Elimination, "zeroing_kappa", lambda *given: 0, "needs proximal too"),
     (

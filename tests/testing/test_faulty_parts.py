@@ -162,7 +162,7 @@ def test_a_failure_shows_both_numbers_and_the_example():
         (ms.Tweedie(), "support", "real", "refuses a further row of -1"),
         (ms.Tweedie(), "support", "positive", "takes a further row of 0"),
         (ms.Tweedie(), "support", "unit", "takes a further row of 2"),
-        (HUBER, "link_name", "log", "from the inverse of that link"),
+        (ms.Tweedie(), "link_name", "identity", "from the inverse of that link"),
         (ms.Tweedie(), "link_name", "logit", "from the inverse of that link"),
         (HUBER, "takes_several_targets", False, "takes 2 columns"),
         (ms.Tweedie(), "takes_several_targets", True, "refuses 2 columns"),
