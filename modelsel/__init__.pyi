@@ -4,10 +4,9 @@ from modelsel._compare.compare import compare as compare
 from modelsel._compare.comparison import Comparison as Comparison
 from modelsel._compare.resampling import resample as resample
 from modelsel._data.splits import Holdout as Holdout
-from modelsel._estimators.blend.candidate import Candidate as Candidate
-from modelsel._estimators.blend.candidate import TrainingRows as TrainingRows
 from modelsel._estimators.estimators import AdaptiveClassifier as AdaptiveClassifier
 from modelsel._estimators.estimators import AdaptiveRegressor as AdaptiveRegressor
+from modelsel._interfaces.column_kind import ColumnKind as ColumnKind
 from modelsel._interfaces.errors import InputError as InputError
 from modelsel._interfaces.errors import ModelselError as ModelselError
 from modelsel._interfaces.errors import PluginError as PluginError
@@ -17,6 +16,9 @@ from modelsel._interfaces.model import ForwardPass as ForwardPass
 from modelsel._interfaces.model import Model as Model
 from modelsel._interfaces.regularizer import Regularizer as Regularizer
 from modelsel._interfaces.trainer import Trainer as Trainer
+from modelsel._learners.candidate import Candidate as Candidate
+from modelsel._learners.learnt import Learnt as Learnt
+from modelsel._learners.rows import TrainingRows as TrainingRows
 from modelsel._linalg.sweep import Sweep as Sweep
 from modelsel._losses.negative_binomial import NegativeBinomial as NegativeBinomial
 from modelsel._losses.quantile import Quantile as Quantile
@@ -37,8 +39,8 @@ from modelsel._problem.parts import Parts as Parts
 from modelsel._problem.problem import Problem as Problem
 from modelsel._registry.hooks import hookimpl as hookimpl
 from modelsel._registry.registry import register as register
-from modelsel._saving.document import load as load
-from modelsel._saving.document import save as save
+from modelsel._saving.estimators import load as load
+from modelsel._saving.estimators import save as save
 from modelsel._search.result import Result as Result
 from modelsel._search.run import Run as Run
 from modelsel._search.select import select as select

@@ -1,6 +1,7 @@
 """Rules of the design that import-linter cannot see."""
 
 import ast
+import graphlib
 import pkgutil
 import typing
 from importlib.util import find_spec, resolve_name
@@ -215,3 +216,35 @@ def test_a_planted_intrusion_is_found(text, count):
 )
 def test_a_planted_class_check_is_found(text, count):
     assert len(class_checks(planted(f"import modelsel as ms\n{text}"))) == count
+
+
+def test_there_is_no_cycle_of_imports_between_files(modules):
+    """Imports inside functions and for type checkers count too."""
+    names = {module.name for module in modules}
+    graph = {
+        module.name: {
+            next(each for each in (f"{source}.{alias.name}", source, None) if each is None or each in names)
+            for alias, source in module.imports()
+        }
+        for module in modules
+    }
+    assert "modelsel._design.design" in graph["modelsel._design.encoding"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_only_the_design_knows_the_kinds_of_column_and_term(modules):
+    kinds = ("modelsel._design.columns.", "modelsel._design.terms.kinds")
+    outside = [each for each in modules if not each.name.startswith("modelsel._design")]
+    found = {alias.name for each in outside for alias, source in each.imports() if source.startswith(kinds)}
+    assert found == {"Sweep", "Plugged"}  # a picture for the report, and the kit's way to run a plugin's kind
+
+
+def test_only_the_intake_knows_of_dask(modules):
+    above = [each for each in modules if each.name.startswith(("modelsel._estimators", "modelsel._learners"))]
+    knowing = {
+        each.package
+        for each in above
+        for _, source in each.imports()
+        if ".chunk" in source and "intake" not in source
+    }
+    assert knowing == {"modelsel._estimators.intake"}

@@ -4,10 +4,9 @@ import io
 import re
 import sys
 import warnings
-from importlib import metadata
 from pathlib import Path
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -34,10 +33,9 @@ from modelsel._cli.arguments import (
     Weight,
     dialect_of,
 )
-from modelsel._cli.options import make_part, split_options
+from modelsel._cli.options import column_kinds, make_part, split_options
 from modelsel._cli.terminal import remark
 from modelsel._interfaces.errors import ModelselError
-from modelsel._search.strategy import SelectionStrategy
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -46,6 +44,8 @@ app = typer.Typer(
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
+        from importlib import metadata
+
         print(f"modelsel {metadata.version('modelsel')}")
         raise typer.Exit
 
@@ -93,6 +93,18 @@ def fit(
     as_json: AsJson = False,
     ignore: Ignore = None,
     category: Categories = None,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=KIND", help="number, category, date, text, ignore or a plugin's kind. Repeatable."
+        ),
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="What the prediction is in proportion to.")
+    ] = None,
+    offset: Annotated[
+        str | None, Option(metavar="COLUMN", help="What to add on the scale of the link.")
+    ] = None,
     weight: Weight = None,
     group: Group = None,
     time_order: Annotated[bool, Option("--time-order", help="Validate and test only on later rows.")] = False,
@@ -127,15 +139,16 @@ def fit(
     """
     began = monotonic()
     from modelsel._cli.fit import check_outputs, opened, run
-    from modelsel._report.assessment import Settings
-    from modelsel._tables.roles import Roles
+    from modelsel._design.plan import Plan
+    from modelsel._files.roles import Roles
+    from modelsel._report.settings import Settings
 
     check_outputs(table, out, report)
     settings = Settings(
         model=None if model == "auto" else make_part("model", model),
         regularizer=None if regularizer is None else make_part("regularizer", regularizer),
-        strategy=[_strategy(text) for text in strategy] if strategy and strategy != ["auto"] else "auto",
-        terms=terms,
+        strategy=[_strategy(text) for text in strategy] if strategy else "auto",
+        plan=Plan(terms=terms, columns=column_kinds(column or ()), exposure=exposure, offset=offset),
         candidates=None if candidates is None else [name.strip() for name in candidates.split(",")],
         max_seconds=max_seconds,
         n_jobs=jobs,
@@ -226,9 +239,9 @@ def compare(
       modelsel compare houses.csv --target price --strategy lbfgs --strategy lbfgs+vobs
     """
     from modelsel._cli.compare import run
-    from modelsel._report.assessment import Settings
-    from modelsel._tables.reading import read_table
-    from modelsel._tables.roles import Roles, prepare
+    from modelsel._files.reading import read_table
+    from modelsel._files.roles import Roles, prepare
+    from modelsel._report.settings import Settings
 
     settings = Settings(
         model=make_part("model", model),
@@ -252,7 +265,7 @@ def compare(
 
 @app.command()
 def plugins() -> None:
-    """List the strategies, models, regularizers and losses, and why any plugin did not load.
+    """List the strategies, models, losses and other parts, and why any plugin did not load.
 
     \b
     Example:
@@ -263,9 +276,9 @@ def plugins() -> None:
     run()
 
 
-def _strategy(text: str) -> SelectionStrategy:
+def _strategy(text: str) -> Any:
     """A strategy that can prune removes whole columns, unless the text names its unit."""
-    strategy: SelectionStrategy = make_part("strategy", text)
+    strategy = make_part("strategy", text)
     if getattr(strategy, "unit", None) == "weight" and "unit" not in split_options(text)[1]:
         strategy = make_part("strategy", f"{text}{',' if ':' in text else ':'}unit=input")
     return strategy

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from modelsel._files.formats.dialect import Dialect
 from modelsel._interfaces.errors import InputError
-from modelsel._tables.files.dialect import Dialect
 
 TableFile = Annotated[
     str, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")

@@ -7,18 +7,18 @@ from contextlib import ExitStack, contextmanager
 import attrs
 
 from modelsel._cli.terminal import remark
+from modelsel._files.roles import Roles
 from modelsel._interfaces.errors import InputError
 from modelsel._models.linear import Linear
 from modelsel._objective.chunked.dataset import require_sums
 from modelsel._report.settings import Settings
-from modelsel._tables.roles import Roles
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 10
 
 
 def for_cluster(settings: Settings, roles: Roles) -> Settings:
-    """The model is linear, unless there are terms."""
+    """Make a model that the user has not named a linear one, and refuse what needs all rows in one place."""
     alternative = "Or fit a sample of the rows, such as one part, without --scheduler."
     if roles.time or roles.time_order:
         raise InputError(f"Validating in time order needs all rows in one place. Use --group. {alternative}")
@@ -31,7 +31,7 @@ def for_cluster(settings: Settings, roles: Roles) -> Settings:
         require_sums(settings.model or Linear(), 1)
     except InputError as error:
         raise refusal from error
-    if settings.model is None and settings.terms is None:
+    if settings.is_default:
         remark("With --scheduler the model is linear. For curves, pass --terms auto.")
     return attrs.evolve(settings, model=settings.model or Linear())
 

@@ -10,13 +10,15 @@ from modelsel._cli.terminal import remark, say, say_table
 from modelsel._compare.compare import compare
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import resample
-from modelsel._estimators.intake import checked, set_up
-from modelsel._estimators.strategies import chain_for
+from modelsel._estimators.intake.memory import Checked
+from modelsel._estimators.settings import settings_of
+from modelsel._files.roles import Rows
 from modelsel._interfaces.errors import ModelselError
+from modelsel._learners.inputs import encoded
+from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
-from modelsel._report.assessment import Settings
+from modelsel._report.settings import Settings
 from modelsel._search.strategy import Strategies
-from modelsel._tables.roles import Rows
 
 
 def run(
@@ -29,11 +31,13 @@ def run(
     as_json: bool,
 ) -> None:
     remark(data.task, *data.notes)
-    estimator = settings.estimator(data)
-    setup = set_up(estimator, checked(estimator, data.X, data.y, data.weights, data.groups))
-    model = settings.model or Linear()
-    problem, scale = setup.problem(model)
-    chains = {label: chain_for(given, model, setup) for label, given in strategies.items()}
+    checked = settings_of(settings.estimator(data))
+    rows = Checked.of(checked, data.X, data.y, data.weights, data.groups).intake(checked).rows
+    single = Single(rows, encoded(rows), settings.model or Linear(), settings.regularizer)
+    (problem, scale), chains = (
+        single.problem(),
+        {label: single.chain(given) for label, given in strategies.items()},
+    )
     for chain in chains.values():
         for strategy in chain:
             strategy.check(problem)

@@ -6,29 +6,28 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import attrs
 
 from modelsel._cli.cluster import connected, for_cluster
 from modelsel._cli.terminal import remark, say, say_table
-from modelsel._estimators.attributes import adopt, classes_of
-from modelsel._estimators.text_tables import tables
+from modelsel._estimators.attributes import adopt
+from modelsel._files.folder.parts import Folder, PartReader, is_table
+from modelsel._files.folder.pilot import pilot_of
+from modelsel._files.formats.dialect import Dialect
+from modelsel._files.reading import Table, read_table
+from modelsel._files.roles import Roles, Rows, prepare
+from modelsel._inference.text_tables import tables
 from modelsel._interfaces.errors import InputError
 from modelsel._report import verdict
-from modelsel._report.assessment import Assessment, Settings, assess
+from modelsel._report.assessment import Assessment, assess
 from modelsel._report.page import page
+from modelsel._report.settings import Settings
 from modelsel._runtime.progress import progress_line
-from modelsel._saving.document import save
+from modelsel._saving.estimators import save
 from modelsel._saving.files import check_destination, write_whole
 from modelsel._search.budget import as_seconds
-from modelsel._tables.files.dialect import Dialect
-from modelsel._tables.folder.parts import Folder, PartReader, is_table
-from modelsel._tables.folder.pilot import pilot_of
-from modelsel._tables.reading import Table, read_table
-from modelsel._tables.roles import Roles, Rows, prepare
-from modelsel._tables.terms.syntax import parse_unless_auto, respelt
 
 _MOST_RANKED = 30
 _MOST_ESTIMATES = 50
@@ -39,36 +38,34 @@ _BAR_LENGTH = 30
 def opened(
     source: str, dialect: Dialect, roles: Roles, settings: Settings, scheduler: str | None
 ) -> Iterator[tuple[Rows, Settings]]:
-    """The rows, and settings that suit them. A folder's rows stay on the cluster until this ends."""
+    """Yield the rows, and settings that suit them. A folder's rows stay on the cluster until this ends."""
     if scheduler is None:
         if Path(source).is_dir():
             raise InputError(f"{source} is a folder. To fit its files as one table, pass --scheduler local.")
         cells = read_table(source, dialect, {roles.target: "--target"})
-        roles, settings = _with_terms_of(cells, roles, settings)
+        roles, settings = _as_spelt_in(cells, roles, settings)
         data = prepare(cells, roles)
         del cells  # the fits need the memory
         yield data, settings
         return
     settings, folder = for_cluster(settings, roles), Folder.at(source)
     with connected(scheduler, settings.n_jobs):
-        from modelsel._tables.folder.rows import rows_of  # it imports Dask
+        from modelsel._files.folder.rows import rows_of  # it imports Dask
 
         reader = PartReader(folder.path, dialect, roles.target)
         with progress_line(True, math.inf) as show:
             show("looking at the parts")
             pilot = pilot_of(folder, reader)
-            roles, settings = _with_terms_of(pilot, roles, settings)
+            roles, settings = _as_spelt_in(pilot, roles, settings)
             show("reading the parts")
             data = rows_of(folder, reader, pilot, roles)
         yield data, settings
 
 
-def _with_terms_of(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
-    """The terms get the table's spelling of its columns."""
-    if settings.terms is None:
-        return roles, settings
-    terms = respelt(settings.terms, partial(cells.find, role="--terms"))
-    return attrs.evolve(roles, terms=parse_unless_auto(terms)), attrs.evolve(settings, terms=terms)
+def _as_spelt_in(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
+    """Give the columns that the options name the table's own spelling."""
+    plan = settings.plan.respelt(cells.find)
+    return plan.roles(roles), attrs.evolve(settings, plan=plan)
 
 
 def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report: Path | None) -> None:
@@ -122,7 +119,7 @@ def _print(assessment: Assessment) -> None:
     say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
     say(verdict.comparison(assessment), *verdict.remarks(assessment), "")
     say(f"Status: {estimator.status_.value}", *assessment.fitted.notes, "")
-    for table in tables(assessment.fitted, classes_of(estimator), _MOST_ESTIMATES):
+    for table in tables(assessment.fitted, _MOST_ESTIMATES):
         say(*table.lines(), "")
     ranked = assessment.fitted.ranked()
     say("Inputs by relevance")

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from modelsel._interfaces.errors import InputError
@@ -26,8 +27,20 @@ def split_options(text: str) -> tuple[str, dict[str, object]]:
     return name.strip(), options
 
 
+def column_kinds(pairs: Iterable[str]) -> dict[object, object] | None:
+    """Read the values of --column. A plugin's kind may have options, as in wind=angle:period=360."""
+    kinds: dict[object, object] = {}
+    for pair in pairs:
+        if not (match := re.fullmatch(r"(.+?)=\s*([\w-]+)(:.*)?", pair)):
+            raise InputError(f"Write --column as NAME=KIND, such as zip=category, not as {pair!r}.")
+        if match[1] in kinds:
+            raise InputError(f"--column names {match[1]!r} twice.")
+        kinds[match[1]] = make_part("column", match[2] + match[3]) if match[3] else match[2]
+    return kinds or None
+
+
 def _value(text: str) -> object:
-    """A number, a constant or a word. Several with commas between them are a tuple."""
+    """Read a number, a constant or a word. Several with commas between them are a tuple."""
     if "," in text:
         return tuple(_value(item) for item in text.strip("()[] ").split(",") if item.strip())
     text = text.strip()

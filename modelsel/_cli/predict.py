@@ -9,33 +9,33 @@ from pathlib import Path
 import pandas as pd
 
 from modelsel._cli.terminal import remark
-from modelsel._estimators.attributes import fitted_of
-from modelsel._estimators.base import INTERVALS
-from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
-from modelsel._estimators.intervals.prediction import columns_of_spread
-from modelsel._estimators.predictor import class_probabilities
+from modelsel._design.from_files import ROLE, read_inputs
+from modelsel._files.conventions import Reading
+from modelsel._files.folder.parts import Folder, columns_in_path, with_columns
+from modelsel._files.formats.dialect import Dialect
+from modelsel._files.reading import NoRows, read_table
+from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.errors import InputError
+from modelsel._prediction.predictor import class_probabilities
 from modelsel._report.text import printable
-from modelsel._saving.document import load
-from modelsel._tables.columns import imputes_gaps
-from modelsel._tables.conventions import Reading
-from modelsel._tables.encoding import listed
-from modelsel._tables.files.dialect import Dialect
-from modelsel._tables.folder.parts import Folder, columns_in_path, with_columns
-from modelsel._tables.new_rows import ROLE, read_inputs
-from modelsel._tables.reading import NoRows, read_table
+from modelsel._saving.document import Document, naming_damage, read_document
 
+_Interval = Callable[[Matrix], Floats]
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 def run(
     model: Path, source: str, dialect: Dialect, keep: Sequence[str], level: float | None, of: str
 ) -> None:
-    if of not in INTERVALS:
+    if of not in ("observation", "mean"):
         raise InputError(f"--of must be observation or mean, not {of!r}.")
     if level is None and of == "mean":
         raise InputError("--of mean needs a level, such as --interval 0.95.")
-    answer = partial(_answers, load(model), dialect, keep, level, of)
+    document = read_document(model)
+    interval, is_read = (
+        (None, document.predictor.kept()) if level is None else _interval(model, document, level, of)
+    )
+    answer = partial(_answers, document, is_read, dialect, keep, interval)
     if source != "-" and Path(source).is_dir():
         _write_parts(source, answer)
     else:
@@ -45,7 +45,7 @@ def run(
 
 
 def _write_parts(source: str, answer: Callable[[str], tuple[pd.DataFrame, list[str]]]) -> None:
-    """One at a time, so that the folder may be larger than the memory."""
+    """Predict one part at a time, so that the folder may be larger than the memory."""
     folder, told, is_first = Folder.at(source), set[str](), True
     remark(*folder.notes)
     for name in folder.names:
@@ -63,43 +63,48 @@ def _write_parts(source: str, answer: Callable[[str], tuple[pd.DataFrame, list[s
         raise InputError(f"No part of {source} has any rows.")
 
 
+def _interval(path: Path, document: Document, level: float, of: str) -> tuple[_Interval, Bools]:
+    """Return the function for the intervals, and the columns that it reads. It needs much that predictions do not."""
+    from modelsel._inference.intervals.prediction import INTERVALS, columns_of_spread
+    from modelsel._saving.estimators import read_fitted
+
+    with naming_damage(path):
+        fitted = read_fitted(document)
+    is_read = fitted.predictor.kept() | (of == "observation" and columns_of_spread(fitted))
+    return partial(INTERVALS[of], fitted, level), is_read
+
+
 def _answers(
-    estimator: AdaptiveRegressor | AdaptiveClassifier,
+    document: Document,
+    is_read: Bools,
     dialect: Dialect,
     keep: Sequence[str],
-    level: float | None,
-    of: str,
+    interval: _Interval | None,
     source: str,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """For one file, with the notes on it."""
-    fitted = fitted_of(estimator)
-    predictor, encoding = fitted.predictor, fitted.predictor.encoding
-    has_spread = level is not None and of == "observation"
-    read = list(compress(encoding.columns, predictor.kept() | (has_spread and columns_of_spread(fitted))))
+    """Return the output for one file, and the notes on it."""
+    model, predictor, classes = document
+    read = list(compress(predictor.design.columns, is_read))
     wanted = {column.name: ROLE for column in read} | dict.fromkeys(keep, "--keep")
     in_path = {name: value for name, value in columns_in_path(source).items() if name in wanted}
     required = {name: role for name, role in wanted.items() if name not in in_path}
     table = with_columns(read_table(source, dialect, required), in_path)
     copied = table.cells[[table.find(name, "--keep") for name in keep]]
-    inputs, notes = read_inputs(table, read, Reading.from_json(fitted.reading or {}))
-    X, concerns = encoding.transform(
-        pd.DataFrame(inputs, index=table.cells.index).reindex(columns=encoding.names)
-    )
-    if gaps := [column.name for column in read if imputes_gaps(column) and inputs[column.name].hasnans]:
-        concerns.append(f"Empty cells count as their column's mean in training, in {listed(gaps)}.")
+    inputs, notes = read_inputs(table, read, Reading.from_json(model.get("reading") or {}))
+    X, concerns = predictor.design.read(pd.DataFrame(inputs, index=table.cells.index))
     notes = [*table.notes, *notes, *(f"Warning: {concern}" for concern in concerns)]
     means = predictor.predict(X)
-    if isinstance(estimator, AdaptiveClassifier):
+    if classes is not None:
         means = class_probabilities(means)
-        answers = pd.DataFrame(means, columns=[f"probability_{label}" for label in estimator.classes_])
-        answers.insert(0, "prediction", estimator.classes_[means.argmax(axis=1)])
+        answers = pd.DataFrame(means, columns=[f"probability_{label}" for label in classes])
+        answers.insert(0, "prediction", classes[means.argmax(axis=1)])
     else:
         answers = pd.DataFrame(means, columns=[f"prediction_{i + 1}" for i in range(means.shape[1])])
         answers = answers.rename(columns={"prediction_1": "prediction"})
-    if level is not None:
+    if interval:
         # The ends of each output are numbered as its prediction is.
         numbers = ["", *(f"_{i + 1}" for i in range(1, predictor.n_outputs))]
-        ends = INTERVALS[of](fitted, X, level).reshape(len(answers), -1)
+        ends = interval(X).reshape(len(answers), -1)
         answers[[end + number for number in numbers for end in ("lower", "upper")]] = ends
     return pd.concat([answers, copied.reset_index(drop=True)], axis=1), notes
 

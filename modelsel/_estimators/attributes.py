@@ -1,19 +1,11 @@
 """The attributes that a fit gives an estimator."""
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from modelsel._estimators import inference, text_tables
-from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.fitted import Fitted
-from modelsel._tables.describing import by_column
-
-_LEARNT = (
-    *("_fitted", "results_", "status_", "relevance_", "kept_", "coef_", "intercept_"),
-    *("loss_", "terms_", "dispersion_", "selection_frequency_", "shares_"),
-    *("classes_", "n_features_in_", "feature_names_in_"),
-)
+from modelsel._inference.fitted import Fitted
 
 
 class Fittable(BaseEstimator):  # type: ignore[misc]
@@ -26,40 +18,38 @@ class Fittable(BaseEstimator):  # type: ignore[misc]
 
 
 def forget(estimator: Fittable) -> None:
-    for name in _LEARNT:
-        estimator.__dict__.pop(name, None)
+    for name in [name for name in vars(estimator) if name == "_fitted" or name.endswith("_")]:
+        delattr(estimator, name)
 
 
 def adopt(estimator: Fittable, fitted: Fitted) -> None:
-    """Make the estimator a fitted one, with the attributes that users read."""
+    """Make the estimator a fitted one, with the attributes that users read. It lacks those that do not apply."""
     predictor, labels = fitted.predictor, fitted.labels
+    has_names = labels is not None and all(isinstance(label, str) for label in labels)
+    attributes = {
+        "results_": fitted.results,
+        "status_": fitted.status,
+        "relevance_": pd.Series(fitted.relevance, index=labels, name="relevance"),
+        "kept_": pd.Series(predictor.kept(), index=labels, name="kept"),
+        "loss_": predictor.loss,
+        "classes_": fitted.classes,
+        "n_features_in_": len(predictor.design.columns),
+        "feature_names_in_": np.array(labels, dtype=object) if has_names else None,
+        "shares_": None if fitted.shares is None else pd.Series(fitted.shares, name="share", dtype=float),
+        "selection_frequency_": fitted.selection_frequency(),
+        "terms_": fitted.terms(),
+        "dispersion_": fitted.dispersion,
+    }
+    if fitted.has_coefficients and (found := predictor.design.slopes_by_column(predictor.slopes, labels)):
+        (table, intercepts), single = found, fitted.is_flat and fitted.classes is None
+        slopes = table[0].rename("coef") if single else table.T
+        attributes["coef_"] = slopes.to_numpy() if labels is None else slopes
+        attributes["intercept_"] = float(intercepts[0]) if single else intercepts
+    estimator.__dict__.update({name: each for name, each in attributes.items() if each is not None})
     estimator._fitted = fitted
-    estimator.results_, estimator.status_ = fitted.results, fitted.status
-    estimator.relevance_ = pd.Series(fitted.relevance, index=labels, name="relevance")
-    estimator.kept_ = pd.Series(predictor.kept(), index=labels, name="kept")
-    estimator.loss_ = predictor.loss
-    if fitted.shares is not None:
-        estimator.shares_ = pd.Series(fitted.shares, name="share", dtype=float)
-    if (frequency := fitted.selection_frequency()) is not None:
-        estimator.selection_frequency_ = frequency
-    if isinstance(predictor, AdditiveModel):
-        estimator.terms_, estimator.dispersion_ = (
-            text_tables.terms_of(fitted, predictor),
-            predictor.dispersion,
-        )
-    elif fitted.has_coefficients:
-        slopes, intercepts = predictor.coefficients()
-        table = by_column(slopes, predictor.encoding, labels)
-        single = fitted.is_flat and not predictor.loss.is_categorical
-        coefficients = table[0].rename("coef") if single else table.T
-        estimator.coef_ = coefficients.to_numpy() if labels is None else coefficients
-        estimator.intercept_ = float(intercepts[0]) if single else intercepts
 
 
 def fitted_of(estimator: Fittable) -> Fitted:
-    check_is_fitted(estimator)
+    if not estimator.__sklearn_is_fitted__():
+        check_is_fitted(estimator)  # for scikit-learn's own error
     return estimator._fitted
-
-
-def classes_of(estimator: Fittable) -> inference.Classes:
-    return getattr(estimator, "classes_", None)

@@ -2,75 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from modelsel._data.chunks.chunks import Chunks
-from modelsel._data.chunks.collections import is_dask, lazily
-from modelsel._data.splits import Validation
-from modelsel._estimators import inference, text_tables
-from modelsel._estimators.additive.fitting import fit_terms
-from modelsel._estimators.additive.intake import term_rows
-from modelsel._estimators.attributes import Fittable, adopt, classes_of, fitted_of, forget
-from modelsel._estimators.blend.candidate import Candidate
-from modelsel._estimators.chunked import chunked_rows
-from modelsel._estimators.fitting import fit_model, model_to_fit
-from modelsel._estimators.intake import check_candidates, checked, encoded, set_up
-from modelsel._estimators.intervals.prediction import observation_interval
+from modelsel._estimators import fitting
+from modelsel._estimators.attributes import Fittable, adopt, fitted_of, forget
+from modelsel._estimators.intake.new_rows import answered
+from modelsel._estimators.intake.scores import score
 from modelsel._estimators.nested import nested_options, without_nesting
-from modelsel._estimators.setup import Setup
-from modelsel._interfaces.arrays import Floats, Matrix
-from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.model import Model
-from modelsel._interfaces.regularizer import Regularizer
-from modelsel._runtime.progress import Show, progress_line, silent
+from modelsel._inference import estimates, text_tables
+from modelsel._inference.intervals.prediction import INTERVALS
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.errors import InputError, listed
+from modelsel._runtime.progress import progress_line
 from modelsel._search.budget import as_seconds
-from modelsel._search.strategy import Strategies
-from modelsel._tables.encoding import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-INTERVALS = {"observation": observation_interval, "mean": inference.mean_interval}
 _MOST_KEPT_NAMED = 200
 _MOST_TABLE_ROWS = 50
 
 
 class Adaptive(Fittable):
     """The base of `AdaptiveRegressor` and `AdaptiveClassifier`. Only the regressor has a `loss`."""
-
-    def __init__(
-        self,
-        model: Model | str | None = None,
-        regularizer: Regularizer | str | None = None,
-        strategy: Strategies = "auto",
-        validation: Validation | None = None,
-        max_seconds: float | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        *,
-        terms: str | None = None,
-        candidates: Sequence[Candidate | str] | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.model = model
-        self.regularizer = regularizer
-        self.strategy = strategy
-        self.validation = validation
-        self.max_seconds = max_seconds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.terms = terms
-        self.candidates = candidates
-        self.verbose = verbose
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -119,8 +79,8 @@ class Adaptive(Fittable):
         Parameters
         ----------
         X : array-like, table or sparse matrix of shape (rows, columns)
-            A pandas, polars or Arrow table may hold text, categories, dates and missing values. A Dask array
-            or data frame stays on its workers, and takes `Linear()` or `terms`.
+            A pandas, polars or Arrow table, or a list of dicts, may hold text, categories, dates and missing
+            values. A Dask array or data frame stays on its workers, and takes `Linear()` or `terms`.
         y : array-like of shape (rows,)
             Under the squared loss it may have several columns.
         sample_weight : array-like of shape (rows,), optional
@@ -133,9 +93,9 @@ class Adaptive(Fittable):
         -------
         self
         """
-        forget(self)
+        forget(self)  # a fit that fails leaves nothing of an earlier one
         with progress_line(self.verbose, as_seconds(self.max_seconds)) as show:
-            fit_estimator(self, X, y, sample_weight, groups, show)
+            adopt(self, fitting.fit(self, X, y, sample_weight, groups, show))
         return self
 
     def summary(self) -> str:
@@ -153,7 +113,7 @@ class Adaptive(Fittable):
         if not kept.all():
             names = [str(name) for name in kept.index[kept]]
             lines.append(f"kept {len(names)} of {len(kept)} inputs: {listed(names, _MOST_KEPT_NAMED)}")
-        for table in text_tables.tables(fitted, classes_of(self), _MOST_TABLE_ROWS):
+        for table in text_tables.tables(fitted, _MOST_TABLE_ROWS):
             lines += ["", *table.lines()]
         return "\n".join(lines)
 
@@ -184,7 +144,7 @@ class Adaptive(Fittable):
         >>> print(model.coefficients().loc["bmi"].round(2).tolist())
         [8.52, 0.7, 7.13, 9.9]
         """
-        return inference.coefficients(fitted_of(self), level, classes_of(self))
+        return estimates.coefficients(fitted_of(self), level)
 
     def effect(self, term: str, level: float = 0.95) -> pd.DataFrame:
         """Give what one of the `terms` adds on the scale of the link, with a band around it.
@@ -204,9 +164,7 @@ class Adaptive(Fittable):
             training rows, and a plain category is set against its first level. `re()` gives each level's
             own intercept or slope.
         """
-        fitted = fitted_of(self)
-        found = inference.additive_model(fitted, "effect").term(term)
-        return inference.effect(fitted, found, level, classes_of(self))
+        return estimates.effect(fitted_of(self), term, level)
 
     def predict_interval(
         self, X: ArrayLike, level: float = 0.9, of: Literal["observation", "mean"] = "observation"
@@ -242,10 +200,21 @@ class Adaptive(Fittable):
         fitted = fitted_of(self)
         if not isinstance(of, str) or of not in INTERVALS:
             raise InputError(f"Pass of='observation' or of='mean', not {of!r}.")
-        if is_dask(X):
-            like = INTERVALS[of](fitted, fitted.predictor.encoding.blank_row(), level)
-            return lazily(partial(copy(self).predict_interval, level=level, of=of), like, X)  # type: ignore[no-any-return]
-        return INTERVALS[of](fitted, _encoded(self, X), level)
+        return answered(fitted, partial(INTERVALS[of], fitted, level), X)  # type: ignore[no-any-return]
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give a regressor's R² or a classifier's accuracy. Dask's rows are scored on their workers.
+
+        Parameters
+        ----------
+        X : array-like, table or sparse matrix of shape (rows, columns)
+        y, sample_weight : array-like
+
+        Returns
+        -------
+        float
+        """
+        return score(self.predict, fitted_of(self).classes is not None, X, y, sample_weight)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the relevance of the inputs. This needs the extra `plot`.
@@ -261,52 +230,10 @@ class Adaptive(Fittable):
         """
         from modelsel._plots.relevance import draw_relevance
 
-        check_is_fitted(self)
-        return draw_relevance(list(self.relevance_.index), self.relevance_.to_numpy(), ax)
+        relevance = fitted_of(self).relevance
+        return draw_relevance(list(self.relevance_.index), relevance, ax)
 
     @property
     def feature_importances_(self) -> Floats:
         """`relevance_` as an array, where scikit-learn's selectors look for it."""
         return np.asarray(self.relevance_)
-
-
-def fit_estimator(
-    estimator: Adaptive,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    groups: Any,
-    show: Show = silent,
-) -> None:
-    """If it fails, the estimator is not fitted, and has nothing left of an earlier fit."""
-    forget(estimator)
-    try:
-        check_candidates(estimator)
-        model = None if estimator.terms is not None else model_to_fit(estimator.model, estimator.regularizer)
-        if is_dask(X) or isinstance(X, Chunks):
-            rows = chunked_rows(estimator, X, y, sample_weight, groups, show)
-        elif estimator.terms is None:
-            rows = set_up(estimator, checked(estimator, X, y, sample_weight, groups), show)
-        else:
-            rows = term_rows(estimator, X, y, sample_weight, groups)
-        fitted = (
-            fit_model(rows, model) if isinstance(rows, Setup) else fit_terms(rows, estimator.strategy, show)
-        )
-        adopt(estimator, fitted)
-    except BaseException:
-        forget(estimator)
-        raise
-
-
-def predicted_means(estimator: Adaptive, X: ArrayLike) -> Floats:
-    """The mean of the targets, with a column for each output."""
-    predictor = fitted_of(estimator).predictor
-    if is_dask(X):  # the copy keeps this fit, should the estimator be fitted again before they are computed
-        like = np.empty((0, predictor.n_outputs))
-        return lazily(partial(predicted_means, copy(estimator)), like, X)  # type: ignore[no-any-return]
-    return predictor.predict(_encoded(estimator, X))
-
-
-def _encoded(estimator: Adaptive, X: ArrayLike) -> Matrix:
-    fitted = fitted_of(estimator)
-    return encoded(estimator, X, fitted.predictor.encoding, fitted.labels is not None)

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._data.splits import Validation
 from modelsel._estimators.attributes import fitted_of
-from modelsel._estimators.base import Adaptive, predicted_means
-from modelsel._estimators.blend.candidate import Candidate
-from modelsel._estimators.chunked_score import ScoresChunks
-from modelsel._estimators.predictor import class_probabilities
-from modelsel._interfaces.arrays import Floats
+from modelsel._estimators.base import Adaptive
+from modelsel._estimators.intake.new_rows import answered
+from modelsel._inference.fitted import Fitted
+from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.capabilities import takes_several_targets
+from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._interfaces.errors import ModelselError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._learners.candidate import Candidate
+from modelsel._prediction.predictor import class_probabilities
 from modelsel._registry.registry import as_part
 from modelsel._search.strategy import Strategies
 
 
-class AdaptiveRegressor(ScoresChunks, RegressorMixin, Adaptive):  # type: ignore[misc]
+class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     """A regression model that tunes its own regularization. It takes arrays and data frames as they come.
 
     Parameters
@@ -59,14 +60,22 @@ class AdaptiveRegressor(ScoresChunks, RegressorMixin, Adaptive):  # type: ignore
         The kinds of model that the default model may blend. By default they are "linear", "trees", "additive",
         "kernel" and "nets". A plugin's candidate takes part only if it is listed. This cannot be
         combined with `model`, `regularizer`, `terms` or a `strategy`.
+    columns : dict, optional
+        The kind of some columns, such as `{"zip": "category"}`, in place of the one that is guessed. The kinds are
+        "number", "category", "date", "text" and "ignore", or a plugin's `ColumnKind`. Text is left out.
+    exposure : str or int, optional
+        A column of X that multiplies the prediction, such as the years that a policy ran. It needs a loss with a
+        log link, and works with every model.
+    offset : str or int, optional
+        A column of X that is added as it is, on the scale of the loss's link.
     verbose : bool, default False
         Whether to show the progress of `fit`, in a terminal, a notebook or a log.
 
     Attributes
     ----------
     relevance_ : pandas.Series
-        For each column, the mean squared change in the predictions when it is set to its mean. These are
-        shares, which sum to 1.
+        For each column, the mean squared change in the predictions when it is the same in every row. These
+        are shares, which sum to 1.
     kept_ : pandas.Series of bool
         For each column, whether the model reads it.
     status_ : Status
@@ -119,21 +128,12 @@ class AdaptiveRegressor(ScoresChunks, RegressorMixin, Adaptive):  # type: ignore
         *,
         terms: str | None = None,
         candidates: Sequence[Candidate | str] | None = None,
+        columns: Mapping[Any, ColumnKind | str] | None = None,
+        exposure: str | int | None = None,
+        offset: str | int | None = None,
         verbose: bool = False,
     ) -> None:
-        super().__init__(
-            model,
-            regularizer,
-            strategy,
-            validation,
-            max_seconds,
-            n_jobs,
-            random_state,
-            terms=terms,
-            candidates=candidates,
-            verbose=verbose,
-        )
-        self.loss = loss
+        self.__dict__.update({name: each for name, each in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -143,30 +143,35 @@ class AdaptiveRegressor(ScoresChunks, RegressorMixin, Adaptive):  # type: ignore
             tags.target_tags.multi_output = self.terms is None and takes_several_targets(loss)
         return tags
 
+    score = Adaptive.score
+
     def predict(self, X: ArrayLike) -> Floats:
         """Predict the expected value of y.
 
         Parameters
         ----------
-        X : array-like, table or sparse matrix of shape (rows, columns)
-            With the columns that it had in `fit`.
+        X : table, dict, list of dicts, array-like or sparse matrix
+            Columns with names may have any order, and others need the order that they had in `fit`.
 
         Returns
         -------
         ndarray of shape (rows,), or (rows, outputs) if y had columns
             For Dask's rows, it is a Dask array that has not been computed.
         """
-        means = predicted_means(self, X)
-        return means[:, 0] if fitted_of(self).is_flat else means
+        fitted = fitted_of(self)
+        means: Floats = answered(fitted, fitted.predictor.predict, X)
+        return means[:, 0] if fitted.is_flat else means
 
 
-class AdaptiveClassifier(ScoresChunks, ClassifierMixin, Adaptive):  # type: ignore[misc]
+class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
     """A classifier that tunes its own regularization for the log loss.
 
     Parameters
     ----------
     model, regularizer, strategy, validation, max_seconds, n_jobs, random_state, terms, candidates, verbose
         As for `AdaptiveRegressor`.
+    columns, exposure, offset
+        As for `AdaptiveRegressor`. The last two need two classes.
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's rows, as in scikit-learn. The probabilities are then those of
         the reweighted classes.
@@ -198,53 +203,50 @@ class AdaptiveClassifier(ScoresChunks, ClassifierMixin, Adaptive):  # type: igno
         *,
         terms: str | None = None,
         candidates: Sequence[Candidate | str] | None = None,
+        columns: Mapping[Any, ColumnKind | str] | None = None,
+        exposure: str | int | None = None,
+        offset: str | int | None = None,
         verbose: bool = False,
     ) -> None:
-        super().__init__(
-            model,
-            regularizer,
-            strategy,
-            validation,
-            max_seconds,
-            n_jobs,
-            random_state,
-            terms=terms,
-            candidates=candidates,
-            verbose=verbose,
-        )
-        self.class_weight = class_weight
+        self.__dict__.update({name: each for name, each in locals().items() if name != "self"})
+
+    score = Adaptive.score
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Predict the probability of each class.
 
         Parameters
         ----------
-        X : array-like, table or sparse matrix of shape (rows, columns)
-            With the columns that it had in `fit`.
+        X : table, dict, list of dicts, array-like or sparse matrix
+            Columns with names may have any order, and others need the order that they had in `fit`.
 
         Returns
         -------
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
-        if is_dask(X):
-            like = class_probabilities(np.empty((0, fitted_of(self).predictor.n_outputs)))
-            return lazily(copy(self).predict_proba, like, X)  # type: ignore[no-any-return]
-        return class_probabilities(predicted_means(self, X))
+        fitted = fitted_of(self)
+        return answered(fitted, partial(_probabilities, fitted), X)  # type: ignore[no-any-return]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the most probable class.
 
         Parameters
         ----------
-        X : array-like, table or sparse matrix of shape (rows, columns)
-            With the columns that it had in `fit`.
+        X : table, dict, list of dicts, array-like or sparse matrix
+            Columns with names may have any order, and others need the order that they had in `fit`.
 
         Returns
         -------
         ndarray of shape (rows,)
         """
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        if is_dask(likeliest):
-            return likeliest.map_blocks(self.classes_.take, meta=self.classes_[:0])  # type: ignore[no-any-return]
-        return np.asarray(self.classes_[likeliest])
+        fitted = fitted_of(self)
+        return answered(fitted, partial(_likeliest, fitted), X)  # type: ignore[no-any-return]
+
+
+def _probabilities(fitted: Fitted, values: Matrix) -> Floats:
+    return class_probabilities(fitted.predictor.predict(values))
+
+
+def _likeliest(fitted: Fitted, values: Matrix) -> NDArray[Any]:
+    return np.asarray(fitted.classes)[_probabilities(fitted, values).argmax(axis=1)]  # type: ignore[no-any-return]

@@ -26,7 +26,7 @@ def nested_options(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def without_nesting(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`changes`, with a new part in place of the options of each part."""
+    """Replace the options of each part among `changes` by a new part."""
     flat = {key: value for key, value in changes.items() if "__" not in key}
     by_setting: dict[str, dict[str, Any]] = {}
     for key in changes.keys() - flat.keys():

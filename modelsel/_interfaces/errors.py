@@ -4,7 +4,8 @@ import difflib
 import inspect
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 
 
@@ -18,6 +19,17 @@ class InputError(ModelselError, ValueError):
 
 class PluginError(ModelselError):
     """A plugin is missing, ambiguous or broken."""
+
+
+@contextmanager
+def as_input_error() -> Iterator[None]:
+    """Turn another library's complaint about an argument into ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -43,3 +55,9 @@ def warn(text: str) -> None:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def listed(items: list[str], most: int = 5) -> str:
+    """Join the first few items, and say how many more there are."""
+    more = len(items) - most
+    return ", ".join(items[:most]) + (f" and {more} more" if more > 0 else "")

@@ -23,11 +23,11 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "quantile": "modelsel._losses.quantile:Quantile",
     },
     "candidate": {
-        "linear": "modelsel._estimators.candidates.linear:Straight",
-        "trees": "modelsel._estimators.candidates.trees:Trees",
-        "additive": "modelsel._estimators.candidates.additive:Additive",
-        "kernel": "modelsel._estimators.candidates.kernel:Kernels",
-        "nets": "modelsel._estimators.candidates.nets:Nets",
+        "linear": "modelsel._learners.linear:LinearLearner",
+        "trees": "modelsel._learners.trees:TreeLearner",
+        "additive": "modelsel._learners.additive:AdditiveLearner",
+        "kernel": "modelsel._learners.kernel:KernelLearner",
+        "nets": "modelsel._learners.nets:NetLearner",
     },
 }
 """For each kind, the names and where their classes are defined."""

@@ -12,6 +12,7 @@ KINDS = {
     "regularizer": ("modelsel_regularizers", "Regularizer"),
     "loss": ("modelsel_losses", "Loss"),
     "candidate": ("modelsel_candidates", "Candidate"),
+    "column": ("modelsel_columns", "ColumnKind"),
 }
 """Each kind of thing that plugins offer, with its hook and the name of its base class."""
 
@@ -39,3 +40,8 @@ def modelsel_losses() -> None:
 @_hookspec
 def modelsel_candidates() -> None:
     """Subclasses of `Candidate` by name."""
+
+
+@_hookspec
+def modelsel_columns() -> None:
+    """Subclasses of `ColumnKind` by name."""

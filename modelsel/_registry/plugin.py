@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from modelsel._interfaces.errors import PluginError, suggestion
+from modelsel._interfaces.errors import PluginError, suggestion, warn
 from modelsel._interfaces.extension import kind_of
 from modelsel._registry.built_in import is_reserved
 
@@ -78,5 +78,7 @@ def _checked(answer: object, kind: str, hook: str, base: str) -> Mapping[str, ty
         if missing := sorted(getattr(made_by, "__abstractmethods__", ())):
             raise PluginError(f"Its {kind} {name!r} lacks the methods {', '.join(missing)}.")
         if is_reserved(kind, name):
-            raise PluginError(f"The {kind} name {name!r} belongs to modelsel itself. Choose another.")
+            warn(
+                f"The name {name!r} means modelsel's own {kind}. To use {made_by.__name__}, pass an instance."
+            )
     return answer

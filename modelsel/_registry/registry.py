@@ -87,12 +87,7 @@ class Registry:
         return offer.name if offer else type(part).__name__
 
     def _find(self, kind: str, name: str, package: str | None) -> Offer:
-        if is_reserved(kind, name):
-            if package not in (None, _MODELSEL.package):
-                raise PluginError(
-                    f"The saved {kind} {name!r} came from {package or 'a registered plugin'}, but that name now "
-                    f"belongs to modelsel's own {kind}. Give the plugin's {kind} another name, and fit again."
-                )
+        if is_reserved(kind, name) and package in (None, _MODELSEL.package):
             return _built_in_offer(kind, name, _MODELSEL)
         offers = self.offers(kind)
         found = [offer for offer in offers if offer.name == name]
@@ -102,7 +97,9 @@ class Registry:
                 f"The {kind} {name!r} is offered by the plugins {owners}. Uninstall all but one."
             )
         if not found:
-            known = dict.fromkeys([*BUILT_IN.get(kind, ()), *(offer.name for offer in offers)])
+            known = [
+                each for each in (*BUILT_IN.get(kind, ()), *(offer.name for offer in offers)) if each != name
+            ]
             broken = "".join(f" Plugin {owner} did not load. {why}" for owner, why in self._failures.items())
             raise UnknownName(f"There is no {kind} {name!r}. {suggestion(str(name), known)}{broken}")
         return found[0]

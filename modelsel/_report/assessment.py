@@ -7,11 +7,12 @@ from contextlib import contextmanager
 
 import attrs
 
-from modelsel._estimators.additive.intake import term_rows
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
-from modelsel._estimators.fitted import Fitted
-from modelsel._estimators.intake import check_candidates
+from modelsel._estimators.intake.memory import Checked
+from modelsel._estimators.settings import settings_of
+from modelsel._files.roles import Rows
+from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.errors import InputError
 from modelsel._report import caveats
 from modelsel._report.intervals import Mean
@@ -20,10 +21,6 @@ from modelsel._report.settings import Settings
 from modelsel._report.split import split
 from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
-from modelsel._tables.encoding import Encoding
-from modelsel._tables.roles import Rows
-
-__all__ = ["Assessment", "Settings", "assess"]
 
 _LEAST_DIFFERENCE = 0.01  # of the baseline's error
 # Shares of the time that is left. The last fit has a quarter more rows than the one that is tested.
@@ -86,16 +83,19 @@ class Assessment:
 
 
 def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
-    check_candidates(settings.estimator(data))
+    checked = settings_of(settings.estimator(data))
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         if data.chunks is None:
-            _check_table(data, settings)
+            # Before any time is spent, refuse a table beyond the limits and terms that do not suit it.
+            Checked.of(attrs.evolve(checked, validation=None), data.X, data.y, data.weights, None).intake(
+                checked
+            )
         training, test = split(data, settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
-        with _naming_the_test_rows(settings):
+        with _naming_the_test_rows():
             tested = schedule.fit(
                 "with test rows aside", settings, training, _SHARE_FOR_TESTED, (0, _SHARE_FOR_TESTED)
             )
@@ -118,13 +118,6 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         is_baseline=is_baseline,
         warnings=tuple(dict.fromkeys([*raised, *doubts])),
     )
-
-
-def _check_table(data: Rows, settings: Settings) -> None:
-    """Refuse a table beyond the limits, and terms that do not suit it, before any time is spent."""
-    Encoding.learn(data.X, data.weights)
-    if settings.terms is not None:
-        term_rows(settings.estimator(data), data.X, data.y, data.weights, None)
 
 
 class _Schedule:
@@ -156,19 +149,17 @@ class _Schedule:
 
 
 @contextmanager
-def _naming_the_test_rows(settings: Settings) -> Iterator[None]:
-    """Terms that suit all rows may not suit the rest, as when a combination of levels is rare."""
+def _naming_the_test_rows() -> Iterator[None]:
+    """A model that suits all rows may not suit the rest, as when a combination of levels is rare."""
     try:
         yield
     except InputError as error:
-        if settings.terms is None:
-            raise
-        raise InputError(f"With the test rows aside, the terms cannot be fitted. {error}") from error
+        raise InputError(f"With the test rows aside, the model cannot be fitted. {error}") from error
 
 
 @contextmanager
 def _user_warnings() -> Iterator[list[str]]:
-    """Collects their texts. Warnings of other kinds are shown as usual."""
+    """Collect the texts of user warnings. Warnings of other kinds are shown as usual."""
     texts: list[str] = []
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         yield texts

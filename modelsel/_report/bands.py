@@ -7,18 +7,16 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators import inference
-from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.attributes import classes_of
-from modelsel._estimators.text_tables import LEVEL, ratio_name
+from modelsel._inference import estimates
+from modelsel._inference.text_tables import LEVEL, ratio_name
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.loss import Loss
 from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
 from modelsel._report.markup import figure, table
 from modelsel._report.text import number
 from modelsel._report.ticks import Ticker, calendar_dates, clock_times, round_numbers
-from modelsel._tables.terms.kinds import Offset
 
 MOST_TERMS = 24
 
@@ -28,25 +26,21 @@ _SLICES = (0.1, 0.5, 0.9)  # of a surface's grid, along each column but the last
 _DAY = pd.Timedelta(1, "D")
 
 
-def bands(assessment: Assessment, model: AdditiveModel) -> list[Element]:
+def bands(assessment: Assessment, terms: list[str]) -> list[Element]:
     """All axes span the same effects, so that a steep picture is a strong term."""
-    fitted, classes = assessment.fitted, classes_of(assessment.estimator)
-    terms = [term for term in model.encoding.terms if not (isinstance(term, Offset) or model.is_pruned(term))]
-    shown = {
-        term.text: _sliced(inference.effect(fitted, term, LEVEL, classes)) for term in terms[:MOST_TERMS]
-    }
+    shown = {text: _sliced(estimates.effect(assessment.fitted, text, LEVEL)) for text in terms[:MOST_TERMS]}
     heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])
-    label = _scale_name(model, str(assessment.data.y.name))
+    label = _scale_name(assessment.fitted.predictor.loss, str(assessment.data.y.name))
     return [
         _picture(text, effect, label, np.array([heights.min(), heights.max()]))
         for text, effect in shown.items()
     ]
 
 
-def _scale_name(model: AdditiveModel, target: str) -> str:
-    if ratio := ratio_name(model.loss, model.n_outputs):
+def _scale_name(loss: Loss, target: str) -> str:
+    if ratio := ratio_name(loss):
         return f"log {ratio}"
-    return "effect on the link's scale" if capabilities.has_link(model.loss) else f"effect on {target}"
+    return "effect on the link's scale" if capabilities.has_link(loss) else f"effect on {target}"
 
 
 def _sliced(effect: pd.DataFrame) -> pd.DataFrame:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators.fitted import Fitted
+from modelsel._files.roles import Rows
+from modelsel._inference.fitted import Fitted
+from modelsel._interfaces.errors import listed
 from modelsel._report.intervals import Mean
 from modelsel._search.step import Status
-from modelsel._tables.encoding import listed
-from modelsel._tables.roles import Rows
 
 _WIDEST_USEFUL = 4  # the upper end of an interval over its estimate
 
@@ -45,7 +45,7 @@ def on_final_model(final: Fitted, tested: Fitted) -> Iterator[str]:
     """The default model does not come out alike in two fits if one of them lacks the rows or the time."""
     if _is_more_than_linear(final) and not tested.predictor.is_blend:
         yield "The test error is a linear model's: only the fit to all rows had the rows or time for more."
-    if _is_more_than_linear(tested) and final.predictor.has_coefficients and final.status is Status.BUDGET:
+    if _is_more_than_linear(tested) and final.predictor.is_linear and final.status is Status.BUDGET:
         yield (
             "The test error is a blend's, but the fit to all rows only had time for a linear model, whose error "
             "may be higher. Raise --max-seconds."
@@ -53,7 +53,7 @@ def on_final_model(final: Fitted, tested: Fitted) -> Iterator[str]:
 
 
 def _is_more_than_linear(fitted: Fitted) -> bool:
-    return fitted.predictor.is_blend and not fitted.predictor.has_coefficients
+    return fitted.predictor.is_blend and not fitted.predictor.is_linear
 
 
 def _hashes(rows: Rows) -> pd.Series:

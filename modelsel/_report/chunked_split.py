@@ -11,8 +11,8 @@ from modelsel._data.chunks.chunks import Chunk, Chunks
 from modelsel._data.chunks.drawing import Parting, are_sampled, positions_of, uniforms
 from modelsel._data.chunks.stacking import stacked
 from modelsel._data.splits import Holdout
+from modelsel._files.roles import Rows
 from modelsel._interfaces.errors import InputError
-from modelsel._tables.roles import Rows
 
 MOST_TEST_ROWS = 50_000
 _MOST_TRAINING_ROWS = 20_000

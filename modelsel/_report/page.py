@@ -7,9 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators.attributes import classes_of
-from modelsel._estimators.predictor import Predictor
-from modelsel._estimators.text_tables import LEVEL, tables
+from modelsel._inference.text_tables import LEVEL, tables
 from modelsel._report import verdict
 from modelsel._report.assessment import Assessment
 from modelsel._report.bands import MOST_TERMS, bands
@@ -82,24 +80,18 @@ def _aside(text: str) -> Element:
 
 
 def _estimates(assessment: Assessment) -> Iterator[Element]:
-    for title, (header, *rows), remarks in tables(
-        assessment.fitted, classes_of(assessment.estimator), _MOST_ESTIMATES
-    ):
+    for title, (header, *rows), remarks in tables(assessment.fitted, _MOST_ESTIMATES):
         yield tag("section", tag("h2", title), table(header, rows), *map(_aside, remarks))
 
 
 def _effects(assessment: Assessment) -> Iterator[Element]:
-    model = assessment.fitted.predictor
-    if isinstance(model, Predictor):
-        title, pictures = "Effects of the main inputs", effects(assessment, model)
-        meaning = "The mean prediction if every row had this value."
+    predictor = assessment.fitted.predictor
+    if terms := predictor.design.effects_shown(predictor.members[0].mask):
+        title = "Effects of the terms" if len(terms) <= MOST_TERMS else "Effects of the first terms"
+        meaning, pictures = f"What each term adds, with a {LEVEL:.0%} band.", bands(assessment, terms)
     else:
-        title = (
-            "Effects of the terms"
-            if len(model.encoding.terms) <= MOST_TERMS
-            else "Effects of the first terms"
-        )
-        meaning, pictures = f"What each term adds, with a {LEVEL:.0%} band.", bands(assessment, model)
+        title, pictures = "Effects of the main inputs", effects(assessment)
+        meaning = "The mean prediction if every row had this value."
     yield tag("h2", title)
     yield _aside(f"{meaning} It shows what the model does, not a cause.")
     yield tag("div", *(pictures or [tag("p", "No input has an effect.")]), class_="columns")
@@ -113,7 +105,7 @@ def _relevance(assessment: Assessment) -> Element:
     ]
     if len(ranked) > _MOST_RANKED:
         rows.append((f"{len(ranked) - _MOST_RANKED:,} more", f"{ranked[_MOST_RANKED:].sum():.1%}", bar(0)))
-    meaning = "Each input's share of the change in the predictions when it is set to its mean."
+    meaning = "Each input's share of the change in the predictions when it is the same in every row."
     return tag("section", tag("h2", "Relevance"), _aside(meaning), table((), rows))
 
 
@@ -160,11 +152,10 @@ def _reliability(assessment: Assessment) -> Iterator[Element]:
 
 
 def _searches(assessment: Assessment) -> Iterator[Element]:
-    """One search for each kind of model in the blend, and a chart for each of its strategies."""
+    """Show one search for each kind of model in the blend, and a chart for each of its strategies."""
     predictor, results = assessment.fitted.predictor, assessment.fitted.results
-    # The members that have a search come first.
-    names = [member.name for member in predictor.members] if isinstance(predictor, Predictor) else [""]
-    for name, alike in groupby(zip(names, results, strict=False), lambda pair: pair[0]):
+    names = [member.name for member in predictor.members if member.model is not None]
+    for name, alike in groupby(zip(names, results, strict=True), lambda pair: pair[0]):
         history = max((result.history for _, result in alike), key=len)
         for strategy, run in groupby(history, lambda step: step.strategy):
             steps = list(run)

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
-from modelsel._estimators.intervals.prediction import observation_interval
-from modelsel._estimators.predictor import class_probabilities
+from modelsel._files.roles import Rows
+from modelsel._inference.intervals.prediction import observation_interval
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._prediction.predictor import class_probabilities
 from modelsel._report.classes import Calibration, auc, calibration
 from modelsel._report.intervals import Mean, Units, loss_interval, share_interval, student_interval
-from modelsel._tables.roles import Rows
 
 INTERVAL_LEVEL = 0.9
 _LARGEST_PREDICTION = 1e72  # an interval takes its fourth power
@@ -65,7 +65,7 @@ class Scorer:
         self._training_targets = training_targets[sample]
 
     def score(self, estimator: Adaptive, loss: Loss) -> Score:
-        """Under `loss`, whatever the estimator found for the parameters of its own."""
+        """Score it under `loss`, whatever the estimator found for the parameters of its own."""
         test, training = self._test, self._training
         means, losses = _predicted(estimator, loss, test, self._test_targets)
         training_means, training_losses = _predicted(estimator, loss, training, self._training_targets)
@@ -79,9 +79,7 @@ class Scorer:
                 np.square(training_means[:, 0] - training.y.to_numpy()),
             )
         fitted, y = fitted_of(estimator), test.y.to_numpy()
-        lower, upper = observation_interval(
-            fitted, fitted.predictor.encoding.transform(test.X)[0], INTERVAL_LEVEL
-        ).T
+        lower, upper = observation_interval(fitted, INTERVAL_LEVEL, fitted.predictor.design.read(test.X)[0]).T
         return Score(
             predictions=means[:, 0],
             losses=losses,
@@ -124,7 +122,7 @@ class Scorer:
 
 
 def _sample_of(training: Rows) -> Ints:
-    """The latest rows, or else whole groups or single rows at random."""
+    """Take the latest rows, or else whole groups or single rows at random."""
     rows = np.arange(len(training.y))
     if not training.time_order:
         units = rows if training.groups is None else training.groups
@@ -133,10 +131,10 @@ def _sample_of(training: Rows) -> Ints:
 
 
 def _predicted(estimator: Adaptive, loss: Loss, rows: Rows, targets: Floats) -> tuple[Floats, Floats]:
-    """Each row's predicted mean, and its loss."""
+    """Return each row's predicted mean, and its loss."""
     predictor = attrs.evolve(fitted_of(estimator).predictor, loss=loss)
     # A level or a range that only the test rows have is no news to the user.
-    X, _ = predictor.encoding.transform(rows.X)
+    X, _ = predictor.design.read(rows.X)
     means = predictor.predict(X)
     if np.abs(means).max() > _LARGEST_PREDICTION:
         raise InputError(

@@ -3,16 +3,21 @@
 import attrs
 
 from modelsel._data.forward import ForwardSplit
-from modelsel._estimators.base import Adaptive, fit_estimator
+from modelsel._design.plan import Plan
+from modelsel._estimators import fitting
+from modelsel._estimators.attributes import adopt
+from modelsel._estimators.base import Adaptive
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
+from modelsel._estimators.settings import settings_of
+from modelsel._files.roles import Rows
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._learners.chains import is_auto
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
-from modelsel._tables.roles import Rows
 
 _LEAST_SHARE_TO_FIT = 0.6  # of a time limit: a slow start must not leave the model untuned
 _TIME_FOLDS = 4
@@ -25,7 +30,7 @@ class Settings:
     model: Model | None = None
     regularizer: Regularizer | None = None
     strategy: Strategies = "auto"
-    terms: str | None = None
+    plan: Plan = attrs.Factory(Plan)
     candidates: list[str] | None = None
     max_seconds: float | None = None
     n_jobs: int | None = None
@@ -34,35 +39,32 @@ class Settings:
     @property
     def is_default(self) -> bool:
         """Whether the user left the choice of the model to us."""
-        named = (self.model, self.regularizer, self.terms, self.candidates)
-        return all(each is None for each in named) and self.strategy == "auto"
-
-    @property
-    def _validates(self) -> bool:
-        """The restricted likelihood needs no folds."""
-        return self.terms is None or self.strategy != "auto"
+        named = (self.model, self.regularizer, self.plan.terms, self.candidates)
+        return all(each is None for each in named) and is_auto(self.strategy)
 
     def after(self, seconds: float) -> "Settings":
-        """With the time that is left once so much has gone on starting up and reading."""
+        """Keep the time that is left once so much has gone on starting up and reading."""
         if self.max_seconds is None:
             return self
         limit = as_seconds(self.max_seconds)
         return attrs.evolve(self, max_seconds=max(limit - seconds, _LEAST_SHARE_TO_FIT * limit))
 
     def baseline(self) -> "Settings":
-        """A linear model with one tuned weight decay."""
+        """Ask for a linear model with one tuned weight decay."""
         return attrs.evolve(
             self,
             model=Linear(),
             regularizer=WeightDecay(),
             strategy="conjugate-gradient",
-            terms=None,
+            plan=self.plan.without_terms(),
             candidates=None,
         )
 
     def fit(self, data: Rows, show: Show) -> Adaptive:
         estimator = self.estimator(data)
-        fit_estimator(estimator, data.chunks or data.X, data.y, data.weights, data.groups, show)
+        adopt(
+            estimator, fitting.fit(estimator, data.chunks or data.X, data.y, data.weights, data.groups, show)
+        )
         return estimator
 
     def estimator(self, data: Rows) -> Adaptive:
@@ -71,13 +73,14 @@ class Settings:
             model=self.model,
             regularizer=self.regularizer,
             strategy=self.strategy,
-            terms=self.terms,
+            **{name: getattr(self.plan, name) for name in ("terms", "columns", "exposure", "offset")},
             candidates=self.candidates,
-            validation=forward_splitter(data, self.seed) if data.time_order and self._validates else None,
             max_seconds=self.max_seconds,
             n_jobs=self.n_jobs,
             random_state=self.seed,
         )
+        if data.time_order and settings_of(estimator).learner.needs_folds:
+            estimator.set_params(validation=forward_splitter(data, self.seed))
         return estimator
 
 

@@ -6,11 +6,11 @@ import pandas as pd
 
 from modelsel._data.labels import class_codes
 from modelsel._data.splits import Holdout, make_splits
+from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._report.chunked_split import split_chunks
 from modelsel._report.settings import forward_splitter
-from modelsel._tables.roles import Rows
 
 _TEST_SHARE = 0.2
 _FEWEST_FOR_A_FIT = 2  # groups or moments: one to train on and one to validate on

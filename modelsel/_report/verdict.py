@@ -8,8 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._estimators.attributes import classes_of
-from modelsel._estimators.text_tables import shown_coefficients
+from modelsel._inference.text_tables import shown_coefficients
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson
@@ -130,7 +129,7 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
 def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
     estimator, found = assessment.estimator, {}
     if assessment.fitted.has_table:
-        found["coefficients"] = _records(shown_coefficients(assessment.fitted, classes_of(estimator)), "name")
+        found["coefficients"] = _records(shown_coefficients(assessment.fitted), "name")
     if hasattr(estimator, "selection_frequency_"):
         found["selection_frequency"] = estimator.selection_frequency_.to_dict()
     if hasattr(estimator, "shares_"):

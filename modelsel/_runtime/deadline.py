@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
@@ -36,3 +36,18 @@ def check_time() -> None:
 
 def seconds_left() -> float:
     return max(_deadline.get() - time.perf_counter(), 0.0)
+
+
+def share_of_time(share: float) -> AbstractContextManager[None]:
+    """Allow only this share of the time that is left."""
+    return time_limit(time.perf_counter() + share * seconds_left())
+
+
+@contextmanager
+def lifted_limit() -> Iterator[float]:
+    """For work that must give an answer however late it is. Yields the deadline, to keep to as far as it can."""
+    deadline, token = _deadline.get(), _deadline.set(math.inf)
+    try:
+        yield deadline
+    finally:
+        _deadline.reset(token)

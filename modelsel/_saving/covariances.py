@@ -3,9 +3,21 @@
 import numpy as np
 from scipy.sparse import csr_array, tril
 
+from modelsel._inference.uncertainty import Uncertainty
 from modelsel._linalg.covariance import Covariance
-from modelsel._saving.arrays import floats, whole_numbers
-from modelsel._saving.encodings import Json
+from modelsel._saving.arrays import Json, floats, whole_numbers
+from modelsel._saving.values import read_value, write_value
+
+
+def write_uncertainty(uncertainty: Uncertainty) -> Json:
+    spread = {"scale": uncertainty.scale, "residual_df": write_value(uncertainty.residual_df)}
+    return {**spread, **write_covariance(uncertainty.covariance)}
+
+
+def read_uncertainty(written: Json) -> Uncertainty:
+    return Uncertainty(
+        read_covariance(written), float(written["scale"]), float(read_value(written["residual_df"]))
+    )
 
 
 def write_covariance(covariance: Covariance) -> Json:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from modelsel._estimators.forest import MOST_LEAVES, Forest
-from modelsel._saving.arrays import floats, whole_numbers
-from modelsel._saving.encodings import Json
+from modelsel._prediction.forest import MOST_LEAVES, Forest
+from modelsel._saving.arrays import Json, floats, whole_numbers
 from modelsel._saving.values import read_value, write_value
 
 
@@ -23,7 +22,7 @@ def write_forest(forest: Forest) -> Json:
     }
 
 
-def read_forest(written: Json, n_outputs: int) -> Forest:
+def read_forest(written: Json) -> Forest:
     start, leaves = floats(written["start"]), floats(written["leaves"])
     sizes, splits, firsts, columns, gaps_go_left = (
         whole_numbers(written[key], f"the {key} of a forest")
@@ -34,7 +33,7 @@ def read_forest(written: Json, n_outputs: int) -> Forest:
     thresholds = floats([0.0 if isinstance(test, list) else test for test in tests])
     is_on_levels = np.array([bool(each) for each in levels], dtype=bool)
 
-    _need(start.shape == (n_outputs,) and len(sizes) % n_outputs == 0, "does not have a tree for each output")
+    _need(start.ndim == 1 and len(sizes) % len(start) == 0, "does not have a tree for each output")
     _need(((sizes >= 1) & (sizes <= MOST_LEAVES)).all(), f"has a tree without 1 to {MOST_LEAVES} leaves")
     _need(leaves.shape == (sizes.sum(),), "does not have a value for each leaf")
     _need(np.isfinite(np.append(leaves, start)).all(), "has a value that is not finite")
@@ -43,15 +42,14 @@ def read_forest(written: Json, n_outputs: int) -> Forest:
         "does not have one split less than leaves in each tree",
     )
     _need(columns.shape == gaps_go_left.shape == thresholds.shape, "has an incomplete rule")
-    _need(((splits >= 0) & (splits < len(columns))).all(), "has a split without a rule")
-    _need((columns >= 0).all(), "has a rule without a column")
+    _need((splits < len(columns)).all(), "has a split without a rule")
     _need(not np.isnan(thresholds).any(), "has a threshold that is no number")
     _need(
         not np.isin(columns[is_on_levels], columns[~is_on_levels]).any(), "reads a category as a number too"
     )
     trees = np.repeat(np.arange(len(sizes)), sizes - 1)
     middles = 1 + np.arange(len(trees)) - trees.searchsorted(trees)
-    _need(((firsts >= 0) & (firsts < middles)).all(), "has a split with no leaves on its left")
+    _need((firsts < middles).all(), "has a split with no leaves on its left")
     forest = Forest(
         start=start,
         sizes=sizes,

@@ -1,4 +1,4 @@
-"""What a candidate has learnt, as JSON. It comes back with the same types, so that it gives the same digits."""
+"""What a plugin has learnt, as JSON. It comes back with the same types, so that it gives the same digits."""
 
 from typing import Any
 
@@ -12,15 +12,11 @@ _SIZED = (f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 1
 _TYPES = {"bool", "str", *_SIZED} - {"float8"}
 
 
-class NotPlain(InputError):
-    """Data that cannot be saved. The message says which part of it."""
-
-
-def write_plain(data: Any) -> Any:
+def write_plain(data: Any, owner: str = "a plugin") -> Any:
     try:
-        return _written(data, "learnt")
+        return _written(data, f"Cannot save what {owner} has learnt: learnt")
     except RecursionError:
-        raise _not_plain("learnt", "nested without end") from None
+        raise _not_plain(f"What {owner} has learnt", "nested without end") from None
 
 
 def read_plain(written: Any) -> Any:
@@ -45,7 +41,7 @@ def read_plain(written: Any) -> Any:
 
 
 def _written(data: Any, place: str) -> Any:
-    """By exact types, since a subclass would come back without what it adds."""
+    """Go by exact types, since a subclass would come back without what it adds."""
     kind = type(data)
     if data is None or kind in (bool, int, float, str):
         return write_value(data)
@@ -55,7 +51,7 @@ def _written(data: Any, place: str) -> Any:
     if kind is dict:
         return {
             "pairs": [
-                [_written(key, f"a key of {place}"), _written(item, f"{place}[{key!r}]")]
+                [_written(key, f"{place}'s key"), _written(item, f"{place}[{key!r}]")]
                 for key, item in data.items()
             ]
         }
@@ -82,8 +78,8 @@ def _is_number(written: Any) -> bool:
     return isinstance(written, dict) and written.keys() == {"number"}
 
 
-def _not_plain(place: str, fault: str) -> NotPlain:
-    return NotPlain(
-        f"{place} is {fault}. Plain data is None, real numbers, text, NumPy arrays of numbers or text, "
-        "and lists, tuples and dicts of those."
+def _not_plain(place: str, fault: str) -> InputError:
+    return InputError(
+        f"{place} is {fault}. Plain data is None, real numbers, text, "
+        "NumPy arrays of numbers or text, and lists, tuples and dicts of those."
     )

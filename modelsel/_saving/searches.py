@@ -4,16 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from modelsel._estimators.additive.model import AdditiveModel
-from modelsel._estimators.predictor import Member, Predictor
 from modelsel._interfaces.loss import Loss
-from modelsel._models.linear import Linear
-from modelsel._saving.arrays import floats
-from modelsel._saving.encodings import Json
+from modelsel._prediction.predictor import Member, Predictor
+from modelsel._saving.arrays import Json, floats
 from modelsel._saving.values import read_value, write_value
 from modelsel._search.result import Details, Result, details_of
 from modelsel._search.step import Status, Step
-from modelsel._tables.terms.kinds import Offset
 
 
 def write_search(result: Result) -> Json:
@@ -34,12 +30,11 @@ def write_search(result: Result) -> Json:
     }
 
 
-def read_searches(written: list[Json], predictor: Predictor | AdditiveModel) -> list[Result]:
-    if isinstance(predictor, AdditiveModel):
-        members: Sequence[Member] = [Member(model=Linear(), weights=predictor.weights, mask=predictor.mask)]
-        has_offset = any(isinstance(term, Offset) for term in predictor.encoding.terms)
-    else:
-        members, has_offset = [each for each in predictor.members if each.model is not None], False
+def read_searches(written: list[Json], predictor: Predictor) -> list[Result]:
+    members, has_offset = (
+        [each for each in predictor.members if each.model is not None],
+        bool(predictor.design.offsets),
+    )
     return [_read_search(*pair, predictor.loss, has_offset) for pair in zip(written, members, strict=True)]
 
 
@@ -69,7 +64,7 @@ def _read_search(written: Json, member: Member, loss: Loss, has_offset: bool) ->
 
 
 def _write_steps(history: Sequence[Step]) -> Iterator[Json]:
-    """Only what changed from the step before, or a pruning path would grow with the square of the weights."""
+    """Write only what changed since the last step, or a pruning path would grow with the square of the weights."""
     for before, step in zip([None, *history], history, strict=False):
         yield {
             "strategy": step.strategy,

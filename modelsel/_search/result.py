@@ -34,6 +34,7 @@ class Details:
     is_flat: bool
     notes: tuple[str, ...]
     has_offset: bool = False
+    remarks: tuple[str, ...] = ()  # those of the notes that are about the fit, and not from a strategy
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modelsel._interfaces.errors import PluginError
+from modelsel._interfaces.loss import Loss
 from modelsel._objective.task import Task
 from modelsel._problem import checks
 from modelsel._problem.evaluation import Evaluation
@@ -20,7 +21,7 @@ from modelsel._search.budget import Budget
 from modelsel._search.nested import Nested
 from modelsel._search.result import Details, Result
 from modelsel._search.run import Log, Run
-from modelsel._search.settling import MOST_ROUNDS, SMALL_CHANGE, Estimate, carried_over, roughly_settled
+from modelsel._search.settling import SMALL_CHANGE, Estimate, roughly_settled, settled, under_loss
 from modelsel._search.step import Status, Step
 from modelsel._search.strategy import SelectionStrategy
 from modelsel._solvers.choice import blas_threads
@@ -62,6 +63,7 @@ class Search:
         self._nested: Nested | None = None
         self._history: list[Step] = []
         self._notes: list[str] = []
+        self._remarks: list[str] = []
         self._status, self._validates = Status.CONVERGED, True
         self.evaluation: Evaluation | None = None
         self.fit: Fit | None = None
@@ -92,7 +94,7 @@ class Search:
         for strategy in chain:
             strategy.check(self._problem)
         self._status, self._validates = Status.BUDGET, False
-        self._notes.append("There was no time to tune or to validate.")
+        self._remarks.append("There was no time to tune or to validate.")
 
     def hold_the_prior(self) -> None:
         """Scale a kappa that folds chose, so that on all rows it weighs against the summed loss as it did there."""
@@ -111,11 +113,11 @@ class Search:
             if not fit.converged and (is_out_of_time() or not self._problem.uses_mini_batches):
                 self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
             self.evaluation = self._evaluated(fit) if self._validates else None
-            self._notes += self._remarks(fit)
+            self._remarks += self._remarks_on(fit)
             count = math.nan if self._problem.uses_mini_batches else _effective_parameters(fit)
         if count < 1e-6 + len(self._task.biases) and self._is_formula and self._mask.all():
             self._report(Status.STALLED)
-            self._notes.append(_SWITCHED_OFF)
+            self._remarks.append(_SWITCHED_OFF)
         return self._result(fit, self.evaluation.error if self.evaluation else math.nan, count)
 
     def result_of_choice(self) -> Result:
@@ -159,7 +161,7 @@ class Search:
             return
         with suppress(BudgetSpent):
             problem, fit = roughly_settled(self._problem, self._given_kappa, self._mask, self._choice)
-            self._move_to(problem)
+            self._move_to(problem.loss)
             if problem.model.is_linear:  # where a net starts is the strategy's decision
                 self._choice = fit
 
@@ -178,8 +180,8 @@ class Search:
             status = self._run_one(strategy, rng, log, n_notes)
             if self._is_settled or self._choice is None:
                 break
-            estimate = Estimate.of(self._problem, self._choice)
-            self._move_to(estimate.problem)
+            estimate = Estimate.after(self._problem, self._choice)
+            self._move_to(estimate.loss)
             self._is_settled = estimate.change < SMALL_CHANGE
             has_pruned = any(not np.array_equal(step.mask, mask) for step in log.candidates)
             if self._is_settled or has_pruned or status is Status.BUDGET:
@@ -188,31 +190,37 @@ class Search:
 
     def _settled(self, fit: Fit) -> Fit:
         """Go on estimating the loss's parameters at the chosen kappa and mask, for as long as there is time."""
-        with suppress(BudgetSpent):
-            for _ in range(MOST_ROUNDS):
-                if self._is_settled or is_out_of_time():
-                    break
-                before = self._problem, self._kappa
-                if isinstance(self._choice, Evaluation) and self._validates:
-                    self._choice = self._problem.evaluate(self._kappa, self._mask, self._choice)
-                    estimate = Estimate.of(self._problem, self._choice)
-                else:
-                    estimate = Estimate.of(self._problem, fit)
-                self._move_to(estimate.problem)
+
+        def estimate(fit: Fit) -> Estimate:
+            if isinstance(self._choice, Evaluation) and self._validates:
+                self._choice = self._problem.evaluate(self._kappa, self._mask, self._choice)
+                return Estimate.after(self._problem, self._choice)
+            return Estimate.after(self._problem, fit)
+
+        def retrain(fit: Fit, found: Estimate) -> Fit | None:
+            before = self._problem, self._kappa
+            self._move_to(found.loss)
+            with suppress(BudgetSpent):
                 refit = self._problem.fit(self._kappa, self._mask, fit)
-                if fit.converged and not refit.converged and is_out_of_time():
-                    self._problem, self._kappa = before
-                    break
-                fit, self._is_settled = refit, estimate.change < SMALL_CHANGE
+                if refit.converged or not (fit.converged and is_out_of_time()):
+                    latest.append(refit)
+                    return refit
+            self._problem, self._kappa = before
+            return None
+
+        latest = [fit]
+        if not self._is_settled:
+            with suppress(BudgetSpent):
+                self._is_settled = settled(fit, estimate, retrain, SMALL_CHANGE)[1]
         if not self._is_settled and is_out_of_time():
             self._report(Status.BUDGET)
-        return fit
+        return latest[-1]
 
-    def _move_to(self, problem: Problem) -> None:
+    def _move_to(self, loss: Loss) -> None:
         """Go on with another estimate of the loss. A kappa that the caller gave stays as it is."""
-        if self._given_kappa is None or not np.array_equal(self._kappa, self._given_kappa):
-            self._kappa = carried_over(self._kappa, self._problem, problem)
-        self._problem = problem
+        is_given = self._given_kappa is not None and np.array_equal(self._kappa, self._given_kappa)
+        self._problem, kappa = under_loss(self._problem, loss, self._kappa)
+        self._kappa = self._kappa if is_given else kappa
 
     def _is_current(self, fit: Fit) -> bool:
         """Whether it was not trained under an earlier estimate of the loss."""
@@ -258,7 +266,7 @@ class Search:
             return choice
         return problem.evaluate(self._kappa, self._mask, fit) if problem.n_validation_rows else None
 
-    def _remarks(self, fit: Fit) -> Iterator[str]:
+    def _remarks_on(self, fit: Fit) -> Iterator[str]:
         if self._problem.uses_mini_batches:
             yield "Training was by mini-batches, so it did not end in a minimum."
             return
@@ -308,7 +316,8 @@ class Search:
                 loss=task.loss,
                 n_inputs=task.data.X.shape[1],
                 is_flat=task.n_outputs == 1 and (task.data.y.ndim == 1 or task.loss.is_categorical),
-                notes=tuple(self._notes),
+                notes=(*self._notes, *self._remarks),
+                remarks=tuple(self._remarks),
                 has_offset=task.data.offset is not None,
             ),
         )

@@ -1,4 +1,4 @@
-"""Checks for models, losses, regularizers, strategies and candidates, and Hypothesis strategies for problems."""
+"""Checks for models, losses and the other parts of a plugin, and Hypothesis strategies for problems."""
 
 from importlib import import_module as _import_module
 
@@ -14,6 +14,7 @@ except ModuleNotFoundError as error:
 from modelsel.testing._drawing import datasets, kappas, masks, problems, weights
 from modelsel.testing._kit import (
     check_candidate,
+    check_column_kind,
     check_loss,
     check_model,
     check_regularizer,
@@ -23,6 +24,7 @@ from modelsel.testing._kit import (
 
 __all__ = [
     "check_candidate",
+    "check_column_kind",
     "check_loss",
     "check_model",
     "check_regularizer",

@@ -9,8 +9,9 @@ import attrs
 import numpy as np
 from scipy.sparse import issparse
 
-from modelsel._estimators.blend.candidate import Candidate, TrainingRows, Trial
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._learners.candidate import Candidate, Trial
+from modelsel._learners.rows import TrainingRows
 from modelsel.testing._probe import show
 
 _Answer = TypeVar("_Answer")

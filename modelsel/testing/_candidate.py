@@ -8,12 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from modelsel._estimators.blend.candidate import Candidate
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._learners.candidate import Candidate
+from modelsel._learners.learnt import Learnt
+from modelsel._learners.rows import with_offset
+from modelsel._prediction.predictor import Member
 from modelsel._registry.options import options_of
 from modelsel._saving.plain import read_plain, write_plain
+from modelsel._saving.records import read_record, write_record
 from modelsel._saving.values import write_value
 from modelsel.testing._attempt import Attempt
 from modelsel.testing._probe import show
@@ -25,7 +29,7 @@ _ON_THE_LINK = "Outputs are on the link's scale, as rows.loss.link gives them"
 
 
 def examples(candidate: Candidate, losses: Sequence[Loss | str] | None = None) -> Iterator[Attempt]:
-    every = tables(LOSSES if losses is None else losses, candidate.accepts_sparse)
+    every = tables(LOSSES if losses is None else losses, candidate.accepts_sparse, candidate.accepts_offset)
     attempts = [each for rows in every if math.isfinite((each := Attempt(candidate, rows)).cost())]
     if not attempts:
         name = type(candidate).__name__
@@ -111,7 +115,7 @@ def does_not_peek(attempt: Attempt) -> None:
 
 
 def _with_other_targets(attempt: Attempt, changed: Ints) -> Attempt:
-    """Those rows get the targets of others, drawn so that their mean changes too."""
+    """Give those rows the targets of others, drawn so that their mean changes too."""
     rows = attempt.rows
     sources = np.arange(len(rows.y))
     sources[changed] = np.random.default_rng(1).choice(len(sources), len(changed))
@@ -120,9 +124,13 @@ def _with_other_targets(attempt: Attempt, changed: Ints) -> Attempt:
 
 def _check_saved(attempt: Attempt, method: str, learnt: Any) -> None:
     try:
-        loaded = read_plain(json.loads(json.dumps(write_plain(learnt))))
+        if isinstance(learnt, Learnt):
+            members = (json.loads(json.dumps(write_record(each))) for each in learnt.members)
+            loaded = Learnt(members=[read_record(each, Member) for each in members])
+        else:
+            loaded = read_plain(json.loads(json.dumps(write_plain(learnt))))
     except InputError as error:
-        attempt.fail(method, f"must return plain data, but {error}")
+        attempt.fail(method, f"must return plain data. {error}")
     X = attempt.rows.X
     attempt.equal(method, attempt.outputs(loaded, X), attempt.outputs(learnt, X), "before its data was saved")
 
@@ -130,6 +138,7 @@ def _check_saved(attempt: Attempt, method: str, learnt: Any) -> None:
 def _check_error(attempt: Attempt, method: str, outputs: Floats, held_out: Ints, advice: str) -> None:
     loss, targets = attempt.rows.loss, attempt.rows.targets[held_out]
     with np.errstate(all="ignore"):
+        outputs = with_offset(attempt.rows, outputs, held_out)
         error, means = loss.value(outputs, targets).mean(), loss.mean(outputs).mean(axis=0)
     constant = loss.value(constant_outputs(attempt.rows)[held_out], targets).mean()
     if not error <= _WORST_RATIO * constant:

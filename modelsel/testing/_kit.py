@@ -9,17 +9,17 @@ from typing import Any
 import pytest
 from numpy.typing import ArrayLike
 
-from modelsel._estimators.blend.candidate import Candidate
+from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._learners.candidate import Candidate
 from modelsel._problem.problem import Problem
-from modelsel._registry.built_in import is_reserved
 from modelsel._registry.registry import as_part
 from modelsel._search.strategy import SelectionStrategy
-from modelsel.testing import _candidate, _loss, _model, _regularizer, _strategy
+from modelsel.testing import _candidate, _column, _loss, _model, _regularizer, _strategy
 
 _SUITES: dict[type[Any], Any] = {
     Model: _model,
@@ -27,6 +27,7 @@ _SUITES: dict[type[Any], Any] = {
     Regularizer: _regularizer,
     SelectionStrategy: _strategy,
     Candidate: _candidate,
+    ColumnKind: _column,
 }
 
 
@@ -127,24 +128,38 @@ def check_candidate(candidate: Candidate | str, *, losses: Sequence[Loss | str] 
     AssertionError
         It names the method at fault, and shows the numbers and the example.
     """
-    if isinstance(candidate, str) and is_reserved("candidate", candidate):
-        raise InputError(
-            f"check_candidate is for the candidates of plugins. The built-in {candidate!r} runs only in an estimator."
-        )
     _run(_candidate.CHECKS, _candidate.examples, as_part(candidate, Candidate), losses=losses)
 
 
+def check_column_kind(kind: ColumnKind | str, *, cells: ArrayLike | None = None) -> None:
+    """Check that a kind of column encodes each cell by itself, takes empty cells and text, and can be saved.
+
+    Parameters
+    ----------
+    kind : ColumnKind or str
+    cells : array-like, optional
+        Ten or more typical cells, for a kind that does not take numbers above 0.
+
+    Raises
+    ------
+    AssertionError
+        It names the method at fault, and shows the numbers.
+    """
+    _run(_column.CHECKS, _column.examples, as_part(kind, ColumnKind), cells=cells)
+
+
 def parametrize_with_checks(
-    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy | Candidate], **example: Any
+    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy | Candidate | ColumnKind],
+    **example: Any,
 ) -> pytest.MarkDecorator:
     """Decorate `def test(check): check()` to make a pytest case of each check of each instance.
 
     Parameters
     ----------
-    instances : iterable of Model, Loss, Regularizer, SelectionStrategy or Candidate
+    instances : iterable of Model, Loss, Regularizer, SelectionStrategy, Candidate or ColumnKind
     **example
-        Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer`, `check_strategy` or
-        `check_candidate`.
+        Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer`, `check_strategy`,
+        `check_candidate` or `check_column_kind`.
 
     Returns
     -------
@@ -155,7 +170,8 @@ def parametrize_with_checks(
         suite = next((suite for base, suite in _SUITES.items() if isinstance(instance, base)), None)
         if suite is None:
             raise InputError(
-                f"instances must hold models, losses, regularizers, strategies or candidates, not {instance!r}."
+                f"instances must hold models, losses, regularizers, strategies, candidates or kinds of column, "
+                f"not {instance!r}."
             )
         for check in suite.CHECKS:
             case = partial(_run, [check], suite.examples, instance, **example)

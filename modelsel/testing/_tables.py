@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from modelsel._estimators.blend.candidate import TrainingRows
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._learners.rows import TrainingRows
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
 from modelsel.testing._targets import kinds, takes
@@ -21,13 +21,16 @@ LOSSES = ("squared", "logistic", "softmax", "poisson")
 
 _N_ROWS, _N_FOLDS = 120, 3
 _NOISE = 0.3
+_OFFSET = 3.0
 _LEVEL = 10.0  # a user's y is not centred
 # One class is common, since on even ones a probability would pass for log odds.
 _CLASS_EDGES = ([0.8], [0.75, 0.88])
 
 
-def tables(losses: Sequence[Loss | str], accepts_sparse: bool) -> Iterator[TrainingRows]:
-    """One or two for each loss. The targets follow two of the three columns, in straight lines."""
+def tables(
+    losses: Sequence[Loss | str], accepts_sparse: bool, accepts_offset: bool = False
+) -> Iterator[TrainingRows]:
+    """Make a few for each loss. The targets follow two of the three columns, in straight lines."""
     if isinstance(losses, str | Loss) or not losses:
         raise InputError(f"losses must be a list of losses or their names, not {losses!r}.")
     rng = np.random.default_rng(0)
@@ -45,6 +48,7 @@ def tables(losses: Sequence[Loss | str], accepts_sparse: bool) -> Iterator[Train
                 groups=None,
                 loss=loss,
                 folds=folds,
+                validation=folds,
                 seed=0,
             )
             if capabilities.estimates_parameters(loss):
@@ -52,10 +56,12 @@ def tables(losses: Sequence[Loss | str], accepts_sparse: bool) -> Iterator[Train
             yield rows
             if accepts_sparse:
                 yield attrs.evolve(rows, X=csr_array(X))
+            if accepts_offset and not loss.is_categorical:  # a candidate that ignores it is then far off
+                yield attrs.evolve(rows, offset=np.full((_N_ROWS, 1), _OFFSET))
 
 
 def constant_outputs(rows: TrainingRows) -> Floats:
-    """Those of the best model that reads no column."""
+    """Give the outputs of the best model that reads no column."""
     problem = Problem(
         np.zeros((len(rows.y), 1)), rows.y, loss=rows.loss, validation=None, sample_weight=rows.weights
     )

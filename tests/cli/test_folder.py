@@ -12,8 +12,8 @@ from support.chunks import trips
 
 import modelsel as ms
 from modelsel._cli import fit
+from modelsel._files.folder import pilot
 from modelsel._report import chunked_split
-from modelsel._tables.folder import pilot
 
 INPUTS = ["km", "stops", "zone", "day"]
 
@@ -96,7 +96,8 @@ def test_a_column_that_is_rarely_filled_is_read_by_those_cells(fit_folder, write
     table = trips(900)[["hours", "fare"]].assign(flag="")
     table.loc[400:403, ["flag", "fare"]] = "recall", 9.0
     write(table)
-    assert fit_folder().answer["relevance"]["flag"] > 0.5
+    estimates = {each["name"]: each["estimate"] for each in fit_folder().answer["coefficients"]}
+    assert abs(estimates["flag[recall]"] - estimates["flag[(empty)]"]) > 1
 
 
 def test_a_part_is_predicted_with_the_column_in_its_path(fit_folder, modelsel, tmp_path):

@@ -60,7 +60,7 @@ def test_a_pruned_column_is_not_needed(fit, predict, houses):
 def test_new_levels_and_empty_numbers_give_one_warning_each(fit, predict, houses):
     fit(houses, "--out", "m.json")
     ran = predict(houses.assign(town="Deal", area=np.nan))
-    unseen, empty = ran.err.splitlines()
+    empty, unseen = ran.err.splitlines()
     assert "column 'town' has 'Deal'" in unseen
     assert "mean in training, in area" in empty
     assert len(frame(ran)) == 60

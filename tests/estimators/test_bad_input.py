@@ -82,9 +82,7 @@ def test_bad_labels_are_named(table, classifier, labels, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda X: X[X.columns[::-1]], "same order"),
-        (lambda X: X.drop(columns="dose"), "missing:\n- dose"),
-        (lambda X: X.assign(extra=1), "unseen at fit time:\n- extra"),
+        (lambda X: X.drop(columns="dose"), "lacks the column 'dose'"),
         (lambda X: X.assign(age=with_entry(X["age"], 3, "12 kg")), "'age' must hold numbers.*row 3"),
         (lambda X: X.assign(age=DATES), "'age' holds datetime"),
         (lambda X: X.assign(age=1j), "'age' holds complex"),
@@ -98,7 +96,7 @@ def test_predict_names_what_is_wrong_with_a_table(table, regressor, change, mess
         fitted.predict(change(table[0]))
 
 
-def test_numbered_columns_must_keep_their_order_too(table, regressor):
+def test_numbered_columns_are_found_by_their_numbers(table, regressor):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)), columns=[2020, 2021])
-    with pytest.raises(ms.InputError, match="same order"):
-        regressor().fit(X, table[1]).predict(X[[2021, 2020]])
+    fitted = regressor().fit(X, table[1])
+    assert (fitted.predict(X[[2021, 2020]]) == fitted.predict(X)).all()

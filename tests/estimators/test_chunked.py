@@ -10,7 +10,7 @@ from sklearn.base import clone
 from support.chunks import counted_passes, trips
 
 import modelsel as ms
-from modelsel._tables import digest
+from modelsel._design import digest
 
 pytestmark = pytest.mark.usefixtures("small_samples")
 INPUTS = ["km", "stops", "zone", "driver", "day", "hours"]
@@ -125,7 +125,7 @@ def test_a_sample_misses_no_level_or_extreme_and_ignores_the_chunking(monkeypatc
     X = table[INPUTS]
     assert one.predict(X) == pytest.approx(other.predict(X), rel=1e-8)
     assert np.std(one.predict(X) - expected.predict(X)) < 0.1  # the noise is 1
-    km, _, zone, *_ = one._fitted.predictor.encoding.columns
+    km, _, zone, *_ = one._fitted.predictor.design.columns
     assert (km.low, km.high) == (table["km"].min(), table["km"].max())
     assert {"moon", "mars"} < set(zone.levels)
 

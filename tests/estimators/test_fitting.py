@@ -88,7 +88,8 @@ def test_relevance_is_the_change_when_a_column_is_set_to_its_mean(table, regress
     weights = np.arange(90) % 3
     fitted = regressor(**either_model).fit(X, y, sample_weight=weights)
     at_mean = [fitted.predict(X.assign(**{name: np.average(X[name], weights=weights)})) for name in X]
-    changes = (at_mean - fitted.predict(X)) ** 2 @ weights
+    moves = at_mean - fitted.predict(X)
+    changes = (moves - np.average(moves, axis=1, weights=weights, keepdims=True)) ** 2 @ weights
     assert list(fitted.relevance_.index) == list(X)
     assert_allclose(fitted.relevance_, changes / changes.sum(), atol=1e-12)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from modelsel._estimators.forest import MOST_LEAVES, Forest
+from modelsel._prediction.forest import MOST_LEAVES, Forest
 
 # The first two columns are numbers, and the others categories.
 THRESHOLDS = [-np.inf, -1.0, 0.0, 0.5, 2.0, np.inf]

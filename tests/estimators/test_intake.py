@@ -7,12 +7,10 @@ from numpy.testing import assert_allclose
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.utils.class_weight import compute_sample_weight
+from support.rows import training_rows
 
 import modelsel as ms
-from modelsel._estimators.blend.table import Table
-from modelsel._estimators.candidates.linear import Straight
-from modelsel._estimators.intake import checked, set_up
-from modelsel._estimators.single import fit_single
+from modelsel._learners.linear import LinearLearner
 
 GROUPS = np.array([f"g{row % 9}" for row in range(90)])
 
@@ -128,8 +126,7 @@ def test_forward_in_time_the_plainest_model_is_a_candidate(table):
     names = {}
     for validation in (TimeSeriesSplit(2), KFold(2)):
         estimator = ms.AdaptiveRegressor(validation=validation)
-        setup = set_up(estimator, checked(estimator, *table, None, None))
-        trials = Straight().cross_validate(Table.of(setup, fit_single(setup, ms.Linear())[0]))
+        trials = LinearLearner().cross_validate(training_rows(estimator, *table))
         names[type(validation)] = [finish().members[0].name for _, finish in trials]
     assert names == {
         TimeSeriesSplit: ["a linear model", "a linear model with one decay"],

@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from support.rows import training_rows
 
 import modelsel as ms
-from modelsel._estimators.cross_fitting import Summary, cross_fitted
-from modelsel._estimators.intake import checked, set_up
-from modelsel._estimators.single import fit_single
+from modelsel._learners.effects import cross_fitted, linear_model
+from modelsel._learners.inputs import Summary
 
 pytestmark = pytest.mark.filterwarnings("ignore:These levels were not seen")
 
@@ -56,12 +56,12 @@ def test_the_relevance_of_a_category_is_about_its_mean_even_if_one_level_has_mos
 def test_the_effect_that_a_net_reads_does_not_hold_the_rows_own_target(validation):
     X, y, _ = shops(600, 200)
     estimator = ms.AdaptiveRegressor(validation=validation, random_state=0)
-    (linear,) = fit_single(set_up(estimator, checked(estimator, X, y, None, None)), ms.Linear())[0].results
+    (linear,) = linear_model(training_rows(estimator, X, y)).results
 
     def outputs_and_effects(target):
-        setup = set_up(estimator, checked(estimator, X, target, None, None))
-        rows, outputs = cross_fitted(setup, linear, Summary.for_net(setup.encoding, 1))
-        return outputs[:, 0], rows.X[:, 1] / rows.effects.matrix[:, [1]].data[0]
+        rows = training_rows(estimator, X, target)
+        inputs, outputs = cross_fitted(rows, linear, Summary.for_net(rows))
+        return outputs[:, 0], inputs.X[:, 1] / inputs.effects.factors[inputs.effects.starts[1]]
 
     before = outputs_and_effects(y)
     for row in range(4):

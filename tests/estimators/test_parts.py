@@ -31,9 +31,8 @@ def test_a_loss_with_a_link_predicts_what_was_scored(model):
     predictions, predictor = fitted.predict(new), fitted_of(fitted).predictor
     assert np.abs(np.log(predictions / mean)).mean() < (0.2 if model else 0.06)
     assert len(predictor.members) > 1 or model
-    encoded = (new - X.mean(axis=0)) / X.std(axis=0)
     expected = mean / predictions - np.log(mean / predictions) - 1
-    assert_allclose(predictor.losses(encoded, mean[:, None]), expected, atol=1e-10)
+    assert_allclose(predictor.losses(new, mean[:, None]), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", ["squared", "poisson"])

@@ -88,7 +88,6 @@ except ms.PluginError as error:
         ({"modelsel_strategies": ms.hookimpl(lambda: ["grid"])}, "must return a dict"),
         ({"modelsel_strategies": ms.hookimpl(lambda: {"grid": int})}, "subclasses of SelectionStrategy"),
         ({"modelsel_strategies": ms.hookimpl(lambda: {"grid": ms.SelectionStrategy})}, "methods search"),
-        ({"modelsel_models": ms.hookimpl(lambda: {"linear": ms.MLP})}, "belongs to modelsel"),
     ],
 )
 def test_a_faulty_plugin_is_refused_with_the_reason(hooks, message):
@@ -109,8 +108,12 @@ def test_a_misspelt_name_gets_a_suggestion():
 def test_a_saved_part_of_a_plugin_is_not_taken_for_the_built_in_one_of_its_name(package):
     registry = Registry(list)
     assert type(registry.make("loss", "quantile", package="modelsel")) is ms.Quantile
-    with pytest.raises(ms.PluginError, match="now belongs to modelsel's own loss"):
+    with pytest.raises(ms.PluginError, match="There is no loss 'quantile'"):
         registry.make("loss", "quantile", package=package)
+    with pytest.warns(UserWarning, match="means modelsel's own loss"):
+        registry.register(SimpleNamespace(modelsel_losses=ms.hookimpl(lambda: {"quantile": ms.Tweedie})))
+    assert type(registry.make("loss", "quantile", package=package)) is ms.Tweedie
+    assert type(registry.make("loss", "quantile")) is ms.Quantile
 
 
 def test_each_built_in_part_is_found_by_its_name_and_by_its_class():

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from modelsel._files.roles import Rows
 from modelsel._losses.classification import Logistic, Softmax
 from modelsel._losses.regression import Squared
-from modelsel._tables.roles import Rows
 
 
 @pytest.fixture

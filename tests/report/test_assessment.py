@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import modelsel as ms
+from modelsel._data import limits
 from modelsel._report import assessment, verdict
 from modelsel._report.assessment import Settings, assess
 from modelsel._report.caveats import on_final_model
@@ -16,7 +17,6 @@ from modelsel._report.page import page
 from modelsel._report.scores import Scorer
 from modelsel._report.split import split
 from modelsel._runtime.progress import silent
-from modelsel._tables import limits
 
 LINEAR = Settings(model=ms.Linear(), strategy="conjugate-gradient")
 
@@ -55,7 +55,7 @@ def test_it_says_when_only_the_fit_to_all_rows_was_a_blend(fit, houses, n_rows, 
 @pytest.mark.parametrize(("status", "count"), [(ms.Status.BUDGET, 1), (ms.Status.CONVERGED, 0)])
 def test_it_says_when_time_left_the_final_model_linear_but_not_the_tested_one(status, count):
     blend, linear = (
-        SimpleNamespace(predictor=SimpleNamespace(is_blend=True, has_coefficients=is_linear), status=status)
+        SimpleNamespace(predictor=SimpleNamespace(is_blend=True, is_linear=is_linear), status=status)
         for is_linear in (False, True)
     )
     assert ["only had time" in text for text in on_final_model(linear, blend)] == [True] * count

@@ -1,5 +1,7 @@
 """The effects in the report, against the estimator's own predictions and against planted patterns."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,8 @@ def effects(rows):
     def run(X, y, kind=ms.AdaptiveRegressor):
         estimator = kind(ms.Linear(), strategy="conjugate-gradient", validation=3, random_state=0).fit(X, y)
         predictor = fitted_of(estimator).predictor
-        return estimator, list(Dependence(predictor, rows(y, X), [0]).effects(predictor.encoding.columns[0]))
+        found = Dependence(predictor, rows(y, X), [0]).effects(0)
+        return estimator, [SimpleNamespace(**sweep._asdict(), means=means) for sweep, means in found]
 
     return run
 
@@ -25,7 +28,7 @@ def effects(rows):
 def test_an_effect_is_the_mean_prediction_with_that_value(effects, houses, names):
     X = houses[names]
     estimator, (effect,) = effects(X, houses["price"] > 25_000, ms.AdaptiveClassifier)
-    changed = [X.assign(**{names[0]: value}) for value in (effect.labels if names[0] == "town" else effect.x)]
+    changed = [X.assign(**{names[0]: value}) for value in effect.points]
     assert effect.means[:, 0] == pytest.approx(
         [estimator.predict_proba(each)[:, 1].mean() for each in changed]
     )
@@ -41,17 +44,19 @@ def test_a_date_shows_its_trend_its_week_and_its_day_apart(effects, zone):
         + np.cos(2 * np.pi * (hours - 15) / 24)
     )
     _, (trend, week, day) = effects(moments.to_frame("sold"), y)
-    assert (trend.title, trend.x[0]) == ("sold", pd.Timestamp("2024-01-01").timestamp() / 86_400)
-    assert trend.means[:, 0] - trend.means[0, 0] == pytest.approx(np.linspace(0, 10, len(trend.x)), abs=0.1)
-    by_day = dict(zip(week.labels, week.means[:, 0], strict=True))
+    assert (trend.title, trend.points[0]) == ("sold", pd.Timestamp("2024-01-01").timestamp() / 86_400)
+    assert trend.means[:, 0] - trend.means[0, 0] == pytest.approx(
+        np.linspace(0, 10, len(trend.points)), abs=0.1
+    )
+    by_day = dict(zip(week.points, week.means[:, 0], strict=True))
     assert by_day["Sunday"] - by_day["Saturday"] == pytest.approx(5, abs=0.2)
-    assert 24 * day.x[day.means.argmax()] == pytest.approx(15, abs=0.5)
+    assert 24 * day.points[day.means.argmax()] == pytest.approx(15, abs=0.5)
 
 
 def test_a_time_of_day_has_only_its_daily_curve(effects):
     hours = np.arange(120) % 10 + 8
     _, (day,) = effects(pd.DataFrame({"at": [f"{hour:02}:00" for hour in hours]}), 1.0 * hours)
-    assert (day.title, 24 * day.x[[0, -1]]) == ("at", pytest.approx([8, 17]))
+    assert (day.title, 24 * day.points[[0, -1]]) == ("at", pytest.approx([8, 17]))
     assert day.means[[0, -1], 0] == pytest.approx([8, 17], abs=0.1)
 
 
@@ -61,12 +66,12 @@ def test_a_large_category_shows_its_commonest_highest_and_lowest_levels(effects)
     planted[[1, 2, 3, 4, 5, 6, 7, 8]] = [40, 30, 20, 10, -10, -20, -30, -40]
     _, (effect,) = effects(pd.DataFrame({"shop": [f"s{shop}" for shop in shops]}), planted[shops])
     assert effect.title == "shop (200 levels)"
-    assert effect.labels == [f"s{shop}" for shop in (50, 60, 70, 80, 1, 2, 3, 4, 5, 6, 7, 8)]
+    assert effect.points == [f"s{shop}" for shop in (50, 60, 70, 80, 1, 2, 3, 4, 5, 6, 7, 8)]
 
 
 def test_a_number_shows_what_its_absence_means(effects):
     x = np.where(np.arange(90) % 3, np.arange(90.0), np.nan)
     _, (_, gaps) = effects(pd.DataFrame({"x": x}), 7.0 * np.isnan(x))
-    assert dict(zip(gaps.labels, gaps.means[:, 0], strict=True)) == pytest.approx(
+    assert dict(zip(gaps.points, gaps.means[:, 0], strict=True)) == pytest.approx(
         {"at its mean": 0, "(empty)": 7}, abs=0.01
     )

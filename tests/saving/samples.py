@@ -37,7 +37,22 @@ class Bumps(ms.Candidate):
         return np.exp(-np.square(X[:, None] - centres).mean(axis=2))
 
 
-PLUGIN = SimpleNamespace(modelsel_candidates=ms.hookimpl(lambda: {"bumps": Bumps}))
+@attrs.frozen
+class Folded(ms.ColumnKind):
+    """A plugin's kind of column: the distance from the median, and the side of it."""
+
+    def learn(self, cells, weights):
+        return {"median": float(cells.astype(float).median())}
+
+    def encode(self, learnt, cells):
+        offsets = cells.astype(float) - learnt["median"]
+        return {"distance": offsets.abs(), "side": np.sign(offsets)}
+
+
+PLUGIN = SimpleNamespace(
+    modelsel_candidates=ms.hookimpl(lambda: {"bumps": Bumps}),
+    modelsel_columns=ms.hookimpl(lambda: {"folded": Folded}),
+)
 
 
 def rows(n_rows, seed):
@@ -82,7 +97,7 @@ def policies(X):
 
 
 def inputs(kind, X):
-    if kind.startswith("terms"):
+    if kind.startswith("terms") or kind == "exposure":
         return policies(X)
     if kind == "blend-bases":
         return X[["a", "b"]]
@@ -91,7 +106,7 @@ def inputs(kind, X):
 
 
 def fitted(kind):
-    """The kind "plugin" can be saved only once `PLUGIN` is registered."""
+    """The kinds "plugin" and "exposure" can be saved only once `PLUGIN` is registered."""
     n_rows = 220 if kind.endswith("orders") or kind.startswith("terms") else 60
     X, y = rows(4000 if kind == "blend-bases" else n_rows, 0)
     noisy = y + 5 * X["noise"].to_numpy()  # boosting then stops early, which keeps the file small
@@ -115,6 +130,15 @@ def fitted(kind):
             np.sin(9 * X["a"]) + X["b"].fillna(1) + 0.3 * X["noise"],
         ),
         "trees-orders": (ms.AdaptiveRegressor(candidates=["trees"]), noisy),
+        "exposure": (
+            ms.AdaptiveRegressor(
+                loss="poisson",
+                exposure="years",
+                columns={"b": Folded(), "size": "category", "shop": "ignore"},
+                candidates=["linear", "additive"],
+            ),
+            np.exp(y + 1).round(),
+        ),
         "kernel": (ms.AdaptiveRegressor(ms.Kernel(12)), y),
         "plugin": (ms.AdaptiveRegressor(candidates=[Bumps(8)]), y),
         "terms": (
@@ -138,7 +162,7 @@ def fitted(kind):
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
-KINDS += ["blend-bases", "trees-orders", "kernel", "plugin"]
+KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure"]
 
 
 def answers(estimator, X):

@@ -46,7 +46,7 @@ def test_plain_data_comes_back_with_its_types_shapes_and_order(data):
     [
         ({"parts": [1, len]}, r"learnt\['parts'\]\[1\] is of the type builtin_function"),
         ({"model": ms.Linear()}, "of the type Linear"),
-        ({frozenset(): 1}, "a key of learnt is"),
+        ({frozenset(): 1}, "learnt's key is"),
         (OrderedDict(), "OrderedDict"),
         (csr_array(np.eye(2)), "csr_array"),
         (np.ma.array([1.0]), "MaskedArray"),
@@ -82,6 +82,6 @@ def test_a_candidate_needs_its_plugin(path):
 def test_saving_names_the_candidate_whose_data_is_not_plain(path, plugin, monkeypatch):
     fit = Bumps.fit
     monkeypatch.setattr(Bumps, "fit", lambda self, rows: fit(self, rows) | {"seen": set()})
-    with pytest.raises(ms.InputError, match=r"what Bumps\.fit gave: learnt\['seen'\] is of the type set"):
+    with pytest.raises(ms.InputError, match=r"what Bumps has learnt: learnt\['seen'\] is of the type set"):
         ms.save(fitted("plugin"), path)
     assert not path.exists()

@@ -1,8 +1,8 @@
 """What any release saved must load, whole, in this one."""
 
 import json
+import re
 from pathlib import Path
-from typing import get_args
 
 import pandas as pd
 import pytest
@@ -10,12 +10,10 @@ from numpy.testing import assert_allclose
 from saving.samples import answers, estimates, inputs
 
 import modelsel as ms
-from modelsel._estimators.additive.model import AdditiveModel
+from modelsel._design.saved import Saved
 from modelsel._estimators.attributes import fitted_of
-from modelsel._estimators.features import Cosines, Feature, RankScaled, TreeColumns
+from modelsel._prediction.features import TreeColumns
 from modelsel._saving.document import VERSION
-from modelsel._tables.columns import Column
-from modelsel._tables.terms.kinds import Term
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -69,23 +67,17 @@ def predictors_of(version):
     return [fitted_of(ms.load(path)).predictor for path in paths if path.stem != "expected"]
 
 
-def members_of(predictors):
-    return [member for each in predictors if not isinstance(each, AdditiveModel) for member in each.members]
-
-
 def test_the_samples_hold_every_kind_of_feature_member_column_and_term():
-    predictors = predictors_of(VERSION)
-    additive, members = (
-        [each for each in predictors if isinstance(each, AdditiveModel)],
-        members_of(predictors),
-    )
-    assert {type(term) for each in additive for term in each.encoding.terms} == set(get_args(Term))
-    assert {type(column) for each in predictors for column in each.encoding.columns} == set(get_args(Column))
-    features = [one for member in members for one in member.features]
-    no_longer_made = {Cosines, RankScaled}
-    assert set(map(type, features)) == set(get_args(Feature)) - no_longer_made
-    assert no_longer_made <= {type(one) for member in members_of(predictors_of(3)) for one in member.features}
-    assert any(isinstance(one, TreeColumns) and one.effects for one in features)
+    tags = {version: set(kinds_in(version)) for version in (3, VERSION)}
+    retired = {"waves", "tamed"}
+    assert set(Saved.by_tag) - tags[VERSION] == retired <= tags[3]
+    members = [member for each in predictors_of(VERSION) for member in each.members]
+    assert any(isinstance(one, TreeColumns) and one.effects for member in members for one in member.features)
     assert {type(member.model) for member in members} == {ms.Linear, ms.MLP, ms.Kernel, type(None)}
     assert any(member.base for member in members)
     assert any(member.floor is not None for member in members)
+
+
+def kinds_in(version):
+    for path in (HERE / f"version-{version}").glob("*.json"):
+        yield from re.findall(r'"kind": "([^"]*)"', path.read_text())

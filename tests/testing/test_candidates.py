@@ -9,11 +9,8 @@ from scipy.sparse import issparse
 
 import modelsel as ms
 from modelsel import testing
-from modelsel._estimators.blend.table import Table
-from modelsel._estimators.candidates.names import BUILT_IN
+from modelsel._registry.registry import as_part
 from modelsel.testing import _candidate
-from modelsel.testing._attempt import Attempt
-from modelsel.testing._tables import tables
 
 
 class Halves(ms.Candidate):
@@ -157,26 +154,14 @@ def test_options_must_be_savable():
 def test_bad_arguments_are_refused():
     with pytest.raises(ms.InputError, match=r"Did you mean Halves\(\)"):
         testing.check_candidate(Halves)
-    with pytest.raises(ms.InputError, match="for the candidates of plugins"):
-        testing.check_candidate("trees")
     with pytest.raises(ms.InputError, match="losses must be a list"):
         testing.check_candidate(Halves(), losses="squared")
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_the_built_in_candidates_pass_what_applies_to_them(name, monkeypatch):
-    """They share their tuning among the folds, and what they learn is saved in a form of its own."""
-    (rows,), made, make = tables(["poisson"], False), [], Table.of
-    monkeypatch.setattr(Table, "of", lambda *given: made.append(make(*given)) or made[-1])
-    ms.AdaptiveRegressor(loss="poisson", candidates=["linear"], validation=3, random_state=0).fit(
-        rows.X, rows.y
-    )
-    attempt = Attempt(BUILT_IN[name](), made[0])
-    assert math.isfinite(attempt.cost())
-    (outputs, finish), (again, _) = attempt.cross_validate()[0], attempt.cross_validate()[0]
-    attempt.equal("cross_validate", again, outputs, "before")
-    _candidate._check_error(attempt, "cross_validate", outputs, attempt.held_out, "")
-    _candidate._check_error(
-        attempt, "outputs", attempt.outputs(finish(), made[0].X), np.arange(len(rows.y)), ""
-    )
+@pytest.mark.parametrize("name", ["linear", "trees", "additive", "kernel", "nets"])
+def test_the_built_in_candidates_run_on_the_rows_that_a_plugin_gets(name):
+    """Only the check for peeking is left out, since they share some tuning among the folds."""
+    for attempt in _candidate.examples(as_part(name, ms.Candidate), ["poisson"]):
+        _candidate.cross_validate(attempt)
+        _candidate.cross_validate_is_seeded(attempt)

@@ -11,8 +11,8 @@ from scipy.linalg import block_diag, null_space, orth
 from scipy.optimize import minimize
 
 import modelsel as ms
-from modelsel._tables.terms.learning import Columns, learn_terms
-from modelsel._tables.terms.syntax import parse
+from modelsel._design.terms.learning import Columns, learn_terms
+from modelsel._design.terms.syntax import parse
 
 N_ROWS = 90
 
@@ -47,7 +47,7 @@ def differences_along_both_sides(rng):
 
 def surface_and_random_effect(rng):
     table = pd.DataFrame(rng.random((N_ROWS, 3)), columns=list("abc")).assign(shop=np.arange(N_ROWS) % 9)
-    columns = Columns(table, np.ones(N_ROWS), np.zeros((N_ROWS, 1)))
+    columns = Columns(table, np.ones(N_ROWS), np.zeros((N_ROWS, 1)), {})
     encoding = learn_terms(parse("c + te(a, b, k=4) + re(shop)"), columns)
     y = np.sin(4 * table["a"]) * np.cos(3 * table["b"]) + rng.normal(size=9)[table["shop"]]
     matrices = np.array([np.diag(row) for row in encoding.penalties().strengths.toarray()])

@@ -2,12 +2,13 @@
 
 import modelsel as ms
 from modelsel_example.candidate import Neighbours
+from modelsel_example.column import Angle
 from modelsel_example.loss import Huber
 from modelsel_example.model import RadialBasis
 from modelsel_example.regularizer import WeightElimination
 from modelsel_example.strategy import Optuna
 
-__all__ = ["Huber", "Neighbours", "Optuna", "RadialBasis", "WeightElimination"]
+__all__ = ["Angle", "Huber", "Neighbours", "Optuna", "RadialBasis", "WeightElimination"]
 
 
 @ms.hookimpl
@@ -33,3 +34,8 @@ def modelsel_losses() -> dict[str, type[ms.Loss]]:
 @ms.hookimpl
 def modelsel_candidates() -> dict[str, type[ms.Candidate]]:
     return {"neighbours": Neighbours}
+
+
+@ms.hookimpl
+def modelsel_columns() -> dict[str, type[ms.ColumnKind]]:
+    return {"angle": Angle}

@@ -1,0 +1,1 @@
+"""The kinds of column. Each learns, reads, encodes and describes itself."""

@@ -1,0 +1,176 @@
+"""Columns of categories."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from modelsel._design.columns.cells import factorized, stray_text
+from modelsel._design.columns.column import CONSTANT, Encoded, Input, Note, Sweep, Unusual
+from modelsel._files.spelling.words import near_misses
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import listed
+
+_MOST_SHOWN = 12  # a larger category shows a third as many each of its commonest, highest and lowest
+_MOST_RANKED = 10_000
+_MERGED = "levels that differ only in case or outer spaces were merged: {}"
+
+
+@attrs.frozen(slots=False, cache_hash=True)
+class Category(Input):
+    """A column of levels, with each one's share of the rows. The level None stands for an empty cell.
+
+    Attributes:
+        ignores_case: Whether text that differs from a level only in case or outer spaces is that level.
+    """
+
+    name: str
+    levels: tuple[str | None, ...]
+    shares: tuple[float, ...]
+    ignores_case: bool
+
+    saved_as = "category"
+
+    @classmethod
+    def learn(cls, cells: pd.Series, weights: Floats, centred: bool = True) -> "Category":
+        """Spellings that differ in case or outer spaces become the commonest one, unless the levels were declared."""
+        ignores_case = not isinstance(cells.dtype, pd.CategoricalDtype)
+        codes, levels = _level_codes(cells)
+        masses = np.bincount(codes, weights, len(levels)) / weights.sum()
+        in_use, by_code = np.flatnonzero(masses).tolist(), masses.tolist()
+        spellings: dict[str | None, list[int]] = {}
+        for code in sorted(in_use, key=lambda code: (levels[code] is None, levels[code] or "")):
+            spellings.setdefault(_folded(levels[code]) if ignores_case else levels[code], []).append(code)
+        return cls(
+            cells.name,
+            tuple(levels[max(alike, key=by_code.__getitem__)] for alike in spellings.values()),
+            tuple(sum(by_code[code] for code in alike) for alike in spellings.values()),
+            ignores_case,
+        )
+
+    def in_declared_order(self, cells: pd.Series) -> "Category":
+        """Put the levels of a pandas category in its order, and those of numbers by size."""
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            declared = cells.cat.categories.tolist()
+        else:
+            declared = sorted(cells.dropna().unique().tolist()) if cells.dtype.kind in "iuf" else []
+        ranks: dict[str | None, int] = {_as_level(value): rank for rank, value in enumerate(declared)}
+        pairs = zip(self.levels, self.shares, strict=True)
+        levels, shares = zip(*sorted(pairs, key=lambda pair: ranks.get(pair[0], len(ranks))), strict=True)
+        return attrs.evolve(self, levels=levels, shares=shares)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) if len(self.levels) > 1 else 0
+
+    @property
+    def n_levels(self) -> int:
+        return self.width
+
+    @property
+    def usual(self) -> float:
+        return np.nan
+
+    @property
+    def level_names(self) -> list[str]:
+        return ["(empty)" if level is None else level for level in self.levels]
+
+    @cached_property
+    def commonest(self) -> int:
+        return int(np.argmax(self.shares))
+
+    @property
+    def stray_text(self) -> str | None:
+        return stray_text(pd.Series(self._texts, dtype=object))
+
+    def read(self, cells: pd.Series) -> Floats:
+        codes, levels = _level_codes(cells)
+        return np.array([self._positions.get(self._key(level), np.nan) for level in levels])[codes]
+
+    def read_cell(self, cell: Any) -> float:
+        if cell is not None and type(cell) not in (str, int, float, bool):
+            raise Unusual
+        return self._positions[None if cell is None or cell != cell else self._key(_as_level(cell))]
+
+    def unseen(self, cells: pd.Series) -> list[str]:
+        levels = [each for each in _level_codes(cells)[1] if each is not None]
+        has_new_gaps = self.width and None not in self._positions and cells.hasnans
+        new = [repr(level) for level in levels if self._key(level) not in self._positions]
+        return new + ["empty cells"] * bool(has_new_gaps)
+
+    def encoded(self) -> Iterator[Encoded]:
+        if self.width:
+            pairs = zip(self.level_names, self.shares, strict=True)
+            yield from (Encoded(f"{self.name}[{level}]", share, 1, 0, 1) for level, share in pairs)
+
+    def as_cells(self, decoded: Floats) -> Any:
+        return pd.Categorical.from_codes(np.nan_to_num(decoded, nan=-1).astype(np.intp), range(self.width))
+
+    def notes(self) -> Iterator[Note]:
+        if not self.width:
+            yield CONSTANT, self.name
+
+    def merged(self, cells: pd.Series) -> Iterator[Note]:
+        """Say which spellings of the training cells count as another."""
+        for spelling in _level_codes(cells)[1]:
+            position = self._positions.get(self._key(spelling))
+            if position is not None and self.levels[position] != spelling:
+                yield _MERGED, f"{spelling!r} with {self.levels[position]!r} in {self.name}"
+
+    def doubts(self, cells: pd.Series) -> Iterator[str]:
+        if (word := self.stray_text) is not None:
+            yield (
+                f"Column {self.name!r} is read as {len(self._texts):,} categories, because it has text such as "
+                f"{word!r} among its numbers. If they are amounts, replace that text by NaN."
+            )
+        if pairs := near_misses(self._texts):
+            yield f"Column {self.name!r} has levels that look alike but are kept apart: {listed(pairs)}."
+
+    def sweeps(self, every: Floats, sample: Floats, heights: Callable[[Floats], Floats]) -> Iterator[Sweep]:
+        names, shown = self.level_names, np.argsort(np.negative(self.shares), kind="stable")
+        title, headings = self.name, {}
+        if len(shown) > _MOST_SHOWN:
+            # One row is enough to rank the levels, which is exact unless the model has interactions.
+            count, others = _MOST_SHOWN // 3, shown[_MOST_SHOWN // 3 : _MOST_RANKED]
+            falling = others[np.argsort(-heights(others.astype(float)), kind="stable")]
+            shown = np.concatenate([shown[:count], falling[:count], falling[-count:]])
+            ranked = f"; the commonest {_MOST_RANKED:,} were ranked" * (len(names) > _MOST_RANKED)
+            title = f"{self.name} ({len(names):,} levels{ranked})"
+            headings = {
+                0: "the commonest",
+                count: "the highest of the others",
+                2 * count: "the lowest of the others",
+            }
+        yield Sweep(title, shown.astype(float), [names[code] for code in shown], headings=headings)
+
+    @property
+    def _texts(self) -> list[str]:
+        return [level for level in self.levels if level is not None]
+
+    @cached_property
+    def _positions(self) -> dict[str | None, int]:
+        return {self._key(level): position for position, level in enumerate(self.levels)}
+
+    def _key(self, level: str | None) -> str | None:
+        return _folded(level) if self.ignores_case else level
+
+
+def _level_codes(cells: pd.Series) -> tuple[Ints, Sequence[str | None]]:
+    """Give each row's position among the distinct levels, and those levels as text."""
+    codes, distinct = factorized(cells)
+    texts = [*map(_as_level, distinct.tolist()), None]  # an empty cell has the code -1
+    position = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+    return np.array([position[text] for text in texts])[codes], list(position)
+
+
+def _folded(level: str | None) -> str | None:
+    return level and level.strip().casefold()
+
+
+def _as_level(value: Any) -> str:
+    """The level 1 stays the same when an empty cell turns its column into floats."""
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return str(int(value) if is_whole else value)

@@ -1,0 +1,284 @@
+"""From what a user says of a table's columns, and the table itself, to its `Design`."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from modelsel._data import limits
+from modelsel._design.columns.category import Category
+from modelsel._design.columns.column import Column, Input, Note
+from modelsel._design.columns.kinds import BUILT_IN, Learn, as_kind, doubts_on, learn_columns
+from modelsel._design.columns.number import Number
+from modelsel._design.design import Design, position_of, with_parts
+from modelsel._design.encoding import Encoding, SparseEncoding
+from modelsel._design.terms.auto import automatic_terms
+from modelsel._design.terms.collinearity import refuse_collinear
+from modelsel._design.terms.design import Terms
+from modelsel._design.terms.kinds import Missing, Offset, Plain, Random
+from modelsel._design.terms.learning import Columns, learn_terms
+from modelsel._design.terms.syntax import Written, parse, parse_unless_auto, quoted, respelt
+from modelsel._files.roles import Roles
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Matrix, issparse
+from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._interfaces.regularizer import Regularizer
+
+
+class Sample(NamedTuple):
+    """The rows that a design is learnt from.
+
+    Attributes:
+        table: A frame with column names of type str, or a sparse matrix.
+        has_names: Whether those names are the user's.
+        gaps: If these are only some of the rows, each column's empty cells in all of them, in words.
+    """
+
+    table: pd.DataFrame | Matrix
+    has_names: bool
+    weights: Floats
+    targets: Floats
+    loss: Loss
+    gaps: Sequence[str] = ()
+
+
+class Remarks(NamedTuple):
+    """What to say of the columns: `notes` for the summary, and `doubts` to warn of."""
+
+    notes: list[str]
+    doubts: list[str]
+
+
+@attrs.frozen(kw_only=True)
+class Plan:
+    """An estimator's settings of the same names. A plain encoding is made to suit the model and the regularizer."""
+
+    terms: str | None = None
+    columns: Mapping[object, object] | None = attrs.field(default=None)
+    exposure: object = None
+    offset: object = None
+    model: Model | None = None
+    regularizer: Regularizer | None = None
+
+    @columns.validator
+    def _check(self, _: object, columns: object) -> None:
+        if not isinstance(columns, Mapping | None):
+            raise InputError(f"columns must be a dict such as {{'zip': 'category'}}, not {columns!r}.")
+        for kind in (columns or {}).values():
+            as_kind(kind)
+        for name in ("exposure", "offset"):
+            if not isinstance(given := getattr(self, name), str | int | np.integer | None):
+                raise InputError(f"{name} must name a column of X, but it is a {type(given).__name__}.")
+        self._written()
+
+    @property
+    def keeps_sparse(self) -> bool:
+        """Whether a large sparse matrix can stay so. It cannot if any of its columns is named."""
+        return not self.columns and all(each is None for each in (self.terms, self.exposure, self.offset))
+
+    @property
+    def takes_several_targets(self) -> bool:
+        return self.terms is None
+
+    def roles(self, roles: Roles) -> Roles:
+        """Tell the reader of a file which columns are needed, and what they must hold."""
+        written, declared = self._written(), {str(name): kind for name, kind in (self.columns or {}).items()}
+        offsets = {str(each) for each in (self.exposure, self.offset) if each is not None}
+        named = {name for term in written or () for name in term.names}
+        # A column that only groups the rows stays text.
+        measured = {
+            name for term in written or () for name in term.columns if term.function != "re" or term.by
+        }
+        of_kind = {kind: {name for name in declared if declared[name] == kind} for kind in ("number", "date")}
+        return attrs.evolve(
+            roles,
+            inputs=None if written is None else named | offsets | declared.keys(),
+            texts=((named - measured) | declared.keys()) - of_kind["number"] - of_kind["date"],
+            numbers=offsets | of_kind["number"],
+            dates=of_kind["date"],
+        )
+
+    def without_terms(self) -> "Plan":
+        """Ask for a plain encoding of the same columns. It keeps an exposure or offset that the terms have."""
+        offsets: dict[str, Any] = {
+            term.function: term.columns[0]
+            for term in self._written() or ()
+            if term.function in ("exposure", "offset")
+        }
+        return attrs.evolve(self, terms=None, **offsets)
+
+    def respelt(self, spelling: Callable[[str, str], str]) -> "Plan":
+        """Spell each column's name as `spelling` does, which also gets the flag that named it."""
+        return attrs.evolve(
+            self,
+            terms=self.terms and respelt(self.terms, lambda name: spelling(name, "--terms")),
+            columns=self.columns
+            and {spelling(str(name), "--column"): kind for name, kind in self.columns.items()},
+            exposure=self.exposure and spelling(str(self.exposure), "--exposure"),
+            offset=self.offset and spelling(str(self.offset), "--offset"),
+        )
+
+    def learn(self, sample: Sample) -> tuple[Design, Remarks]:
+        if issparse(sample.table):
+            return SparseEncoding.learn(sample.table, sample.weights), Remarks([], [])
+        limits.check_cells(*sample.table.shape)
+        if self.terms is not None and not sample.has_names:  # as in scikit-learn, they are x0, x1 and so on
+            sample = sample._replace(table=sample.table.add_prefix("x"))
+        names = list(sample.table.columns)
+        kinds = {
+            names[position_of(name, names, "columns")]: as_kind(kind)
+            for name, kind in (self.columns or {}).items()
+        }
+        offsets = [
+            parse(f"{setting}({quoted(names[position_of(name, names, setting)])})")[0]
+            for setting, name in (("exposure", self.exposure), ("offset", self.offset))
+            if name is not None
+        ]
+        design, remarks = (self._encoding if self.terms is None else self._terms)(sample, kinds, offsets)
+        design.offset_of(sample.table)  # it refuses a row without one
+        for term in design.offsets:
+            _check_offset(term, sample)
+        return design, remarks
+
+    def _written(self) -> list[Written] | None:
+        return None if self.terms is None else parse_unless_auto(self.terms)
+
+    def _encoding(
+        self, sample: Sample, kinds: dict[str, Learn], written: list[Written]
+    ) -> tuple[Design, Remarks]:
+        frame, kinds = sample.table, {term.columns[0]: BUILT_IN["number"] for term in written} | kinds
+
+        def learnt(centred: bool) -> Encoding:
+            columns = {each.name: each for each in learn_columns(frame, sample.weights, centred, kinds)}
+            offsets = [_offset(term, columns[term.columns[0]]) for term in written]
+            return Encoding.of(list(columns.values()), offsets, len(frame), centred)
+
+        design = learnt(centred=True)
+        takes_more = self.regularizer is None or capabilities.follows_encoding(self.regularizer)
+        if (model := self.model) is not None:
+            width = _without_indicators(design).width
+            has_slopes, layout = (
+                capabilities.has_coefficients(model, width),
+                model.layout(width, sample.targets.shape[1]),
+            )
+            if has_slopes and layout.penalized.all():  # it has no bias to take up the means
+                design = learnt(centred=False)
+            # A formula reads its columns by position.
+            takes_more &= has_slopes or layout.has_hidden_units or capabilities.depends_on_rows(model)
+        design = design if takes_more else _without_indicators(design)
+        offsets = {term.columns[0] for term in written}
+        columns = [column for column in design.columns if column.name not in offsets]
+        cells = with_parts(frame, columns)
+        notes = [*(note for column in columns for note in column.notes()), *_merged(cells, design.inputs)]
+        for column, told in _gaps(design.used, cells, sample):
+            fate = "count as their column's mean" if column.imputes_gaps else "have an effect of their own"
+            notes.append((f"missing values {fate}: {{}}", told))
+        guessed = (column for column in columns if column.name not in kinds)
+        return design, Remarks(_sentences(notes), list(doubts_on(frame, guessed)))
+
+    def _terms(
+        self, sample: Sample, kinds: dict[str, Learn], offsets: list[Written]
+    ) -> tuple[Design, Remarks]:
+        frame, notes, written = sample.table, list[Note](), self._written()
+        columns = Columns(frame, sample.weights, sample.targets, kinds)
+        if is_automatic := written is None:
+            others = frame.drop(columns=[term.columns[0] for term in offsets])
+            found = learn_columns(others, sample.weights, True, kinds)
+            written = automatic_terms(found, columns)
+            notes = [("terms: {}", " + ".join(term.text for term in [*written, *offsets]) or "1")]
+            notes += [
+                note for each in found if not any(one.width for one in each.inputs) for note in each.notes()
+            ]
+        design = learn_terms(
+            [*(written or ()), *(term for term in offsets if term not in (written or ()))], columns
+        )
+        _check_terms(design, sample)
+        refuse_collinear(design, columns.values.take(columns.counted))
+        # A column that the user groups by is meant to be a category, whatever it looks like.
+        plain = {each for term in design.terms if isinstance(term, Plain) for each in term.inputs}
+        guessed = [
+            each for each in design.inputs if is_automatic or each in plain or not isinstance(each, Category)
+        ]
+        doubts = doubts_on(columns.frame, (each for each in guessed if each.name not in kinds))
+        notes += _merged(columns.frame, design.inputs)
+        imputed = (
+            "missing values have their column's mean effect: {}. That biases the coefficients of correlated columns. "
+            "To do as R does, drop those rows first."
+        )
+        numbers = (each for each in design.inputs if isinstance(each, Number))
+        notes += [(imputed, told) for _, told in _gaps(numbers, columns.frame, sample)]
+        added = "terms were added for what being missing tells: {}"
+        notes += [(added, term.text) for term in design.terms if isinstance(term, Missing)]
+        return design, Remarks(_sentences(notes), list(doubts))
+
+
+def _offset(term: Written, column: Column) -> Offset:
+    if not isinstance(column, Number):
+        raise InputError(f"{term.text} needs numbers, but columns gives {column.name!r} another kind.")
+    return Offset(term.text, column, term.function == "exposure")
+
+
+def _check_offset(term: Offset, sample: Sample) -> None:
+    if sample.targets.shape[1] > 1 and sample.loss.is_categorical:
+        raise InputError(f"{term.text} needs two classes: with more, it would move them all alike.")
+    if term.is_exposure and not capabilities.has_link(sample.loss):
+        raise InputError(
+            f"{term.text} multiplies the prediction, which takes a loss with a log link, such as 'poisson', 'gamma' or "
+            "'tweedie'. To add a column to the prediction as it is, make it an offset."
+        )
+
+
+def _check_terms(design: Terms, sample: Sample) -> None:
+    if sample.targets.shape[1] > 1 and not sample.loss.is_categorical:
+        raise InputError(
+            f"terms fit one output, or one for each class, but {type(sample.loss).__name__} has "
+            f"{sample.targets.shape[1]}. Leave terms out, or use a loss with one output."
+        )
+    plain = {frozenset(term.inputs): term for term in design.terms if isinstance(term, Plain)}
+    for term in (term for term in design.terms if isinstance(term, Random)):
+        if (
+            term.slope is None
+            and term.width == np.count_nonzero(sample.weights)
+            and not sample.loss.is_likelihood
+        ):
+            raise InputError(
+                f"{term.text} has a level for each row, so it cannot be told apart from the noise. "
+                "A random effect needs several rows for some of its levels."
+            )
+        if twin := plain.get(frozenset(term.inputs)):
+            raise InputError(
+                f"{twin.text} already fits each level freely, which leaves nothing for {term.text}. Leave one out."
+            )
+
+
+def _without_indicators(encoding: Encoding) -> Encoding:
+    plain = (
+        attrs.evolve(each, gaps=0.0) if type(each) is Number and each.gaps else each
+        for each in encoding.columns
+    )
+    return attrs.evolve(encoding, columns=tuple(plain))
+
+
+def _merged(frame: pd.DataFrame, inputs: Iterable[Input]) -> Iterator[Note]:
+    return (note for each in inputs if isinstance(each, Category) for note in each.merged(frame[each.name]))
+
+
+def _gaps(inputs: Iterable[Input], frame: pd.DataFrame, sample: Sample) -> Iterator[tuple[Input, str]]:
+    """Find the inputs that have empty cells, each with its name and their number."""
+    counts, told = frame.isna().sum().to_dict(), dict(zip(sample.table.columns, sample.gaps, strict=False))
+    return (
+        (each, f"{each.name} ({told.get(each.name, counts[each.name])})")
+        for each in inputs
+        if counts[each.name]
+    )
+
+
+def _sentences(notes: Iterable[Note]) -> list[str]:
+    items: dict[str, list[str]] = {}
+    for sentence, item in notes:
+        items.setdefault(sentence, []).append(item)
+    return [sentence.format(listed(own)) for sentence, own in items.items()]

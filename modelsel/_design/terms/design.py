@@ -1,0 +1,258 @@
+"""The design of an additive model."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from modelsel._design.columns.category import Category
+from modelsel._design.columns.column import Input
+from modelsel._design.design import INTERCEPT, Design, position_of
+from modelsel._design.encoding import MOST_DENSE_LEVELS
+from modelsel._design.matrices import by_rows, csr, with_bias
+from modelsel._design.terms.grids import grid_of
+from modelsel._design.terms.kinds import Missing, Offset, Plain, Random, Smooth, Term
+from modelsel._design.terms.syntax import parse
+from modelsel._design.terms.values import Values, as_codes
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
+from modelsel._interfaces.errors import InputError, listed, suggestion
+from modelsel._interfaces.layout import Layout
+from modelsel._penalties.diagonal import DiagonalPenalties
+
+_ROWS_AT_ONCE = 8192  # a term's temporaries then stay in the processor's cache
+_MOST_ZEROS_PER_ENTRY = 5  # in a dense matrix
+
+
+@attrs.frozen(eq=False, slots=False)
+class Terms(Design):
+    """The columns of its terms stand side by side. The table's columns that no term reads are `LeftOut`."""
+
+    saved_as = "terms"
+    shrinks_coefficients = False
+    counts_weights = True
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """A column of numbers that also serves as a category is here twice."""
+        return list(dict.fromkeys(column for term in self.terms for column in term.inputs))
+
+    @cached_property
+    def blocks(self) -> dict[Term, slice]:
+        """Each term's columns in the matrix."""
+        ends = accumulate(term.width for term in self.terms)
+        return {term: slice(end - term.width, end) for term, end in zip(self.terms, ends, strict=True)}
+
+    @cached_property
+    def owners(self) -> Ints:
+        return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        entries = sum(term.entries_per_row for term in self.terms)
+        return bool(
+            self.width - entries
+            > np.clip(entries, MOST_DENSE_LEVELS, _MOST_ZEROS_PER_ENTRY * MOST_DENSE_LEVELS)
+        )
+
+    @property
+    def groupings(self) -> dict[str, int]:
+        return {
+            term.group.name: self.inputs.index(term.group) for term in self.terms if isinstance(term, Random)
+        }
+
+    def by_name(self, values: Floats) -> Values:
+        numbers, categories = self._by_kind
+        codes = as_codes(values[:, list(categories.values())].T)
+        by_number = {name: values[:, at] for name, at in numbers.items()}
+        return Values(len(values), by_number, dict(zip(categories, codes, strict=True)))
+
+    def __call__(self, values: Floats) -> Matrix:
+        return self.matrix(self.by_name(values))
+
+    def matrix(self, values: Values, terms: Sequence[Term] | None = None) -> Matrix:
+        """Build the design matrix. With `terms`, the columns of all others are 0."""
+        terms = self.terms if terms is None else terms
+        return self._sparse(values, terms) if self.is_sparse else self._dense(values, terms)
+
+    def folded(self, weights: Floats) -> Callable[[Matrix], Floats]:
+        slopes = weights.reshape(self.width + 1, -1)
+        parts = [term.weighted(slopes[block]) for term, block in self.blocks.items() if term.width]
+
+        def outputs(values: Floats) -> Floats:
+            named, total = self.by_name(values), slopes[-1:].repeat(len(values), axis=0)
+            for part in parts:
+                total += part(named)
+            return total
+
+        return outputs
+
+    def moves(self, values: Floats, slopes: Floats) -> Iterator[Floats]:
+        def added(term: Term, named: Values) -> Floats:
+            if isinstance(term, Offset):
+                return term.added(named.numbers[term.column.name])[:, None]
+            return term.block(named).times(slopes[self.blocks[term]])
+
+        named, nothing = self.by_name(values), np.zeros((len(values), slopes.shape[1]))
+        for position, column in enumerate(self.columns):
+            names = {each.name for each in column.inputs}
+            own = [term for term in self.terms if any(each.name in names for each in term.inputs)]
+            usual = self.by_name(self.without(values, position)) if own else named
+            yield sum((added(term, named) - added(term, usual) for term in own), nothing)
+
+    def plain(self, values: Floats) -> Matrix:
+        is_level = np.array([each.n_levels > 0 for each in self.inputs], dtype=bool)
+        widths = np.array([each.n_levels or 1 for each in self.inputs], dtype=np.intp)
+        columns = np.cumsum(widths) - widths + np.nan_to_num(is_level * values)
+        return by_rows(np.where(is_level, ~np.isnan(values), values), columns, int(widths.sum()))
+
+    @property
+    def plain_sources(self) -> Ints:
+        return np.repeat(self.sources, [each.n_levels or 1 for each in self.inputs])
+
+    def penalties(self, layout: Layout | None = None, sources: Ints | None = None) -> DiagonalPenalties:
+        each = [(penalty, block.start) for term, block in self.blocks.items() for penalty in term.penalties()]
+        strengths = np.concatenate([[], *(penalty.strengths for penalty, _ in each)])
+        columns = np.concatenate([np.arange(0), *(start + penalty.columns for penalty, start in each)])
+        starts = np.cumsum([0, *(len(penalty.columns) for penalty, _ in each)])
+        matrix = csr((strengths, columns, starts), (len(each), self.width))
+        return DiagonalPenalties(tuple(penalty.name for penalty, _ in each), matrix)
+
+    def identified(self, n_outputs: int, is_categorical: bool) -> Bools:
+        """Give the mask to train with. Only differences between classes matter, so the first has no plain weights."""
+        mask = np.ones((self.width + 1, n_outputs), dtype=bool)
+        for term, block in self.blocks.items():
+            mask[block, 0] = not (is_categorical and n_outputs > 1 and isinstance(term, Plain))
+        return mask.ravel()
+
+    def kept_terms(self, mask: Bools) -> list[Term]:
+        """List the terms that a linear model's mask has not pruned."""
+        is_kept = mask.reshape(self.width + 1, -1)
+        return [term for term, block in self.blocks.items() if not term.width or is_kept[block].any()]
+
+    def reading(self, is_kept: Bools) -> Bools:
+        read = [
+            self.positions[each.name]
+            for term in self.kept_terms(np.append(is_kept, True))
+            for each in term.inputs
+        ]
+        return np.isin(np.arange(len(self.columns)), read)
+
+    def columns_for(self, names: Iterable[object]) -> Ints:
+        """They are those of the named terms, and of all terms that read a named column."""
+        known = [*self.names, *(term.text for term in self.terms)]
+        chosen = {known[position_of(name, known, "keep")] for name in names}
+        reads = (
+            [term.text, *(self.names[self.positions[each.name]] for each in term.inputs)]
+            for term in self.terms
+        )
+        return np.flatnonzero(
+            np.array([not chosen.isdisjoint(each) for each in reads], dtype=bool)[self.owners]
+        )
+
+    def coefficient_rows(self, has_bias: bool) -> tuple[list[str], Matrix]:
+        names, columns = [INTERCEPT], [self.width]
+        for term, block in self.blocks.items():
+            if isinstance(term, Plain):
+                names += term.names
+                columns += range(block.start, block.stop)
+        return names, by_rows(np.ones((len(columns), 1)), np.array(columns), self.width + 1)
+
+    def effect_rows(self, text: str) -> tuple[pd.Index, Matrix]:
+        term = self._term(text)
+        if isinstance(term, Offset):
+            raise InputError(f"{term.text} is added as it is, so it has no effect to estimate.")
+        values, index = grid_of(term)
+        return index, with_bias(self.matrix(values, [term]), 0.0)
+
+    def effects_shown(self, mask: Bools) -> list[str]:
+        return [term.text for term in self.kept_terms(mask) if term.width]
+
+    def table(self, kappa: Floats, mask: Bools) -> pd.DataFrame:
+        """A smooth's kappa is that of its curvature. For several directions or levels, it is their geometric mean."""
+        values, kept, rows = iter(kappa), self.kept_terms(mask), []
+        for term in self.terms:
+            main = [
+                value for penalty, value in zip(term.penalties(), values, strict=False) if penalty.is_main
+            ]
+            strength = float(np.prod(np.power(main, 1 / len(main)))) if main else 0.0
+            rows.append(
+                (strength, (term in kept and 1 / (2 * strength)) if isinstance(term, Random) else np.nan)
+            )
+        index = pd.Index([term.text for term in self.terms], dtype=object)
+        return pd.DataFrame(rows, index, ["kappa", "variance"], dtype=float)
+
+    def variances_of_new_levels(
+        self, values: Floats, kappa: Floats, mask: Bools, skipped: Sequence[str] = ()
+    ) -> Floats:
+        named, variances = self.by_name(values), np.zeros(len(values))
+        for term, variance in zip(self.terms, self.table(kappa, mask)["variance"], strict=True):
+            if isinstance(term, Random) and term.group.name not in skipped:
+                variances += variance * (named.codes[term.group.name] < 0) * np.square(term.factors(named))
+        return variances
+
+    def _term(self, text: str) -> Term:
+        """Find a term by its text. Its spaces may differ, and its options may be left out if only one term fits."""
+        texts = {term.text: term for term in self.terms}
+        if isinstance(text, str) and text.strip() in texts:
+            return texts[text.strip()]
+        if len(asked := parse(text)) == 1:
+            written = {parse(term.text)[0]: term for term in texts.values() if not isinstance(term, Missing)}
+            fitting = [term for each, term in written.items() if each.fits(asked[0])]
+            if found := written.get(asked[0]) or (fitting[0] if len(fitting) == 1 else None):
+                return found
+        raise InputError(f"The model has no term {text!r}. {suggestion(text, texts)}")
+
+    def _dense(self, values: Values, terms: Sequence[Term]) -> Floats:
+        matrix = np.zeros((values.n_rows, self.width))
+        for rows in row_ranges(values.n_rows):
+            part = values.take(rows)
+            for term in terms:
+                block, into = term.block(part), matrix[rows, self.blocks[term]]
+                if block.starts is None:
+                    into[:] = block.entries
+                else:
+                    np.put_along_axis(into, block.columns, block.entries, axis=1)
+        return matrix
+
+    def _sparse(self, values: Values, terms: Sequence[Term]) -> Matrix:
+        ends = np.cumsum([0, *(term.entries_per_row for term in terms)])
+        entries, columns = np.empty((values.n_rows, ends[-1])), np.empty((values.n_rows, ends[-1]), np.int32)
+        for rows in row_ranges(values.n_rows):
+            part = values.take(rows)
+            for term, start, end in zip(terms, ends, ends[1:], strict=False):
+                block = term.block(part)
+                entries[rows, start:end] = block.entries
+                columns[rows, start:end] = self.blocks[term].start + block.columns
+        return by_rows(entries, columns, self.width)
+
+    def _on_unseen(self, unseen: dict[Input, list[str]]) -> Iterator[str]:
+        """A random effect expects new levels."""
+        for column in (
+            dict.fromkeys(each for term in self.terms if not isinstance(term, Random) for each in term.inputs)
+            if unseen
+            else ()
+        ):
+            if isinstance(column, Category) and column in unseen:
+                yield (
+                    f"Column {column.name!r} has levels that were not seen in training: {listed(unseen[column])}. "
+                    f"They count as the commonest level, {column.level_names[column.commonest]!r}."
+                )
+
+    def _extrapolates(self, column: Input) -> bool:
+        own = (term for term in self.terms if column in term.inputs and not isinstance(term, Offset))
+        return any(not (isinstance(term, Smooth) and term.splines[0].period) for term in own)
+
+    @cached_property
+    def _by_kind(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The positions among the values of the numbers, and of the categories."""
+        numbers, categories = dict[str, int](), dict[str, int]()
+        for at, each in enumerate(self.inputs):
+            (categories if isinstance(each, Category) else numbers)[each.name] = at
+        return numbers, categories
+
+
+def row_ranges(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, n_rows, _ROWS_AT_ONCE))

@@ -1,1 +1,0 @@
-"""Additive and mixed models: the estimators with `terms`."""

@@ -1,0 +1,150 @@
+"""From the arguments of `fit` to the rows that learners get."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from modelsel._data import limits
+from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
+from modelsel._data.splits import Validation, is_foreign, make_splits, warn_of_split_groups
+from modelsel._design import frames
+from modelsel._design.design import Design
+from modelsel._design.encoding import MOST_DENSE_LEVELS
+from modelsel._design.plan import Remarks, Sample
+from modelsel._estimators.intake.suspicions import suspicions
+from modelsel._estimators.intake.targets import (
+    class_targets,
+    effective_share,
+    regression_targets,
+    with_class_weight,
+)
+from modelsel._estimators.settings import Settings
+from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_floats, issparse
+from modelsel._interfaces.errors import InputError, as_input_error, warn
+from modelsel._interfaces.loss import Loss
+from modelsel._learners.rows import TrainingRows
+
+
+class Intake(NamedTuple):
+    """The rows, the column names that X came with, a classifier's classes, and notes for the summary."""
+
+    rows: TrainingRows
+    labels: pd.Index | None
+    classes: NDArray[Any] | None
+    notes: list[str]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Checked:
+    """The arguments of `fit`, before a design is learnt.
+
+    Attributes:
+        weights: Scaled so that the largest is 1. `total_weight` is the observations that they stand for.
+    """
+
+    table: pd.DataFrame | Matrix
+    labels: pd.Index | None
+    y: NDArray[Any]
+    classes: NDArray[Any] | None
+    loss: Loss
+    weights: Floats
+    total_weight: float
+    groups: Ints | None
+    validation: Validation | None
+
+    @classmethod
+    def of(cls, settings: Settings, X: Any, y: Any, sample_weight: Any, groups: Any) -> "Checked":
+        with as_input_error():
+            named = frames.with_names(X)
+            is_large = issparse(X) and (
+                X.shape[-1] > MOST_DENSE_LEVELS or np.prod(X.shape) > limits.MOST_CELLS
+            )
+            if is_large and settings.plan.keeps_sparse:
+                table = frames.as_sparse(X)
+            else:
+                table = frames.as_frame(X if named is None else named, takes_text=bool(settings.plan.columns))
+        if y is None:
+            raise InputError(f"{settings.name} requires y to be passed, but the target y is None.")
+        weights, classes = row_weights(sample_weight, n_rows := table.shape[0]), None
+        if np.count_nonzero(weights) < 2:
+            raise InputError(
+                "X has only 1 sample to learn from, and choosing a model takes at least two rows."
+            )
+        total_weight = float(
+            n_rows if sample_weight is None else as_floats(sample_weight, "sample_weight").sum()
+        )
+        targets: NDArray[Any] = per_row(y, "y", n_rows, max_dimensions=2)
+        if (loss := settings.loss) is not None:
+            targets = regression_targets(targets, loss, settings.plan.takes_several_targets)
+        else:
+            targets, loss, classes = class_targets(targets)
+            given, weights = weights, with_class_weight(weights, targets, classes, settings.class_weight)
+            total_weight *= effective_share(weights[given > 0] / given[given > 0], given[given > 0])
+        codes = group_codes(groups, n_rows)
+        warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
+        return cls(
+            table=table,
+            labels=None if named is None else named.columns,
+            y=targets,
+            classes=classes,
+            loss=loss,
+            weights=weights,
+            total_weight=total_weight,
+            groups=codes,
+            validation=_listed_folds(settings.validation, X, targets, groups, codes),
+        )
+
+    def design(self, settings: Settings, gaps: Sequence[str] = ()) -> tuple[Design, Remarks]:
+        sample = Sample(
+            self.table, self.labels is not None, self.weights, self.loss.targets(self.y), self.loss, gaps
+        )
+        design, remarks = settings.plan.learn(sample)
+        offered = (
+            None if self.labels is None else self.table.loc[:, [each.is_offered for each in design.columns]]
+        )
+        remarks.doubts.extend(suspicions(offered, self.y, self.weights, self.loss))
+        return design, remarks
+
+    def intake(self, settings: Settings, learnt: tuple[Design, Remarks] | None = None, **more: Any) -> Intake:
+        """Read the rows through a design, which may have been `learnt` elsewhere. `more` is for `TrainingRows`."""
+        design, remarks = learnt or self.design(settings)
+        for doubt in remarks.doubts:
+            warn(doubt)
+        rows = TrainingRows(
+            X=design.read(self.table if issparse(self.table) else self.table.set_axis(design.names, axis=1))[
+                0
+            ],
+            y=self.y,
+            targets=self.loss.targets(self.y),
+            weights=self.weights,
+            groups=self.groups,
+            loss=self.loss,
+            folds=(),
+            seed=settings.seed,
+            design=design,
+            n_jobs=settings.n_jobs,
+            validation=self.validation,
+            unit=self.total_weight / self.weights.sum(),
+            **more,
+        )
+        return Intake(
+            attrs.evolve(rows, offset=design.offset(rows.X)), self.labels, self.classes, remarks.notes
+        )
+
+
+def _listed_folds(
+    validation: Validation | None, X: Any, y: NDArray[Any], groups: Any, codes: Ints | None
+) -> Validation | None:
+    """A splitter runs here, once, since it may read the user's own columns and groups."""
+    if validation is None or not is_foreign(validation):
+        return validation
+    X, groups = (
+        each if each is None or hasattr(each, "shape") else as_array(each, "X") for each in (X, groups)
+    )
+    pairs = make_splits(validation, X, y, np.arange(len(y)), None, groups, seed=0)
+    warn_of_split_groups(pairs, codes)
+    return pairs

@@ -1,0 +1,54 @@
+"""From the X of `predict` to the values that a fitted model reads."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from modelsel._data.chunks.collections import is_dask, lazily
+from modelsel._design import frames
+from modelsel._inference.fitted import Fitted
+from modelsel._interfaces.arrays import Matrix, issparse
+from modelsel._interfaces.errors import InputError, as_input_error, listed, warn
+
+
+def answered(fitted: Fitted, answer: Callable[[Matrix], Any], X: Any) -> Any:
+    """Apply `answer` to the values of these rows. For Dask's rows, return a Dask array that is not yet computed."""
+    design = fitted.predictor.design
+    if is_dask(X):
+        return lazily(partial(answered, fitted, answer), answer(design.usual_values()), X)
+    with as_input_error():
+        table = _table(fitted, X)
+    values, concerns = design.read(table)
+    for concern in concerns:
+        warn(concern)
+    return answer(values)
+
+
+def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
+    """Find the columns by their names if both X and the training rows have them, and otherwise by position."""
+    design, named = fitted.predictor.design, frames.with_names(X)
+    name = "AdaptiveRegressor" if fitted.classes is None else "AdaptiveClassifier"
+    if named is not None and (fitted.labels is not None or isinstance(X, Mapping | list | tuple)):
+        frame = frames.as_frame(named)
+        present = set(frame.columns.tolist())
+        if lacking := [repr(each) for each in design.needed if each not in present]:
+            raise InputError(
+                f"X lacks {'the column' + 's' * (len(lacking) > 1)} {listed(lacking)}, which the model reads."
+            )
+        return frame
+    if design.reads_sparse and issparse(X):
+        table = frames.as_sparse(X)
+    else:
+        table = frames.as_frame(X if named is None else named, takes_text=design.takes_text)
+    if table.shape[1] != len(design.names):
+        raise InputError(
+            f"X has {table.shape[1]} features, but {name} is expecting {len(design.names)} features as input."
+        )
+    if fitted.labels is not None and all(isinstance(label, str) for label in fitted.labels):
+        warn(
+            f"X does not have valid feature names, but {name} was fitted with feature names. "
+            "Its columns are taken in order."
+        )
+    return table if issparse(table) else table.set_axis(design.names, axis=1)

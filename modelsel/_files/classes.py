@@ -1,0 +1,82 @@
+"""A target's classes, which keep the file's spelling."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from modelsel._files.spelling.numbers import MISSING, is_number
+from modelsel._files.spelling.words import outline
+from modelsel._interfaces.errors import InputError, counted, listed
+
+FEWEST_OF_A_CLASS = 3  # one to test on, one to validate on and one to train on
+
+_WHOLE = re.compile(r"(0|-?[1-9]\d{0,14})(?:[.,]0)?")
+
+
+def as_classes(texts: pd.Series, keep_case: bool) -> tuple[pd.Series, list[str]]:
+    """The labels, with None in the rows that have none, and notes on them."""
+    labels = texts.map(str, na_action="ignore").astype(object)
+    counts = Counter(labels.dropna())
+    known = [label for label in counts if label.casefold() not in MISSING]
+    if all(map(is_number, known)):
+        counts = Counter({label: counts[label] for label in known})
+    keep_case = keep_case or len({label.casefold() for label in counts}) == 1  # or one class would be left
+    usual: dict[str, str] = {}
+    spelling = {
+        label: usual.setdefault(_whole(label) or (label if keep_case else label.casefold()), label)
+        for label, _ in counts.most_common()
+    }
+    merged = [f"{label!r} into {other!r}" for label, other in spelling.items() if label != other]
+    notes = [f"Merged classes of {texts.name!r}: {listed(merged)}."] if merged else []
+    labels = labels.map(spelling).astype(object)
+    for rare, common in _near_misses(Counter(labels.dropna())):
+        rows = labels.index[labels == rare]
+        fate = "It is a class of its own"
+        if len(rows) < FEWEST_OF_A_CLASS:  # too few for a class, and not surely the other
+            labels, fate = labels.drop(rows).reindex(labels.index), "It counts as missing"
+        notes.append(
+            f"Warning: {rare!r} in row {rows[0]} of {texts.name!r} looks like {common!r}. {fate}; if they are "
+            "the same, correct its spelling."
+        )
+    return labels, notes
+
+
+def checked_classes(labels: pd.Series, advice: str) -> pd.Series:
+    """The labels as they will be fitted: integers if that is how all of them are written."""
+    counts = labels.value_counts()
+    if len(counts) < 2:
+        raise InputError(f"The target {labels.name!r} has only one class, {counts.index[0]!r}.")
+    if counts.min() < FEWEST_OF_A_CLASS:
+        raise InputError(
+            f"Class {counts.idxmin()!r} of {labels.name!r} has only {counted(counts.min(), 'row')}, the first in row "
+            f"{(labels == counts.idxmin()).idxmax()}, and each class needs {FEWEST_OF_A_CLASS}. Correct its "
+            f"spelling, merge it with another class or delete its rows.{advice}"
+        )
+    if all(map(_whole, counts.index)):
+        return labels.map({label: int(_whole(label)) for label in counts.index}).astype(np.int64)
+    return labels
+
+
+def class_key(label: str) -> str:
+    """What a label has in common with its spelling in another file."""
+    return _whole(label) or label
+
+
+def _whole(label: str) -> str:
+    """The digits of a whole number, or else nothing. A column with an empty cell is often saved with 1.0 for 1."""
+    return match[1] if (match := _WHOLE.fullmatch(label)) else ""
+
+
+def _near_misses(counts: Counter[str]) -> list[tuple[str, str]]:
+    """Pairs of a label and a commoner one that differs only in punctuation, accents or the zeros of a number."""
+    usual: dict[object, str] = {}
+    pairs = [(label, usual.setdefault(_outline(label), label)) for label, _ in counts.most_common()]
+    return [(label, other) for label, other in pairs if label != other]
+
+
+def _outline(label: str) -> object:
+    if re.fullmatch(r"[-+]?\d+(?:[.,]\d*)?", label):
+        return float(label.replace(",", "."))
+    return outline(label)

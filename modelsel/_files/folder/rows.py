@@ -1,0 +1,165 @@
+"""Every part's rows, read as the pilot's were and kept on the workers."""
+
+from collections.abc import Mapping
+from datetime import time
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+from dask.base import compute, persist
+from dask.delayed import delayed
+
+from modelsel._data.chunks.census import census_of
+from modelsel._data.chunks.chunks import Chunks
+from modelsel._data.chunks.tree import or_refusal
+from modelsel._files.cells import CellReader, as_text
+from modelsel._files.classes import class_key
+from modelsel._files.conventions import Reading
+from modelsel._files.folder.parts import Folder, PartReader
+from modelsel._files.reading import Table, is_empty
+from modelsel._files.roles import Roles, Rows, as_category, check_weights, group_labels, prepare, without
+from modelsel._interfaces.errors import InputError, counted
+
+_MOST_NOTES = 8
+
+
+class _Part(NamedTuple):
+    """The fields of a `Chunk`, and what was left out of them."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    sample_weight: pd.Series
+    groups: np.ndarray[Any, Any] | None
+    notes: list[str]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class _Plan:
+    """What the pilot has settled.
+
+    Attributes:
+        kinds: For each input, the name of the method of `CellReader` that reads it, or "text" or "category".
+        classes: For each spelling of the target, its class, or None if it counts as missing. Amounts have none.
+    """
+
+    reader: PartReader
+    target: str
+    weight: str | None
+    group: str | None
+    kinds: Mapping[str, str]
+    classes: Mapping[str, Any] | None
+    reading: Reading | None
+
+    def __call__(self, name: str) -> _Part | None:
+        if (table := self.reader.table(name)) is None:
+            return None
+        numeric = [name for name, kind in self.kinds.items() if kind not in ("text", "category")]
+        reader, notes = CellReader(table, numeric, self.reading), list(table.notes)
+        rows = without(
+            table.cells, is_empty(table.cells[self.target]), f"without a value of {self.target!r}", notes
+        )
+        y = reader.numbers(rows[self.target]) if self.classes is None else self._labels(rows[self.target])
+        rows = without(rows, y.isna(), f"with a missing value of {self.target!r}", notes)
+        weights = pd.Series(1.0, rows.index) if self.weight is None else reader.numbers(rows[self.weight])
+        rows = without(rows, weights == 0, "of weight 0", notes)
+        ways = {"text": as_text, "category": as_category}
+        inputs = {
+            name: (ways.get(kind) or getattr(reader, kind))(rows[name]) for name, kind in self.kinds.items()
+        }
+        reader.check()
+        if self.weight is not None:
+            check_weights(weights[rows.index], rows[self.weight])
+        groups = None if self.group is None else _group_numbers(rows[self.group])
+        return _Part(pd.DataFrame(inputs), y[rows.index].infer_objects(), weights[rows.index], groups, notes)
+
+    def _labels(self, cells: pd.Series) -> pd.Series:
+        assert self.classes is not None
+        codes, spellings = pd.factorize(as_text(cells))
+        keys = [class_key(str(each)) for each in spellings]
+        if not self.classes.keys() >= set(keys):
+            raise InputError(
+                f"The target {self.target!r} has too many classes. For amounts, pass --loss squared."
+            )
+        return pd.Series(
+            np.array([self.classes[key] for key in keys], dtype=object)[codes], cells.index, object
+        )
+
+
+def rows_of(folder: Folder, reader: PartReader, pilot: Table, roles: Roles) -> Rows:
+    """The pilot's rows, with those of all parts as their `chunks`."""
+    weight = pilot.find(roles.weight, "--weight") if roles.weight else None
+    # A row of weight 0 may be the pilot's only one with some spelling of a class.
+    some = prepare(attrs.evolve(pilot, cells=pilot.cells.assign(**{weight: 1.0} if weight else {})), roles)
+    plan = _Plan(
+        reader=reader,
+        target=some.y.name,
+        weight=weight,
+        group=pilot.find(roles.group, "--group") if roles.group else None,
+        kinds={name: _kind_of(column) for name, column in some.X.items()},
+        classes=_classes(pilot.cells[some.y.name], some.y) if some.loss.is_categorical else None,
+        reading=some.reading,
+    )
+    sent = delayed(plan, traverse=False)
+    parts = persist(*(delayed(or_refusal)(sent, name, prefix=f"In {name}: ") for name in folder.names))
+    found = dict(
+        zip(folder.names, compute(*(delayed(_length_and_notes)(part) for part in parts)), strict=True)
+    )
+    for refusal in (each for each in found.values() if isinstance(each, InputError)):
+        raise refusal
+    filled = {name: part for name, part in zip(found, parts, strict=True) if found[name][0]}
+    fields = ("X", "y", "sample_weight", "groups")[: 4 if plan.group else 3]
+    chunks = Chunks(
+        pieces={field: [getattr(part, field) for part in filled.values()] for field in fields},
+        names=list(filled),
+        n_columns=len(plan.kinds),
+        lengths=[found[name][0] for name in filled],
+    )
+    chunks = attrs.evolve(chunks, census=census_of(chunks, some.loss.is_categorical))
+    notes = [
+        f"Read {counted(len(filled), 'part')}.",
+        *folder.notes,
+        *pilot.notes,
+        *some.notes_on_columns,
+        *_on_parts(found),
+    ]
+    return attrs.evolve(some, chunks=chunks, notes=tuple(notes))
+
+
+def _kind_of(column: pd.Series) -> str:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    if column.dtype.kind in "fmM":
+        return {"f": "numbers", "m": "durations", "M": "dates"}[column.dtype.kind]
+    return "times_of_day" if any(isinstance(each, time) for each in column.dropna().iloc[:1]) else "text"
+
+
+def _classes(cells: pd.Series, labels: pd.Series) -> dict[str, Any]:
+    keys = as_text(cells).dropna().map(lambda each: class_key(str(each)))
+    return dict.fromkeys(keys) | dict(zip(keys[labels.index], labels.tolist(), strict=True))
+
+
+def _group_numbers(cells: pd.Series) -> Any:
+    """Numbers are quicker to put into folds than text. These have few enough digits for a float."""
+    texts = group_labels(cells).map(lambda each: class_key(str(each))).to_numpy(object)
+    return (pd.util.hash_array(texts) >> np.uint64(11)).astype(np.int64)
+
+
+def _length_and_notes(part: _Part | InputError | None) -> tuple[int, list[str]] | InputError:
+    if isinstance(part, InputError):
+        return part
+    return (0, []) if part is None else (len(part.y), part.notes)
+
+
+def _on_parts(found: Mapping[str, tuple[int, list[str]]]) -> list[str]:
+    """A note that several parts have is told once."""
+    parts_by_note: dict[str, list[str]] = {}
+    for name, (_, notes) in found.items():
+        for note in notes:
+            parts_by_note.setdefault(note, []).append(name)
+    told = [
+        f"In {first}{f' and {len(others):,} more' if others else ''}: {note}"
+        for note, (first, *others) in parts_by_note.items()
+    ]
+    more = len(told) - _MOST_NOTES
+    return told[:_MOST_NOTES] + [f"There are {more:,} more such notes on the parts."] * (more > 0)

@@ -1,0 +1,1 @@
+"""Text, Parquet and xlsx files as grids of cells."""

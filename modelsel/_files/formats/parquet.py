@@ -1,0 +1,60 @@
+"""Parquet files, whose own types hold."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from modelsel._data import limits
+from modelsel._files.formats.grid import Grid, trimmed
+from modelsel._files.spelling.numbers import StoredNumber
+
+_NO_NAMES = (None, "__null_dask_index__")
+
+
+def read_parquet(data: bytes) -> Grid:
+    file = parquet.ParquetFile(pa.BufferReader(data))
+    size, schema = file.metadata, file.schema_arrow
+    limits.check_cells(size.num_rows, size.num_columns)
+    limits.check_file(sum(size.row_group(i).total_byte_size for i in range(size.num_row_groups)))
+    # As a dictionary, a long text that many rows share is unpacked once.
+    flat = [field.name for field in schema if not field.type.num_fields]
+    table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=flat).read()
+    frame = table.to_pandas(types_mapper=_whole_numbers)
+    frame = frame.reset_index([name for name in frame.index.names if name not in (*_NO_NAMES, *frame)])
+    cells = pd.DataFrame(
+        {i: _as_cells(column) for i, (_, column) in enumerate(frame.reset_index(drop=True).items())}
+    )
+    # Only pandas' own record tells a category of numbers from amounts.
+    written = (schema.pandas_metadata or {}).get("columns", [])
+    categories = [each["name"] for each in written if each["pandas_type"] == "categorical"]
+    categories += [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    return Grid(
+        [trimmed(str(name)) for name in frame.columns],
+        cells.set_axis(range(1, len(cells) + 1)),
+        categories=frozenset(trimmed(str(name)) for name in categories),
+    )
+
+
+def _whole_numbers(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """With an empty cell they would become floats, which have fewer digits than a long code."""
+    return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+
+def _as_cells(column: pd.Series) -> pd.Series:
+    """Floats, timestamps and durations stay as they are, and all else becomes text."""
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "Mm":
+        column = pa.array(column).to_pandas()
+    if column.dtype.kind in "fMm":
+        return column.astype(np.float64) if column.dtype.kind == "f" else column
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:  # lists and records
+        codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
+    return pd.Series(np.array([*map(_as_text, distinct), ""], dtype=object)[codes], dtype=object)
+
+
+def _as_text(value: object) -> str:
+    return StoredNumber(value) if isinstance(value, Decimal | float) else str(value)

@@ -1,0 +1,202 @@
+"""From a table and the user's options to the rows that a model is fitted to."""
+
+from collections.abc import Sequence, Set
+
+import attrs
+import pandas as pd
+
+from modelsel._data.chunks.chunks import Chunks
+from modelsel._files.cells import CellReader, as_text
+from modelsel._files.conventions import Reading
+from modelsel._files.formats.grid import left_out
+from modelsel._files.reading import Table, is_empty
+from modelsel._files.target import are_whole, read_target, task_of
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import InputError, counted, listed
+from modelsel._interfaces.loss import Loss
+
+FEWEST_ROWS = 10
+
+
+@attrs.frozen(kw_only=True)
+class Roles:
+    """What the user said of the columns.
+
+    Attributes:
+        inputs: The only columns that the model reads, or None if it reads all that have no other role.
+        texts: The columns whose cells stay text, whether they look like numbers or dates.
+        numbers, dates: Those that must hold numbers, or dates.
+    """
+
+    target: str
+    inputs: Set[str] | None = None
+    texts: Set[str] = frozenset()
+    numbers: Set[str] = frozenset()
+    dates: Set[str] = frozenset()
+    loss: Loss | None = None
+    ignore: Sequence[str] = ()
+    category: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    time_order: bool = False
+    time: str | None = None
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Rows:
+    """The usable rows. `task` says in words what is to be learnt, and `notes` what was left out.
+
+    With `time_order` the rows are in the order of time. `times` then numbers their moments from 0, and rows
+    of the same moment share a number. It is None if the order of the file is all that is known. `reading` is
+    what a saved model should remember of the file. With `chunks`, those are all rows, and these only some.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Floats
+    groups: Ints | None
+    time_order: bool
+    loss: Loss
+    task: str
+    notes: tuple[str, ...]
+    notes_on_columns: tuple[str, ...] = ()  # those of the notes that are not about single rows
+    times: Ints | None = None
+    reading: Reading | None = None
+    chunks: Chunks | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y) if self.chunks is None else self.chunks.n_rows
+
+    def take(self, rows: Ints) -> "Rows":
+        return attrs.evolve(
+            self,
+            X=self.X.iloc[rows],
+            y=self.y.iloc[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            times=None if self.times is None else self.times[rows],
+        )
+
+
+def prepare(table: Table, roles: Roles) -> Rows:
+    target = table.find(roles.target, "--target")
+    weight = table.find(roles.weight, "--weight") if roles.weight else None
+    group = table.find(roles.group, "--group") if roles.group else None
+    time = table.find(roles.time, "--time") if roles.time else None
+    declared = {table.find(name, "--category") for name in roles.category}
+    ignored = {table.find(name, "--ignore") for name in roles.ignore}
+    if target in (weight, group, time, *ignored):
+        raise InputError(
+            f"Column {target!r} is the target, so it cannot be a weight, a group, the time or ignored too."
+        )
+    categories, no_inputs = declared | table.categories, {target, weight, group, *ignored}
+    labels = set(roles.texts).difference([weight, time])
+    if roles.inputs is not None:
+        for name in roles.inputs & {target, *ignored}:
+            raise InputError(
+                f"An option names {name!r} as an input, but it is {'the target' if name == target else 'ignored'}."
+            )
+        unnamed = set(table.cells) - roles.inputs
+        no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time])
+    as_written = ignored | declared | labels
+    reader = CellReader(table, [name for name in table.cells if name not in as_written])
+
+    notes = list(table.notes)
+    rows = without(table.cells, is_empty(table.cells[target]), f"without a value of {target!r}", notes)
+    if rows.empty:
+        raise InputError(f"The target {target!r} is empty in every row.")
+    y = read_target(rows[target], reader, roles.loss, target in categories, on_target := list[str]())
+    notes += on_target
+    rows = without(rows, y.isna(), f"with a missing value of {target!r}", notes)
+    weights = pd.Series(1.0, index=rows.index) if weight is None else reader.numbers(rows[weight])
+    rows = without(rows, weights == 0, "of weight 0", notes)
+    readers = dict.fromkeys(labels, as_text) | dict.fromkeys(categories, as_category)
+    readers |= dict.fromkeys(roles.numbers, reader.numbers) | dict.fromkeys(roles.dates, reader.dates)
+    inputs = {
+        name: readers.get(name, reader.input)(column)
+        for name, column in rows.items()
+        if name not in no_inputs
+    }
+    moments = None if time is None else reader.input(rows[time])
+    reader.check()
+    notes += (on_columns := reader.notes())
+    if weight is not None:
+        check_weights(weights[rows.index], rows[weight])
+    if moments is not None:
+        rows = without(rows, moments.isna(), f"without a value of {time!r}", notes)
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(
+            f"The table has {counted(len(rows), 'usable row')}; fitting and testing need at least {FEWEST_ROWS}. "
+            + " ".join(notes[len(table.notes) :])
+        )
+
+    times = None if moments is None else _times(moments[rows.index])
+    order = rows.index if times is None else times.index
+    X = _without_row_numbers(pd.DataFrame(inputs, index=order), table.unnamed, notes)
+    if X.columns.empty:
+        raise InputError(f"The table has no column to predict {target!r} from.")
+    if all(column.nunique(dropna=False) == 1 for _, column in X.items()):
+        on_columns.append(
+            f"Warning: Every input has one value in all rows ({listed(list(map(repr, X.columns)))}), so the model "
+            f"predicts the same {target!r} for all."
+        )
+        notes.append(on_columns[-1])
+    y, loss, task = task_of(y[order], roles.loss)
+    return Rows(
+        X=X,
+        y=y,
+        weights=weights[order].to_numpy(),
+        groups=None if group is None else pd.factorize(group_labels(rows[group][order]))[0],
+        time_order=roles.time_order or times is not None,
+        times=None if times is None else times.to_numpy(),
+        loss=loss,
+        task=task,
+        notes=tuple(notes),
+        notes_on_columns=(*on_target, *on_columns),
+        reading=reader.settled(),
+    )
+
+
+def as_category(cells: pd.Series) -> pd.Series:
+    return as_text(cells).astype("category")
+
+
+def without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
+    notes += left_out(rows.index[unusable], "row", why)
+    return rows[~unusable] if unusable.any() else rows
+
+
+def check_weights(weights: pd.Series, cells: pd.Series) -> None:
+    for row in weights.index[~(weights >= 0)]:
+        raise InputError(f"Weights must be 0 or more, but row {row} of {cells.name!r} has {cells[row]!r}.")
+
+
+def group_labels(column: pd.Series) -> pd.Series:
+    texts = as_text(column)
+    for row in column.index[texts.isna()]:
+        raise InputError(f"Every row needs a group, but row {row} of {column.name!r} is empty.")
+    return texts
+
+
+def _times(moments: pd.Series) -> pd.Series:
+    """Give each row's rank among the distinct moments, in their order."""
+    if isinstance(first := moments.iloc[0], str):
+        raise InputError(
+            f"--time needs dates or numbers, but row {moments.index[0]} of {moments.name!r} has {first!r}."
+        )
+    ranks, distinct = pd.factorize(moments, sort=True)
+    if len(distinct) == 1:
+        raise InputError(f"--time needs several times, but {moments.name!r} is the same in every row.")
+    return pd.Series(ranks, index=moments.index).sort_values(kind="stable")
+
+
+def _without_row_numbers(X: pd.DataFrame, unnamed: Sequence[str], notes: list[str]) -> pd.DataFrame:
+    for name in (nameless := X.columns.intersection(unnamed)):
+        if X[name].dtype != float or not (X[name].is_unique and are_whole(X[name])):
+            raise InputError(
+                f"The header gives {name} no name, but row {X[name].first_valid_index()} has a value in it. "
+                f"Name it, or pass --ignore {name!r}."
+            )
+        notes.append(f"Left out {name}, which has no name and numbers the rows.")
+    return X.drop(columns=nameless)

@@ -1,0 +1,1 @@
+"""What a fitted model says beyond its predictions: coefficients, effects, relevance and intervals."""

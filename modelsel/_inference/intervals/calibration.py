@@ -1,0 +1,116 @@
+"""From the predictions for rows that were left out to a regressor's intervals."""
+
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from modelsel._inference.intervals.model import Intervals, Noise
+from modelsel._inference.intervals.quantiles import Quantiles, effective_count
+from modelsel._inference.intervals.scales import Scale
+from modelsel._inference.intervals.spread import Spread, fit_spread
+from modelsel._inference.uncertainty import Uncertainty, output_variances
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._prediction.predictor import Predictor
+from modelsel._runtime.deadline import is_out_of_time, lifted_limit
+from modelsel._runtime.threads import one_blas_thread
+
+MOST_ROWS = 10_000
+_ROWS_FOR_VARIANCE = 1000
+_MOST_SPREADS = 10  # further outputs get a constant one
+_STRETCHES_OF_TIME = 20
+_MOST_FITTED_SHARE = 0.9
+
+
+class OutOfFold(NamedTuple):
+    """Some training rows, and the means that were predicted for them by fits that had not seen them."""
+
+    rows: Ints
+    means: Floats
+
+
+class Validated(NamedTuple):
+    """What a learner predicted for rows that it left out.
+
+    Attributes:
+        groupings: The random effects' columns whose levels were all new to the folds, as those of groups are.
+        within_groups: The predictions for single rows left out, whose levels of those columns were known.
+    """
+
+    left_out: OutOfFold
+    groupings: tuple[str, ...] = ()
+    within_groups: OutOfFold | None = None
+
+
+def drawn(rows: Ints, seed: int) -> Ints:
+    """Draw as many of these rows as are worth calibrating on, in order."""
+    if len(rows) <= MOST_ROWS:
+        return rows
+    return rows[np.sort(np.random.default_rng([seed, 15]).choice(len(rows), MOST_ROWS, replace=False))]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Calibration:
+    """A trained regressor with its training rows. `goes_forward` says that they were validated in time order."""
+
+    predictor: Predictor
+    uncertainty: Uncertainty | None
+    values: Matrix
+    y: Floats
+    weights: Floats
+    groups: Ints | None
+    goes_forward: bool
+    seed: int
+
+    def intervals(self, validated: Validated | None, effective_parameters: float) -> Intervals:
+        """If no rows were left out, the training residuals are enlarged by what a linear fit takes off them."""
+        rows, growth, usual = drawn(np.flatnonzero(self.weights), self.seed), 1.0, 0.0
+        with lifted_limit():
+            if validated is None:
+                validated = Validated(OutOfFold(rows, self.predictor.predict(self.values[rows])))
+                fitted = (
+                    np.nan_to_num(effective_parameters)
+                    / np.count_nonzero(self.weights)
+                    / self.predictor.n_outputs
+                )
+                growth = 1 / (1 - min(fitted, _MOST_FITTED_SHARE))
+            if self.uncertainty:
+                some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
+                usual = float(output_variances(self.predictor.design, self.uncertainty, some).max())
+        left_out, groupings, known = validated
+        within = known and attrs.evolve(self, groups=None)._noises(known, 1.0)[0]
+        return Intervals(self._noises(left_out, growth), usual, groupings, within)
+
+    def _noises(self, left_out: OutOfFold, growth: float) -> tuple[Noise, ...]:
+        rows, first = np.unique(left_out.rows, return_index=True)  # folds may repeat
+        chosen = drawn(np.flatnonzero(self.weights[rows]), self.seed)
+        rows, means = rows[chosen], np.nan_to_num(left_out.means[first[chosen]]).clip(-1e150, 1e150)
+        loss, y = self.predictor.loss, self.y.reshape(len(self.y), -1)
+        y = y if y.shape[1] == means.shape[1] else loss.targets(self.y)
+        X, weights, noises = self.predictor.design.plain(self.values[rows]), self.weights[rows], []
+        units = self._units(rows)
+        if self.goes_forward:  # the latest errors are the most like those to come
+            weights = weights * np.arange(1, len(rows) + 1) / len(rows)
+        for output in range(means.shape[1]):
+            scale, targets = Scale.of(loss, y[self.weights > 0, output]), y[rows, output]
+            centres = scale.forward(means[:, output])
+            # A 0 says only that the draw was low enough. Taken as exact, it would shut 0 out of many intervals.
+            is_zero = (targets == 0) & (scale.kind == "root")
+            residuals = growth * (scale.forward(np.where(is_zero, scale.least, targets)) - centres)
+            sizes = np.where(is_zero, centres - np.minimum(centres, scale.least**0.5) / 2, np.abs(residuals))
+            spread, spreads = Spread(), np.ones(len(rows))
+            if output < (1 if is_out_of_time() else _MOST_SPREADS):
+                with one_blas_thread():
+                    spread, spreads = fit_spread(X, centres, sizes, weights, units)
+            ratios = residuals / spreads
+            count = effective_count(ratios, weights, units)
+            noises.append(Noise(scale, spread, Quantiles.of(ratios, weights, is_zero, count)))
+        return tuple(noises)
+
+    def _units(self, rows: Ints) -> Ints | None:
+        """Number what is taken to be independent: groups, or else stretches of time. None stands for single rows."""
+        if self.groups is not None:
+            return np.unique(self.groups[rows], return_inverse=True)[1]
+        if self.goes_forward:
+            return np.arange(len(rows)) * min(_STRETCHES_OF_TIME, len(rows)) // len(rows)
+        return None

@@ -1,0 +1,60 @@
+"""What a fitted regressor keeps for its intervals, and the ends that follow from it."""
+
+import math
+
+import attrs
+import numpy as np
+
+from modelsel._inference.intervals.quantiles import Quantiles
+from modelsel._inference.intervals.scales import Scale
+from modelsel._inference.intervals.spread import Spread
+from modelsel._interfaces.arrays import Floats, Matrix
+
+_OUTWARD = np.array([-1.0, 1.0])
+_ROUNDING = 1e-14  # an end that lies on a count must not miss it by the last digit
+
+
+@attrs.frozen(eq=False)
+class Noise:
+    """On its scale, one output's target is the prediction plus the spread times a draw from `quantiles`."""
+
+    scale: Scale
+    spread: Spread
+    quantiles: Quantiles
+
+    def ends(self, X: Matrix, means: Floats, level: float, doubts: Floats | None) -> Floats:
+        """`doubts` are the ends of an interval for what the residuals do not show of each mean's error."""
+        centres = self.scale.forward(means)
+        spreads = self.spread(X, centres)
+        lower, upper = np.full((2, len(means)), np.clip([[1 - level], [1 + level]], 0, 2 - 1e-15) / 2)
+        if self.scale.kind == "root":
+            # An interval that starts at 0 misses nothing below, so it may miss more above.
+            zeros = self.quantiles.below((math.sqrt(self.scale.least) - centres) / spreads)
+            has_zero = zeros >= lower
+            upper = np.clip(1 - zeros, level, upper)
+        reaches = spreads[:, None] * np.column_stack([self.quantiles.at(lower), self.quantiles.at(upper)])
+        if doubts is not None:  # independent errors add in squares
+            halves = np.abs(reaches - spreads[:, None] * self.quantiles.at(np.array([0.5])))
+            reaches += _OUTWARD * (np.hypot(halves, self.scale.forward(doubts) - centres[:, None]) - halves)
+        rounding = _ROUNDING * (np.abs(centres[:, None]) + np.abs(reaches))
+        ends = self.scale.back(centres[:, None] + reaches + _OUTWARD * rounding)
+        if self.scale.kind == "root":
+            ends[has_zero, 0] = 0.0
+            ends[:, 1] = np.where(ends[:, 0] == 0, np.maximum(ends[:, 1], means), ends[:, 1])
+        return ends
+
+
+@attrs.frozen(eq=False)
+class Intervals:
+    """The noise of each output.
+
+    Attributes:
+        usual_variance: The largest variance of a training row's output. The residuals include as much.
+        groupings: The random effects' columns whose levels were all new to the folds, as those of groups are.
+        within_groups: The noise of rows whose levels of those columns are known.
+    """
+
+    noises: tuple[Noise, ...]
+    usual_variance: float = 0.0
+    groupings: tuple[str, ...] = ()
+    within_groups: Noise | None = None

@@ -1,0 +1,84 @@
+"""An interval for each new row's target, or for its expected value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelsel._inference.fitted import Fitted
+from modelsel._inference.intervals.model import Intervals
+from modelsel._inference.uncertainty import Uncertainty, as_level, output_variances
+from modelsel._interfaces.arrays import Bools, Floats, Matrix
+from modelsel._interfaces.errors import InputError
+
+
+def observation_interval(fitted: Fitted, level: float, values: Matrix) -> Floats:
+    """The answer has the shape (rows, 2), or (rows, outputs, 2) for several outputs."""
+    intervals, level, design = _intervals_of(fitted), as_level(level), fitted.predictor.design
+    means, X, doubts = fitted.predictor.predict(values), design.plain(values), None
+    if fitted.uncertainty:  # what no row left out had: new levels and extrapolation
+        doubts = _around_the_mean(
+            fitted, fitted.uncertainty, level, values, intervals.usual_variance, intervals.groupings
+        )
+    ends = [noise.ends(X, each, level, doubts) for noise, each in zip(intervals.noises, means.T, strict=True)]
+    if intervals.within_groups is not None:
+        is_known = ~np.isnan(values[:, [design.groupings[name] for name in intervals.groupings]]).any(axis=1)
+        ends[0][is_known] = intervals.within_groups.ends(X, means[:, 0], level, doubts)[is_known]
+    return ends[0] if len(ends) == 1 else np.stack(ends, axis=1)
+
+
+def mean_interval(fitted: Fitted, level: float, values: Matrix) -> Floats:
+    level = as_level(level)
+    if fitted.predictor.n_outputs > 1:
+        raise InputError("An interval needs a model with one output: one target, or two classes.")
+    if fitted.uncertainty is None and fitted.dispersion is not None:
+        raise InputError("This model has no intervals, since it passes through every row. Use fewer terms.")
+    if fitted.uncertainty is None:
+        raise InputError(
+            "An interval for the mean needs the covariance of the weights, which this model does not have. "
+            "Fit again with terms, such as 'auto', or with a linear model of at most 500 weights and no lasso."
+        )
+    return _around_the_mean(fitted, fitted.uncertainty, level, values)
+
+
+INTERVALS = {"observation": observation_interval, "mean": mean_interval}
+
+
+def columns_of_spread(fitted: Fitted) -> Bools:
+    """Tell for each of the table's columns whether the intervals read it. They may where the mean does not."""
+    intervals, design = _intervals_of(fitted), fitted.predictor.design
+    noises = [each for each in (*intervals.noises, intervals.within_groups) if each]
+    columns = [curve.column for noise in noises for curve in noise.spread.curves if curve.column is not None]
+    return np.isin(np.arange(len(design.columns)), design.plain_sources[columns])
+
+
+def _intervals_of(fitted: Fitted) -> Intervals:
+    if fitted.predictor.loss.is_categorical:
+        raise InputError(
+            "A classifier has no interval for an observation, which is a class: its probabilities say how sure "
+            "it is. For an interval around a probability, pass of='mean' (on the command line, --of mean)."
+        )
+    if fitted.intervals is None:
+        raise InputError(
+            "This model was saved by an earlier release, which kept nothing for intervals around observations. "
+            "Fit it again."
+        )
+    return fitted.intervals
+
+
+def _around_the_mean(
+    fitted: Fitted,
+    uncertainty: Uncertainty,
+    level: float,
+    values: Matrix,
+    usual: float = 0.0,
+    skipped: Sequence[str] = (),
+) -> Floats:
+    """The interval is symmetric on the link's scale. It leaves out the `usual` variance and the `skipped` groupings."""
+    predictor, result = fitted.predictor, fitted.results[0]
+    variances = np.maximum(output_variances(predictor.design, uncertainty, values) - usual, 0)
+    variances += (
+        uncertainty.scale
+        * predictor.design.variances_of_new_levels(values, result.kappa, result.mask, skipped)[:, None]
+    )
+    (outputs,), reach = predictor.outputs(values), uncertainty.reach(level) * np.sqrt(variances)
+    return np.sort(np.hstack([predictor.loss.mean(outputs + side * reach) for side in (-1, 1)]), axis=1)

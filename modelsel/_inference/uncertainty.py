@@ -1,0 +1,73 @@
+"""How far the weights of a linear or additive model can be trusted."""
+
+import math
+from numbers import Real
+
+import attrs
+import numpy as np
+from scipy.sparse import csr_array, kron
+from scipy.special import ndtri, stdtrit
+
+from modelsel._design.design import Design
+from modelsel._design.matrices import with_bias
+from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.errors import InputError
+from modelsel._linalg.covariance import Covariance
+from modelsel._problem.covariance import covariance_of
+from modelsel._problem.fit import Fit, state_of
+
+_FLOOR = 1e-12  # so that an estimate which runs off without end gets a huge variance
+_ROWS_AT_ONCE = 8192
+
+
+@attrs.frozen(eq=False)
+class Uncertainty:
+    """The weights' posterior covariance is `scale` times `covariance`. Without a penalty, that is a GLM's.
+
+    Attributes:
+        residual_df: The rows less the effective parameters, or infinity if the loss fixes the dispersion.
+    """
+
+    covariance: Covariance
+    scale: float
+    residual_df: float
+
+    @classmethod
+    def of(cls, fit: Fit, effective_parameters: float, most_weights: int) -> "Uncertainty | None":
+        """Return None for outputs with a noise level each, or beyond `most_weights` that cannot be eliminated."""
+        task = state_of(fit).task
+        if math.isnan(effective_parameters) or (task.n_outputs > 1 and not task.loss.is_categorical):
+            return None
+        if (covariance := covariance_of(fit, most_weights, _FLOOR)) is None:
+            return None
+        if task.loss.is_likelihood:
+            return cls(covariance, 1 / task.data.total_weight, math.inf)
+        residual_df = task.data.n_rows - effective_parameters
+        return cls(covariance, fit.dispersion / residual_df, residual_df) if residual_df > 0.5 else None
+
+    def variances(self, rows: Matrix, contrasts: Floats) -> Floats:
+        """Give the variances of `rows @ weights @ contrasts`. `rows` has a column for any bias too."""
+        if contrasts.shape == (1, 1):
+            return self.scale * self.covariance.variances(rows)[:, None]
+        each = (csr_array(kron(csr_array(rows), csr_array(contrast[None]))) for contrast in contrasts.T)
+        return self.scale * np.column_stack([self.covariance.variances(wide) for wide in each])
+
+    def reach(self, level: float) -> float:
+        """Count the standard errors on each side of an estimate that make an interval of this level."""
+        share = (1 + level) / 2
+        return float(ndtri(share) if math.isinf(self.residual_df) else stdtrit(self.residual_df, share))
+
+
+def output_variances(design: Design, uncertainty: Uncertainty, values: Matrix) -> Floats:
+    """Give the variance of a linear model's one output, as a column. It leaves out what new levels add."""
+    parts = (design(values[at : at + _ROWS_AT_ONCE]) for at in range(0, values.shape[0], _ROWS_AT_ONCE))
+    has_bias = uncertainty.covariance.n_weights > design.width
+    return np.concatenate(
+        [uncertainty.variances(with_bias(X, 1.0) if has_bias else X, np.ones((1, 1))) for X in parts]
+    )
+
+
+def as_level(level: object) -> float:
+    if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)

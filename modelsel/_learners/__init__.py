@@ -1,0 +1,1 @@
+"""The ways to learn from a table, and the blend of several."""

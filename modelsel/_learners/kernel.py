@@ -1,0 +1,169 @@
+"""The candidate `kernel`.
+
+Each step of tuning the length scales builds the features anew, so it is done on a sample with few inducing points.
+At those scales, the model of all rows gets as many points as the data can use, and only its decay is tuned.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from modelsel._design.saved import Feature
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._learners.additive import Start, start_of
+from modelsel._learners.candidate import Trial
+from modelsel._learners.effects import dense
+from modelsel._learners.jobs import MEMORY, Job, evidence, is_worth_retuning
+from modelsel._learners.learner import Flexible, bounds, finished
+from modelsel._learners.learnt import Learnt
+from modelsel._learners.out_of_fold import fill_left_out
+from modelsel._learners.rows import TrainingRows, counted, held_out, problem_of, sample_of
+from modelsel._models.kernel import Kernel
+from modelsel._models.linear import Linear
+from modelsel._prediction.features import Unskewed
+from modelsel._prediction.predictor import bounded
+from modelsel._problem.problem import Problem
+from modelsel._search.result import Result, details_of
+
+
+class _Effort(NamedTuple):
+    """The most that one tuning of the length scales may take."""
+
+    rows: int
+    points: int
+    steps: int
+
+
+_LEAST_SQUARES, _OTHER_LOSSES = _Effort(2000, 250, 20), _Effort(2000, 150, 20)
+_IN_A_FOLD = _Effort(2000, 80, 10)
+_FINER = _Effort(1800, 480, 12)  # short scales show only among many points
+
+_MANY_COLUMNS = 60  # with more, the distances take most of the time, and the rows are cut by up to half
+
+_SPREAD = 2.0  # of the log length scales, under the prior that pulls them together
+_CROWDED = 0.35  # the share of its weights that the data determine, above which a model is short of points
+_POINTS_PER_PARAMETER = 4
+_FEWEST_POINTS, _MOST_POINTS = 250, 1200
+_MOST_NEWTON_WEIGHTS = 360  # for all outputs together, where each fit takes several Hessians
+_WORK_PER_SECOND = 2e9  # rows times points squared
+_MOST_CELLS = 4e7
+_ROWS_TO_UNSKEW_BY = 5000
+
+
+@attrs.frozen
+class KernelLearner(Flexible):
+    """A Matern 5/2 kernel with a length scale for each column."""
+
+    def seconds(self, rows: TrainingRows) -> float:
+        n_rows = len(counted(rows))
+        return 0.5 + min(n_rows / _LEAST_SQUARES.rows, 1) + min(n_rows, _MOST_CELLS / _MOST_POINTS) / 4000
+
+    def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
+        plain = _Variant(rows, None)
+        yield plain.trial()
+        # A kernel that is short of points spends them better on what the additive model has left.
+        if plain.is_crowded and (start := start_of(rows)):
+            yield _Variant(rows, start).trial()
+
+
+class _Tuned(NamedTuple):
+    problem: Problem
+    result: Result
+
+
+class _Variant:
+    def __init__(self, rows: TrainingRows, start: Start | None) -> None:
+        self._rows, self._start, self.is_crowded = rows, start, False
+        self._X, self._features, self._names = rows.shared(_columns)
+        self._is_squared, self._n_outputs = capabilities.is_squared_error(rows.loss), rows.n_outputs
+
+    def trial(self) -> Trial:
+        rows, every, outputs = self._rows, counted(self._rows), np.zeros_like(self._rows.targets)
+        tuned = self._tuned(every, _LEAST_SQUARES if self._is_squared else _OTHER_LOSSES)
+        if self._is_short_of_points(tuned.result) and len(every) > 2 * _FINER.rows and not self._start:
+            tuned = self._tuned(every, _FINER, tuned.result.kappa)
+        n_points = self._n_points(tuned)
+        at = sample_of(rows, _MOST_CELLS / n_points)
+        problem, result = self._trained(at, n_points, tuned)
+        self.is_crowded = self._is_short_of_points(result)
+        if is_worth_retuning(rows, tuned.problem):
+            for training, own in rows.folds:
+                outputs[own] = self._outputs(
+                    self._trained(training, n_points, self._tuned(training, _IN_A_FOLD))[1], own
+                )
+        else:
+            rest = np.setdiff1d(held_out(rows), at)
+            outputs[rest] = self._outputs(result, rest)
+            fill_left_out(
+                rows, outputs, problem, at, attrs.evolve(result, kappa=result.kappa[:1]), rows.folds
+            )
+        outputs, base = (
+            bounded(outputs[held_out(rows)], *rows.shared(bounds)),
+            self._start and self._start.member,
+        )
+        name = "a kernel on the additive model" if base else "a kernel"
+        return outputs, lambda: finished(
+            rows, Learnt.of(result), outputs, name=name, features=self._features, base=base
+        )
+
+    def _is_short_of_points(self, result: Result) -> bool:
+        """Under other losses than the squared error, more points would cost too much."""
+        return self._is_squared and result.effective_parameters > _CROWDED * len(result.weights)
+
+    def _problem(self, X: Floats, model: Kernel | Linear, at: Ints, **options: Any) -> Problem:
+        start = self._start.outputs if self._start else None
+        return problem_of(self._rows, X, model, at, start, max_memory=MEMORY, **options)
+
+    def _outputs(self, result: Result, at: Ints) -> Floats:
+        outputs = details_of(result).model.outputs(result.weights, self._X[at])
+        return outputs + self._start.outputs[at] if self._start else outputs
+
+    def _tuned(self, among: Ints, effort: _Effort, kappa: Floats | None = None) -> _Tuned:
+        rows, options = self._rows, dict[str, Any](input_groups=self._names)
+        at = sample_of(rows, effort.rows * np.clip(_MANY_COLUMNS / self._X.shape[1], 0.5, 1), among)
+        if self._n_outputs > 1 and not self._is_squared:
+            # As squared errors, the classes share one factorization. That is enough to find the scales.
+            options |= {"y": rows.targets[at], "loss": "squared"}
+        problem = self._problem(self._X[at], Kernel(effort.points), at, **options)
+        tuning = evidence(rows, shrink=_SPREAD, tol=1e-4, max_steps=effort.steps)
+        return _Tuned(problem, Job(problem, tuning, kappa=kappa).run(0.3))
+
+    def _n_points(self, tuned: _Tuned) -> int:
+        n_rows, per_output = len(counted(self._rows)), tuned.result.effective_parameters / self._n_outputs
+        useful = _POINTS_PER_PARAMETER * per_output * np.sqrt(n_rows / tuned.problem.n_rows)
+        most = _MOST_POINTS if self._is_squared else _MOST_NEWTON_WEIGHTS / self._n_outputs
+        in_time = np.sqrt(_WORK_PER_SECOND * self._rows.seconds_left / n_rows) * most / _MOST_POINTS
+        return max(int(min(max(useful, _FEWEST_POINTS), most, in_time)), 2)
+
+    def _trained(self, at: Ints, n_points: int, tuned: _Tuned) -> tuple[Problem, Result]:
+        """Return the problem of the features at the tuned scales, and its result as that of a kernel."""
+        rows, X, (tuning, search) = self._rows, self._X[at], tuned
+        scales, rng = search.kappa[1:], np.random.default_rng([rows.seed, 11])
+        kernel = Kernel(n_points, length_scales=scales).for_rows(X, tuning.input_groups, rng)
+        problem = self._problem(kernel.design_matrix(X), Linear(), at)
+        decay = search.kappa[:1] * tuning.n_rows / len(at) if tuning.loss is rows.loss else None
+        result = Job(problem, evidence(rows, tol=1e-4), kappa=decay).run(0.5)
+        return problem, attrs.evolve(
+            result,
+            kappa=np.append(result.kappa, scales),
+            kappa_names=("decay", *(f"length scale of {name}" for name in dict.fromkeys(self._names))),
+            history=tuple(attrs.evolve(step, mask=result.mask) for step in search.history),
+            evaluations=search.evaluations + result.evaluations,
+            seconds=search.seconds + result.seconds,
+            details=attrs.evolve(details_of(result), model=kernel, n_inputs=X.shape[1]),
+        )
+
+
+def _columns(rows: TrainingRows) -> tuple[Floats, tuple[Feature, ...], list[str]]:
+    """Draw in the long tails of the dense inputs. Also return the features that do so, and a name for each scale."""
+    inputs = rows.shared(dense)
+    unskewed = Unskewed.learn(inputs.X[sample_of(rows, _ROWS_TO_UNSKEW_BY)])
+    # A category's effect has a scale of its own, apart from that of its levels.
+    sizes = inputs.effects.sizes if inputs.effects else np.ones(inputs.X.shape[1])
+    names = [
+        name + " (effect)" * bool(size > 1) for name, size in zip(inputs.group_names, sizes, strict=True)
+    ]
+    return unskewed(inputs.X), (*inputs.features, unskewed), names

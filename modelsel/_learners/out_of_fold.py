@@ -1,0 +1,140 @@
+"""The one source of folds, and of predictions for rows that a fit did not see."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsel._data.splits import Split, Splits, Validation
+from modelsel._inference.intervals.calibration import OutOfFold, drawn
+from modelsel._inference.uncertainty import Uncertainty, output_variances
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
+from modelsel._models.linear import Linear
+from modelsel._prediction.predictor import Predictor
+from modelsel._problem.evaluation import Evaluation, held_out_of
+from modelsel._problem.fit import state_of
+from modelsel._problem.problem import Problem, copy_of, task_of
+from modelsel._runtime.deadline import check_time
+from modelsel._search.result import Result
+
+_FOLDS = 5
+_MOST_LOO_CELLS = 1e7
+_MOST_LOO_WORK = 2e9
+_FOLD_STEPS = 3  # from the fit to all rows
+_MOST_LEVERAGE = 0.999  # a row that alone decides a weight cannot be predicted without itself
+
+
+class Outputs(NamedTuple):
+    """Some rows of a problem and their outputs, which include its offset."""
+
+    at: Ints
+    outputs: Floats
+
+
+def validation_for(rows: TrainingRows, shape: tuple[int, int] | None) -> Validation:
+    """Give the user's validation, or else leave-one-out where that is cheap for a linear model of this `shape`."""
+    if (given := validation_of(rows)) is not None:
+        return given
+    if shape is not None and rows.groups is None:
+        coupled = 1 if capabilities.is_squared_error(rows.loss) else rows.n_outputs
+        cells = shape[0] * shape[1] * coupled**2
+        if cells <= _MOST_LOO_CELLS and cells * coupled * min(shape) <= _MOST_LOO_WORK:
+            return "loo"
+    return _fold_count(rows)
+
+
+def goes_forward(rows: TrainingRows) -> bool:
+    """Tell whether the user's folds validate in time order."""
+    return isinstance(given := validation_of(rows), list) and Splits(None, given).go_forward
+
+
+def constant_problem(rows: TrainingRows) -> Problem:
+    """Make the problem of a model that reads no input. Its folds are those that all learners share."""
+    validation = validation_for(rows, None)
+    is_loo = isinstance(validation, str) and validation == "loo"
+    return problem_of(
+        rows, np.zeros((len(rows.y), 0)), Linear(), validation=_fold_count(rows) if is_loo else validation
+    )
+
+
+def all_folds(rows: TrainingRows) -> Sequence[Split]:
+    return task_of(rows.shared(constant_problem)).splits.pairs
+
+
+def enough(folds: Sequence[Split], n_rows: float) -> Sequence[Split]:
+    """Take as many of the first folds as validate on so many rows."""
+    return folds[: 1 + int(np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), n_rows))]
+
+
+def covering_folds(rows: TrainingRows) -> list[Split]:
+    """Give all folds, and more among the rows that none of them validates, such as the earliest ones."""
+    pairs, every = all_folds(rows), counted(rows)
+    rest = np.setdiff1d(every, np.concatenate([own for _, own in pairs]))
+    units = np.unique(rest if rows.groups is None else rows.groups[rest], return_inverse=True)[1]
+    folds = np.random.default_rng([rows.seed, 8]).permutation(units.max(initial=0) + 1)[units] % _FOLDS
+    inner = [(rest[folds != fold], rest[folds == fold]) for fold in np.unique(folds)]
+    if len(inner) == 1:  # a single row or group can only learn from the validated rows
+        inner = [(np.setdiff1d(every, rest), rest)]
+    return [*pairs, *inner]
+
+
+def over_folds(
+    problem: Problem,
+    folds: Sequence[Split],
+    kappa: Floats,
+    mask: Bools | None,
+    start: object,
+    max_steps: int | None = None,
+) -> Evaluation:
+    return copy_of(problem, splits=Splits(None, folds)).evaluate(kappa, mask, start, max_steps=max_steps)  # type: ignore[arg-type]
+
+
+def outputs_of(evaluation: Evaluation) -> Outputs:
+    data, (at, _, outputs) = state_of(evaluation.fits[0]).task.data, held_out_of(evaluation)
+    return Outputs(
+        at, outputs + data.offset[at] if data.offset is not None and data.is_offset_in_targets else outputs
+    )
+
+
+def means_of(evaluation: Evaluation, scale: float = 1.0) -> OutOfFold:
+    """`scale` is what the problem's y was divided by."""
+    at, outputs = outputs_of(evaluation)
+    return OutOfFold(at, state_of(evaluation.fits[0]).task.loss.mean(scale * outputs))
+
+
+def fill_left_out(
+    rows: TrainingRows, into: Floats, problem: Problem, at: Ints, result: Result, folds: Sequence[Split]
+) -> None:
+    """Write the outputs of fits without each row `into` an array for all rows, at the kappa of `result`.
+
+    `problem` has only the rows `at`. The others were never trained on, so their outputs stay.
+    """
+    check_time()
+    pairs = [(at.searchsorted(a), at.searchsorted(b)) for a, b in Splits(None, folds).within(at).pairs]
+    # Kappa weighs against the mean loss, so the same prior is a larger kappa on fewer rows.
+    kappa = result.kappa * len(at) / np.mean([len(training) for training, _ in pairs])
+    own, outputs = outputs_of(over_folds(problem, pairs, kappa, result.mask, result.weights, _FOLD_STEPS))
+    check_time()  # a fold that was cut short still holds the targets of its own rows
+    into[at[own]] = with_offset(rows, outputs, at[own], -1)
+
+
+def by_leverage(
+    rows: TrainingRows, predictor: Predictor, uncertainty: Uncertainty | None, share_at_hand: float
+) -> OutOfFold | None:
+    """Leave out single rows by one Newton step from a linear model of all, which is exact for least squares."""
+    if uncertainty is None or not uncertainty.scale:
+        return None
+    at, loss = drawn(counted(rows), rows.seed), predictor.loss
+    (outputs,), targets = predictor.outputs(rows.X[at]), rows.targets[at]
+    shares = share_at_hand * rows.weights[at, None] / rows.weights.sum()
+    influences = shares * output_variances(predictor.design, uncertainty, rows.X[at]) / uncertainty.scale
+    leverages = influences * capabilities.expected_hessian(loss, outputs, targets).reshape(-1, 1)
+    kept = leverages[:, 0] < _MOST_LEVERAGE
+    moves = (influences * loss.gradient(outputs, targets))[kept] / (1 - leverages[kept])
+    return OutOfFold(at[kept], loss.mean(outputs[kept] + moves)) if kept.any() else None
+
+
+def _fold_count(rows: TrainingRows) -> int:
+    return int(np.clip(len(counted(rows)) if rows.groups is None else rows.groups.max() + 1, 2, _FOLDS))

@@ -1,0 +1,196 @@
+"""The learner for a user who writes terms."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, cast
+
+import attrs
+import numpy as np
+
+from modelsel._data import limits
+from modelsel._design.terms.design import Terms
+from modelsel._design.terms.diagnostics import remarks
+from modelsel._inference.intervals.calibration import MOST_ROWS, Validated
+from modelsel._inference.uncertainty import Uncertainty
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.model import Model
+from modelsel._learners.chains import chain_for, is_auto
+from modelsel._learners.learner import Learner
+from modelsel._learners.learnt import Learnt, with_members
+from modelsel._learners.out_of_fold import (
+    all_folds,
+    by_leverage,
+    enough,
+    goes_forward,
+    means_of,
+    over_folds,
+    validation_for,
+)
+from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of
+from modelsel._learners.single import search_by
+from modelsel._models.linear import Linear
+from modelsel._prediction.predictor import Predictor
+from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit, state_of
+from modelsel._problem.problem import Problem, task_of
+from modelsel._registry.registry import registry
+from modelsel._runtime.deadline import BudgetSpent, check_time, is_out_of_time, lifted_limit, time_limit
+from modelsel._search.result import Result, details_of
+from modelsel._search.search import Search
+from modelsel._search.step import Status
+from modelsel._search.strategy import Strategies, as_chain, strategy
+from modelsel._solvers import choice
+
+# With more penalties than both of these allow, the restricted likelihood itself overfits.
+_FEW_PENALTIES = 20
+_ROWS_PER_PENALTY = 10
+_SPREAD = 3.0  # of log kappa, under the prior that is then added
+_ENOUGH_GROUPS = 200  # to calibrate intervals on
+
+
+@attrs.frozen
+class TermsModel(Learner):
+    """A linear model of the terms' columns. The strategy "auto" tunes it by the restricted likelihood."""
+
+    strategy: Strategies
+
+    @property
+    def one_model(self) -> Model:
+        return Linear()
+
+    @property
+    def needs_folds(self) -> bool:
+        is_evidence = all(registry.name_of(each) == "evidence" for each in as_chain(self.strategy))
+        return not (is_evidence or is_auto(self.strategy))
+
+    def fit(self, rows: TrainingRows) -> Learnt:
+        with lifted_limit() as deadline:
+            terms, asked, notes = cast(Terms, rows.design), self.strategy, []
+            shape = None if terms.is_sparse else (len(rows.y), terms.width)
+            validation = validation_for(rows, shape) if self.needs_folds else validation_of(rows)
+            problem = terms_problem(rows, terms, rows.X, validation=validation)
+            _check_size(problem, terms)
+            if is_auto(asked):
+                is_crowded = problem.n_kappa > max(_FEW_PENALTIES, problem.n_rows / _ROWS_PER_PENALTY)
+                asked = strategy("evidence", shrink=_SPREAD if is_crowded else None)
+                notes = [_on_crowding(problem)] if is_crowded else []
+            chain = chain_for(asked, problem.model, terms, np.arange(terms.width))
+            mask = terms.identified(problem.n_outputs, rows.loss.is_categorical)
+            search, result = search_by(deadline, rows, problem, chain, mask=mask)
+            assert search.fit is not None
+            uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
+            edf = np.bincount(terms.owners, _edf_by_column(search.fit), len(terms.terms)).astype(np.float64)
+            notes += _on_tuning(result)
+            # The residuals of a model that had no time to be tuned say nothing of its terms.
+            if result.status is not Status.BUDGET and uncertainty:
+                notes += remarks(terms, rows.X, state_of(search.fit).training, result.mask, edf)
+            elif result.status is not Status.BUDGET:
+                notes.append(
+                    "The model passes through every row, so nothing is left to measure the noise by. "
+                    "It has no intervals."
+                )
+            learnt = with_members(Learnt.of(result), features=(terms,))
+            predictor = Predictor(terms, result.loss, tuple(learnt.members), problem.n_outputs)
+            dispersion = uncertainty.scale * problem.total_weight if uncertainty else math.nan
+            return attrs.evolve(
+                learnt,
+                notes=[*details_of(result).notes, *notes],
+                has_coefficients=True,
+                uncertainty=uncertainty,
+                edf=edf,
+                dispersion=dispersion / (2 if capabilities.is_squared_error(result.loss) else 1),
+                validated=None
+                if rows.loss.is_categorical
+                else _validated(rows, search, predictor, uncertainty, deadline),
+            )
+
+
+def terms_problem(rows: TrainingRows, terms: Terms, values: Floats, **options: Any) -> Problem:
+    return problem_of(
+        rows, terms(values), Linear(), regularizer=terms.penalties(), input_groups=terms.owners, **options
+    )
+
+
+def _check_size(problem: Problem, terms: Terms) -> None:
+    task = task_of(problem)
+    if task.n_weights > limits.MOST_DENSE_WEIGHTS and not (task.is_sparse and choice.has_factor(task)):
+        widths = [
+            f"{term.text} has {term.width:,}" for term in sorted(terms.terms, key=lambda term: -term.width)
+        ]
+        raise InputError(
+            f"The terms have too many coefficients: {listed(widths)}. The limit is {limits.MOST_DENSE_WEIGHTS:,}, "
+            "apart from the random effects of one grouping and of those that it is nested in. With more than two "
+            "classes, every coefficient counts once for each class."
+        )
+
+
+def _on_crowding(problem: Problem) -> str:
+    return (
+        f"The {problem.n_kappa} penalties are many for {problem.n_rows:,} rows, so they were pulled toward each "
+        "other. The strategy 'evidence' tunes each by itself."
+    )
+
+
+def _on_tuning(result: Result) -> Iterator[str]:
+    consequence = "so the terms' edf and sd are not estimates, and the intervals may be wrong."
+    tried = {step.kappa.tobytes() for step in result.history}
+    if result.kappa.size and result.status is Status.BUDGET:
+        yield f"Tuning was cut short, {consequence}"
+    elif result.kappa.size and len(result.history) > 1 == len(tried):
+        yield f"The penalties were not tuned, {consequence} Run a strategy such as 'evidence' first."
+
+
+def _edf_by_column(fit: Fit) -> Floats:
+    """Each weight counts 1, less the share of its precision that is the penalty's."""
+    state = state_of(fit)
+    determined = fit.mask - fit.gauss_newton.inverse_diagonal() * state.penalty.diagonal()
+    return np.asarray(determined.clip(0).reshape(-1, state.task.n_outputs)[:-1].sum(axis=1))
+
+
+def _validated(
+    rows: TrainingRows, search: Search, predictor: Predictor, uncertainty: Uncertainty | None, deadline: float
+) -> Validated | None:
+    """Leave rows out for the intervals, since the restricted likelihood has left none out."""
+    evaluation, at_hand = search.evaluation, task_of(search.problem).data.share_at_hand
+    by_rows = evaluation is None and rows.groups is None and validation_of(rows) is None
+    if by_rows and (left_out := by_leverage(rows, predictor, uncertainty, at_hand)):
+        return Validated(left_out)
+    with time_limit(deadline), suppress(BudgetSpent, InputError):  # there may be no time, or only one group
+        evaluation = evaluation or _over_folds(rows, search)
+    if evaluation is None:
+        return None
+    at = counted(rows)
+    groupings = predictor.design.groupings.items() if rows.groups is not None else ()
+    nested = tuple(
+        name for name, column in groupings if _is_nested(rows.X[at, column], cast(Ints, rows.groups)[at])
+    )
+    is_known = nested and not goes_forward(rows)
+    return Validated(
+        means_of(evaluation), nested, by_leverage(rows, predictor, uncertainty, at_hand) if is_known else None
+    )
+
+
+def _over_folds(rows: TrainingRows, search: Search) -> Evaluation | None:
+    """Evaluate the chosen kappa, on only as many folds as leave enough rows and groups out."""
+    check_time()
+    fit, n_rows = search.fit, len(counted(rows))
+    assert fit is not None
+    n_groups = n_rows if rows.groups is None else rows.groups.max() + 1
+    folds = task_of(search.problem).splits.pairs or enough(
+        all_folds(rows), max(MOST_ROWS, _ENOUGH_GROUPS * n_rows / n_groups)
+    )
+    evaluation = over_folds(search.problem, folds, fit.kappa, fit.mask, fit) if folds else None
+    # A fold that was cut short still knows its own rows from the start.
+    return (
+        None
+        if evaluation and is_out_of_time() and not all(each.converged for each in evaluation.fits)
+        else evaluation
+    )
+
+
+def _is_nested(levels: Floats, groups: Ints) -> bool:
+    """Tell whether each level lies within one group."""
+    return len(np.unique(levels * (groups.max() + 1) + groups)) == len(np.unique(levels))

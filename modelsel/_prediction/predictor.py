@@ -1,0 +1,202 @@
+"""A fitted estimator's models, without anything of how they were found."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from modelsel._design.design import Design
+from modelsel._design.encoding import Encoding
+from modelsel._design.matrices import made_dense
+from modelsel._design.saved import Feature
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.model import Model
+from modelsel._prediction.features import Effects
+
+_ROWS_AT_ONCE = 10_240  # features can be far wider than the table
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Member:
+    """One trained model of a blend. Its outputs leave out the design's offset.
+
+    Attributes:
+        model: None if the last of its features gives the outputs, as trees do.
+        pruned: The positions of the weights that are held at 0.
+        features: The steps from a table's values to what the model reads.
+        scale: What its outputs are multiplied by, if it was trained on scaled targets.
+        base: The member whose outputs it corrects, and adds to its own.
+        floor, ceiling: The least and the most that an output may be.
+        share: Its part of the blend.
+        name: Its kind among those of the blend.
+    """
+
+    model: Model | None = None
+    weights: Floats = attrs.Factory(lambda: np.zeros(0))
+    pruned: Ints = attrs.Factory(lambda: np.arange(0))
+    features: tuple[Feature, ...] = ()
+    scale: float = 1.0
+    base: "Member | None" = None
+    floor: float | None = None
+    ceiling: float | None = None
+    share: float = 1.0
+    name: str = ""
+
+    @property
+    def mask(self) -> Bools:
+        return ~np.isin(np.arange(len(self.weights)), self.pruned)
+
+    def outputs(self, values: Matrix, known: dict[Any, Matrix] | None = None) -> Floats:
+        """`known` keeps the features and bases of these rows, which members share."""
+        known = {} if known is None else known
+        if self not in known:
+            (features, last), X = self._steps, values
+            for count, feature in enumerate(features, 1):
+                if (chain := features[:count]) not in known:
+                    known[chain] = feature(X)
+                X = known[chain]
+            outputs = self.scale * last(X) + (self.base.outputs(values, known) if self.base else 0.0)
+            known[self] = bounded(outputs, self.floor, self.ceiling)
+        return np.asarray(known[self])
+
+    @cached_property
+    def _steps(self) -> tuple[tuple[Feature, ...], Callable[[Matrix], Floats]]:
+        """The features to compute, and the function that turns the last of them into outputs."""
+        if (model := self.model) is None:
+            return self.features, np.asarray
+        if (
+            self.features
+            and isinstance(last := self.features[-1], Design)
+            and (folded := last.folded(self.weights))
+        ):
+            return self.features[:-1], folded
+        readable = (lambda X: X) if capabilities.accepts_sparse(model) else made_dense
+        return self.features, lambda X: model.outputs(self.weights, readable(X))
+
+
+@attrs.frozen(eq=False)
+class Extrapolation:
+    """A linear model of `encoding` for rows beyond the training range, where nets and curves go flat.
+
+    It takes over as the trend that they miss there outgrows its own mean squared `error`. The trend
+    counts from a `margin` beyond each range: among collinear columns, one that is a little out tells nothing.
+    """
+
+    encoding: Encoding
+    member: Member
+    error: float
+    margin: float = 0.2
+
+    def applied(self, values: Floats, outputs: list[Floats]) -> list[Floats]:
+        slopes = self.member.scale * self.member.weights.reshape(self.encoding.width + 1, -1)
+        trend = np.square(self.encoding.beyond(values, self.margin, slopes))
+        if not trend.any():
+            return outputs
+        line, gate = self.member.outputs(values), trend / (trend + self.error)
+        return [each + gate * (line - each) for each in outputs]
+
+
+@attrs.frozen(eq=False)
+class Predictor:
+    """The weighted mean of its members' predictions. Its methods take the values that `design` reads of a table."""
+
+    design: Design
+    loss: Loss
+    members: tuple[Member, ...]
+    n_outputs: int
+    extrapolation: Extrapolation | None = None
+
+    def predict(self, values: Matrix) -> Floats:
+        """Give the mean of y, with one column per output."""
+        return self.blend(self.outputs(values))
+
+    def losses(self, values: Matrix, targets: Floats) -> Floats:
+        shares = np.array([member.share for member in self.members])
+        return blended_losses(self.loss, np.array(self.outputs(values)), shares, targets)
+
+    def outputs(self, values: Matrix) -> list[Floats]:
+        """Give each member's outputs, with the offset."""
+        if (n_rows := values.shape[0]) > _ROWS_AT_ONCE:
+            parts = [self.outputs(values[at : at + _ROWS_AT_ONCE]) for at in range(0, n_rows, _ROWS_AT_ONCE)]
+            return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        known: dict[Any, Matrix] = {}
+        outputs = [member.outputs(values, known) for member in self.members]
+        outputs = self.extrapolation.applied(values, outputs) if self.extrapolation else outputs
+        offset = self.design.offset(values)
+        return outputs if offset is None else [each + offset for each in outputs]
+
+    def blend(self, outputs: list[Floats]) -> Floats:
+        """Give the mean of y, from the outputs of each member."""
+        pairs = zip(self.members, outputs, strict=True)
+        return np.asarray(sum(member.share * self.loss.mean(each) for member, each in pairs))
+
+    def kept(self, mask: Bools | None = None) -> Bools:
+        """Tell for each of the table's columns whether any member reads it, or would with this mask."""
+        is_read = np.zeros(self.design.width, dtype=bool)
+        for member in self.members:
+            is_read[self._columns_read(member, member.mask if mask is None else mask)] = True
+        return self.design.reading(is_read)
+
+    @property
+    def is_blend(self) -> bool:
+        """Only the members of a blend have names."""
+        return bool(self.members[0].name)
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether this is one linear model of the design matrix itself."""
+        first, *others = self.members
+        is_direct = not others and first.features == (self.design,)
+        return (
+            is_direct
+            and first.model is not None
+            and capabilities.has_coefficients(first.model, self.design.width)
+        )
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """If it `is_linear`, its weights, with a row for each column of the matrix and then one for any biases."""
+        (member,) = self.members
+        return member.scale * member.weights.reshape(-1, self.n_outputs)
+
+    def _columns_read(self, member: Member, mask: Bools) -> Ints:
+        every = np.arange(self.design.width)
+        match member.features:
+            case (design,) | (design, Effects()) if design is self.design and member.model is not None:
+                sources = last.sources if isinstance(last := member.features[-1], Effects) else every
+                inputs = member.model.layout(len(sources), self.n_outputs).input
+                if (inputs >= 0).any():
+                    return sources[inputs[mask & (inputs >= 0)]]
+        return every  # no weight of such a member belongs to one column
+
+
+def bounded(outputs: Floats, floor: float | None, ceiling: float | None) -> Floats:
+    outputs = outputs if floor is None else np.maximum(outputs, floor)
+    return outputs if ceiling is None else np.minimum(outputs, ceiling)
+
+
+def blended_losses(loss: Loss, outputs: Floats, shares: Floats, targets: Floats) -> Floats:
+    """Each row's loss under the weighted mean of several predictions: `outputs` is (members, rows, outputs)."""
+    if len(outputs) == 1:
+        return loss.value(outputs[0], targets)
+    if loss.is_categorical:  # the loss is -log p, and a probability near 1 would lose its digits in the link
+        return -_log_mean(-np.array([loss.value(each, targets) for each in outputs]), shares)
+    if not capabilities.has_link(loss):
+        return loss.value(np.tensordot(shares, outputs, axes=1), targets)
+    means = np.tensordot(shares, [loss.mean(each) for each in outputs], axes=1)
+    return loss.value(capabilities.link(loss, means), targets)
+
+
+def class_probabilities(means: Floats) -> Floats:
+    """With two classes, the one output is the second's probability."""
+    return np.hstack([1 - means, means]) if means.shape[1] == 1 else means
+
+
+def _log_mean(logs: Floats, shares: Floats) -> Floats:
+    """SciPy's `logsumexp` would take most of the time of choosing the shares."""
+    top = logs.max(axis=0)
+    return np.asarray(top + np.log(np.tensordot(shares, np.exp(logs - top), axes=1)))

@@ -1,0 +1,137 @@
+"""`save` and `load`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from modelsel._estimators.attributes import adopt, fitted_of
+from modelsel._estimators.base import Adaptive
+from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
+from modelsel._inference.fitted import Fitted
+from modelsel._inference.intervals.model import Intervals
+from modelsel._inference.intervals.prediction import columns_of_spread
+from modelsel._interfaces.errors import InputError
+from modelsel._saving.arrays import Json, floats
+from modelsel._saving.covariances import read_uncertainty, write_uncertainty
+from modelsel._saving.document import Document, naming_damage, read_document, write_document
+from modelsel._saving.records import read_record, write_record
+from modelsel._saving.searches import read_searches, write_search
+from modelsel._saving.values import read_setting, read_value, write_setting, write_value
+from modelsel._search.step import Status
+
+
+def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator as JSON that every later release can load.
+
+    Parameters
+    ----------
+    estimator : AdaptiveRegressor or AdaptiveClassifier
+    path : str or path-like
+        If writing fails, a file that was there stays whole.
+
+    Raises
+    ------
+    InputError
+        If the estimator is not fitted, or its model, its loss, a kind of column or a candidate with a share is of a
+        class that no plugin offers, or such a part has learnt something other than plain data.
+    """
+    if not isinstance(estimator, Adaptive):
+        kind = type(estimator).__name__
+        raise InputError(f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not a {kind}.")
+    if not estimator.__sklearn_is_fitted__():
+        raise InputError("estimator is not fitted, so there is nothing to save.")
+    settings = {name: write_setting(value) for name, value in estimator.get_params(deep=False).items()}
+    write_document(_written(fitted_of(estimator)) | {"settings": settings}, Path(path))
+
+
+def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier:
+    """Read an estimator that `save` wrote. This runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    AdaptiveRegressor or AdaptiveClassifier
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or is from a newer release.
+    PluginError
+        If the plugin of its model, its loss or a candidate with a share is not installed.
+    """
+    document = read_document(Path(path))
+    with naming_damage(Path(path)):
+        settings = {name: read_setting(value) for name, value in document.model["settings"].items()}
+        estimator = (AdaptiveRegressor if document.classes is None else AdaptiveClassifier)(**settings)
+        adopt(estimator, read_fitted(document))
+    return estimator
+
+
+def _written(fitted: Fitted) -> Json:
+    labels, classes = fitted.labels, fitted.classes
+    if classes is not None and classes.dtype.kind not in "biufUO":
+        raise InputError(f"Cannot save classes of type {classes.dtype}; use text or numbers.")
+    return {
+        "classes": None if classes is None else write_value(classes.tolist()),
+        "classes_type": None if classes is None else classes.dtype.str,
+        "labels": None if labels is None else [_write_label(label) for label in labels],
+        "flat": fitted.is_flat,
+        "has_coefficients": fitted.has_coefficients,
+        "status": fitted.status.value,
+        "notes": fitted.notes,
+        "relevance": fitted.relevance.tolist(),
+        "shares": fitted.shares,
+        "edf": None if fitted.edf is None else write_value(fitted.edf.tolist()),
+        "dispersion": write_value(fitted.dispersion),
+        "assessment": fitted.assessment,
+        "reading": fitted.reading,
+        "predictor": write_record(fitted.predictor),
+        "uncertainty": fitted.uncertainty and write_uncertainty(fitted.uncertainty),
+        "intervals": fitted.intervals and write_record(fitted.intervals),
+        "searches": [write_search(result) for result in fitted.results],
+    }
+
+
+def _write_label(label: object) -> Any:
+    """Columns are matched by their text, so that will do for a label such as a date."""
+    try:
+        return write_value(label)
+    except InputError:
+        return str(label)
+
+
+def read_fitted(document: Document) -> Fitted:
+    model, predictor, classes = document
+    fitted = Fitted(
+        predictor=predictor,
+        results=read_searches(model["searches"], predictor),
+        status=Status(model["status"]),
+        notes=model["notes"],
+        relevance=floats(model["relevance"]),
+        labels=None if model["labels"] is None else pd.Index(read_value(model["labels"])),
+        classes=classes,
+        is_flat=model["flat"],
+        has_coefficients=model["has_coefficients"],
+        uncertainty=model["uncertainty"] and read_uncertainty(model["uncertainty"]),
+        intervals=model["intervals"] and read_record(model["intervals"], Intervals),
+        shares=model["shares"],
+        edf=None if model["edf"] is None else floats(read_value(model["edf"])),
+        dispersion=read_value(model["dispersion"]),
+        assessment=model["assessment"],
+        reading=model["reading"],
+    )
+    if intervals := fitted.intervals:
+        columns_of_spread(fitted)  # it raises for a column that is not there
+        if (
+            len(intervals.noises) != predictor.n_outputs
+            or set(intervals.groupings) - predictor.design.groupings.keys()
+        ):
+            raise ValueError("its intervals do not match its model")
+    return fitted

@@ -1,1 +1,0 @@
-"""From a file to a grid of cells under a header."""
