@@ -44,36 +44,22 @@ nav:
   - Tutorial: tutorial.md
   - Guides:
       - guides/command-line.md
-      - guides/files.md
-      - guides/verdict.md
       - guides/estimators.md
-      - guides/intervals.md
-      - guides/losses.md
       - guides/tables.md
+      - guides/losses.md
+      - guides/intervals.md
       - guides/additive.md
-      - guides/kernels.md
-      - guides/saving.md
-      - guides/choosing.md
       - guides/searching.md
-      - guides/tuning.md
-      - guides/lassos.md
-      - guides/subsets.md
-      - guides/pruning.md
+      - guides/selection.md
+      - guides/nonlinear.md
       - guides/pytorch.md
-      - guides/curves.md
       - guides/large-problems.md
-      - guides/cluster.md
-      - guides/comparing.md
       - guides/plugins.md
       - guides/custom-parts.md
-      - guides/candidates.md
       - guides/testing.md
   - Explanations:
-      - explanation/gradient.md
-      - explanation/subsets.md
+      - explanation/methods.md
       - explanation/default-model.md
-      - explanation/additive.md
-      - explanation/pytorch.md
       - explanation/architecture.md
       - benchmarks.md
       - papers.md
@@ -81,14 +67,10 @@ nav:
       - Python API:
           - reference/api/index.md
           - reference/api/estimators.md
-          - reference/api/problems.md
           - reference/api/searching.md
-          - reference/api/derivatives.md
           - reference/api/pytorch.md
           - reference/api/extending.md
-          - reference/api/testing.md
       - reference/strategies.md
       - reference/command-line.md
       - reference/file-format.md
       - reference/compatibility.md
-      - reference/glossary.md
