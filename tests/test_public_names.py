@@ -28,7 +28,17 @@ DOCS = "\n".join(
 WORDS_IN_CODE = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", DOCS))))
 # Each name in the API reference, and whether its members are left out there.
 REFERENCE = dict(re.findall(r"(?m)^::: (\S+)(\s+options:\s+members: false)?", DOCS))
-MADE_BY_THE_CORE = (ms.Comparison, ms.Curvature, ms.Evaluation, ms.Fit, ms.Result, ms.Run, ms.Step)
+MADE_BY_THE_CORE = (
+    ms.Comparison,
+    ms.Curvature,
+    ms.Evaluation,
+    ms.Fit,
+    ms.Learnt,
+    ms.Result,
+    ms.Run,
+    ms.Step,
+    ms.TrainingRows,
+)
 
 
 def signature(function):

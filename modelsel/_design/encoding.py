@@ -99,7 +99,7 @@ class Encoding(Design):
     def cycles(self) -> dict[str, slice]:
         """The encoded columns of each cycle, by a name such as "arrival (weekly)"."""
         found = {}
-        for at, date in self._of_kind(Date).items():
+        for at, date in self._dates.items():
             start = self.blocks[at].stop - sum(len(cycle.means) for cycle in date.cycles)
             for cycle in date.cycles:
                 found[f"{date.name} ({cycle.name})"] = slice(start, start := start + len(cycle.means))
@@ -118,24 +118,30 @@ class Encoding(Design):
         if len(self._stored) == len(numeric) == len(self.used) and scales.all() and not self.sparse:
             return np.ascontiguousarray(trends if self.centred else trends + self._shifts)
         limits.check_encoding(len(values), self.width, len(self._stored) if self.sparse else None)
-        cells = np.zeros((len(values), len(self._stored)))
+        cells = np.tile(
+            -self._facts[0, self._stored], (len(values), 1)
+        )  # right for the levels that a row lacks
         cells[:, starts] = trends
         if (has_gaps := gaps > 0).any():
             cells[:, (starts + (scales > 0))[has_gaps]] = (
                 np.isnan(values[:, numeric[has_gaps]]) - gaps[has_gaps]
             )
         for at, date in self._dates.items():
-            days, rows = np.unique(values[:, at], return_inverse=True)
-            waves = np.nan_to_num(np.hstack([cycle.waves(days) for cycle in date.cycles]))
+            days, rows = (
+                np.unique(values[:, at], return_inverse=True) if len(values) > 1 else (values[:, at], [0])
+            )
             end = self._stored.searchsorted(self.blocks[at].stop)
-            cells[:, end - waves.shape[1] : end] = waves[rows]
+            for cycle in reversed(date.cycles):
+                waves = np.where(np.isnan(days)[:, None], 0, cycle.waves(days))
+                cells[:, end - waves.shape[1] : end], end = waves[rows], end - waves.shape[1]
         categories, starts, levels, owners = self._levels
         is_known = ~np.isnan(codes := values[:, categories])
         codes = np.where(is_known, codes, 0).astype(np.int32)
         if self.sparse:
             cells[:, starts] = is_known
         elif len(categories):
-            cells[:, levels] = is_known[:, owners] * -self._facts[0, levels]
+            if len(unusual := np.flatnonzero(~is_known.all(axis=1))):
+                cells[np.ix_(unusual, levels)] *= is_known[np.ix_(unusual, owners)]
             cells[np.arange(len(cells))[:, None], starts + codes] += is_known
         if not self.centred:
             cells += self._shifts[self._stored]
@@ -152,9 +158,7 @@ class Encoding(Design):
         """
         (numeric, _, _, gaps, _), decoded = self._numbers, np.array(values[:, : len(self.used)], order="F")
         decoded[:, numeric] = self._trends(values)
-        for at, date in self._of_kind(
-            Date
-        ).items():  # to the second, or midnight could come back as the day before
+        for at, date in self._dates.items():  # to the second, or midnight could come back as the day before
             decoded[:, at] = np.round((decoded[:, at] * date.scale + date.mean) * 86_400) / 86_400
         if len(marked := numeric[gaps > 0]):
             decoded[:, marked] = np.where(np.isnan(values[:, marked]), np.nan, decoded[:, marked])
@@ -170,6 +174,8 @@ class Encoding(Design):
         (numeric, _, scales, _, starts), ends = self._numbers, self._facts[2:]
         low, high = ends[:, first := self._stored[starts]]
         given, room = values[:, numeric], margin * (high - low)
+        if not ((given > high + room) | (given < low - room)).any():
+            return np.zeros((len(values), slopes.shape[1]))
         excess = np.fmax(given - (high + room), 0) + np.fmin(given - (low - room), 0)
         return np.asarray(excess @ (slopes[first] / np.where(scales > 0, scales, np.inf)[:, None]))
 
@@ -251,7 +257,7 @@ class Encoding(Design):
 
     @cached_property
     def _dates(self) -> dict[int, Date]:
-        return {at: date for at, date in self._of_kind(Date).items() if date.cycles}
+        return self._of_kind(Date)
 
     @cached_property
     def _numbers(self) -> tuple[Ints, Floats, Floats, Floats, Ints]:

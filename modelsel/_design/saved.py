@@ -26,3 +26,14 @@ class Feature(Saved, ABC):
 
     @abstractmethod
     def __call__(self, X: Matrix, /) -> Matrix: ...
+
+    def sharing(self, X: Matrix, known: dict[Any, Matrix], /) -> Matrix:
+        """Do the same, with the help of what other features have made of these rows."""
+        return self(X)
+
+
+def applied(features: tuple[Feature, ...], values: Matrix, known: dict[Any, Matrix]) -> Matrix:
+    """Apply some features in turn. `known` keeps the result of each chain, for all who read the same rows."""
+    if features and features not in known:
+        known[features] = features[-1].sharing(applied(features[:-1], values, known), known)
+    return known[features] if features else values

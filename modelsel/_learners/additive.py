@@ -1,4 +1,4 @@
-"""The candidate `additive`, which the trees and the kernel can also start from."""
+"""The candidate `additive`, which the trees can also start from."""
 
 import math
 from collections.abc import Iterator

@@ -13,7 +13,6 @@ import numpy as np
 from modelsel._design.saved import Feature
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._learners.additive import Start, start_of
 from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import dense
 from modelsel._learners.jobs import MEMORY, Job, evidence, is_worth_retuning
@@ -62,11 +61,7 @@ class KernelLearner(Flexible):
         return 0.5 + min(n_rows / _LEAST_SQUARES.rows, 1) + min(n_rows, _MOST_CELLS / _MOST_POINTS) / 4000
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
-        plain = _Variant(rows, None)
-        yield plain.trial()
-        # A kernel that is short of points spends them better on what the additive model has left.
-        if plain.is_crowded and (start := start_of(rows)):
-            yield _Variant(rows, start).trial()
+        yield _Variant(rows).trial()
 
 
 class _Tuned(NamedTuple):
@@ -75,20 +70,19 @@ class _Tuned(NamedTuple):
 
 
 class _Variant:
-    def __init__(self, rows: TrainingRows, start: Start | None) -> None:
-        self._rows, self._start, self.is_crowded = rows, start, False
-        self._X, self._features, self._names = rows.shared(_columns)
+    def __init__(self, rows: TrainingRows) -> None:
+        self._rows = rows
+        self._X, self._features, self._names = _columns(rows)
         self._is_squared, self._n_outputs = capabilities.is_squared_error(rows.loss), rows.n_outputs
 
     def trial(self) -> Trial:
         rows, every, outputs = self._rows, counted(self._rows), np.zeros_like(self._rows.targets)
         tuned = self._tuned(every, _LEAST_SQUARES if self._is_squared else _OTHER_LOSSES)
-        if self._is_short_of_points(tuned.result) and len(every) > 2 * _FINER.rows and not self._start:
+        if self._is_short_of_points(tuned.result) and len(every) > 2 * _FINER.rows:
             tuned = self._tuned(every, _FINER, tuned.result.kappa)
         n_points = self._n_points(tuned)
         at = sample_of(rows, _MOST_CELLS / n_points)
         problem, result = self._trained(at, n_points, tuned)
-        self.is_crowded = self._is_short_of_points(result)
         if is_worth_retuning(rows, tuned.problem):
             for training, own in rows.folds:
                 outputs[own] = self._outputs(
@@ -100,34 +94,25 @@ class _Variant:
             fill_left_out(
                 rows, outputs, problem, at, attrs.evolve(result, kappa=result.kappa[:1]), rows.folds
             )
-        outputs, base = (
-            bounded(outputs[held_out(rows)], *rows.shared(bounds)),
-            self._start and self._start.member,
-        )
-        name = "a kernel on the additive model" if base else "a kernel"
+        outputs = bounded(outputs[held_out(rows)], *rows.shared(bounds))
         return outputs, lambda: finished(
-            rows, Learnt.of(result), outputs, name=name, features=self._features, base=base
+            rows, Learnt.of(result), outputs, name="a kernel", features=self._features
         )
 
     def _is_short_of_points(self, result: Result) -> bool:
         """Under other losses than the squared error, more points would cost too much."""
         return self._is_squared and result.effective_parameters > _CROWDED * len(result.weights)
 
-    def _problem(self, X: Floats, model: Kernel | Linear, at: Ints, **options: Any) -> Problem:
-        start = self._start.outputs if self._start else None
-        return problem_of(self._rows, X, model, at, start, max_memory=MEMORY, **options)
-
     def _outputs(self, result: Result, at: Ints) -> Floats:
-        outputs = details_of(result).model.outputs(result.weights, self._X[at])
-        return outputs + self._start.outputs[at] if self._start else outputs
+        return details_of(result).model.outputs(result.weights, self._X[at])
 
     def _tuned(self, among: Ints, effort: _Effort, kappa: Floats | None = None) -> _Tuned:
-        rows, options = self._rows, dict[str, Any](input_groups=self._names)
+        rows, options = self._rows, dict[str, Any](input_groups=self._names, max_memory=MEMORY)
         at = sample_of(rows, effort.rows * np.clip(_MANY_COLUMNS / self._X.shape[1], 0.5, 1), among)
         if self._n_outputs > 1 and not self._is_squared:
             # As squared errors, the classes share one factorization. That is enough to find the scales.
             options |= {"y": rows.targets[at], "loss": "squared"}
-        problem = self._problem(self._X[at], Kernel(effort.points), at, **options)
+        problem = problem_of(rows, self._X[at], Kernel(effort.points), at, **options)
         tuning = evidence(rows, shrink=_SPREAD, tol=1e-4, max_steps=effort.steps)
         return _Tuned(problem, Job(problem, tuning, kappa=kappa).run(0.3))
 
@@ -143,7 +128,7 @@ class _Variant:
         rows, X, (tuning, search) = self._rows, self._X[at], tuned
         scales, rng = search.kappa[1:], np.random.default_rng([rows.seed, 11])
         kernel = Kernel(n_points, length_scales=scales).for_rows(X, tuning.input_groups, rng)
-        problem = self._problem(kernel.design_matrix(X), Linear(), at)
+        problem = problem_of(rows, kernel.design_matrix(X), Linear(), at, max_memory=MEMORY)
         decay = search.kappa[:1] * tuning.n_rows / len(at) if tuning.loss is rows.loss else None
         result = Job(problem, evidence(rows, tol=1e-4), kappa=decay).run(0.5)
         return problem, attrs.evolve(

@@ -149,19 +149,17 @@ def problem_of(
     X: Matrix,
     model: Model,
     at: Ints | slice = slice(None),
-    start: Floats | None = None,
     **options: Any,
 ) -> Problem:
-    """Make the problem of the rows `at`, whose inputs are X. The model adds to the outputs `start` and the offset."""
+    """Make the problem of the rows `at`, whose inputs are X."""
     validation = options.setdefault("validation", None)
-    added = [each[at] for each in (start, rows.offset) if each is not None]
     given = {
         "y": rows.y[at],
         "loss": rows.loss,
         "sample_weight": rows.weights[at] * (rows._unit if rows.design.counts_weights else 1),
         "absolute_weights": rows.design.counts_weights,
         "groups": None if rows.groups is None or isinstance(validation, list | None) else rows.groups[at],
-        "offset": np.broadcast_to(sum(added), rows.targets[at].shape) if added else None,
+        "offset": None if rows.offset is None else rows.offset[at].repeat(rows.n_outputs, axis=1),
     }
     return rows._new_problem(X, model=model, seed=rows.seed, **given | options)
 

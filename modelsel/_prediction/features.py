@@ -8,7 +8,7 @@ import numpy as np
 
 from modelsel._design.encoding import Encoding
 from modelsel._design.matrices import csr
-from modelsel._design.saved import Feature
+from modelsel._design.saved import Feature, applied
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 from modelsel._interfaces.extension import Extension, kind_of
 from modelsel._interfaces.loss import Loss
@@ -122,14 +122,15 @@ class Effects(Feature):
     def __call__(self, X: Matrix) -> Floats:
         if not issparse(X):
             return np.add.reduceat(X.take(self.columns, axis=1) * self.factors, self.starts[:-1], axis=1)
-        if self._last >= X.shape[1]:  # SciPy's products trust the indices
-            raise ValueError("some effects read a column that is not there")
-        matrix = csr((self.factors, self.columns, self.starts), (len(self.starts) - 1, X.shape[1]))
-        return np.ascontiguousarray((X @ matrix.T).toarray())
+        if X.shape[1] not in self._matrices:
+            matrix = csr((self.factors, self.columns, self.starts), (len(self.starts) - 1, X.shape[1]))
+            matrix.check_format()  # SciPy's products trust the indices
+            self._matrices[X.shape[1]] = matrix.T.tocsr()
+        return np.ascontiguousarray((X @ self._matrices[X.shape[1]]).toarray())
 
     @cached_property
-    def _last(self) -> int:
-        return int(self.columns.max(initial=0))
+    def _matrices(self) -> dict[int, Matrix]:
+        return {}
 
 
 @attrs.frozen(eq=False)
@@ -142,10 +143,11 @@ class TreeColumns(Feature):
     saved_as = "tree columns"
 
     def __call__(self, values: Floats) -> Floats:
-        decoded, effects = (
-            self.encoding.decoded(values),
-            [self.effects(self.encoding(values))] if self.effects else [],
-        )
+        return self.sharing(values, {})
+
+    def sharing(self, values: Floats, known: dict[Any, Matrix]) -> Floats:
+        decoded = self.encoding.decoded(values)
+        effects = [applied((self.encoding, self.effects), values, known)] if self.effects else []
         return np.hstack([decoded, self.encoding.phases(decoded), *effects])
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from modelsel._design.design import Design
 from modelsel._design.encoding import Encoding
 from modelsel._design.matrices import made_dense
-from modelsel._design.saved import Feature
+from modelsel._design.saved import Feature, applied
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
-from modelsel._prediction.features import Effects
+from modelsel._prediction.features import CandidateOutputs, Effects
+from modelsel._runtime.threads import map_on_threads
 
 _ROWS_AT_ONCE = 10_240  # features can be far wider than the table
 
@@ -50,16 +51,20 @@ class Member:
     def mask(self) -> Bools:
         return ~np.isin(np.arange(len(self.weights)), self.pruned)
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """A plugin's candidate makes no such promise."""
+        return (
+            self.model.is_thread_safe if self.model else not isinstance(self.features[-1], CandidateOutputs)
+        )
+
     def outputs(self, values: Matrix, known: dict[Any, Matrix] | None = None) -> Floats:
         """`known` keeps the features and bases of these rows, which members share."""
         known = {} if known is None else known
         if self not in known:
-            (features, last), X = self._steps, values
-            for count, feature in enumerate(features, 1):
-                if (chain := features[:count]) not in known:
-                    known[chain] = feature(X)
-                X = known[chain]
-            outputs = self.scale * last(X) + (self.base.outputs(values, known) if self.base else 0.0)
+            features, last = self._steps
+            outputs = self.scale * last(applied(features, values, known))
+            outputs += self.base.outputs(values, known) if self.base else 0.0
             known[self] = bounded(outputs, self.floor, self.ceiling)
         return np.asarray(known[self])
 
@@ -91,12 +96,12 @@ class Extrapolation:
     error: float
     margin: float = 0.2
 
-    def applied(self, values: Floats, outputs: list[Floats]) -> list[Floats]:
+    def moved(self, outputs: list[Floats], values: Floats, known: dict[Any, Matrix]) -> list[Floats]:
         slopes = self.member.scale * self.member.weights.reshape(self.encoding.width + 1, -1)
         trend = np.square(self.encoding.beyond(values, self.margin, slopes))
         if not trend.any():
             return outputs
-        line, gate = self.member.outputs(values), trend / (trend + self.error)
+        line, gate = self.member.outputs(values, known), trend / (trend + self.error)
         return [each + gate * (line - each) for each in outputs]
 
 
@@ -121,11 +126,13 @@ class Predictor:
     def outputs(self, values: Matrix) -> list[Floats]:
         """Give each member's outputs, with the offset."""
         if (n_rows := values.shape[0]) > _ROWS_AT_ONCE:
-            parts = [self.outputs(values[at : at + _ROWS_AT_ONCE]) for at in range(0, n_rows, _ROWS_AT_ONCE)]
+            blocks = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, n_rows, _ROWS_AT_ONCE)]
+            run = map_on_threads if all(member.is_thread_safe for member in self.members) else map
+            parts = run(lambda block: self.outputs(values[block]), blocks)
             return [np.concatenate(each) for each in zip(*parts, strict=True)]
         known: dict[Any, Matrix] = {}
         outputs = [member.outputs(values, known) for member in self.members]
-        outputs = self.extrapolation.applied(values, outputs) if self.extrapolation else outputs
+        outputs = self.extrapolation.moved(outputs, values, known) if self.extrapolation else outputs
         offset = self.design.offset(values)
         return outputs if offset is None else [each + offset for each in outputs]
 
