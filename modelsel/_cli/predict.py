@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from modelsel._cli.terminal import remark
-from modelsel._design.from_files import ROLE, read_inputs
+from modelsel._design.from_files import ROLE, levels_of, read_inputs
 from modelsel._files.conventions import Reading
 from modelsel._files.folder.parts import Folder, columns_in_path, with_columns
 from modelsel._files.formats.dialect import Dialect
@@ -88,7 +88,7 @@ def _answers(
     wanted = {column.name: ROLE for column in read} | dict.fromkeys(keep, "--keep")
     in_path = {name: value for name, value in columns_in_path(source).items() if name in wanted}
     required = {name: role for name, role in wanted.items() if name not in in_path}
-    table = with_columns(read_table(source, dialect, required), in_path)
+    table = with_columns(read_table(source, dialect, required, levels_of(read)), in_path)
     copied = table.cells[[table.find(name, "--keep") for name in keep]]
     inputs, notes = read_inputs(table, read, Reading.from_json(model.get("reading") or {}))
     X, concerns = predictor.design.read(pd.DataFrame(inputs, index=table.cells.index))

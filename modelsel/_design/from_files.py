@@ -59,6 +59,10 @@ def read_inputs(
     return inputs, notes
 
 
+def levels_of(columns: Sequence[Column]) -> set[str]:
+    return {level for each in columns if isinstance(each, Category) for level in each.levels if level}
+
+
 def _values(column: Column, cells: pd.Series, reader: CellReader) -> pd.Series:
     if isinstance(column, Category):
         return _levels(cells, column.levels)

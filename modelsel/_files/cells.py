@@ -10,6 +10,7 @@ import pandas as pd
 from modelsel._files.conventions import Conventions, Reading
 from modelsel._files.reading import Table, is_empty, require_computed
 from modelsel._files.spelling import dates
+from modelsel._files.spelling.days import may_start_with_year
 from modelsel._files.spelling.numbers import (
     MISSING,
     Marks,
@@ -39,6 +40,7 @@ class CellReader:
         self._dialect, self._sep = table.dialect, table.sep
         self._conventions = Conventions(table, witnesses, remembered or Reading())
         self._faults: list[str] = []
+        self._doubts: list[str] = []
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
 
     def input(self, cells: pd.Series) -> pd.Series:
@@ -49,8 +51,13 @@ class CellReader:
             return self.durations(cells) if cells.dtype.kind == "m" else cells
         marks, numbers = self._try_numbers(cells)
         filled = cells[~cells.isin(dates.DASHES)] if len(numbers.unread) else cells
-        if cells.dtype == object and are_short_dates(filled):
+        if are_dates := cells.dtype == object and are_short_dates(filled):
             return self.dates(cells, escape)
+        if are_dates is None:
+            self._doubts.append(
+                f"Warning: Cells such as {sample(filled)[0]!r} in {name} may be dates, but are not read as dates. "
+                f"If they are, pass --column {f'{cells.name}=date'!r}."
+            )
         if cells.dtype == object and (len(numbers.unread) or numbers.unit or _may_be_compact_dates(numbers)):
             if _holds(filled, dates.is_date):
                 return self.dates(cells, escape)
@@ -82,7 +89,7 @@ class CellReader:
             return cells
         column = dates.Dates.of(cells := as_written(cells))
         is_year_usually_last = self._conventions.remembered.day_first is not None
-        if self._dialect.day_first is None and column.may_start_with_year(is_year_usually_last):
+        if self._dialect.day_first is None and may_start_with_year(column.days, is_year_usually_last):
             self._faults.append(
                 f"The dates in column {cells.name!r}, such as {sample(cells)[0]!r}, may start or end with the "
                 "year. If they end with it, pass --day-first or --month-first. Otherwise write the years with "
@@ -120,10 +127,8 @@ class CellReader:
             raise InputError(" ".join(faults))
 
     def notes(self) -> list[str]:
-        return [
-            f"Read {kind} such as {listed(list(dict.fromkeys(each)))}."
-            for kind, each in self._examples.items()
-        ]
+        shown = ((kind, list(dict.fromkeys(each))) for kind, each in self._examples.items())
+        return [*(f"Read {kind} such as {listed(each)}." for kind, each in shown), *self._doubts]
 
     def settled(self) -> Reading:
         return self._conventions.settled(self.units)

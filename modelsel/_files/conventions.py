@@ -111,7 +111,9 @@ class Conventions:
         return {
             mark
             for cells in self._evidence()
-            if mostly(cells, is_number) and not are_short_dates(cells) and (mark := find_marks(cells).decimal)
+            if mostly(cells, is_number)
+            and are_short_dates(cells) is False
+            and (mark := find_marks(cells).decimal)
         }
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Set
 from functools import cached_property
 from pathlib import Path
 
@@ -63,10 +64,10 @@ class Table:
         return spellings
 
 
-def read_table(source: str, dialect: Dialect, wanted: Wanted) -> Table:
+def read_table(source: str, dialect: Dialect, wanted: Wanted, levels: Set[str] | None = None) -> Table:
     """Read text, Parquet or xlsx, by the file's suffix. "-" is standard input.
 
-    The header is the first row that names the `wanted` columns.
+    The header is the first row that names the `wanted` columns. `levels` are those of a model that is to predict.
     """
     suffixes = Path(source.lower()).suffixes or [""]
     if suffixes[-1] in (".xls", ".ods"):
@@ -76,7 +77,7 @@ def read_table(source: str, dialect: Dialect, wanted: Wanted) -> Table:
         grid = _binary(source, suffixes[-1].lstrip("."), dialect, wanted)
     else:
         grid = read_delimited(read_bytes(source), dialect, wanted, usual_sep)
-    return _tidy(grid, dialect, is_sep_unusual=grid.sep not in (None, dialect.sep, usual_sep))
+    return _tidy(grid, dialect, levels, is_sep_unusual=grid.sep not in (None, dialect.sep, usual_sep))
 
 
 def _binary(source: str, kind: str, dialect: Dialect, wanted: Wanted) -> Grid:
@@ -98,7 +99,7 @@ def _binary(source: str, kind: str, dialect: Dialect, wanted: Wanted) -> Grid:
         raise InputError(f"Cannot read {source}: it is damaged, or is no {kind} file ({reason}).") from error
 
 
-def _tidy(grid: Grid, dialect: Dialect, is_sep_unusual: bool) -> Table:
+def _tidy(grid: Grid, dialect: Dialect, levels: Set[str] | None, is_sep_unusual: bool) -> Table:
     """Name the columns, and drop the rows and columns that are plainly no data."""
     names = pd.Index([name or f"column {i + 1}" for i, name in enumerate(grid.header)], dtype=object)
     cells, notes = _trim(grid.cells.set_axis(names, axis=1))
@@ -112,7 +113,7 @@ def _tidy(grid: Grid, dialect: Dialect, is_sep_unusual: bool) -> Table:
         raise InputError(f"The table has two columns named {name!r}. Rename or remove one.")
     if cells.empty:
         raise NoRows("The table has a header, but no rows under it.")
-    cells, margins = without_margins(cells)
+    cells, margins = without_margins(cells, levels)
     return Table(
         cells=cells,
         dialect=dialect,

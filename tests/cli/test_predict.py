@@ -101,7 +101,17 @@ def test_a_respelt_file_gives_one_answer_for_each_row_of_data(fit, predict, hous
     total = f"Total;{X['area'].sum():.0f};"
     ran = predict("\n".join(["New houses", "", lines[0], ";m2;%", *lines[1:], total]))
     assert ran.out == predict(X).out
-    assert "Left out row 65" in ran.err
+    assert "Left out 1 row of totals, the first in row 65" in ran.err
+
+
+@pytest.mark.parametrize(("town", "area"), [("Average", 65), ("Total", 780), ("Zürich", 780), ("", 780)])
+def test_a_row_of_known_levels_is_predicted_whatever_it_adds_up_to(fit, predict, houses, town, area):
+    fit(houses.replace({"None": "Average", "NA": "Total"}).drop(columns="slope"), "--out", "m.json")
+    table = pd.DataFrame({"town": [*["Zürich"] * 12, town], "area": [*range(10, 130, 10), area]})
+    for rows in (table, table[::-1]):
+        ran = predict(rows, "--keep", "area")
+        assert frame(ran)["area"].tolist() == rows["area"].tolist()
+        assert "sum" not in ran.err
 
 
 def test_what_was_settled_in_training_settles_one_row(fit, predict, houses):

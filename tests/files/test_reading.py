@@ -52,12 +52,17 @@ def with_subtotals(table, label="Subtotal", last="Grand total"):
         (lambda t: with_line(t, 0, "Price,,,\n,,,"), "Took row 3 for the header"),
         (lambda t: with_line(t, 0, "Place,Size,,Value"), "Took row 2 for the header"),
         (lambda t: with_line(t, 0, "Häuser, 2024\n", sep=";", decimal=","), "Took row 3 for the header"),
-        (lambda t: with_line(t, 1, ",m2,%,EUR"), "row 2, which holds units"),
-        (lambda t: with_line(t, 1, "-,[m²],-,(€)"), "row 2, which holds units"),
-        (lambda t: with_line(t, 61, totals(t, "Total")), "row 62, which holds the totals"),
-        (lambda t: with_line(t, 61, "Total,99999,1,"), "row 62, which holds the totals"),
-        (lambda t: with_line(t, 61, f",,,{t['price'].sum()}"), "row 62, which holds the totals"),
-        (lambda t: with_line(t, 1, totals(t, "Mean", "mean")), "row 2, which holds the totals or means"),
+        (lambda t: with_line(t, 1, ",m2,%,EUR"), "1 row of units, the first in row 2"),
+        (lambda t: with_line(t, 1, "-,[m²],-,(€)"), "1 row of units, the first in row 2"),
+        (lambda t: with_line(t, 61, totals(t, "Total")), "1 row of totals, the first in row 62"),
+        (
+            lambda t: with_line(t, 61, f"Total,{t['area'].sum():.0f},1,"),
+            "1 row of totals, the first in row 62",
+        ),
+        (lambda t: with_line(t, 61, totals(t, "All towns")), "1 row of totals, the first in row 62"),
+        (lambda t: with_line(t, 21, totals(t[:20], "Total")), "1 row of totals, the first in row 22"),
+        (lambda t: with_line(t, 61, f",,,{t['price'].sum()}"), "1 row of totals, the first in row 62"),
+        (lambda t: with_line(t, 1, totals(t, "Mean", "mean")), "1 row of totals, the first in row 2"),
         (with_subtotals, "of subtotals, the first in row 22"),
         (lambda t: with_subtotals(t, "Bonn Ergebnis", "Gesamtergebnis"), "2 rows of subtotals"),
         (lambda t: with_subtotals(t, "Gesamt", "Gesamt"), "2 rows of subtotals"),
@@ -68,7 +73,7 @@ def with_subtotals(table, label="Subtotal", last="Grand total"):
         (lambda t: f"{csv(t)}Count,60,60,60\n{totals(t, 'Total')}", "2 rows of totals"),
         (lambda t: with_line(t, 58, totals(t[:57], "Total")), "1 row of totals"),
         (lambda t: with_line(t, 61, "Source: land registry, 2024"), "of remarks, the first in row 62"),
-        (lambda t: with_line(t, 61, "Source: land registry,,,"), "row 62, which holds a remark"),
+        (lambda t: with_line(t, 61, "Source: land registry,,,"), "1 row of remarks, the first in row 62"),
     ],
 )
 def test_another_layout_gives_the_clean_rows_and_a_note(read, houses, write, note):
@@ -158,6 +163,21 @@ def test_a_row_that_only_resembles_a_margin_is_data(read, houses, line):
         rows = read(with_line(houses, position, line))
         assert len(rows.y) == 61
     assert ("Row 62 says 'Total'" in " ".join(rows.notes)) is line.startswith("Total")
+
+
+@pytest.mark.parametrize("label", ["Total Energies", "Total"])
+def test_large_values_that_are_not_the_sums_are_data(read, houses, label):
+    rows = read(with_line(houses, 61, f"{label},50000,40,900000"))
+    assert rows.y.tolist() == [*houses["price"], 900_000]
+    assert rows.notes == (
+        f"Warning: Row 62 says {label!r} but does not sum the others, so it is kept as data.",
+    )
+
+
+@pytest.mark.parametrize("label", ["Total Energies", "Max"])
+def test_a_true_total_goes_and_the_row_above_that_it_counts_stays(read, houses, label):
+    table = with_cell(houses, "town", label, row=59)
+    assert_same_rows(read(csv(table) + totals(table, "Total")), read(table))
 
 
 def test_none_and_na_are_levels_but_na_among_numbers_is_missing(read, houses):

@@ -1,6 +1,6 @@
 """Dates, times of day and durations as people write them in files."""
 
-from datetime import time, timedelta
+from datetime import date, time, timedelta
 
 import pandas as pd
 import pytest
@@ -152,10 +152,34 @@ def test_a_year_that_may_as_well_be_in_front_is_not_guessed(column, start, step)
         column(pd.date_range(start, periods=60, freq=step).strftime("%y-%m-%d"))
 
 
-@pytest.mark.parametrize(("form", "step"), [("%d-%m-%y", "6h"), ("%d-%m-%y", "7D"), ("%d.%m.%y", "30D")])
+@pytest.mark.parametrize(("form", "step"), [("%d/%m/%y", "6h"), ("%m-%d-%y", "7D"), ("%d.%m.%y", "30D")])
 def test_a_short_year_that_is_clearly_last(column, form, step):
     moments = pd.date_range("2024-03-10", periods=60, freq=step)
     assert column(moments.strftime(form)).tolist() == moments.normalize().tolist()
+
+
+def test_hyphens_and_a_short_year_need_an_option_if_the_year_could_be_in_front(column):
+    moments = pd.date_range("2024-03-10", periods=60, freq="7D")
+    with pytest.raises(InputError, match="may start or end with the year"):
+        column(moments.strftime("%d-%m-%y"))
+    assert column(moments.strftime("%d-%m-%y"), day_first=True).tolist() == moments.tolist()
+
+
+@pytest.mark.parametrize("ages", [[71, 31], [71, 6], [71], [-4], [2, -4], range(6, 97, 2), range(-29, 3)])
+def test_short_years_stay_together_and_out_of_the_future(column, ages):
+    years = [date.today().year - age for age in ages]
+    assert set(column([f"01/02/{year % 100:02}" for year in years], day_first=True).dt.year) == set(years)
+
+
+@pytest.mark.parametrize(
+    ("texts", "first"), [(["3.2022", "4.2022", "7.2023"], "2022-03"), (["Jan-20", "Feb-20"], "2020-01")]
+)
+def test_short_dates_without_proof_get_a_warning_that_names_the_option(read, houses, texts, first):
+    table = houses.assign(sold=(texts * 30)[:60])
+    rows = read(table)
+    assert rows.X["sold"].dtype.kind != "M"
+    assert "may be dates, but are not read as dates. If they are, pass --column 'sold=date'" in rows.notes[-1]
+    assert read(table, roles={"dates": {"sold"}}).X["sold"].iloc[0] == pd.Timestamp(first)
 
 
 def test_lap_times_are_minutes_and_seconds(column):

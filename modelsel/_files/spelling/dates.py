@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from modelsel._files.spelling.clocks import as_clock, as_duration, is_lap_time
-from modelsel._files.spelling.days import as_day, match_day, may_start_with_year, seem_to_end_with_day
+from modelsel._files.spelling.days import as_day, match_day, with_centuries
 from modelsel._files.spelling.numbers import MISSING
 from modelsel._files.spelling.short_dates import speller
 from modelsel._interfaces.arrays import Ints
@@ -23,7 +23,7 @@ _YEAR_LAST = re.compile(r"(\w{3} \w{3}) +(\d\d?) (\d\d:.+) (\d{4})")  # as the `
 
 
 def _split(text: str) -> tuple[str, str]:
-    """The day and the clock."""
+    """Split a text into its day and its clock."""
     if text[:1].isalpha() and (match := _YEAR_LAST.fullmatch(text)):
         return f"{match[1]} {match[2]} {match[4]}", match[3]
     day, *clock = _BEFORE_CLOCK.split(text, maxsplit=1)
@@ -50,7 +50,7 @@ class Dates:
 
     cells: pd.Series
     _day_codes: Ints
-    _days: list[dict[str, str] | None]
+    days: list[dict[str, str] | None]
     _clock_codes: Ints
     _clocks: list[tuple[float, float] | None]
 
@@ -66,34 +66,26 @@ class Dates:
 
     def shown_order(self) -> bool | None:
         """Whether the day comes first, if some cells can be read in only one order."""
-        lead = sum(bool(as_day(parts, True)) - bool(as_day(parts, False)) for parts in self._days)
-        is_shown = any(bool(as_day(parts, True)) != bool(as_day(parts, False)) for parts in self._days)
+        lead = sum(bool(as_day(parts, True)) - bool(as_day(parts, False)) for parts in self.days)
+        is_shown = any(bool(as_day(parts, True)) != bool(as_day(parts, False)) for parts in self.days)
         return lead >= 0 if is_shown else None
 
     def two_way(self) -> str | None:
-        """A cell that is another day in the other order."""
-        differs = np.array([as_day(parts, True) != as_day(parts, False) for parts in self._days], dtype=bool)
+        """Return a cell that is another day in the other order."""
+        differs = np.array([as_day(parts, True) != as_day(parts, False) for parts in self.days], dtype=bool)
         return next(iter(self.cells[differs[self._day_codes]]), None)
 
-    def may_start_with_year(self, is_year_usually_last: bool) -> bool:
-        return seem_to_end_with_day(self._days) or (
-            not is_year_usually_last and may_start_with_year(self._days)
-        )
-
     def read(self, day_first: bool) -> tuple[pd.Series, pd.Series]:
-        """The moments, and the unread cells. If most cells name a zone, those without one are unread."""
-        days = np.array([as_day(parts, day_first) for parts in self._days], "datetime64[D]")[self._day_codes]
+        """Return the moments, and the unread cells. If most cells name a zone, those without one are unread."""
+        distinct = [as_day(parts, day_first) for parts in with_centuries(self.days)]
+        days = np.array(distinct, "datetime64[D]")[self._day_codes]
         clocks = np.array([clock or (np.nan, np.nan) for clock in self._clocks]).reshape(-1, 2)
         seconds, offsets = clocks[self._clock_codes].T
         is_read = ~np.isnat(days) & ~np.isnan(seconds)
         has_zone = ~np.isnan(offsets)
         is_read &= has_zone == (2 * has_zone[is_read].sum() > is_read.sum())
-        since_midnight = np.round(1e6 * np.nan_to_num(seconds - np.nan_to_num(offsets))).astype(
-            "timedelta64[us]"
-        )
-        moments = pd.Series(days + since_midnight, index=self.cells.index, name=self.cells.name).where(
-            is_read
-        )
+        since_midnight = np.round(1e6 * np.nan_to_num(seconds - np.nan_to_num(offsets))).astype("m8[us]")
+        moments = pd.Series(days + since_midnight, self.cells.index, name=self.cells.name).where(is_read)
         if len(zones := np.unique(offsets[is_read & has_zone])):
             zone = timezone(timedelta(seconds=zones[0] if len(zones) == 1 else 0))
             moments = moments.dt.tz_localize("UTC").dt.tz_convert(zone)
@@ -101,7 +93,7 @@ class Dates:
 
 
 def read_times_of_day(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """`datetime.time` objects, and the unread cells."""
+    """Return `datetime.time` objects, and the unread cells."""
 
     def as_time(text: str) -> time | None:
         clock = as_clock(text) if is_time_of_day(text) else None
@@ -112,7 +104,7 @@ def read_times_of_day(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 
 def read_durations(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Lengths of time, and the unread cells."""
+    """Return lengths of time, and the unread cells."""
     among_laps = any(map(is_lap_time, cells.unique()))
     lengths = _each(cells, lambda text: as_duration(text, among_laps)).astype("timedelta64[us]")
     return lengths, _unread(cells, lengths)

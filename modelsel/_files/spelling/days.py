@@ -24,7 +24,7 @@ _MONTH_NUMBERS = {
     for length in range(3, len(name) + 1)
     if name[:length] != "jui"  # June or July
 }
-_FIRST_YEAR_OF_1900S = 69  # as POSIX reads a year of two digits
+_COST_OF_FUTURE = 3  # in past years, so that a lone year of two digits lies at most 25 years ahead
 
 _NAME = r"(?P<month>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
@@ -50,7 +50,7 @@ _FORMS = [
 
 
 def match_day(text: str) -> dict[str, str] | None:
-    """The parts of a text that has the form of a day. `first` and `second` are day and month in some order."""
+    """Split a text that has the form of a day. `first` and `second` are day and month in some order."""
     for form in _FORMS:
         if match := form.fullmatch(text):
             month = match.groupdict().get("month", "1")
@@ -60,50 +60,45 @@ def match_day(text: str) -> dict[str, str] | None:
 
 
 def as_day(parts: dict[str, str] | None, day_first: bool) -> date | None:
-    """None if there is no such day. A month without a day stands for its first."""
+    """Return the day, or None if it does not exist. A month without a day stands for its first."""
     if parts is None:
         return None
     if "first" in parts:
         day, month = (parts["first"], parts["second"]) if day_first else (parts["second"], parts["first"])
     else:
         day, month = parts.get("day", "1"), parts["month"]
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= _FIRST_YEAR_OF_1900S else 2000
+    year = int(parts["year"]) + 2000 * (len(parts["year"]) == 2)
     try:
         return date(year, _MONTH_NUMBERS.get(month.casefold()) or int(month), int(day))
     except ValueError:
         return None
 
 
-def may_start_with_year(days: list[dict[str, str] | None]) -> bool:
-    """Whether dates such as 24-03-05 make as good a calendar with the year in front as with it at the end."""
+def with_centuries(days: list[dict[str, str] | None]) -> list[dict[str, str] | None]:
+    """Give years of two digits the centuries that keep them together, and out of the future."""
+    short, today = {each["year"] for each in days if each and len(each["year"]) == 2}, date.today().year
+    if not short:
+        return days
+
+    def cost(years: dict[str, int]) -> int:
+        return max(today - min(years.values()), 0) + _COST_OF_FUTURE * max(max(years.values()) - today, 0)
+
+    choices = (
+        {text: last - (last - int(text)) % 100 for text in short} for last in range(today, today + 100)
+    )
+    years = min(choices, key=cost)
+    return [each and each | {"year": str(years.get(each["year"], each["year"]))} for each in days]
+
+
+def may_start_with_year(days: list[dict[str, str] | None], is_usually_last: bool) -> bool:
+    """Whether dates such as 24-03-05 all exist with the year in front, and something suggests that order."""
     known = [parts for parts in days if parts]
-    if not known or any(
-        len(parts.get(key, "")) != 2 for parts in known for key in ("first", "second", "year")
-    ):
+    if {len(parts.get(key, "")) for parts in known for key in ("first", "second", "year")} != {2}:
         return False
-    turned = [{"year": parts["first"], "month": parts["second"], "day": parts["year"]} for parts in known]
+    turned = ({"year": parts["first"], "month": parts["second"], "day": parts["year"]} for parts in known)
     if not all(as_day(parts, True) for parts in turned):
         return False
-    firsts, months, lasts = ({int(parts[key]) for parts in known} for key in ("first", "second", "year"))
-    if known[0]["gap"] != "-" and min(lasts) != 1:  # after points and slashes, the year is seldom in front
-        return False
-    # Months and quarters repeat one day through a run of years. Real days would go on to a month's end.
-    is_one_day = len(lasts) == 1 or min(lasts) >= 28
-    is_monthly = (
-        is_one_day and len(months) > 1 and max(firsts) - min(firsts) < len(firsts) and max(firsts) < 28
-    )
-    return is_monthly or (lasts == {1} and max(firsts) < 28) or _spread(firsts) <= _spread(lasts)
-
-
-def _spread(short_years: set[int]) -> int:
-    years = [year - 100 * (year >= _FIRST_YEAR_OF_1900S) for year in short_years]
-    return max(years) - min(years)
-
-
-def seem_to_end_with_day(days: list[dict[str, str] | None]) -> bool:
-    """Whether dates such as 24-12-31 end in what looks far more like the days of a month than like years."""
-    short = [parts for parts in days if parts and "first" in parts and len(parts["year"]) == 2]
-    firsts, lasts = ({int(parts[key]) for parts in short} for key in ("first", "year"))
-    return len(lasts) > max(7, 2 * len(firsts)) and min(firsts) > 12 and 1 <= min(lasts) <= max(lasts) <= 31
+    firsts, lasts = ({int(parts[key]) for parts in known} for key in ("first", "year"))
+    is_like_iso = known[0]["gap"] == "-"
+    ends_like_days = max(firsts) - min(firsts) < max(lasts) - min(lasts) or lasts == {1}
+    return (is_like_iso and ends_like_days) if is_usually_last else (is_like_iso or ends_like_days)
