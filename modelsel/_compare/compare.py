@@ -66,10 +66,6 @@ def compare(
     progress : bool, default False
         Whether to show a bar on standard error.
 
-    Returns
-    -------
-    Comparison
-
     Examples
     --------
     >>> import modelsel as ms

@@ -60,10 +60,6 @@ class Comparison:
         ----------
         ax : matplotlib.axes.Axes, optional
             By default new ones are made. This needs the extra `plot`.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
         """
         from modelsel._plots.differences import draw_differences
 

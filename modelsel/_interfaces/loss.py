@@ -26,7 +26,8 @@ class Loss(Extension, kind="loss"):
       `estimate_parameters`.
     - Closed forms: `is_squared_error`, `is_softmax`.
 
-    A member that is declared wrongly raises `PluginError`.
+    A member that is declared wrongly raises `PluginError`. In every method, `outputs`, `targets` and `mean`
+    are arrays of shape (rows, outputs).
 
     Attributes
     ----------
@@ -59,15 +60,7 @@ class Loss(Extension, kind="loss"):
     is_softmax: ClassVar[bool] = False
 
     def targets(self, y: NDArray[Any]) -> Floats:
-        """Check all of `y`, and encode it with one column per output.
-
-        Parameters
-        ----------
-        y : ndarray of shape (rows,) or (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs)
+        """Check all of `y`, shaped (rows,) or (rows, columns), and encode it as (rows, outputs).
 
         Raises
         ------
@@ -78,70 +71,29 @@ class Loss(Extension, kind="loss"):
 
     @abstractmethod
     def value(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the loss of each row, which must be 0 or more.
-
-        Parameters
-        ----------
-        outputs, targets : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-        """
+        """Give the loss of each row, shaped (rows,). It must be 0 or more."""
 
     @abstractmethod
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
-        """Give the derivative of each row's loss in its outputs.
-
-        Parameters
-        ----------
-        outputs, targets : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs)
-        """
+        """Give the derivative of each row's loss in its outputs, shaped (rows, outputs)."""
 
     @abstractmethod
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
         """Give the second derivative of each row's loss in its outputs.
 
-        Parameters
-        ----------
-        outputs, targets : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs, outputs), or (rows, outputs) if it is diagonal
+        It is shaped (rows, outputs, outputs), or (rows, outputs) if it is diagonal.
         """
 
     def expected_hessian(self, outputs: Floats, targets: Floats) -> Floats:
         """Give the mean of `hessian` over the targets that these outputs predict: Fisher's information.
 
-        Standard errors use it. The default returns `hessian`, which is right if that does not depend on
-        the targets.
-
-        Parameters
-        ----------
-        outputs, targets : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs, outputs), or (rows, outputs) if it is diagonal
+        It has either shape of `hessian`, and standard errors use it. The default returns `hessian`, which is
+        right if that does not depend on the targets.
         """
         return self.hessian(outputs, targets)
 
     def mean(self, outputs: Floats) -> Floats:
-        """Give the mean of the targets that these outputs predict. The default returns the outputs.
-
-        Parameters
-        ----------
-        outputs : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs)
-        """
+        """Give the mean of the targets that these outputs predict. The default returns the outputs."""
         return outputs
 
     def link(self, mean: Floats) -> Floats:
@@ -149,50 +101,22 @@ class Loss(Extension, kind="loss"):
 
         The default inverts `mean` numerically. For a value that `mean` never takes, it gives the outputs
         that came nearest.
-
-        Parameters
-        ----------
-        mean : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs)
         """
         return invert_rows(self.mean, mean)
 
     def estimate_dispersion(self, error: float, n_outputs: int) -> float:
         """Estimate what the loss must be divided by to be a negative log likelihood.
 
-        Parameters
-        ----------
-        error : float
-            The mean loss of a fitted model.
-        n_outputs : int
-            The number of outputs for each row.
-
-        Returns
-        -------
-        float
-            By default 1 if `is_likelihood`, and otherwise twice the error per output. For the squared
-            loss, that is twice the variance of the noise.
+        `error` is the mean loss of a fitted model. The default is 1 if `is_likelihood`, and otherwise twice
+        the error per output. For the squared loss, that is twice the variance of the noise.
         """
         return 1.0 if self.is_likelihood else 2 * error / n_outputs
 
     def measure_dispersion(self, outputs: Floats, targets: Floats, shares: Floats) -> float:
         """Estimate the same quantity as `estimate_dispersion`, but from the rows.
 
-        There is no correction for the degrees of freedom that the fit has used.
-
-        Parameters
-        ----------
-        outputs, targets : ndarray of shape (rows, outputs)
-        shares : ndarray of shape (rows,)
-            Each row's weight. They sum to 1.
-
-        Returns
-        -------
-        float
-            By default, `estimate_dispersion` of the mean loss.
+        `shares` has each row's weight, and sums to 1. There is no correction for the degrees of freedom that
+        the fit has used. The default is `estimate_dispersion` of the mean loss.
         """
         return self.estimate_dispersion(float(shares @ self.value(outputs, targets)), outputs.shape[1])
 
@@ -206,7 +130,6 @@ class Loss(Extension, kind="loss"):
 
         Parameters
         ----------
-        outputs, targets : ndarray of shape (rows, outputs)
         weights : ndarray of shape (rows,)
             How many observations each row stands for.
         effective_parameters : float

@@ -48,6 +48,15 @@ class Model(Extension, kind="model"):
     -----
     `design_matrix`, `forward_pass` and `accepts_sparse` describe the methods of the class that declares
     them. If a subclass overrides one of those methods, modelsel uses them only if it declares them again.
+
+    An argument has the same meaning and shape in every method:
+
+    - `weights`, and a `tangent` along which they move: (weights,).
+    - `X`: (rows, inputs).
+    - `cotangent`, the derivative of some sum in the outputs: (rows, outputs).
+    - `curvature`, that sum's second derivative in the outputs: either shape of `Loss.hessian`.
+    - `n_inputs`, `n_outputs`: the number of columns of X, and of outputs for each row.
+    - `rng`, `seed`: the only source of random numbers to use.
     """
 
     is_linear: ClassVar[bool] = False
@@ -58,17 +67,7 @@ class Model(Extension, kind="model"):
 
     @abstractmethod
     def layout(self, n_inputs: int, n_outputs: int) -> Layout:
-        """Describe the weights of a model of this size.
-
-        Parameters
-        ----------
-        n_inputs, n_outputs : int
-            The number of columns of X, and of outputs for each row.
-
-        Returns
-        -------
-        Layout
-            Each weight's layer, input and hidden unit.
+        """Describe each weight's layer, input and hidden unit, for a model of this size.
 
         Raises
         ------
@@ -79,121 +78,39 @@ class Model(Extension, kind="model"):
 
     @abstractmethod
     def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:
-        """Give the weights that training starts from, unless the caller passes a start.
+        """Give the weights that training starts from, unless the caller passes a start. X has all rows.
 
         If scaling the last layer scales the outputs, as in a net, aim at outputs of about unit size:
         modelsel scales that layer to the targets and sets the output biases. Other weights are used as
         given, and their output biases are replaced only if that lowers the error. A model that has its own
         `trainer` starts from exactly these weights.
-
-        Parameters
-        ----------
-        X : ndarray of shape (rows, inputs)
-            All rows of the problem.
-        n_outputs : int
-            The number of outputs for each row.
-        rng : numpy.random.Generator
-            The only source of random numbers to use.
-
-        Returns
-        -------
-        ndarray of shape (weights,)
         """
 
     @abstractmethod
     def outputs(self, weights: Floats, X: Floats) -> Floats:
-        """Compute f(X; w), on the scale of the loss's link.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs)
-        """
+        """Compute f(X; w) on the scale of the loss's link, shaped (rows, outputs)."""
 
     @abstractmethod
     def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
-        """Multiply the Jacobian by a vector: the derivative of the outputs along `tangent`.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-        tangent : ndarray of shape (weights,)
-            The direction in which the weights move.
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs)
-        """
+        """Differentiate the outputs along `tangent`: the Jacobian times a vector, shaped (rows, outputs)."""
 
     @abstractmethod
     def vjp(self, weights: Floats, X: Floats, cotangent: Floats) -> Floats:
-        """Multiply a vector by the Jacobian: the gradient of `sum(cotangent * outputs)` in the weights.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-        cotangent : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (weights,)
-        """
+        """Give the gradient of `sum(cotangent * outputs)` in the weights, shaped (weights,)."""
 
     @abstractmethod
     def second_order(self, weights: Floats, X: Floats, cotangent: Floats, tangent: Floats) -> Floats:
-        """Differentiate `vjp` along `tangent`, with `cotangent` held fixed.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-        cotangent : ndarray of shape (rows, outputs)
-        tangent : ndarray of shape (weights,)
-
-        Returns
-        -------
-        ndarray of shape (weights,)
-            All zeros for a linear model.
-        """
+        """Differentiate `vjp` along `tangent`, with `cotangent` held fixed. A linear model gives zeros."""
 
     def jacobian(self, weights: Floats, X: Floats) -> Floats:
-        """Give the derivative of every output in every weight. The default calls `jvp` once per weight.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-
-        Returns
-        -------
-        ndarray of shape (rows, outputs, weights)
-        """
+        """Give the Jacobian, shaped (rows, outputs, weights). The default calls `jvp` once per weight."""
         return np.stack([self.jvp(weights, X, unit) for unit in np.eye(len(weights))], axis=-1)
 
     def hessian(self, weights: Floats, X: Floats, curvature: Floats, cotangent: Floats | None) -> Floats:
-        """Give the Hessian in the weights of a sum of losses, one for each row.
+        """Give the Hessian of a sum of losses, one for each row, shaped (weights, weights).
 
-        The default calls the products once per weight. Because that is slow, a large model that does
-        not override this method is trained by products alone.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-        curvature : ndarray of shape (rows, outputs) or (rows, outputs, outputs)
-            The sum's second derivative in the outputs, in either shape of `Loss.hessian`.
-        cotangent : ndarray of shape (rows, outputs), or None
-            The sum's first derivative in the outputs. None asks for the Gauss-Newton form.
-
-        Returns
-        -------
-        ndarray of shape (weights, weights)
+        A `cotangent` of None asks for the Gauss-Newton form. The default calls the products once per weight.
+        Because that is slow, a large model that does not override this method is trained by products alone.
         """
         jacobian = self.jacobian(weights, X)
         matrix: Floats = np.tensordot(jacobian, times_curvature(curvature, jacobian), axes=([0, 1], [0, 1]))
@@ -206,11 +123,6 @@ class Model(Extension, kind="model"):
 
         With them, a model of too many weights for a dense Hessian can be pruned weight by weight. Training
         steps and the gradient in kappa ignore what lies between the blocks.
-
-        Parameters
-        ----------
-        weights, X, curvature
-            As for `hessian`.
 
         Returns
         -------
@@ -237,13 +149,6 @@ class Model(Extension, kind="model"):
             Each row's part of the mean loss. They sum to 1.
         offset : ndarray of shape (rows, outputs), or None
             What to add to the outputs before the loss reads them.
-        loss : Loss
-        seed : int
-            The only source of random numbers to use.
-
-        Returns
-        -------
-        Trainer
         """
         raise PluginError(f"{type(self).__name__} does not define a trainer.")
 
@@ -253,10 +158,6 @@ class Model(Extension, kind="model"):
         A model that returns them promises that `weights.reshape(-1, n_outputs)` has a row for each
         feature, followed by a row of biases if its layout has output biases. It must set `is_linear`.
         It then gets closed forms, Gram matrices, the dual form and centred columns.
-
-        Parameters
-        ----------
-        X : ndarray or CSR array of shape (rows, inputs)
 
         Returns
         -------
@@ -268,36 +169,16 @@ class Model(Extension, kind="model"):
     def forward_pass(self, weights: Floats, X: Matrix) -> ForwardPass:
         """Fix the weights and the rows, so that many derivatives can share one forward pass.
 
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-
-        Returns
-        -------
-        ForwardPass
-            The default shares nothing. Return a subclass that keeps the activations.
+        The default shares nothing. Return a subclass of `ForwardPass` that keeps the activations.
         """
         return ForwardPass(self, weights, X)
 
     def for_rows(self, X: Matrix, input_groups: Ints, rng: np.random.Generator) -> Model:
         """Fill in the settings that depend on the rows, such as a kernel's inducing points.
 
-        A `Problem` calls this once, and works with the answer.
-
-        Parameters
-        ----------
-        X : ndarray of shape (rows, inputs)
-            The rows of the problem that have weight.
-        input_groups : ndarray of int, of shape (inputs,)
-            For each column, the number of the input that it belongs to.
-        rng : numpy.random.Generator
-            The only source of random numbers to use.
-
-        Returns
-        -------
-        Model
-            By default `self`. Settings that were given must stay as they are.
+        A `Problem` calls this once with its rows that have weight, and works with the answer. `input_groups`
+        has, for each column, the number of the input that it belongs to. Settings that were given must stay
+        as they are. The default returns `self`.
         """
         return self
 
@@ -315,33 +196,13 @@ class Model(Extension, kind="model"):
         return {}
 
     def with_hyperparameters(self, values: Floats) -> Model:
-        """Give the same model, with the same layout, at other values of its hyperparameters.
-
-        Parameters
-        ----------
-        values : ndarray of shape (hyperparameters,)
-            In the order of `hyperparameters`.
-
-        Returns
-        -------
-        Model
-        """
+        """Give the same model, with the same layout, at other `values` in the order of `hyperparameters`."""
         raise PluginError(f"{type(self).__name__} does not define with_hyperparameters.")
 
     def hyperparameter_gradient(self, weights: Floats, X: Matrix, cotangent: Floats) -> Floats:
         """Give the gradient of `sum(cotangent * outputs)` in the hyperparameters, with the weights held fixed.
 
-        The default serves a model that defines `design_gradient`.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        X : ndarray of shape (rows, inputs)
-        cotangent : ndarray of shape (rows, outputs)
-
-        Returns
-        -------
-        ndarray of shape (hyperparameters,)
+        It has an entry for each. The default serves a model that defines `design_gradient`.
         """
         if (design := self.design_matrix(X[:1])) is None:
             raise PluginError(f"{type(self).__name__} does not define hyperparameter_gradient.")
@@ -349,18 +210,10 @@ class Model(Extension, kind="model"):
         return self.design_gradient(X, cotangent @ slopes.T)
 
     def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
-        """Give the gradient of `sum(cotangent * design_matrix(X))` in the hyperparameters.
+        """Give the gradient of `sum(cotangent * design_matrix(X))`, with an entry for each hyperparameter.
 
-        With it, they can also be tuned by leave-one-out and by the evidence.
-
-        Parameters
-        ----------
-        X : ndarray of shape (rows, inputs)
-        cotangent : ndarray of shape (rows, features)
-
-        Returns
-        -------
-        ndarray of shape (hyperparameters,)
+        Here `cotangent` is shaped (rows, features). With this method, the hyperparameters can also be tuned
+        by leave-one-out and by the evidence.
         """
         raise PluginError(f"{type(self).__name__} does not define design_gradient.")
 
@@ -371,16 +224,10 @@ class ForwardPass:
     Each method calls the model's method of the same name. A subclass computes what they share once, such
     as a net's activations, and overrides the methods that can use it.
 
-    Parameters
-    ----------
-    model : Model
-    weights : ndarray of shape (weights,)
-    X : ndarray of shape (rows, inputs)
-
     Attributes
     ----------
     model, weights, X
-        As given.
+        As given, in the shapes that `Model` describes.
     """
 
     def __init__(self, model: Model, weights: Floats, X: Matrix) -> None:
@@ -411,18 +258,7 @@ class ForwardPass:
         return self.model.hessian_blocks(self.weights, self.X, curvature)
 
     def hessian_product(self, curvature: Floats, cotangent: Floats | None, tangent: Floats) -> Floats:
-        """Multiply `hessian` by a vector. The default calls `jvp`, `vjp` and `second_order`.
-
-        Parameters
-        ----------
-        curvature, cotangent
-            As for `Model.hessian`.
-        tangent : ndarray of shape (weights,)
-
-        Returns
-        -------
-        ndarray of shape (weights,)
-        """
+        """Multiply `hessian` by `tangent`. The default calls `jvp`, `vjp` and `second_order`."""
         product = self.vjp(times_curvature(curvature, self.jvp(tangent)[:, :, None])[:, :, 0])
         return product if cotangent is None else product + self.second_order(cotangent, tangent)
 

@@ -37,6 +37,11 @@ class Regularizer(Extension, kind="regularizer"):
         Set it to False, and define `proximal`, if the penalty has kinks that hold weights at exactly 0.
         It must be smooth in the weights that are not 0. `gradient`, `hessian_product` and
         `mixed_product` then treat the others as fixed, and must be finite there.
+
+    Notes
+    -----
+    In every method, `weights` and a `tangent` along which they move are shaped (weights,), `kappa` has an
+    entry for each of `kappa_names`, and `layout` describes the model's weights.
     """
 
     is_quadratic: ClassVar[bool] = False
@@ -47,15 +52,6 @@ class Regularizer(Extension, kind="regularizer"):
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
         """Name each entry of kappa.
 
-        Parameters
-        ----------
-        layout : Layout
-            The model's weights.
-
-        Returns
-        -------
-        tuple of str
-
         Raises
         ------
         InputError
@@ -64,94 +60,33 @@ class Regularizer(Extension, kind="regularizer"):
 
     @abstractmethod
     def value(self, weights: Floats, kappa: Floats, layout: Layout) -> float:
-        """Give the penalty, which must be 0 or more.
-
-        Parameters
-        ----------
-        weights : ndarray of shape (weights,)
-        kappa : ndarray of shape (kappa,)
-        layout : Layout
-
-        Returns
-        -------
-        float
-        """
+        """Give the penalty, which must be 0 or more."""
 
     @abstractmethod
     def gradient(self, weights: Floats, kappa: Floats, layout: Layout) -> Floats:
-        """Give the derivative of the penalty in the weights.
-
-        Parameters
-        ----------
-        weights, kappa, layout
-            As for `value`.
-
-        Returns
-        -------
-        ndarray of shape (weights,)
-        """
+        """Give the derivative of the penalty in the weights, shaped (weights,)."""
 
     @abstractmethod
     def hessian_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
-        """Differentiate `gradient` as the weights move along `tangent`.
-
-        Parameters
-        ----------
-        weights, kappa, layout
-            As for `value`.
-        tangent : ndarray of shape (weights,)
-
-        Returns
-        -------
-        ndarray of shape (weights,)
-        """
+        """Differentiate `gradient` as the weights move along `tangent`. The result is shaped (weights,)."""
 
     @abstractmethod
     def mixed_product(self, weights: Floats, kappa: Floats, layout: Layout, tangent: Floats) -> Floats:
-        """Differentiate `gradient @ tangent` in each entry of kappa.
-
-        Parameters
-        ----------
-        weights, kappa, layout
-            As for `value`.
-        tangent : ndarray of shape (weights,)
-
-        Returns
-        -------
-        ndarray of shape (kappa,)
-        """
+        """Differentiate `gradient @ tangent` in each entry of kappa. The result is shaped (kappa,)."""
 
     def hessian(self, weights: Floats, kappa: Floats, layout: Layout) -> Floats:
-        """Give the second derivative in the weights. The default calls `hessian_product` once per weight.
+        """Give the second derivative in the weights, shaped (weights, weights).
 
-        Override it for speed. A separable regularizer has no need to.
-
-        Parameters
-        ----------
-        weights, kappa, layout
-            As for `value`.
-
-        Returns
-        -------
-        ndarray of shape (weights, weights)
+        The default calls `hessian_product` once per weight. Override it for speed, unless `is_separable`.
         """
         return np.array([self.hessian_product(weights, kappa, layout, unit) for unit in np.eye(len(weights))])
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         """Give the positive kappa that searches start from.
 
-        Override it if some entry of kappa is not a strength, such as a width. Entries that have a
-        finite `zeroing_kappa` start from a value that follows from that instead.
-
-        Parameters
-        ----------
-        stiffness : ndarray of shape (weights,)
-            About what the diagonal of the penalty's Hessian should be at that kappa.
-        layout : Layout
-
-        Returns
-        -------
-        ndarray of shape (kappa,)
+        `stiffness` has, for each weight, about what the diagonal of the penalty's Hessian should be there.
+        Override this if some entry of kappa is not a strength, such as a width. Entries that have a finite
+        `zeroing_kappa` start from a value that follows from that instead.
         """
         typical = stiffness[layout.penalized].mean() if layout.penalized.any() else 1.0
         return np.full(len(self.kappa_names(layout)), typical / 2)
@@ -160,7 +95,7 @@ class Regularizer(Extension, kind="regularizer"):
         """Restate options that refer to a table's columns in terms of its encoded columns.
 
         The estimators call this, because they turn a category into one column per level. A subclass that
-        overrides `__init__` or `kappa_names` must declare it again.
+        overrides `__init__` or `kappa_names` must declare it again. The default returns `self`.
 
         Parameters
         ----------
@@ -168,63 +103,30 @@ class Regularizer(Extension, kind="regularizer"):
             The table's columns.
         sources : ndarray of int
             For each encoded column, the position in `names` of the column that it comes from.
-
-        Returns
-        -------
-        Regularizer
-            By default this one.
         """
         return self
 
     def proximal(self, weights: Floats, kappa: Floats, layout: Layout, step: float) -> Floats:
         """Give the v that minimizes `step * R(v, kappa) + |v - weights|^2 / 2`, with exact zeros.
 
-        Only a regularizer that is not smooth needs it.
-
-        Parameters
-        ----------
-        weights, kappa, layout
-            As for `value`.
-        step : float
-            It is above 0.
-
-        Returns
-        -------
-        ndarray of shape (weights,)
+        `step` is above 0. Only a regularizer that is not smooth needs this method.
         """
         raise PluginError(f"{type(self).__name__} does not define a proximal step.")
 
     def block_labels(self, layout: Layout) -> Ints | None:
         """Number the blocks of weights that are 0 together, if the penalty is a sum of one term per block.
 
-        Override it for speed in a regularizer that is neither smooth nor separable.
-
-        Parameters
-        ----------
-        layout : Layout
-
-        Returns
-        -------
-        ndarray of int, of shape (weights,), or None
-            The numbers are 0 or more. The default is None, which promises nothing.
+        Each weight gets a whole number of 0 or more. The default is None, which promises nothing. Override it
+        for speed in a regularizer that is neither smooth nor separable.
         """
         return None
 
     def zeroing_kappa(self, gradient: Floats, layout: Layout) -> Floats:
         """Give the least value at which each entry of kappa alone holds its weights at 0.
 
-        The default bisects with `proximal`, entry by entry. Override it for speed if there are many.
-
-        Parameters
-        ----------
-        gradient : ndarray of shape (weights,)
-            The derivative of the error where all penalized weights are 0.
-        layout : Layout
-
-        Returns
-        -------
-        ndarray of shape (kappa,)
-            It is infinite for an entry that holds no weight at 0, such as a decay.
+        `gradient` is the error's, where all penalized weights are 0. The value is infinite for an entry that
+        holds no weight at 0, such as a decay. The default bisects with `proximal`, entry by entry. Override it
+        for speed if there are many.
         """
         return zeroing_by_bisection(
             lambda weights, kappa, step: self.proximal(weights, kappa, layout, step),

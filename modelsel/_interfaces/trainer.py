@@ -41,16 +41,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def solve(self, weights: Floats, decays: Floats, mask: Bools, vector: Floats) -> Floats:
-        """Roughly multiply a vector by the inverse of the cost's Gauss-Newton Hessian over the kept weights.
+        """Roughly multiply `vector` by the inverse of the cost's Gauss-Newton Hessian over the kept weights.
 
-        Parameters
-        ----------
-        weights, decays, mask
-            As for `train`.
-        vector : ndarray of shape (weights,)
-
-        Returns
-        -------
-        ndarray of shape (weights,)
-            It is 0 where `mask` is False.
+        The other arguments are as for `train`. The result has an entry for each weight, with 0 where `mask` is False.
         """

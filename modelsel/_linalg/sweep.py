@@ -12,7 +12,8 @@ class Sweep:
 
     The cost is taken as quadratic, and as minimized over the kept weights. To flip a set is to remove its
     kept weights and add its pruned ones. That moves the weights by `directions[:, set] @ lengths`. Every
-    array may have leading axes, such as one for the folds.
+    array may have leading axes, such as one for the folds. In both methods, `sets` is an array of shape
+    (sets, size), with a row of weight numbers for each flip.
 
     Parameters
     ----------
@@ -63,26 +64,11 @@ class Sweep:
         self._distances = np.where(kept, weights, -gradient)
 
     def lengths(self, sets: Ints) -> Floats:
-        """Find how far each flip moves along the directions of its weights.
-
-        Parameters
-        ----------
-        sets : ndarray of int, of shape (sets, size)
-            A row of weight numbers for each flip.
-
-        Returns
-        -------
-        ndarray of shape (..., sets, size)
-        """
+        """Find how far each flip moves along the directions of its weights, shaped (..., sets, size)."""
         return _solve(self._pivots(sets), self._distances[..., sets, None])[..., 0]
 
     def inverse_pivots(self, sets: Ints) -> Floats:
         """Find how each flip changes `inverse`.
-
-        Parameters
-        ----------
-        sets : ndarray of int, of shape (sets, size)
-            A row of weight numbers for each flip.
 
         Returns
         -------

@@ -57,16 +57,7 @@ class Curvature:
         self._penalty, self._make_factor = penalty, make_factor
 
     def matvec(self, vector: ArrayLike) -> Floats:
-        """Multiply by a vector, or by each column of a matrix.
-
-        Parameters
-        ----------
-        vector : array-like of shape (weights,) or (weights, columns)
-
-        Returns
-        -------
-        ndarray of the same shape
-        """
+        """Multiply by a vector of shape (weights,), or by each column of a matrix."""
         vectors = self._checked(vector)
         if vectors.ndim == 1:
             product = self._point.hessian_product(vectors, self._exact)
@@ -109,17 +100,7 @@ class Curvature:
         ]
 
     def solve(self, vector: ArrayLike) -> Floats:
-        """Multiply the inverse by a vector, or by each column of a matrix.
-
-        Parameters
-        ----------
-        vector : array-like of shape (weights,) or (weights, columns)
-
-        Returns
-        -------
-        ndarray of the same shape
-            It is 0 at pruned weights.
-        """
+        """Multiply the inverse by a vector, or by each column of a matrix. The result is 0 at pruned weights."""
         return self._factor.solve(self._checked(vector))
 
     def inverse_diagonal(self) -> Floats:

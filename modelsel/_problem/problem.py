@@ -260,10 +260,6 @@ class Problem:
         max_steps : int, optional
             Stop training after so many steps, at a minimum or not. By default it is the problem's limit.
 
-        Returns
-        -------
-        Evaluation
-
         Raises
         ------
         InputError
@@ -280,17 +276,7 @@ class Problem:
         *,
         max_steps: int | None = None,
     ) -> Fit:
-        """Train on all rows.
-
-        Parameters
-        ----------
-        kappa, mask, start, max_steps
-            As for `evaluate`.
-
-        Returns
-        -------
-        Fit
-        """
+        """Train on all rows. The arguments are those of `evaluate`."""
         return self._folds.fit(*self._request(kappa, mask, start, max_steps))
 
     def with_regularizer(self, regularizer: Regularizer | str) -> Problem:
@@ -300,10 +286,6 @@ class Problem:
         ----------
         regularizer : Regularizer or str
             If it is not quadratic, the folds of `outer_folds` take the place of leave-one-out.
-
-        Returns
-        -------
-        Problem
         """
         other, task = lengthened.for_model(as_part(regularizer, Regularizer), self.model), self._task
         twin = copy_of(

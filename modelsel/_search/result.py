@@ -127,10 +127,6 @@ class Result:
         kind : {"error", "kappa", "pruning"}, optional
             The errors or each kappa along the search, or the error against the weights kept. The default
             is "pruning" if weights were removed, and otherwise "error".
-
-        Returns
-        -------
-        matplotlib.axes.Axes
         """
         from modelsel._plots.search import Trace, draw_search
 
@@ -146,13 +142,7 @@ class Result:
         return draw_search(trace, self.kappa, self.kappa_names, int(self.mask.sum()), kind, ax)
 
     def summary(self) -> str:
-        """Describe the search and its choice.
-
-        Returns
-        -------
-        str
-            A few lines of text.
-        """
+        """Describe the search and its choice in a few lines of text."""
         strategies = ", then ".join(dict.fromkeys(step.strategy for step in self.history))
         lines = [
             f"{strategies or 'no step taken'}: {self.status.value} after {counted(self.evaluations, 'evaluation')} "

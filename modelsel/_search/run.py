@@ -78,7 +78,7 @@ class Run:
         *,
         nested: Sequence[Evaluation] | None = None,
     ) -> Step:
-        """Add a candidate to the history. The one with the lowest score wins.
+        """Add a candidate to the history, and return its step. The one with the lowest score wins.
 
         Parameters
         ----------
@@ -88,11 +88,6 @@ class Run:
         nested : sequence of Evaluation, optional
             What the same procedure chose on each of `Problem.outer_folds`. Their error is then the step's
             validation error, and the result reports how often they kept each weight.
-
-        Returns
-        -------
-        Step
-            The new entry of the history.
         """
         if not isinstance(candidate, Evaluation | Fit):
             raise InputError(f"candidate must be an evaluation or a fit, not {candidate!r}.")
@@ -125,13 +120,7 @@ class Run:
         return step
 
     def choose(self, step: Step) -> None:
-        """Make a step the result, whatever its score.
-
-        Parameters
-        ----------
-        step : Step
-            One that `record` returned in this run.
-        """
+        """Make a step the result, whatever its score. It must be one that `record` returned in this run."""
         if not isinstance(step, Step) or self._log.candidates.get(step) is None:
             raise InputError("step must be one that this run's `record` returned, and that is not forgotten.")
         self._log.chosen = step
@@ -142,12 +131,7 @@ class Run:
         log.candidates = {step: each if step is choice else None for step, each in log.candidates.items()}
 
     def note(self, text: str) -> None:
-        """Add a line to the result's summary.
-
-        Parameters
-        ----------
-        text : str
-        """
+        """Add a line to the result's summary."""
         self._log.notes.append(str(text))
 
     def check_time(self) -> None:

@@ -60,10 +60,6 @@ def select(
         With False, there is no final training, and the result has the weights of the chosen step's first fold.
         Under a hold-out split, they have then never been trained on the validation rows.
 
-    Returns
-    -------
-    Result
-
     Examples
     --------
     >>> import modelsel as ms

@@ -21,33 +21,13 @@ class SelectionStrategy(Extension, kind="strategy"):
     """
 
     def check(self, problem: Problem) -> None:
-        """Refuse a problem that this strategy cannot work on. It is called before any training.
-
-        Parameters
-        ----------
-        problem : Problem
-
-        Raises
-        ------
-        InputError
-            If the strategy cannot work on `problem`.
-        """
+        """Raise `InputError` if this strategy cannot work on `problem`. It is called before any training."""
 
     @abstractmethod
     def search(self, problem: Problem, run: Run) -> Status:
-        """Try candidates, and record each one in `run`.
+        """Try candidates, record each one in `run`, and return why the search ended.
 
-        Parameters
-        ----------
-        problem : Problem
-            Each call of its `evaluate` or `fit` is charged to the budget.
-        run : Run
-            Where to start, and where to record.
-
-        Returns
-        -------
-        Status
-            Why the search ended.
+        `run` also says where to start. Each call of the problem's `evaluate` or `fit` is charged to the budget.
         """
 
 
@@ -71,10 +51,6 @@ def strategy(name: str, /, **options: object) -> SelectionStrategy:
     **options
         The strategy's own options. `modelsel plugins` lists them.
 
-    Returns
-    -------
-    SelectionStrategy
-
     Examples
     --------
     >>> import modelsel as ms
@@ -86,11 +62,5 @@ def strategy(name: str, /, **options: object) -> SelectionStrategy:
 
 
 def strategies() -> list[str]:
-    """List the strategies of all plugins that are installed or registered.
-
-    Returns
-    -------
-    list of str
-        Their names, sorted.
-    """
+    """List the sorted names of the strategies of all plugins that are installed or registered."""
     return sorted({offer.name for offer in registry.offers("strategy")})

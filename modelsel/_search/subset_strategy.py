@@ -51,16 +51,7 @@ class SubsetStrategy(SelectionStrategy):
         self.parts(problem)
 
     def parts(self, problem: Problem) -> Parts:
-        """Group the problem's weights into the parts that these options allow to be removed.
-
-        Parameters
-        ----------
-        problem : Problem
-
-        Returns
-        -------
-        Parts
-        """
+        """Group the problem's weights into the parts that these options allow to be removed."""
         return Parts(problem, self.unit, self.keep)
 
     def nested_path(self, problem: Problem, run: Run, strategies: Strategies) -> Iterator[Step]:

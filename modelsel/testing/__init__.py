@@ -1,4 +1,7 @@
-"""Checks for models, losses and the other parts of a plugin, and Hypothesis strategies for problems."""
+"""Checks for models, losses and the other parts of a plugin, and Hypothesis strategies for problems.
+
+A check that fails raises `AssertionError`, which names the method at fault and shows the numbers and the example.
+"""
 
 from importlib import import_module as _import_module
 

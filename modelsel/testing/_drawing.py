@@ -49,10 +49,6 @@ def datasets(
         By default 20 to 40 rows, and 2 to 4 columns.
     ill_conditioned : bool, default False
         Whether X has equal, nearly equal or constant columns, wild scales or large offsets.
-
-    Returns
-    -------
-    SearchStrategy of (X, y)
     """
     n_rows = draw(st.integers(20, 40)) if n_rows is None else n_rows
     n_inputs = draw(st.integers(2, 4)) if n_inputs is None else n_inputs
@@ -73,46 +69,17 @@ def datasets(
 
 
 def weights(layout: Layout) -> st.SearchStrategy[Floats]:
-    """Draw a value from -2 to 2 for each weight.
-
-    Parameters
-    ----------
-    layout : Layout
-
-    Returns
-    -------
-    SearchStrategy of ndarray
-    """
+    """Draw a value from -2 to 2 for each weight."""
     return _SEEDS.map(lambda seed: np.random.default_rng(seed).uniform(-2, 2, len(layout.layer)))
 
 
 def kappas(n_kappa: int, low: float = 1e-3, high: float = 1.0) -> st.SearchStrategy[Floats]:
-    """Draw kappa that are uniform in the logarithm.
-
-    Parameters
-    ----------
-    n_kappa : int
-    low, high : float, default 1e-3 and 1
-        A range of many decades makes the cost ill-conditioned.
-
-    Returns
-    -------
-    SearchStrategy of ndarray
-    """
+    """Draw kappa that are uniform in the logarithm. A range of many decades makes the cost ill-conditioned."""
     return _SEEDS.map(lambda seed: low * (high / low) ** np.random.default_rng(seed).random(n_kappa))
 
 
 def masks(layout: Layout) -> st.SearchStrategy[Bools]:
-    """Draw masks that keep the output biases, and from all to none of the other weights.
-
-    Parameters
-    ----------
-    layout : Layout
-
-    Returns
-    -------
-    SearchStrategy of ndarray of bool
-    """
+    """Draw masks that keep the output biases, and from all to none of the other weights."""
     size = len(layout.layer)
     pruned = st.sets(st.integers(0, size - 1)).map(lambda chosen: np.isin(np.arange(size), list(chosen)))
     return pruned.map(lambda flags: ~(flags & layout.penalized))
@@ -137,10 +104,6 @@ def problems(
     **arguments
         Those of `Problem` except X and y, each a value or a Hypothesis strategy. The model, regularizer,
         loss and validation that are not given are drawn from the built-in ones.
-
-    Returns
-    -------
-    SearchStrategy of Problem
     """
     drawn = {
         name: draw(value) if isinstance(value, st.SearchStrategy) else value

@@ -44,11 +44,6 @@ def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
     X : array-like of shape (rows, inputs), optional
         A few rows, for a model that cannot take standard normal ones.
 
-    Raises
-    ------
-    AssertionError
-        It names the method at fault, and shows the numbers and the example.
-
     Examples
     --------
     >>> import modelsel as ms
@@ -66,11 +61,6 @@ def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
     loss : Loss or str
     y : array-like, optional
         A few targets, for a loss that takes neither values, counts, shares nor class labels.
-
-    Raises
-    ------
-    AssertionError
-        It names the method at fault, and shows the numbers and the example.
     """
     _run(_loss.CHECKS, _loss.examples, as_part(loss, Loss), y=y)
 
@@ -83,11 +73,6 @@ def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None =
     regularizer : Regularizer or str
     layout : Layout, optional
         The weights to penalize, for a regularizer that fits no small `Linear` or `MLP`.
-
-    Raises
-    ------
-    AssertionError
-        It names the method at fault, and shows the numbers and the example.
     """
     part = as_part(regularizer, Regularizer)
     _run(_regularizer.CHECKS, _regularizer.examples, part, layout=layout)
@@ -101,11 +86,6 @@ def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Prob
     strategy : SelectionStrategy or str
     problems : sequence of Problem, optional
         Small problems, for a strategy whose `check` refuses all of the kit's own.
-
-    Raises
-    ------
-    AssertionError
-        It says what went wrong, and on which problem.
     """
     part = as_part(strategy, SelectionStrategy)
     _run(_strategy.CHECKS, _strategy.examples, part, problems=problems)
@@ -122,11 +102,6 @@ def check_candidate(candidate: Candidate | str, *, losses: Sequence[Loss | str] 
     candidate : Candidate or str
     losses : sequence of Loss or str, optional
         By default "squared", "logistic", "softmax" and "poisson".
-
-    Raises
-    ------
-    AssertionError
-        It names the method at fault, and shows the numbers and the example.
     """
     _run(_candidate.CHECKS, _candidate.examples, as_part(candidate, Candidate), losses=losses)
 
@@ -139,11 +114,6 @@ def check_column_kind(kind: ColumnKind | str, *, cells: ArrayLike | None = None)
     kind : ColumnKind or str
     cells : array-like, optional
         Ten or more typical cells, for a kind that does not take numbers above 0.
-
-    Raises
-    ------
-    AssertionError
-        It names the method at fault, and shows the numbers.
     """
     _run(_column.CHECKS, _column.examples, as_part(kind, ColumnKind), cells=cells)
 
@@ -160,10 +130,6 @@ def parametrize_with_checks(
     **example
         Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer`, `check_strategy`,
         `check_candidate` or `check_column_kind`.
-
-    Returns
-    -------
-    pytest.MarkDecorator
     """
     cases = []
     for instance in instances:
