@@ -198,10 +198,10 @@ class Kernel(Model):
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     def _at(self, weights: Floats, X: Matrix) -> LinearPass:
-        from modelsel._linalg.design import Design
+        from modelsel._linalg.centred_rows import CentredRows
         from modelsel._models.linear_pass import LinearPass
 
-        return LinearPass(self, weights, Design(self.design_matrix(X)), self.bias)
+        return LinearPass(self, weights, CentredRows(self.design_matrix(X)), self.bias)
 
     def _scaled(self, X: Floats) -> Floats:
         """Divide by the length scales, and centre too, since distances come from differences of squares."""

@@ -11,7 +11,7 @@ from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model
-from modelsel._linalg.design import Design
+from modelsel._linalg.centred_rows import CentredRows
 from modelsel._models.layers import dense_layout
 from modelsel._models.linear_pass import LinearPass
 
@@ -69,4 +69,4 @@ class Linear(Model):
         return self._at(weights, X).hessian(curvature, cotangent)
 
     def _at(self, weights: Floats, X: Matrix) -> LinearPass:
-        return LinearPass(self, weights, Design(self.design_matrix(X)), self.bias)
+        return LinearPass(self, weights, CentredRows(self.design_matrix(X)), self.bias)

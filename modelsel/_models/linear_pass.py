@@ -4,14 +4,14 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.model import ForwardPass, Model, times_curvature
-from modelsel._linalg.design import Design
+from modelsel._linalg.centred_rows import CentredRows
 from modelsel._linalg.stacks import diagonals
 
 
 class LinearPass(ForwardPass):
     """A linear model's pass. `weights.reshape(-1, n_outputs)` has a row per column of `design`, then any biases."""
 
-    def __init__(self, model: Model, weights: Floats, design: Design, bias: bool) -> None:
+    def __init__(self, model: Model, weights: Floats, design: CentredRows, bias: bool) -> None:
         super().__init__(model, weights, design.matrix)
         self._design, self._bias = design, bool(bias)
 

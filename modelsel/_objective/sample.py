@@ -9,8 +9,8 @@ import numpy as np
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.model import ForwardPass
+from modelsel._linalg.centred_rows import CentredRows
 from modelsel._linalg.columns import gathered
-from modelsel._linalg.design import Design
 from modelsel._models.linear_pass import LinearPass
 from modelsel._objective import memory
 from modelsel._objective.task import Task
@@ -40,10 +40,10 @@ class Sample:
         return copy if len(copy) < copy.shape[1] else np.asfortranarray(copy)
 
     @cached_property
-    def design(self) -> Design:
+    def design(self) -> CentredRows:
         if not self._is_copied:
-            return Design(self.task.features, self.rows, self.centre)
-        return Design(self.features, centre=self.centre if self.task.is_sparse else None)
+            return CentredRows(self.task.features, self.rows, self.centre)
+        return CentredRows(self.features, centre=self.centre if self.task.is_sparse else None)
 
     @cached_property
     def targets(self) -> Floats:

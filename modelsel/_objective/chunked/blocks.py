@@ -20,7 +20,7 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
-from modelsel._linalg.design import Design
+from modelsel._linalg.centred_rows import CentredRows
 from modelsel._models.linear_pass import LinearPass
 
 _CELLS_IN_CACHE = 2**17  # 1 MB
@@ -36,10 +36,10 @@ class Block(NamedTuple):
     weights: Floats | None
     offset: Floats | None
 
-    def design(self, centre: Floats | None) -> Design:
+    def design(self, centre: Floats | None) -> CentredRows:
         if issparse(self.features):
-            return Design(self.features, centre=centre)
-        return Design(np.subtract(self.features, 0 if centre is None else centre, order="F"))
+            return CentredRows(self.features, centre=centre)
+        return CentredRows(np.subtract(self.features, 0 if centre is None else centre, order="F"))
 
     def outputs(self, forward: LinearPass) -> Floats:
         return forward.outputs() if self.offset is None else forward.outputs() + self.offset

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._linalg.centred_rows import CentredRows
 from modelsel._linalg.columns import column_means, row_blocks
-from modelsel._linalg.design import Design
 from modelsel._objective.penalty import Penalty
 from modelsel._objective.task import Task
 
@@ -43,8 +43,8 @@ class Kernels:
             kernel = self._latest[key] = self._sum(inverse_decays)
         return kernel
 
-    def design(self, rows: Ints) -> Design:
-        return Design(self._task.features, rows, self.centre)
+    def design(self, rows: Ints) -> CentredRows:
+        return CentredRows(self._task.features, rows, self.centre)
 
     def columns(self, chosen: Ints) -> Floats:
         """Copy the chosen columns, and centre them."""

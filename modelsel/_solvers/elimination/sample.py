@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._linalg.arrowhead import Arrowhead
-from modelsel._linalg.design import Design
+from modelsel._linalg.centred_rows import CentredRows
 from modelsel._objective.sample import Sample
 from modelsel._solvers.elimination.partition import Partition
 
@@ -21,7 +21,7 @@ class PartitionedSample(Sample):
         self._latest: tuple[Floats, Arrowhead] | None = None
 
     @cached_property
-    def design(self) -> Design:
+    def design(self) -> CentredRows:
         return _PartitionedDesign(self.task.features, self.rows, self.centre, partition=self.partition)
 
     def gram(self, weights: Floats) -> Arrowhead:
@@ -33,7 +33,7 @@ class PartitionedSample(Sample):
 
 
 @attrs.frozen(eq=False, slots=False)
-class _PartitionedDesign(Design):
+class _PartitionedDesign(CentredRows):
     partition: Partition = attrs.field(kw_only=True)
 
     def whole_times(self, columns: Floats) -> Floats:

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from modelsel._linalg.design import Design
+from modelsel._linalg.centred_rows import CentredRows
 
 
 @pytest.mark.parametrize("stored", [np.asarray, np.float32, csr_array])
@@ -16,7 +16,7 @@ def test_it_acts_as_the_matrix_that_it_never_forms(stored, rows, centre):
     matrix = rng.integers(-2, 3, (6, 3)).astype(float)
     formed = matrix[slice(None) if rows is None else rows] - (0 if centre is None else centre)
     design, by_column, by_row = (
-        Design(stored(matrix), rows, centre),
+        CentredRows(stored(matrix), rows, centre),
         rng.normal(size=(3, 2)),
         rng.random((len(formed), 2)),
     )

@@ -23,7 +23,7 @@ _FEWEST_ROWS_FOR_PAIRS = 256  # with fewer in a block, adding up the blocks take
 
 
 @attrs.frozen(eq=False, slots=False)
-class Design:
+class CentredRows:
     """The `rows` of a matrix, or all of them, less a `centre`. Products do not copy the matrix."""
 
     matrix: Matrix
@@ -67,20 +67,20 @@ class Design:
         rows = np.arange(len(weights)) if self.rows is None else self.rows
         return square_sums(self.matrix, rows, weights, self.centre)
 
-    def part(self, block: slice) -> "Design":
+    def part(self, block: slice) -> "CentredRows":
         if self.rows is None:
-            return Design(self.matrix[block], None, self.centre)
-        return Design(self.matrix, self.rows[block], self.centre)
+            return CentredRows(self.matrix[block], None, self.centre)
+        return CentredRows(self.matrix, self.rows[block], self.centre)
 
-    def of_columns(self, columns: Ints) -> "Design":
+    def of_columns(self, columns: Ints) -> "CentredRows":
         """A copy of some of the columns."""
         centre = None if self.centre is None else self.centre[columns]
         part = self.matrix[:, columns]
         if issparse(part):
-            return Design(part if self._chosen is None else part[self._chosen], None, centre)
+            return CentredRows(part if self._chosen is None else part[self._chosen], None, centre)
         if self.rows is None and centre is None:
-            return Design(part)
-        return Design(gathered(part, np.arange(len(part)) if self.rows is None else self.rows, centre))
+            return CentredRows(part)
+        return CentredRows(gathered(part, np.arange(len(part)) if self.rows is None else self.rows, centre))
 
     def dense(self, ones: bool) -> Floats:
         """Return an array in column order, with a last column of ones if asked. It may be the matrix itself."""
