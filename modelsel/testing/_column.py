@@ -1,7 +1,7 @@
 """What a kind of column must satisfy."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -63,11 +63,3 @@ def survives_saving(example: Example) -> None:
     example._replace(cells=example.cells[:5]).learn()
     again = Plugged(column.name, example.kind, loaded, column.numbers)
     example.expect(every, again, example.cells, "after saving, and after learning from other cells")
-
-
-CHECKS: tuple[Callable[[Example], None], ...] = (
-    cells_are_independent,
-    takes_empty_cells,
-    takes_text,
-    survives_saving,
-)

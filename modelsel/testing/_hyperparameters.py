@@ -1,47 +1,18 @@
-"""What a model with settings that depend on the rows, or with hyperparameters of its own, must satisfy."""
+"""What a model with hyperparameters of its own must satisfy."""
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import cast
 
 import numpy as np
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, issparse
-from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import declares
 from modelsel.testing._probe import Methods, Probe, show
 from modelsel.testing._shortcuts import design_matrix
 
 _LAYOUT_FIELDS = ("layer", "input", "unit", "source", "is_bias")
-
-
-def for_rows(model: Model, X: Floats, seed: int = 0) -> Model:
-    """The model that a `Problem` of these rows would work with. An `InputError` says that it refuses them."""
-    probe, given = Probe(model, {"X": X}, {}), X.copy()
-    try:
-        settled = capabilities.for_rows(model, given, np.arange(len(X)), np.arange(X.shape[1]), seed)
-    except InputError:
-        raise
-    except Exception as error:
-        probe.fail("for_rows", f"raised {type(error).__name__}: {error}")
-    if not isinstance(settled, Model):
-        probe.fail("for_rows", f"must return a Model, not {settled!r}.")
-    if not np.array_equal(given, X):
-        probe.fail("for_rows", f"changed its argument X from {show(X)} to {show(given)}.")
-    return settled
-
-
-def check_for_rows(model: Model, probe: Probe) -> None:
-    """Check that `for_rows` is seeded and keeps given settings. `probe` holds what it made of `model`."""
-    if capabilities.depends_on_rows(model):
-        X, expected = probe.example["X"], probe.call("outputs")
-        again = _of(for_rows(model, X), probe).call("outputs")
-        probe.equal("for_rows", again, expected, "an earlier call with the same seed. Draw from `rng` alone")
-        twice = _of(for_rows(cast(Model, probe.part), X[::-1] * 1.1, seed=1), probe).call("outputs")
-        source = "the model that it was called on. Settings that were given must stay as they are"
-        probe.equal("for_rows", twice, expected, source)
 
 
 def with_hyperparameters(probe: Probe) -> None:
@@ -65,7 +36,7 @@ def with_hyperparameters(probe: Probe) -> None:
 
 def design_gradient(probe: Probe) -> None:
     with_hyperparameters(probe)
-    model, X = cast(Model, probe.part), probe.example["X"]
+    model, X = probe.part, probe.example["X"]
     if _values(probe).size and declares(model, "design_gradient"):
         design_matrix(probe)
         if (design := capabilities.design_matrix(model, X.copy())) is None:
@@ -106,7 +77,7 @@ def _check_gradient(probe: Probe, cotangent: Floats, methods: Methods, method: s
 
 
 def _dense(probe: Probe, method: str) -> Floats:
-    result = probe.attempt(method, *(probe.example[name].copy() for name in probe.methods[method][0].split()))
+    result = probe.answer(method)
     return np.asarray(result.toarray() if issparse(result) else result)
 
 
@@ -125,14 +96,7 @@ def _other_values(start: Floats) -> Floats:
 
 
 def _moved(probe: Probe, values: Floats) -> Probe:
-    given = values.copy()
-    model = probe.attempt("with_hyperparameters", given)
+    model = probe.run("with_hyperparameters", probe.part.with_hyperparameters, values=values)
     if not isinstance(model, Model):
         probe.fail("with_hyperparameters", f"must return a Model, not {model!r}.")
-    if not np.array_equal(given, values):
-        probe.fail("with_hyperparameters", f"changed its argument from {show(values)} to {show(given)}.")
-    return _of(model, probe)
-
-
-def _of(model: Model, probe: Probe) -> Probe:
-    return Probe(model, probe.example, probe.methods)
+    return probe.of(model)

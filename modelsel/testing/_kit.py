@@ -1,9 +1,14 @@
-"""Running the checks: all at once, or each as a pytest case."""
+"""Running the checks: all at once, or each as a pytest case.
+
+The first module of a suite makes its `examples`. Every other public function of its modules is a check.
+"""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -19,15 +24,17 @@ from modelsel._learners.candidate import Candidate
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
 from modelsel._search.strategy import SelectionStrategy
-from modelsel.testing import _candidate, _column, _loss, _model, _regularizer, _strategy
+from modelsel.testing import _candidate, _column, _hyperparameters, _loss, _model, _regularizer, _strategy
 
-_SUITES: dict[type[Any], Any] = {
-    Model: _model,
-    Loss: _loss,
-    Regularizer: _regularizer,
-    SelectionStrategy: _strategy,
-    Candidate: _candidate,
-    ColumnKind: _column,
+_Check = Callable[[Any], None]
+
+_SUITES: dict[type[Any], list[ModuleType]] = {
+    Model: [_model, _hyperparameters],
+    Loss: [_loss],
+    Regularizer: [_regularizer],
+    SelectionStrategy: [_strategy],
+    Candidate: [_candidate],
+    ColumnKind: [_column],
 }
 
 
@@ -50,7 +57,7 @@ def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
     >>> from modelsel import testing
     >>> testing.check_model(ms.MLP((2,)))
     """
-    _run(_model.CHECKS, _model.examples, as_part(model, Model), X=X)
+    _check(model, Model, X=X)
 
 
 def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
@@ -62,7 +69,7 @@ def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
     y : array-like, optional
         A few targets, for a loss that takes neither values, counts, shares nor class labels.
     """
-    _run(_loss.CHECKS, _loss.examples, as_part(loss, Loss), y=y)
+    _check(loss, Loss, y=y)
 
 
 def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None = None) -> None:
@@ -74,8 +81,7 @@ def check_regularizer(regularizer: Regularizer | str, *, layout: Layout | None =
     layout : Layout, optional
         The weights to penalize, for a regularizer that fits no small `Linear` or `MLP`.
     """
-    part = as_part(regularizer, Regularizer)
-    _run(_regularizer.CHECKS, _regularizer.examples, part, layout=layout)
+    _check(regularizer, Regularizer, layout=layout)
 
 
 def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Problem] | None = None) -> None:
@@ -87,8 +93,7 @@ def check_strategy(strategy: SelectionStrategy | str, *, problems: Sequence[Prob
     problems : sequence of Problem, optional
         Small problems, for a strategy whose `check` refuses all of the kit's own.
     """
-    part = as_part(strategy, SelectionStrategy)
-    _run(_strategy.CHECKS, _strategy.examples, part, problems=problems)
+    _check(strategy, SelectionStrategy, problems=problems)
 
 
 def check_candidate(candidate: Candidate | str, *, losses: Sequence[Loss | str] | None = None) -> None:
@@ -103,7 +108,7 @@ def check_candidate(candidate: Candidate | str, *, losses: Sequence[Loss | str] 
     losses : sequence of Loss or str, optional
         By default "squared", "logistic", "softmax" and "poisson".
     """
-    _run(_candidate.CHECKS, _candidate.examples, as_part(candidate, Candidate), losses=losses)
+    _check(candidate, Candidate, losses=losses)
 
 
 def check_column_kind(kind: ColumnKind | str, *, cells: ArrayLike | None = None) -> None:
@@ -115,7 +120,7 @@ def check_column_kind(kind: ColumnKind | str, *, cells: ArrayLike | None = None)
     cells : array-like, optional
         Ten or more typical cells, for a kind that does not take numbers above 0.
     """
-    _run(_column.CHECKS, _column.examples, as_part(kind, ColumnKind), cells=cells)
+    _check(kind, ColumnKind, cells=cells)
 
 
 def parametrize_with_checks(
@@ -139,18 +144,28 @@ def parametrize_with_checks(
                 f"instances must hold models, losses, regularizers, strategies, candidates or kinds of column, "
                 f"not {instance!r}."
             )
-        for check in suite.CHECKS:
-            case = partial(_run, [check], suite.examples, instance, **example)
+        for check in _checks_of(suite):
+            case = partial(_run, [check], suite, instance, **example)
             cases.append(pytest.param(case, id=f"{type(instance).__name__}-{check.__name__}"))
     return pytest.mark.parametrize("check", cases)
 
 
-def _run(
-    checks: Sequence[Callable[[Any], None]],
-    examples: Callable[..., Iterable[object]],
-    instance: object,
-    **example: object,
-) -> None:
-    for case in examples(instance, **example):  # the smallest comes first
+def _checks_of(suite: list[ModuleType]) -> list[_Check]:
+    """List a suite's checks, in the order in which they are defined."""
+    return [
+        function
+        for module in suite
+        for name, function in vars(module).items()
+        if inspect.isfunction(function) and function.__module__ == module.__name__
+        if name != "examples" and not name.startswith("_")
+    ]
+
+
+def _check(given: object, base: type[Any], **example: object) -> None:
+    _run(_checks_of(_SUITES[base]), _SUITES[base], as_part(given, base), **example)
+
+
+def _run(checks: list[_Check], suite: list[ModuleType], instance: object, **example: object) -> None:
+    for case in suite[0].examples(instance, **example):  # the smallest comes first
         for check in checks:
             check(case)

@@ -1,7 +1,6 @@
 """What a loss must satisfy."""
 
 from collections.abc import Callable, Iterator
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,15 +63,15 @@ def inputs_are_unchanged(probe: Probe) -> None:
     probe.leaves_no_trace()
 
 
+def rows_are_independent(probe: Probe) -> None:
+    probe.goes_by_row("value", "outputs", "targets")
+
+
 def value_is_not_negative(probe: Probe) -> None:
     """Check that no loss is below 0, since training and tuning measure progress as a share of the error."""
     values = probe.call("value")
     if values.min() < -1e-12:
         probe.fail("value", f"must be 0 or more, but is {show(values)}. Subtract each row's least loss.")
-
-
-def rows_are_independent(probe: Probe) -> None:
-    probe.goes_by_row("value", "outputs", "targets")
 
 
 def gradient(probe: Probe) -> None:
@@ -91,15 +90,22 @@ def symmetry(probe: Probe) -> None:
 
 def link(probe: Probe) -> None:
     """Check that `link` inverts `mean`, on moderate outputs: far out, a probability has lost its digits."""
-    loss = cast(Loss, probe.part)
-    if declares(loss, "link"):
+    if declares(probe.part, "link"):
         mean = probe.call("mean", outputs=probe.example["outputs"].clip(-8, 8))
         again = probe.call("mean", outputs=np.asarray(probe.attempt("link", mean.copy())))
         probe.equal("link is not the inverse of mean: mean(link(m))", again, mean, "m")
 
 
+def link_name(probe: Probe) -> None:
+    if (name := capabilities.link_name(probe.part)) is None:
+        return
+    outputs = probe.example["outputs"].clip(-8, 8)
+    mean, expected = probe.call("mean", outputs=outputs), _INVERSE_LINKS[name](outputs)
+    probe.equal(f"link_name is {name!r}, but mean", mean, expected, "the inverse of that link")
+
+
 def support(probe: Probe) -> None:
-    loss = cast(Loss, probe.part)
+    loss = probe.part
     if loss.is_categorical or not _is_declared(loss, "support"):
         return
     for value, is_inside in _SUPPORTS[loss.support].items():
@@ -109,16 +115,8 @@ def support(probe: Probe) -> None:
             probe.fail("support", f"is {loss.support!r}, but targets {verb} a further row of {value}.")
 
 
-def link_name(probe: Probe) -> None:
-    if (name := capabilities.link_name(cast(Loss, probe.part))) is None:
-        return
-    outputs = probe.example["outputs"].clip(-8, 8)
-    mean, expected = probe.call("mean", outputs=outputs), _INVERSE_LINKS[name](outputs)
-    probe.equal(f"link_name is {name!r}, but mean", mean, expected, "the inverse of that link")
-
-
 def takes_several_targets(probe: Probe) -> None:
-    loss, y = cast(Loss, probe.part), probe.example["y"]
+    loss, y = probe.part, probe.example["y"]
     if not _is_declared(loss, "takes_several_targets"):
         return
     columns = y if y.size > len(y) else np.column_stack([y, y])
@@ -128,7 +126,7 @@ def takes_several_targets(probe: Probe) -> None:
 
 
 def is_squared_error(probe: Probe) -> None:
-    if capabilities.is_squared_error(cast(Loss, probe.part)):
+    if capabilities.is_squared_error(probe.part):
         outputs, targets = probe.example["outputs"], probe.example["targets"]
         squares = np.square(outputs - targets).sum(axis=1)
         probe.equal("is_squared_error is True, but value", probe.call("value"), squares, "the sum of squares")
@@ -136,7 +134,7 @@ def is_squared_error(probe: Probe) -> None:
 
 
 def is_softmax(probe: Probe) -> None:
-    if capabilities.is_softmax(cast(Loss, probe.part)):
+    if capabilities.is_softmax(probe.part):
         outputs, targets = probe.example["outputs"], probe.example["targets"]
         one_hot = np.eye(targets.shape[1])[targets.argmax(axis=1)]
         probe.equal("is_softmax is True, but targets", targets, one_hot, "a 1 for the class and 0 elsewhere")
@@ -170,8 +168,8 @@ def measure_dispersion(probe: Probe) -> None:
 
 def estimate_parameters(probe: Probe) -> None:
     """Check that `estimate_parameters` gives a correct loss with nothing left open, since that one is trained with."""
-    loss, method = cast(Loss, probe.part), "estimate_parameters"
-    if not capabilities.estimates_parameters(loss):
+    loss, method = probe.part, "estimate_parameters"
+    if not declares(loss, method):
         return
     outputs, targets, shares = (probe.example[name] for name in ("outputs", "targets", "shares"))
     arrays = [read_only(each.copy()) for each in (outputs, targets, len(shares) * shares)]
@@ -183,7 +181,7 @@ def estimate_parameters(probe: Probe) -> None:
         probe.equal(
             f"{method} changed the loss itself: value", probe.call("value"), before, "before the call"
         )
-        settled = Probe(estimated, probe.example, probe.methods)
+        settled = probe.of(estimated)
         if settled.attempt(method, *arrays, effective_parameters) is not estimated:
             probe.fail(method, f"must return the loss itself if nothing is left open, as in {estimated!r}.")
         settled.equal(
@@ -203,22 +201,3 @@ def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     outputs = probe.example["outputs"]
     directions = np.eye(outputs.shape[1])
     probe.derivative(method, claimed, of, lambda moved: probe.call(of, outputs=moved), outputs, directions)
-
-
-CHECKS: tuple[Callable[[Probe], None], ...] = (
-    inputs_are_unchanged,
-    rows_are_independent,
-    value_is_not_negative,
-    gradient,
-    hessian,
-    symmetry,
-    link,
-    link_name,
-    support,
-    takes_several_targets,
-    is_squared_error,
-    is_softmax,
-    expected_hessian,
-    measure_dispersion,
-    estimate_parameters,
-)

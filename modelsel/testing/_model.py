@@ -1,6 +1,6 @@
 """What a model must satisfy. Each check first runs those that it relies on, so the blame falls on the cause."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -12,18 +12,12 @@ from modelsel._interfaces.layout import Layout, output_biases
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import check_declarations
 from modelsel._linalg.stacks import as_blocks
-from modelsel.testing._hyperparameters import (
-    check_for_rows,
-    design_gradient,
-    for_rows,
-    hyperparameter_gradient,
-    with_hyperparameters,
-)
 from modelsel.testing._probe import Methods, Probe, is_refused, show
 from modelsel.testing._shortcuts import accepts_sparse, design_matrix, forward_pass, hessian_blocks, trainer
 from modelsel.testing._smoothness import find_kink
 
 _WIDTHS = (2, 3, 1, *range(4, 101))
+_SAME_SEED = "an earlier call with the same seed. Draw from `rng` alone"
 
 
 def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
@@ -40,8 +34,8 @@ def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
         if n_inputs is not None:
             found = True
             inputs = rng.normal(size=(n_outputs + 2, n_inputs)).round(2) if given is None else given
-            probe = _example(for_rows(model, inputs), inputs, n_outputs, rng)
-            check_for_rows(model, probe)
+            probe = _example(_for_rows(model, inputs), inputs, n_outputs, rng)
+            _check_for_rows(model, probe)
             yield probe
     if not found:
         methods = "for_rows or layout" if capabilities.depends_on_rows(model) else "layout"
@@ -49,8 +43,29 @@ def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
 
 
 def _takes(model: Model, n_inputs: int, n_outputs: int, given: Floats | None) -> bool:
-    X = np.random.default_rng(0).normal(size=(n_outputs + 2, n_inputs)) if given is None else given
-    return not is_refused(lambda: for_rows(model, X).layout(n_inputs, n_outputs))
+    X = np.random.default_rng(0).normal(size=(n_outputs + 2, n_inputs)) if given is None else given.copy()
+    groups, rng = np.arange(n_inputs), np.random.default_rng(0)
+    return not is_refused(lambda: model.for_rows(X, groups, rng).layout(n_inputs, n_outputs))
+
+
+def _for_rows(model: Model, X: Floats, seed: int = 0) -> Model:
+    """Return the model that a `Problem` of these rows would work with."""
+    probe, groups = Probe(model, {"X": X}, {}), np.arange(X.shape[1])
+    settled = probe.run("for_rows", model.for_rows, X=X, input_groups=groups, rng=np.random.default_rng(seed))
+    if not isinstance(settled, Model):
+        probe.fail("for_rows", f"must return a Model, not {settled!r}.")
+    return settled
+
+
+def _check_for_rows(model: Model, probe: Probe) -> None:
+    """Check that `for_rows` is seeded and keeps given settings. `probe` holds what it made of `model`."""
+    if capabilities.depends_on_rows(model):
+        X, expected = probe.example["X"], probe.call("outputs")
+        again = probe.of(_for_rows(model, X)).call("outputs")
+        probe.equal("for_rows", again, expected, _SAME_SEED)
+        twice = probe.of(_for_rows(probe.part, X[::-1] * 1.1, seed=1)).call("outputs")
+        source = "the model that it was called on. Settings that were given must stay as they are"
+        probe.equal("for_rows", twice, expected, source)
 
 
 def _example(model: Model, X: Floats, n_outputs: int, rng: np.random.Generator) -> Probe:
@@ -90,6 +105,20 @@ def _draw(probe: Probe, size: int, seed: int) -> Floats:
     return Probe(probe.part, example | {"rng": np.random.default_rng(seed)}, methods).call("initial_weights")
 
 
+def inputs_are_unchanged(probe: Probe) -> None:
+    probe.leaves_no_trace()
+
+
+def initial_weights_are_seeded(probe: Probe) -> None:
+    size = len(probe.example["weights"])
+    probe.equal("initial_weights", _draw(probe, size, seed=1), _draw(probe, size, seed=1), _SAME_SEED)
+
+
+def rows_are_independent(probe: Probe) -> None:
+    """Check that a row's outputs do not depend on the others, or each fold would see another model."""
+    probe.goes_by_row("outputs", "X")
+
+
 def layout(probe: Probe) -> None:
     n_inputs, n_outputs = probe.example["X"].shape[1], probe.example["n_outputs"]
     described, weights = probe.attempt("layout", n_inputs, n_outputs), probe.example["weights"]
@@ -100,17 +129,6 @@ def layout(probe: Probe) -> None:
         shift = probe.call("outputs", weights=weights + np.eye(len(weights))[bias]) - probe.call("outputs")
         source = f"the promise that weight {bias} is the bias of output {output}, and so adds to it alone"
         probe.equal("layout", shift, np.eye(n_outputs)[output], source)
-
-
-def initial_weights_are_seeded(probe: Probe) -> None:
-    size = len(probe.example["weights"])
-    source = "an earlier call with the same seed. Draw from `rng` alone"
-    probe.equal("initial_weights", _draw(probe, size, seed=1), _draw(probe, size, seed=1), source)
-
-
-def rows_are_independent(probe: Probe) -> None:
-    """Check that a row's outputs do not depend on the others, or each fold would see another model."""
-    probe.goes_by_row("outputs", "X")
 
 
 def jvp(probe: Probe) -> None:
@@ -132,9 +150,7 @@ def vjp(probe: Probe) -> None:
 def adjoint_identity(probe: Probe) -> None:
     jvp(probe)
     vjp(probe)
-    forward = probe.example["cotangent"].ravel() @ probe.products("jvp").reshape(
-        -1, len(probe.example["weights"])
-    )
+    forward = np.tensordot(probe.example["cotangent"], probe.products("jvp"))
     probe.equal("vjp", probe.call("vjp"), forward, "the adjoint identity with jvp")
 
 
@@ -148,7 +164,7 @@ def symmetry(probe: Probe) -> None:
 
 
 def is_linear(probe: Probe) -> None:
-    if getattr(probe.part, "is_linear", False):
+    if probe.part.is_linear:
         first, second = probe.example["weights"], probe.example["tangent"]
         together = probe.call("outputs", weights=2 * first - 3 * second)
         apart = 2 * probe.call("outputs") - 3 * probe.call("outputs", weights=second)
@@ -178,7 +194,7 @@ def hessian(probe: Probe) -> None:
 def is_smooth(probe: Probe) -> None:
     """Search for a kink, which finite differences at one point miss and which spoils the gradient in kappa."""
     second_order(probe)
-    if getattr(probe.part, "is_smooth", True) and (kink := find_kink(probe)) is not None:
+    if probe.part.is_smooth and (kink := find_kink(probe)) is not None:
         probe.fail(
             "is_smooth",
             f"is True, but the model is not smooth: vjp jumps at the weights {show(kink)}. At such a kink, as "
@@ -191,28 +207,3 @@ def is_smooth(probe: Probe) -> None:
 def shortcuts(probe: Probe) -> None:
     for check in (hessian, design_matrix, forward_pass, accepts_sparse, hessian_blocks, trainer):
         check(probe)
-
-
-def inputs_are_unchanged(probe: Probe) -> None:
-    probe.leaves_no_trace()
-
-
-CHECKS: tuple[Callable[[Probe], None], ...] = (
-    inputs_are_unchanged,
-    initial_weights_are_seeded,
-    rows_are_independent,
-    layout,
-    jvp,
-    vjp,
-    adjoint_identity,
-    second_order,
-    symmetry,
-    is_linear,
-    jacobian,
-    hessian,
-    is_smooth,
-    shortcuts,
-    with_hyperparameters,
-    design_gradient,
-    hyperparameter_gradient,
-)

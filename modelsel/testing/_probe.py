@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.errors import InputError
@@ -31,28 +32,47 @@ class Probe:
         methods: For each method, the names of its arguments and the shapes that it may return.
     """
 
-    def __init__(self, part: object, example: Mapping[str, Any], methods: Methods) -> None:
+    rounding = _ROUNDING
+
+    def __init__(self, part: Any, example: Mapping[str, Any], methods: Methods) -> None:
         self.part, self.example, self.methods = part, example, methods
+
+    def of(self, part: object) -> "Probe":
+        """Put another part on the same example."""
+        return Probe(part, self.example, self.methods)
 
     def fail(self, method: str, complaint: str) -> NoReturn:
         lines = "".join(f"\n    {name} = {show(value)}" for name, value in self.example.items())
         raise AssertionError(f"{type(self.part).__name__}.{method} {complaint}\n  on this example:{lines}")
 
-    def attempt(self, method: str, *arguments: object) -> Any:
+    def run(self, method: str, function: Callable[..., Any], /, **arguments: object) -> Any:
+        """Call `function` on copies of the arguments. Blame `method` if that raises, or changes an array."""
+        copies = {name: _copied(value) for name, value in arguments.items()}
         try:
-            return getattr(self.part, method)(*arguments)
+            result = function(*copies.values())
         except Exception as error:
             self.fail(method, f"raised {type(error).__name__}: {error}")
+        for name, value in arguments.items():
+            if value is not copies[name] and not is_same(value, copies[name]):
+                self.fail(method, f"changed its argument {name} from {show(value)} to {show(copies[name])}.")
+        return result
+
+    def attempt(self, method: str, *arguments: object) -> Any:
+        return self.run(method, lambda: getattr(self.part, method)(*arguments))
+
+    def answer(self, method: str, **changes: object) -> Any:
+        """Call a method on the example's arguments, with some of them replaced."""
+        return self.run(method, getattr(self.part, method), **self.arguments(method, **changes))
 
     def call(self, method: str, **changes: object) -> Floats:
-        """Call a method. Fail unless its result is finite and of the right shape, and its arguments are unchanged."""
-        given = self._arguments(method, changes)
-        copies = {name: _copied(value) for name, value in given.items()}
-        result = np.array(self.attempt(method, *copies.values()))
-        for name, value in given.items():
-            if isinstance(value, np.ndarray) and not np.array_equal(value, copies[name]):
-                self.fail(method, f"changed its argument {name} from {show(value)} to {show(copies[name])}.")
-        shapes = self.methods[method][1]
+        return self.numbers(method, self.answer(method, **changes), self.methods[method][1])
+
+    def arguments(self, method: str, **changes: object) -> dict[str, Any]:
+        return {name: changes.get(name, self.example[name]) for name in self.methods[method][0].split()}
+
+    def numbers(self, method: str, answer: object, shapes: list[tuple[int, ...]]) -> Floats:
+        """Return a copy of a method's answer as floats. Fail unless it is finite, and has one of these shapes."""
+        result: Floats = self.run(method, lambda: np.array(answer))
         if result.shape not in shapes:
             self.fail(method, f"returned the shape {result.shape}, not {' or '.join(map(str, shapes))}.")
         if result.dtype.kind not in "fiu" or not np.isfinite(result).all():
@@ -62,7 +82,7 @@ class Probe:
     def equal(self, method: str, claimed: ArrayLike, expected: ArrayLike, source: str) -> None:
         """Fail unless two computations differ only by rounding."""
         ours, theirs = np.broadcast_arrays(np.asarray(claimed, float), np.asarray(expected, float))
-        self._compare(method, ours, theirs, _ROUNDING * np.abs(theirs).max(initial=1e-3), source)
+        self._compare(method, ours, theirs, self.rounding * np.abs(theirs).max(initial=1e-3), source)
 
     def derivative(
         self,
@@ -103,22 +123,19 @@ class Probe:
         """Fail unless `method` gives the same when it is called on each row of the `tables` alone."""
         alone = []
         for row in range(len(self.example[tables[0]])):
-            given = self._arguments(method, {name: self.example[name][[row]] for name in tables})
-            alone.append(np.atleast_1d(self.attempt(method, *map(_copied, given.values()))))
+            own = {name: self.example[name][[row]] for name in tables}
+            alone.append(np.atleast_1d(self.answer(method, **own)))
         self.equal(method, self.call(method), np.concatenate(alone), "one call for each row")
 
     def leaves_no_trace(self) -> None:
         """Check that each method takes read-only arrays, as the core passes, and never keeps or reuses a result."""
         for method in self.methods:
             expected = self.call(method)
-            given = self._arguments(method, {}).values()
+            given = self.arguments(method).values()
             first = self.attempt(method, *(_locked(value) for value in given))
             self.equal(method, first, expected, "an earlier call with the same arguments")
             self.attempt(method, *(value / 2 if _is_floats(value) else _copied(value) for value in given))
             self.equal(method, first, expected, "the same array before a later call overwrote it")
-
-    def _arguments(self, method: str, changes: Mapping[str, object]) -> dict[str, Any]:
-        return {name: changes.get(name, self.example[name]) for name in self.methods[method][0].split()}
 
     def _compare(self, method: str, ours: Floats, theirs: Floats, allowed: ArrayLike, source: str) -> None:
         excess = np.abs(ours - theirs) - allowed
@@ -133,7 +150,15 @@ def _is_floats(value: object) -> bool:
 
 
 def _copied(value: Any) -> Any:
+    if issparse(value):
+        return value.copy()
     return value.copy(order="K") if isinstance(value, np.ndarray) else value
+
+
+def is_same(left: Any, right: Any) -> bool:
+    if isinstance(right, list | tuple):
+        return len(left) == len(right) and all(map(is_same, left, right))
+    return np.array_equal(*(each.toarray() if issparse(each) else each for each in (left, right)))
 
 
 def _locked(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """What a regularizer must satisfy."""
 
-from collections.abc import Callable, Iterator
-from typing import cast
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,7 +35,7 @@ def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator
             "hessian": ("weights kappa layout", [(size, size)]),
             "initial_kappa": ("stiffness layout", [(len(names),)]),
         }
-        if not capabilities.is_smooth(regularizer):
+        if not regularizer.is_smooth:
             methods["proximal"] = ("weights kappa layout step", [(size,)])
         for scale in _SIZES:
             example = {
@@ -119,7 +118,7 @@ def hessian(probe: Probe) -> None:
 
 
 def is_quadratic(probe: Probe) -> None:
-    if getattr(probe.part, "is_quadratic", False):
+    if probe.part.is_quadratic:
         hessian_product(probe)
         weights, kappa = probe.example["weights"], probe.example["kappa"]
         # A quadratic form has the same Hessian everywhere, so one from other weights must give its value.
@@ -131,7 +130,7 @@ def is_quadratic(probe: Probe) -> None:
 
 
 def is_separable(probe: Probe) -> None:
-    if getattr(probe.part, "is_separable", False):
+    if probe.part.is_separable:
         hessian_product(probe)
         matrix = probe.products("hessian_product")
         probe.equal(
@@ -202,13 +201,9 @@ def zeroing_kappa(probe: Probe) -> None:
     if "proximal" not in probe.methods:
         return
     proximal(probe)
-    regularizer, slopes, layout = (
-        cast(Regularizer, probe.part),
-        probe.example["weights"],
-        probe.example["layout"],
-    )
-    claimed = np.asarray(capabilities.zeroing_kappa(regularizer, slopes.copy(), layout), dtype=np.float64)
-    expected = Regularizer.zeroing_kappa(regularizer, slopes, layout)
+    slopes, layout = probe.example["weights"], probe.example["layout"]
+    claimed = np.asarray(capabilities.zeroing_kappa(probe.part, slopes.copy(), layout), dtype=np.float64)
+    expected = Regularizer.zeroing_kappa(probe.part, slopes, layout)
     if claimed.shape != expected.shape or (np.isfinite(claimed) != np.isfinite(expected)).any():
         probe.fail("zeroing_kappa", f"gives {show(claimed)}, but proximal implies {show(expected)}.")
     finite = np.isfinite(expected)
@@ -221,7 +216,7 @@ def zeroing_kappa(probe: Probe) -> None:
 
 
 def _labels(probe: Probe) -> Ints | None:
-    if (given := capabilities.block_labels(cast(Regularizer, probe.part), probe.example["layout"])) is None:
+    if (given := capabilities.block_labels(probe.part, probe.example["layout"])) is None:
         return None
     labels = np.asarray(given)
     if labels.shape != probe.example["weights"].shape or labels.dtype.kind not in "iu" or labels.min() < 0:
@@ -232,23 +227,3 @@ def _labels(probe: Probe) -> Ints | None:
 def _by_block(probe: Probe, vector: Floats) -> list[Floats]:
     labels = _labels(probe)
     return [] if labels is None else [vector * (labels == label) for label in np.unique(labels)]
-
-
-CHECKS: tuple[Callable[[Probe], None], ...] = (
-    inputs_are_unchanged,
-    value_is_not_negative,
-    output_bias_is_free,
-    initial_kappa_is_positive,
-    gradient,
-    hessian_product,
-    mixed_product,
-    symmetry,
-    hessian,
-    is_quadratic,
-    is_separable,
-    is_smooth,
-    proximal,
-    is_finite_at_zero,
-    block_labels,
-    zeroing_kappa,
-)

@@ -1,13 +1,10 @@
 """A model's optional shortcuts must agree with the methods that they stand in for."""
 
-from typing import cast
-
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.trainer import Trainer
 from modelsel._linalg.blocks import Blocks
@@ -18,7 +15,7 @@ _PRODUCTS = ("outputs", "jvp", "vjp", "second_order")
 
 
 def design_matrix(probe: Probe) -> None:
-    model, X, weights = cast(Model, probe.part), probe.example["X"], probe.example["weights"]
+    model, X, weights = probe.part, probe.example["X"], probe.example["weights"]
     if (design := capabilities.design_matrix(model, X.copy())) is None:
         return
     n_outputs = probe.example["n_outputs"]
@@ -38,14 +35,11 @@ def design_matrix(probe: Probe) -> None:
 
 def forward_pass(probe: Probe) -> None:
     example = probe.example
-    forward = capabilities.forward_pass(
-        cast(Model, probe.part), example["weights"].copy(), example["X"].copy()
-    )
+    forward = capabilities.forward_pass(probe.part, example["weights"].copy(), example["X"].copy())
     for method in (*_PRODUCTS, "hessian"):
-        arguments = [example[name].copy() for name in probe.methods[method][0].split()[2:]]
-        probe.equal(
-            f"forward_pass(...).{method}", getattr(forward, method)(*arguments), probe.call(method), method
-        )
+        name = f"forward_pass(...).{method}"
+        others = {key: each for key, each in probe.arguments(method).items() if key not in ("weights", "X")}
+        probe.equal(name, probe.run(name, getattr(forward, method), **others), probe.call(method), method)
     for cotangent in (example["cotangent"], None):
         product = forward.hessian_product(example["curvature"], cotangent, example["tangent"])
         expected = probe.call("hessian", cotangent=cotangent) @ example["tangent"]
@@ -92,7 +86,7 @@ def trainer(probe: Probe) -> None:
 
 
 def accepts_sparse(probe: Probe) -> None:
-    if capabilities.accepts_sparse(cast(Model, probe.part)):
+    if capabilities.accepts_sparse(probe.part):
         sparse = csr_array(probe.example["X"])
         probe.attempt("initial_weights", sparse, probe.example["n_outputs"], np.random.default_rng(0))
         for method in _PRODUCTS:

@@ -1,8 +1,9 @@
 """What a strategy must satisfy."""
 
+import copy
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any, NoReturn
 
@@ -14,16 +15,87 @@ from modelsel._models.linear import Linear
 from modelsel._models.mlp import MLP
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.evaluation import Evaluation
+from modelsel._problem.fit import Fit
 from modelsel._problem.problem import Problem
 from modelsel._search.result import Result
+from modelsel._search.run import Run
 from modelsel._search.select import select
-from modelsel._search.step import Step
+from modelsel._search.step import Status, Step
 from modelsel._search.strategy import SelectionStrategy
 from modelsel.testing._probe import show
-from modelsel.testing._watch import Opening, Watch
+
+_MOST_REFUSALS = 2  # a `select` inside the strategy takes the first, and passes the second on
 
 _EVALUATIONS = 40  # a strategy may rely on its budget to end
 _SHORT = 4
+
+
+class _Watch(SelectionStrategy):
+    """Stands in for `strategy` in one search of `problem`.
+
+    Attributes:
+        first: What its first call of `evaluate` or `fit` returned.
+        returned: Whether its `search` returned, as it must not once it is cut short.
+    """
+
+    def __init__(self, strategy: SelectionStrategy, problem: Problem) -> None:
+        self._strategy, self._unmetered = strategy, problem
+        self.first: Evaluation | Fit | None = None
+        self.returned, self._refusals = False, 0
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a call of `evaluate` or `fit` raised the exception that ends a search."""
+        return self._refusals > 0
+
+    def search(self, problem: Problem, run: Run) -> Status:
+        status = self._strategy.search(self._view(problem, self._unmetered), run)
+        if not isinstance(status, Status):
+            raise TypeError(f"It must return a Status, not {status!r}.")
+        self.returned = True
+        return status
+
+    def _view(self, metered: Problem, free: Problem) -> Problem:
+        """Return a copy of the problem whose calls are watched, as are those of the problems derived from it."""
+        view = copy.copy(metered)
+        for name in ("evaluate", "fit"):
+            setattr(view, name, partial(self._call, getattr(metered, name), getattr(free, name)))
+        for name in ("with_regularizer", "outer_folds", "inner_folds"):
+            setattr(view, name, partial(self._derive, getattr(metered, name), getattr(free, name)))
+        return view
+
+    def _derive(
+        self, metered: Callable[..., Any], free: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Problem | tuple[Problem, ...]:
+        derived, twins = metered(*arguments, **options), free(*arguments, **options)
+        return (
+            self._view(derived, twins)
+            if isinstance(derived, Problem)
+            else tuple(map(self._view, derived, twins))
+        )
+
+    def _call(
+        self, metered: Callable[..., Any], free: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Any:
+        try:
+            # A strategy that swallows the end of its budget might retry for ever, so let it finish.
+            result = (free if self._refusals >= _MOST_REFUSALS else metered)(*arguments, **options)
+        except BaseException as error:
+            self._refusals += not isinstance(error, Exception)
+            raise
+        self.first = self.first or result
+        return result
+
+
+class _Opening(SelectionStrategy):
+    """Records the start and no more, to give the next strategy of a chain a `run.start`."""
+
+    def __init__(self, method: str) -> None:
+        self._method = method
+
+    def search(self, problem: Problem, run: Run) -> Status:
+        run.record(getattr(problem, self._method)(run.kappa, run.mask), score=0.0)
+        return Status.CONVERGED
 
 
 class Trial:
@@ -35,8 +107,8 @@ class Trial:
     def fail(self, complaint: str) -> NoReturn:
         raise AssertionError(f"{type(self.strategy).__name__}{complaint}\n  on {self.problem!r}")
 
-    def run(self, after: SelectionStrategy | None = None, **options: Any) -> tuple[Result, Watch]:
-        watch = Watch(self.strategy, self.problem)
+    def run(self, after: SelectionStrategy | None = None, **options: Any) -> tuple[Result, _Watch]:
+        watch = _Watch(self.strategy, self.problem)
         options.setdefault("max_evaluations", _EVALUATIONS)
         try:
             result = select(self.problem, [after, watch] if after else watch, **options)
@@ -46,7 +118,7 @@ class Trial:
         return result, watch
 
     @cached_property
-    def plain(self) -> tuple[Result, Watch]:
+    def plain(self) -> tuple[Result, _Watch]:
         return self.run()
 
 
@@ -81,11 +153,6 @@ def _problems() -> list[Problem]:
     ]
 
 
-def same_seed_gives_same_result(trial: Trial) -> None:
-    if difference := _difference(trial.plain[0], trial.run()[0]):
-        trial.fail(f".search differs between two runs: {difference}. Draw from run.rng, and keep no state.")
-
-
 def budgets_end_the_search(trial: Trial) -> None:
     limits: list[dict[str, Any]] = [
         {"max_evaluations": 1},
@@ -103,6 +170,11 @@ def budgets_end_the_search(trial: Trial) -> None:
                 f"{'its callback' if callable(value) else f'{name}={value}'} had ended it. "
                 "Catch Exception, never BaseException."
             )
+
+
+def same_seed_gives_same_result(trial: Trial) -> None:
+    if difference := _difference(trial.plain[0], trial.run()[0]):
+        trial.fail(f".search differs between two runs: {difference}. Draw from run.rng, and keep no state.")
 
 
 def starts_from_the_mask(trial: Trial) -> None:
@@ -138,7 +210,7 @@ def never_worse_than_its_start(trial: Trial) -> None:
 def follows_another_strategy(trial: Trial) -> None:
     """Check that the search runs when `run.start` is an evaluation, and when it is a fit."""
     for method in ("evaluate", "fit"):
-        trial.run(after=Opening(method), max_evaluations=_SHORT)
+        trial.run(after=_Opening(method), max_evaluations=_SHORT)
 
 
 def survives_pickling(trial: Trial) -> None:
@@ -168,13 +240,3 @@ def _first_unequal(one: Step | Result, other: Step | Result, *names: str) -> str
         if not np.allclose(ours, theirs, rtol=1e-9, atol=0, equal_nan=True):
             return f"{name} {show(ours)} against {show(theirs)}"
     return None
-
-
-CHECKS: tuple[Callable[[Trial], None], ...] = (
-    budgets_end_the_search,
-    same_seed_gives_same_result,
-    starts_from_the_mask,
-    never_worse_than_its_start,
-    follows_another_strategy,
-    survives_pickling,
-)

@@ -12,6 +12,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.protocols import declares
 from modelsel._learners.rows import TrainingRows
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
@@ -51,7 +52,7 @@ def tables(
                 validation=folds,
                 seed=0,
             )
-            if capabilities.estimates_parameters(loss):
+            if declares(loss, "estimate_parameters"):
                 rows = attrs.evolve(rows, loss=_settled(rows))
             yield rows
             if accepts_sparse:
