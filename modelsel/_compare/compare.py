@@ -14,6 +14,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.progress import track
 
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import TestRows
@@ -25,7 +27,6 @@ from modelsel._interfaces.loss import Loss
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._registry.pickling import ByValue
-from modelsel._runtime.progress import progress_bar
 from modelsel._runtime.threads import one_core
 from modelsel._search.result import Result, outputs_of
 from modelsel._search.run import Run
@@ -36,6 +37,8 @@ from modelsel._search.strategy import SelectionStrategy, Strategies, as_chain
 
 Test = Callable[[Result], float]
 GivenTest = Test | TestRows | tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike]
+
+_COLUMNS = ["test_error", "seconds", "evaluations", "weights", "status", "error"]
 
 
 def compare(
@@ -90,7 +93,9 @@ def compare(
     # The multiprocessing backend gives its answers only all at once, so its bar moves only at the end.
     return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
     work = Parallel(as_jobs(n_jobs), return_as=return_as)(delayed(_run)(ByValue(job)) for job in jobs)
-    rows = pd.DataFrame(list(progress_bar(work, len(jobs), progress)))
+    if progress:
+        work = track(work, "runs", len(jobs), console=Console(stderr=True))
+    rows = pd.DataFrame(list(work), columns=_COLUMNS)
     index = pd.MultiIndex.from_product([range(len(cases)), list(strategies)], names=["problem", "strategy"])
     runs = rows[: len(index)].set_axis(index).reset_index()
     base = rows[len(index) :] if baseline is None else runs[runs["strategy"] == baseline]
@@ -109,7 +114,8 @@ class _Unregularized(SelectionStrategy):
         return Status.CONVERGED
 
 
-def _run(sent: ByValue[tuple[Problem, Test, list[SelectionStrategy]]]) -> dict[str, Any]:
+def _run(sent: ByValue[tuple[Problem, Test, list[SelectionStrategy]]]) -> tuple[Any, ...]:
+    """Run one job, and return its row of `_COLUMNS`."""
     problem, test, chain = sent.contents
     began = time.perf_counter()
     try:
@@ -119,17 +125,9 @@ def _run(sent: ByValue[tuple[Problem, Test, list[SelectionStrategy]]]) -> dict[s
         if math.isnan(error):
             raise InputError("The test error is NaN.")
     except Exception as fault:
-        row = (
-            math.nan,
-            time.perf_counter() - began,
-            math.nan,
-            math.nan,
-            "failed",
-            f"{type(fault).__name__}: {fault}",
-        )
-    else:
-        row = (error, result.seconds, result.evaluations, result.mask.sum(), result.status.value, "")
-    return dict(zip(("test_error", "seconds", "evaluations", "weights", "status", "error"), row, strict=True))
+        seconds = time.perf_counter() - began
+        return math.nan, seconds, math.nan, math.nan, "failed", f"{type(fault).__name__}: {fault}"
+    return error, result.seconds, result.evaluations, result.mask.sum(), result.status.value, ""
 
 
 def _cases(problems: Iterable[Any]) -> list[tuple[Problem, Test, TestRows | None]]:

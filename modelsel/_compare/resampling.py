@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._data.splits import Holdout, Splits, Validation
-from modelsel._interfaces.arrays import Floats, Ints, as_count
+from modelsel._interfaces.arrays import Floats, Ints, as_between, as_count
 from modelsel._interfaces.errors import InputError
 from modelsel._problem.problem import Problem, copy_of, task_of
 
@@ -62,10 +62,7 @@ def resample(problem: Problem, repeats: int = 20, test_size: float = 0.25) -> li
         raise InputError(
             "resample needs all rows in one place. Compute a sample of Dask's rows to resample, or to test on."
         )
-    try:
-        split = Holdout(test_size)
-    except InputError:
-        raise InputError(f"test_size must lie between 0 and 1, not {test_size!r}.") from None
+    split = Holdout(as_between(test_size, 0, 1, "test_size must lie between 0 and 1"))
     task, source, pairs = task_of(problem), uuid.uuid4().hex, []
     seeds = np.random.default_rng([task.seed, 3]).integers(2**31, size=(as_count(repeats, "repeats", 1), 2))
     for split_seed, seed in seeds.tolist():

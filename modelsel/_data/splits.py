@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from numbers import Real
 from typing import Any, Protocol, runtime_checkable
 
 import attrs
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from modelsel._data.dataset import Dataset
 from modelsel._data.labels import class_codes
-from modelsel._interfaces.arrays import Floats, Ints, as_array, as_count, refuse_where
+from modelsel._interfaces.arrays import Floats, Ints, as_array, as_count, between, refuse_where
 from modelsel._interfaces.errors import InputError, warn
 
 Split = tuple[Ints, Ints]
@@ -32,12 +31,9 @@ class Holdout:
         The share of the rows to validate on. Their number is rounded up.
     """
 
-    ratio: float = attrs.field(default=0.5)
-
-    @ratio.validator
-    def _check_ratio(self, _: object, ratio: float) -> None:
-        if not (isinstance(ratio, Real) and 0 < float(ratio) < 1):
-            raise InputError(f"The hold-out ratio must lie between 0 and 1, not {ratio!r}.")
+    ratio: float = attrs.field(
+        default=0.5, validator=between(0, 1, "The hold-out ratio must lie between 0 and 1")
+    )
 
 
 @runtime_checkable

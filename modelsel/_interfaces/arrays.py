@@ -1,7 +1,8 @@
 """Array types, and the checks that turn a caller's values into them."""
 
 import sys
-from numbers import Integral
+from collections.abc import Callable
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -100,6 +101,24 @@ def as_count(value: object, name: str, minimum: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)
+
+
+def as_between(value: object, low: float, high: float, rule: str) -> float:
+    """A number strictly between `low` and `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
+        raise InputError(f"{rule}, not {value!r}.")
+    return float(value)
+
+
+def between(low: float, high: float, rule: str) -> Callable[[Any, Any, Any], float]:
+    """Make an attrs validator of `as_between`."""
+    return lambda _part, _field, value: as_between(value, low, high, rule)
+
+
+def true_or_false(_part: object, field: Any, value: object) -> None:
+    """Validate an attrs field that is a flag."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{field.name} must be True or False, not {value!r}.")
 
 
 def as_jobs(n_jobs: object) -> int | None:

@@ -86,10 +86,6 @@ def expected_hessian(loss: Loss, outputs: Floats, targets: Floats) -> Floats:
     return (loss.expected_hessian if declares(loss, "expected_hessian") else loss.hessian)(outputs, targets)
 
 
-def estimates_parameters(loss: Loss) -> bool:
-    return declares(loss, "estimate_parameters")
-
-
 def for_encoded_columns(regularizer: Regularizer, names: Sequence[str], sources: Ints) -> Regularizer:
     return regularizer.for_encoded_columns(names, sources) if follows_encoding(regularizer) else regularizer
 

@@ -14,6 +14,8 @@ from modelsel._interfaces.inversion import invert_rows
 Support = Literal["real", "non-negative", "positive", "unit"]
 LinkName = Literal["identity", "log", "logit", "softmax"]
 
+_MOST_FITTED_SHARE = 0.9
+
 
 class Loss(Extension, kind="loss"):
     """The cost of one row, given the model's outputs for it.
@@ -141,3 +143,8 @@ class Loss(Extension, kind="loss"):
             A new loss in which nothing is left open. If nothing was, return `self`, as the default does.
         """
         return self
+
+
+def fitted_share(weights: Floats, effective_parameters: float) -> float:
+    """The mean leverage: the part of each observation that the fit has used up."""
+    return min(effective_parameters / max(float(weights.sum()), len(weights)), _MOST_FITTED_SHARE)

@@ -8,11 +8,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.layout import Layout
-from modelsel._interfaces.zeroing import zeroing_by_bisection
+
+_LEAST_KAPPA, _MOST_KAPPA = 1e-30, 1e30
+_SHORT_STEP = 1e-60  # so short that only the kinks show
+_HALVINGS = 50
 
 
 class Regularizer(Extension, kind="regularizer"):
@@ -128,8 +131,22 @@ class Regularizer(Extension, kind="regularizer"):
         holds no weight at 0, such as a decay. The default bisects with `proximal`, entry by entry. Override it
         for speed if there are many.
         """
-        return zeroing_by_bisection(
-            lambda weights, kappa, step: self.proximal(weights, kappa, layout, step),
-            gradient,
-            len(self.kappa_names(layout)),
-        )
+        n_kappa = len(self.kappa_names(layout))
+
+        def held(slopes: Floats, entry: int, strength: float) -> Bools:
+            kappa = np.where(np.arange(n_kappa) == entry, strength, _LEAST_KAPPA)
+            return np.asarray(self.proximal(-_SHORT_STEP * slopes, kappa, layout, _SHORT_STEP) == 0)
+
+        def least(entry: int) -> float:
+            own = held(np.ones_like(gradient), entry, _MOST_KAPPA)
+            if not own.any():
+                return np.inf
+            if not gradient[own].any():
+                return 0.0
+            low, high = _LEAST_KAPPA, _MOST_KAPPA
+            for _ in range(_HALVINGS):
+                middle = (low * high) ** 0.5
+                low, high = (low, middle) if held(gradient, entry, middle)[own].all() else (middle, high)
+            return high
+
+        return np.array([least(entry) for entry in range(n_kappa)])

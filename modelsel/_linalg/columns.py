@@ -16,8 +16,7 @@ _ROWS_PER_COLUMN = 16  # with fewer in a block, adding up the blocks' Gram matri
 
 def row_blocks(rows: Ints, width: int, fewest: int = 1) -> list[Ints]:
     """Cut `rows` so that a temporary of `width` numbers per row stays small."""
-    size = max(fewest, _BLOCK // max(width, 1))
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+    return [rows[block] for block in row_slices(len(rows), width, fewest)]
 
 
 def row_slices(n_rows: int, width: int, fewest: int = 1) -> list[slice]:

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from attrs.validators import optional
 from numpy.typing import NDArray
 
-from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.arrays import Floats, between
+from modelsel._interfaces.loss import Loss, fitted_share
 from modelsel._losses.log_link import LogLink, amounts, bounded
-from modelsel._losses.parameters import fitted_share, require_between
 
 _USUAL_THETA = 1.0
 _LEAST_THETA = 1e-4
@@ -43,14 +43,12 @@ class NegativeBinomial(LogLink):
     3
     """
 
-    theta: float | None = attrs.field(default=None)
+    theta: float | None = attrs.field(
+        default=None,
+        validator=optional(between(0, math.inf, "theta must be None or a finite number above 0")),
+    )
 
     is_likelihood: ClassVar[bool] = True
-
-    @theta.validator
-    def _check_theta(self, _: object, theta: object) -> None:
-        if theta is not None:
-            require_between(theta, 0, math.inf, "theta must be None or a finite number above 0")
 
     def targets(self, y: NDArray[Any]) -> Floats:
         return amounts(y, "negative binomial")

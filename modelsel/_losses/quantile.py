@@ -11,12 +11,12 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from attrs.validators import optional
 from numpy.typing import NDArray
 
 from modelsel._data.labels import one_column
-from modelsel._interfaces.arrays import Floats, as_floats
+from modelsel._interfaces.arrays import Floats, as_floats, between
 from modelsel._interfaces.loss import LinkName, Loss, Support
-from modelsel._losses.parameters import require_between
 from modelsel._losses.quantile_width import smoothing_width
 
 # Of the gradient's usual variance. A fit through every row has none, and the evidence would see no noise.
@@ -47,21 +47,18 @@ class Quantile(Loss):
     0.9
     """
 
-    q: float = attrs.field(default=0.5)
-    width: float | None = attrs.field(default=None, kw_only=True)
+    q: float = attrs.field(
+        default=0.5, validator=between(0, 1, "q must lie between 0 and 1, such as 0.5 for the median")
+    )
+    width: float | None = attrs.field(
+        default=None,
+        kw_only=True,
+        validator=optional(between(0, math.inf, "width must be None or a finite number above 0")),
+    )
 
     support: ClassVar[Support] = "real"
     link_name: ClassVar[LinkName] = "identity"
     takes_several_targets: ClassVar[bool] = False
-
-    @q.validator
-    def _check_q(self, _: object, q: object) -> None:
-        require_between(q, 0, 1, "q must lie between 0 and 1, such as 0.5 for the median")
-
-    @width.validator
-    def _check_width(self, _: object, width: object) -> None:
-        if width is not None:
-            require_between(width, 0, math.inf, "width must be None or a finite number above 0")
 
     def targets(self, y: NDArray[Any]) -> Floats:
         return as_floats(one_column(y), "y")[:, None]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._losses.parameters import fitted_share
+from modelsel._interfaces.loss import fitted_share
 
 _WIDTH_PER_REACH = 0.8
 _MANY_PARAMETERS = 15.0  # fewer have less variance to take away, so they get a narrower width

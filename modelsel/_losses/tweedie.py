@@ -6,16 +6,17 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from attrs.validators import optional
 from numpy.typing import NDArray
 
 from modelsel._data.labels import one_column
-from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
-from modelsel._interfaces.loss import Loss, Support
+from modelsel._interfaces.arrays import Floats, as_floats, between, refuse_where
+from modelsel._interfaces.loss import Loss, Support, fitted_share
 from modelsel._losses.log_link import LogLink, amounts, bounded
-from modelsel._losses.parameters import fitted_share, require_between
 from modelsel._losses.tweedie_likelihood import USUAL_POWER, half_deviances, likeliest_power, logarithms
 
 _LARGEST_RESIDUAL = 1e150  # its square is finite
+_POWER_RULE = "power must be None or lie between 1 (the loss 'poisson') and 2 (the loss 'gamma')"
 
 
 @attrs.frozen
@@ -69,13 +70,7 @@ class Tweedie(LogLink):
     1.5
     """
 
-    power: float | None = attrs.field(default=None)
-
-    @power.validator
-    def _check_power(self, _: object, power: object) -> None:
-        if power is not None:
-            rule = "power must be None or lie between 1 (the loss 'poisson') and 2 (the loss 'gamma')"
-            require_between(power, 1, 2, rule)
+    power: float | None = attrs.field(default=None, validator=optional(between(1, 2, _POWER_RULE)))
 
     def targets(self, y: NDArray[Any]) -> Floats:
         return amounts(y, "Tweedie")

@@ -1,30 +1,37 @@
-"""The kernel model."""
+"""The kernel model. SciPy is slow to import and only training needs it, so the methods that use it import it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 import attrs
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_count, as_floats, read_only, refuse_where
+from modelsel._interfaces.arrays import (
+    Floats,
+    Ints,
+    Matrix,
+    as_count,
+    as_floats,
+    read_only,
+    refuse_where,
+    true_or_false,
+)
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
-from modelsel._interfaces.model import Model
+from modelsel._linalg.columns import row_slices
+from modelsel._models.linear_pass import SumOfFeatures
 from modelsel._models.matern import matern, right_factor, with_log_scale_gradient
 from modelsel._runtime.deadline import check_time
-
-# SciPy is slow to import and only training needs it, so the methods that use it import it themselves.
-if TYPE_CHECKING:
-    from modelsel._models.linear_pass import LinearPass
 
 # What is added to the diagonal of the inducing points' kernel. Saved weights rely on both.
 _JITTER = 1e-8
 _JITTER_PER_SQUARE = 1e-13  # for the rounding of distances between points that lie far out
 
 _ALIKE = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
+_ARRAY_FIELD: dict[str, Any] = {"kw_only": True, "eq": _ALIKE, "hash": False, "repr": False}
 _ROWS_PER_POINT = 4  # among which the inducing points are spread
 _CELLS_AT_ONCE = 90_000  # of the kernel, which then stays in the processor's cache
 _FEWEST_ROWS = 64  # in a block, for its products to be quick
@@ -43,7 +50,7 @@ def _numbers(values: Any) -> Any:
 
 
 @attrs.frozen(slots=False)
-class Kernel(Model):
+class Kernel(SumOfFeatures):
     """A Matern 5/2 kernel with a length scale for each input. The length scales are the last entries of kappa.
 
     A long scale makes the outputs change slowly along that input, so tuning finds which inputs matter. Under
@@ -80,27 +87,13 @@ class Kernel(Model):
     """
 
     n_points: int = attrs.field(default=500)
-    bias: bool = attrs.field(default=True, kw_only=True)
-    length_scales: Any = attrs.field(
-        default=None,
-        kw_only=True,
-        converter=_as_scales,
-        eq=_ALIKE,
-        hash=False,
-        repr=False,
-    )
-    points: Any = attrs.field(
-        default=None, kw_only=True, converter=_as_points, eq=_ALIKE, hash=False, repr=False
-    )
-    inputs: Any = attrs.field(
-        default=None, kw_only=True, converter=_numbers, eq=_ALIKE, hash=False, repr=False
-    )
-    is_linear: ClassVar[bool] = True
+    bias: bool = attrs.field(default=True, validator=true_or_false, kw_only=True)
+    length_scales: Any = attrs.field(default=None, converter=_as_scales, **_ARRAY_FIELD)
+    points: Any = attrs.field(default=None, converter=_as_points, **_ARRAY_FIELD)
+    inputs: Any = attrs.field(default=None, converter=_numbers, **_ARRAY_FIELD)
 
     def __attrs_post_init__(self) -> None:
         as_count(self.n_points, "n_points", 1)
-        if not isinstance(self.bias, bool | np.bool_):
-            raise InputError(f"bias must be True or False, not {self.bias!r}.")
         if self.length_scales is not None:
             scales = np.ravel(self.length_scales)
             refuse_where(scales <= 0, scales, "length_scales must be above 0", axis="entry")
@@ -144,8 +137,6 @@ class Kernel(Model):
     def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
         from scipy.linalg import blas
 
-        from modelsel._linalg.columns import row_slices
-
         points, whitening = self._scaled_points, self._whitening
         by_column, products = np.zeros(X.shape[1]), np.zeros_like(whitening)
         for rows in row_slices(len(X), len(points), fewest=len(points)):
@@ -180,28 +171,10 @@ class Kernel(Model):
             outputs[rows] = matern(self._scaled(X[rows]), factor) @ by_point
         return outputs + by_feature[-1] if self.bias else outputs
 
-    def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
-        return self.outputs(tangent, X)
-
-    def vjp(self, weights: Floats, X: Floats, cotangent: Floats) -> Floats:
-        return self._at(weights, X).vjp(cotangent)
-
-    def second_order(self, weights: Floats, X: Floats, cotangent: Floats, tangent: Floats) -> Floats:
-        return np.zeros_like(weights)
-
-    def hessian(self, weights: Floats, X: Floats, curvature: Floats, cotangent: Floats | None) -> Floats:
-        return self._at(weights, X).hessian(curvature, cotangent)
-
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, which is far larger than the rest."""
         cached = {name for name, value in vars(Kernel).items() if isinstance(value, cached_property)}
         return {name: value for name, value in vars(self).items() if name not in cached}
-
-    def _at(self, weights: Floats, X: Matrix) -> LinearPass:
-        from modelsel._linalg.centred_rows import CentredRows
-        from modelsel._models.linear_pass import LinearPass
-
-        return LinearPass(self, weights, CentredRows(self.design_matrix(X)), self.bias)
 
     def _scaled(self, X: Floats) -> Floats:
         """Divide by the length scales, and centre too, since distances come from differences of squares."""

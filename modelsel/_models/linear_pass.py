@@ -1,11 +1,40 @@
 """The outputs and derivatives of any model that has a design matrix."""
 
+from __future__ import annotations
+
+from typing import ClassVar
+
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.model import ForwardPass, Model, times_curvature
 from modelsel._linalg.centred_rows import CentredRows
 from modelsel._linalg.stacks import diagonals
+
+
+class SumOfFeatures(Model):
+    """A model whose outputs and derivatives all follow from its `design_matrix`."""
+
+    bias: bool
+    is_linear: ClassVar[bool] = True
+
+    def outputs(self, weights: Floats, X: Floats) -> Floats:
+        return self._at(weights, X).outputs()
+
+    def jvp(self, weights: Floats, X: Floats, tangent: Floats) -> Floats:
+        return self.outputs(tangent, X)
+
+    def vjp(self, weights: Floats, X: Floats, cotangent: Floats) -> Floats:
+        return self._at(weights, X).vjp(cotangent)
+
+    def second_order(self, weights: Floats, X: Floats, cotangent: Floats, tangent: Floats) -> Floats:
+        return np.zeros_like(weights)
+
+    def hessian(self, weights: Floats, X: Floats, curvature: Floats, cotangent: Floats | None) -> Floats:
+        return self._at(weights, X).hessian(curvature, cotangent)
+
+    def _at(self, weights: Floats, X: Matrix) -> LinearPass:
+        return LinearPass(self, weights, CentredRows(self.design_matrix(X)), self.bias)
 
 
 class LinearPass(ForwardPass):

@@ -90,7 +90,7 @@ class Task:
     @cached_property
     def has_kinks(self) -> bool:
         """Whether the regularizer holds weights at 0 by a proximal step."""
-        return not capabilities.is_smooth(self.regularizer)
+        return not self.regularizer.is_smooth
 
     @cached_property
     def biases(self) -> Ints:

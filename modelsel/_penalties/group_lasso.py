@@ -9,18 +9,11 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.arrays import Floats, Ints, true_or_false
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._penalties.groups import Groups, as_grouping, encoded, groups_of
 from modelsel._penalties.lasso import soft_threshold
-
-
-def _flag(separate: bool) -> bool:
-    if not isinstance(separate, bool | np.bool_):
-        raise InputError(f"separate must be True or False, not {separate!r}.")
-    return bool(separate)
 
 
 @attrs.frozen(cache_hash=True)
@@ -44,7 +37,7 @@ class GroupLasso(Regularizer):
     """
 
     by: str | tuple[Hashable, ...] = attrs.field(default="input", converter=as_grouping)
-    separate: bool = attrs.field(default=False, converter=_flag, kw_only=True)
+    separate: bool = attrs.field(default=False, validator=true_or_false, kw_only=True)
     is_smooth: ClassVar[bool] = False
 
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:

@@ -46,7 +46,7 @@ class Lengthened(Regularizer):
 
     @property
     def is_smooth(self) -> bool:  # type: ignore[override]
-        return capabilities.is_smooth(self.inner)
+        return self.inner.is_smooth
 
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
         return (*self.inner.kappa_names(layout), *self.added)

@@ -1,7 +1,5 @@
 """Checks of the arguments of `Problem` and its methods."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,12 +15,6 @@ from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._solvers import choice
 from modelsel._solvers.solver import Solution
-
-
-def as_memory(max_memory: object) -> float:
-    if isinstance(max_memory, bool) or not isinstance(max_memory, Real) or not 0 < float(max_memory) < np.inf:
-        raise InputError(f"max_memory must be a number of bytes above 0, not {max_memory!r}.")
-    return float(max_memory)
 
 
 def check_rows(model: Model, data: Dataset) -> None:

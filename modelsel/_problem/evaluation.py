@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,18 +23,6 @@ class HeldOut(NamedTuple):
     outputs: Floats
 
 
-class Criterion(Protocol):
-    """A way to get a validation error from fits."""
-
-    def error(self) -> float: ...
-
-    def gradient(self) -> Floats: ...
-
-    def hessian(self) -> Floats | None: ...
-
-    def held_out(self) -> HeldOut: ...
-
-
 class Evaluation:
     """One fit per fold, scored on the rows that it did not see. `Problem.evaluate` makes these.
 
@@ -50,11 +38,10 @@ class Evaluation:
         Each fold's part of the mean. They sum to 1.
     """
 
-    def __init__(self, fits: Sequence[Fit], shares: Floats, criterion: Criterion | None = None) -> None:
+    def __init__(self, fits: Sequence[Fit], shares: Floats) -> None:
         self.fits, self.shares = tuple(fits), shares
         self.kappa, self.mask = fits[0].kappa, fits[0].mask
         self._task = state_of(fits[0]).task
-        self._criterion = criterion or _OverFolds(self.fits, shares)
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self.mask.sum()} weights, validation error {self.error:.6g}>"
@@ -62,14 +49,14 @@ class Evaluation:
     @cached_property
     def error(self) -> float:
         """The weighted mean of the loss over the validation rows of all folds."""
-        error = self._criterion.error()
+        error = self._error()
         return 0.0 if abs(error) <= self._task.rounding_error else error
 
     @cached_property
     def gradient(self) -> Floats:
         """The derivative of `error` in each kappa, from one linear solve per fold."""
         with blas_threads(self._task):
-            return read_only(self._criterion.gradient())
+            return read_only(self._gradient())
 
     @cached_property
     def hessian(self) -> Floats | None:
@@ -80,59 +67,56 @@ class Evaluation:
         and a moderate number of kappa.
         """
         with blas_threads(self._task):
-            hessian = self._criterion.hessian()
+            hessian = self._hessian()
         return None if hessian is None else read_only(hessian)
 
     @cached_property
     def standard_error(self) -> float:
         """The standard error of `error`, from the spread of the loss over the rows. A row counts once."""
-        rows, shares, outputs = self._criterion.held_out()
+        rows, shares, outputs = self._held_out()
         losses = self._task.loss.value(outputs, self._task.data.targets[rows])
         terms = np.bincount(rows, shares * (losses - shares @ losses))
         count = len(np.unique(rows))
         return float(np.sqrt(terms @ terms * count / max(count - 1, 1) * self._task.data.share_at_hand))
 
+    # The methods below are those of folds, and leave-one-out overrides them.
 
-class _OverFolds:
-    def __init__(self, fits: Sequence[Fit], shares: Floats) -> None:
-        self._fits, self._shares = fits, shares
+    def _error(self) -> float:
+        return float(self.shares @ [fit.validation_error for fit in self.fits])
 
-    def error(self) -> float:
-        return float(self._shares @ [fit.validation_error for fit in self._fits])
-
-    def gradient(self) -> Floats:
+    def _gradient(self) -> Floats:
         """Differentiate the error in kappa. The weights follow kappa so that the cost's gradient in them stays 0."""
-        task, adjoints = state_of(self._fits[0]).task, self._adjoints
-        states, own = [state_of(fit) for fit in self._fits], HyperparameterGradient(task)
+        task, adjoints = self._task, self._adjoints
+        states, own = [state_of(fit) for fit in self.fits], HyperparameterGradient(task)
         by_fold = [state.penalty.mixed_product(each) for state, each in zip(states, adjoints, strict=True)]
         if task.hyperparameters.size:
-            for state, adjoint, share in zip(states, adjoints, self._shares, strict=True):
+            for state, adjoint, share in zip(states, adjoints, self.shares, strict=True):
                 held_out = state.validation
                 own.add_outputs(held_out.sample, held_out.weights, share * held_out.cotangent)
                 own.add_training(state.training, share * adjoint)
-        return np.asarray(own.in_kappa() - self._shares @ by_fold)
+        return np.asarray(own.in_kappa() - self.shares @ by_fold)
 
-    def hessian(self) -> Floats | None:
-        if not has_hessian_in_kappa(state_of(self._fits[0]).task):
+    def _hessian(self) -> Floats | None:
+        if not has_hessian_in_kappa(self._task):
             return None
-        return np.tensordot(self._shares, np.array(hessians_in_kappa(self._fits, self._adjoints)), axes=1)
+        return np.tensordot(self.shares, np.array(hessians_in_kappa(self.fits, self._adjoints)), axes=1)
 
-    def held_out(self) -> HeldOut:
-        points = [state_of(fit).validation for fit in self._fits]
+    def _held_out(self) -> HeldOut:
+        points = [state_of(fit).validation for fit in self.fits]
         return HeldOut(
             np.concatenate([point.sample.rows for point in points]),
-            np.concatenate([s * point.sample.shares for s, point in zip(self._shares, points, strict=True)]),
+            np.concatenate([s * point.sample.shares for s, point in zip(self.shares, points, strict=True)]),
             np.concatenate([point.outputs for point in points]),
         )
 
     @cached_property
     def _adjoints(self) -> list[Floats]:
-        solvers = state_of(self._fits[0]).solvers
-        return solvers.over_folds(lambda fit: fit.curvature.solve(fit.validation_gradient), self._fits)
+        solvers = state_of(self.fits[0]).solvers
+        return solvers.over_folds(lambda fit: fit.curvature.solve(fit.validation_gradient), self.fits)
 
 
 def held_out_of(evaluation: Evaluation) -> HeldOut:
-    return evaluation._criterion.held_out()
+    return evaluation._held_out()
 
 
 def without_caches(trained: Evaluation | Fit) -> Evaluation | Fit:

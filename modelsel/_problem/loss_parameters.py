@@ -12,6 +12,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.protocols import declares
 from modelsel._objective.task import Task
 from modelsel._problem.evaluation import Evaluation, held_out_of
 from modelsel._problem.fit import Fit, state_of
@@ -79,7 +80,7 @@ def _work_on(
 
 def with_provisional_loss(task: Task) -> Task:
     """If the loss has parameters to estimate, give them the values that suit a model which reads no input."""
-    if not capabilities.estimates_parameters(task.loss):
+    if not declares(task.loss, "estimate_parameters"):
         return task
     loss = _of_a_constant(task.loss, task.data).estimate(task.loss)
     return task if loss is task.loss else attrs.evolve(task, loss=loss, open_loss=task.loss)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
@@ -13,7 +14,7 @@ from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Floats, Ints, as_count
+from modelsel._interfaces.arrays import Bools, Floats, Ints, as_between, as_count
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
@@ -109,7 +110,7 @@ class Problem:
         model = as_part("linear" if model is None else model, Model)
         regularizer = as_part("weight-decay" if regularizer is None else regularizer, Regularizer)
         loss, seed = as_part(loss, Loss), as_count(seed, "seed", 0)
-        max_memory = checks.as_memory(max_memory)
+        max_memory = as_between(max_memory, 0, math.inf, "max_memory must be a number of bytes above 0")
         data: Dataset
         if is_dask(X) or isinstance(X, Dataset):  # an estimator has read its chunks already
             from modelsel._objective.chunked import dataset  # it imports pandas, which is slow

@@ -4,7 +4,6 @@ import pluggy
 
 GROUP = "modelsel"
 hookimpl = pluggy.HookimplMarker(GROUP)
-_hookspec = pluggy.HookspecMarker(GROUP)
 
 KINDS = {
     "strategy": ("modelsel_strategies", "SelectionStrategy"),
@@ -16,32 +15,6 @@ KINDS = {
 }
 """Each kind of thing that plugins offer, with its hook and the name of its base class."""
 
-
-@_hookspec
-def modelsel_strategies() -> None:
-    """Subclasses of `SelectionStrategy` by name."""
-
-
-@_hookspec
-def modelsel_models() -> None:
-    """Subclasses of `Model` by name."""
-
-
-@_hookspec
-def modelsel_regularizers() -> None:
-    """Subclasses of `Regularizer` by name."""
-
-
-@_hookspec
-def modelsel_losses() -> None:
-    """Subclasses of `Loss` by name."""
-
-
-@_hookspec
-def modelsel_candidates() -> None:
-    """Subclasses of `Candidate` by name."""
-
-
-@_hookspec
-def modelsel_columns() -> None:
-    """Subclasses of `ColumnKind` by name."""
+_without_arguments = pluggy.HookspecMarker(GROUP)(lambda: None)
+Specifications = type("Specifications", (), {hook: _without_arguments for hook, _ in KINDS.values()})
+"""What pluggy checks a plugin's hooks against."""

@@ -48,7 +48,7 @@ def read_offers(plugin: object, owner: Owner) -> list[Offer]:
     from modelsel._registry import hooks
 
     manager = pluggy.PluginManager(hooks.GROUP)
-    manager.add_hookspecs(hooks)
+    manager.add_hookspecs(hooks.Specifications)
     manager.register(plugin, owner.name)
     known = [hook for hook, _ in hooks.KINDS.values()]
     implemented = [caller.name for caller in manager.get_hookcallers(plugin) or ()]

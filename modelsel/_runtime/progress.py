@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
-_Item = TypeVar("_Item")
 
 _SECONDS_BETWEEN_LINES = 2.0
 _SECONDS_BETWEEN_FRAMES = 0.2
@@ -155,12 +154,3 @@ def _in_log(progress: _Progress, console: Console) -> Iterator[Show]:
     yield show
     if is_held_back:  # a log should end where the search did
         console.print(Text(progress.text), soft_wrap=True)
-
-
-def progress_bar(items: Iterable[_Item], total: int, enabled: bool) -> Iterable[_Item]:
-    if not enabled:
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, "runs", total, console=Console(stderr=True))

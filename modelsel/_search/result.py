@@ -148,13 +148,10 @@ class Result:
             f"{strategies or 'no step taken'}: {self.status.value} after {counted(self.evaluations, 'evaluation')} "
             f"in {self.seconds:.2f} s",
             *self._details.notes,
-            *(
-                []
-                if math.isnan(self.validation_error)
-                else [f"validation error      {self.validation_error:.6g}"]
-            ),
-            f"weights kept          {self.mask.sum()} of {len(self.mask)}",
         ]
+        if not math.isnan(self.validation_error):
+            lines.append(f"validation error      {self.validation_error:.6g}")
+        lines.append(f"weights kept          {self.mask.sum()} of {len(self.mask)}")
         if not math.isnan(self.effective_parameters):
             lines.append(f"effective parameters  {self.effective_parameters:.1f}")
         if self.selection_frequency is not None:

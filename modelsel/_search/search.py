@@ -18,9 +18,8 @@ from modelsel._problem.problem import Problem, copy_of, folds_of, task_of
 from modelsel._registry.registry import registry
 from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, time_limit
 from modelsel._search.budget import Budget
-from modelsel._search.nested import Nested
 from modelsel._search.result import Details, Result
-from modelsel._search.run import Log, Run
+from modelsel._search.run import Log, Nested, Run
 from modelsel._search.settling import SMALL_CHANGE, Estimate, roughly_settled, settled, under_loss
 from modelsel._search.step import Status, Step
 from modelsel._search.strategy import SelectionStrategy
@@ -39,6 +38,7 @@ class Search:
     """The state that one strategy hands to the next.
 
     Attributes:
+        problem: With the latest estimate of its loss's parameters.
         evaluation: That of the choice, once there is a result, unless the problem has no validation rows.
         fit: The result's fit on all rows, with its caches, once there is a result.
     """
@@ -51,7 +51,7 @@ class Search:
         mask: ArrayLike | None = None,
         start: object = None,
     ) -> None:
-        self._problem, self._budget = problem, budget
+        self.problem, self._budget = problem, budget
         self._kappa = checks.as_kappa(problem.default_kappa if kappa is None else kappa, self._task)
         self._mask = checks.as_mask(mask, problem.layout)
         given = checks.as_start(start, problem.n_weights)
@@ -70,16 +70,11 @@ class Search:
         self._given_kappa = None if kappa is None else self._kappa
         self._is_settled = self._task.open_loss is None
 
-    @property
-    def problem(self) -> Problem:
-        """The problem, with the latest estimate of its loss's parameters."""
-        return self._problem
-
     def run(
         self, chain: Sequence[SelectionStrategy], on_step: Callable[[Step], bool] = lambda _: False
     ) -> None:
         for strategy in chain:
-            strategy.check(self._problem)
+            strategy.check(self.problem)
         rng = np.random.default_rng([self._task.seed, 2])
         try:
             with blas_threads(self._task), time_limit(self._budget.deadline):
@@ -92,7 +87,7 @@ class Search:
     def give_up(self, chain: Sequence[SelectionStrategy]) -> None:
         """For when there is no time to try anything. The result is then the start, with no validation error."""
         for strategy in chain:
-            strategy.check(self._problem)
+            strategy.check(self.problem)
         self._status, self._validates = Status.BUDGET, False
         self._remarks.append("There was no time to tune or to validate.")
 
@@ -108,13 +103,13 @@ class Search:
         with blas_threads(self._task), time_limit(time.perf_counter() + seconds):
             fit = self._choice
             if self._validates or not isinstance(fit, Fit) or not (fit.converged and self._is_current(fit)):
-                fit = self._problem.fit(self._kappa, self._mask, fit)
+                fit = self.problem.fit(self._kappa, self._mask, fit)
             fit = self._settled(fit)
-            if not fit.converged and (is_out_of_time() or not self._problem.uses_mini_batches):
+            if not fit.converged and (is_out_of_time() or not self.problem.uses_mini_batches):
                 self._report(Status.BUDGET if is_out_of_time() else Status.STALLED)
             self.evaluation = self._evaluated(fit) if self._validates else None
             self._remarks += self._remarks_on(fit)
-            count = math.nan if self._problem.uses_mini_batches else _effective_parameters(fit)
+            count = math.nan if self.problem.uses_mini_batches else _effective_parameters(fit)
         if count < 1e-6 + len(self._task.biases) and self._is_formula and self._mask.all():
             self._report(Status.STALLED)
             self._remarks.append(_SWITCHED_OFF)
@@ -122,7 +117,7 @@ class Search:
 
     def result_of_choice(self) -> Result:
         """The chosen step's first fold, or its fit. If the search ended before any step, its start is evaluated."""
-        choice, problem = self._choice, self._problem
+        choice, problem = self._choice, self.problem
         if choice is None or not self._history:
             train = problem.evaluate if problem.n_validation_rows else problem.fit
             choice = train(self._kappa, self._mask, choice, max_steps=0)
@@ -132,7 +127,7 @@ class Search:
 
     def result_as_trained(self) -> Result:
         """For a caller that validates by itself, and for which a net's search was also its training."""
-        choice, problem = self._choice, self._problem
+        choice, problem = self._choice, self.problem
         if (
             isinstance(choice, Fit)
             and self._is_current(choice)
@@ -148,19 +143,19 @@ class Search:
 
     @property
     def _task(self) -> Task:
-        return task_of(self._problem)
+        return task_of(self.problem)
 
     @property
     def _is_formula(self) -> bool:
         """Whether 0 is no natural value for the weights, as it is for a linear model's or a net's."""
-        return not self._problem.model.is_linear and bool((self._task.layout.input < 0).all())
+        return not self.problem.model.is_linear and bool((self._task.layout.input < 0).all())
 
     def _settle_roughly(self) -> None:
         """A strategy that prunes runs only once, so it needs a fair estimate of the loss's parameters at once."""
         if self._is_settled:
             return
         with suppress(BudgetSpent):
-            problem, fit = roughly_settled(self._problem, self._given_kappa, self._mask, self._choice)
+            problem, fit = roughly_settled(self.problem, self._given_kappa, self._mask, self._choice)
             self._move_to(problem.loss)
             if problem.model.is_linear:  # where a net starts is the strategy's decision
                 self._choice = fit
@@ -180,7 +175,7 @@ class Search:
             status = self._run_one(strategy, rng, log, n_notes)
             if self._is_settled or self._choice is None:
                 break
-            estimate = Estimate.after(self._problem, self._choice)
+            estimate = Estimate.after(self.problem, self._choice)
             self._move_to(estimate.loss)
             self._is_settled = estimate.change < SMALL_CHANGE
             has_pruned = any(not np.array_equal(step.mask, mask) for step in log.candidates)
@@ -193,19 +188,19 @@ class Search:
 
         def estimate(fit: Fit) -> Estimate:
             if isinstance(self._choice, Evaluation) and self._validates:
-                self._choice = self._problem.evaluate(self._kappa, self._mask, self._choice)
-                return Estimate.after(self._problem, self._choice)
-            return Estimate.after(self._problem, fit)
+                self._choice = self.problem.evaluate(self._kappa, self._mask, self._choice)
+                return Estimate.after(self.problem, self._choice)
+            return Estimate.after(self.problem, fit)
 
         def retrain(fit: Fit, found: Estimate) -> Fit | None:
-            before = self._problem, self._kappa
+            before = self.problem, self._kappa
             self._move_to(found.loss)
             with suppress(BudgetSpent):
-                refit = self._problem.fit(self._kappa, self._mask, fit)
+                refit = self.problem.fit(self._kappa, self._mask, fit)
                 if refit.converged or not (fit.converged and is_out_of_time()):
                     latest.append(refit)
                     return refit
-            self._problem, self._kappa = before
+            self.problem, self._kappa = before
             return None
 
         latest = [fit]
@@ -219,7 +214,7 @@ class Search:
     def _move_to(self, loss: Loss) -> None:
         """Go on with another estimate of the loss. A kappa that the caller gave stays as it is."""
         is_given = self._given_kappa is not None and np.array_equal(self._kappa, self._given_kappa)
-        self._problem, kappa = under_loss(self._problem, loss, self._kappa)
+        self.problem, kappa = under_loss(self.problem, loss, self._kappa)
         self._kappa = self._kappa if is_given else kappa
 
     def _is_current(self, fit: Fit) -> bool:
@@ -232,7 +227,7 @@ class Search:
         """Its notes replace those after the first `n_notes`, which are from its earlier runs."""
         run = Run(self._kappa, self._mask, self._choice, rng, log)
         try:
-            status = strategy.search(copy_of(self._problem, charge=self._budget.charge), run)
+            status = strategy.search(copy_of(self.problem, charge=self._budget.charge), run)
         finally:
             self._history += log.candidates
             self._notes[n_notes:] = log.notes
@@ -252,7 +247,7 @@ class Search:
         self._status = status if self._status is Status.CONVERGED else self._status
 
     def _evaluated(self, fit: Fit) -> Evaluation | None:
-        choice, problem = self._choice, self._problem
+        choice, problem = self._choice, self.problem
         if self._nested:
             return self._nested.evaluation
         if isinstance(choice, Evaluation) and not self._is_current(choice.fits[0]):
@@ -267,7 +262,7 @@ class Search:
         return problem.evaluate(self._kappa, self._mask, fit) if problem.n_validation_rows else None
 
     def _remarks_on(self, fit: Fit) -> Iterator[str]:
-        if self._problem.uses_mini_batches:
+        if self.problem.uses_mini_batches:
             yield "Training was by mini-batches, so it did not end in a minimum."
             return
         if not fit.converged:
@@ -277,9 +272,9 @@ class Search:
         if self.evaluation and not _is_trained(self.evaluation):
             yield "The validation error is only rough: training on the folds stopped short."
         if self._task.loss.is_categorical and self._separates_the_classes(fit):
-            if not self._problem.n_kappa:
+            if not self.problem.n_kappa:
                 yield "The classes are separable, and no penalty bounds the weights. They have no finite estimate."
-            elif fit.training_error < _VANISHED_LOSS * folds_of(self._problem).starts.constant.error:
+            elif fit.training_error < _VANISHED_LOSS * folds_of(self.problem).starts.constant.error:
                 yield (
                     "The classes are separable, so the error keeps falling with kappa, which is at the lower "
                     "bound of the search. The probabilities are probably too near 0 and 1."
@@ -292,7 +287,7 @@ class Search:
 
     def _separates_the_classes(self, fit: Fit) -> bool:
         """With fewer than two rows for each weight, any labels can be separated (Cover, 1965), so that is no news."""
-        if 2 * fit.mask.sum() > self._problem.n_rows * self._problem.n_outputs:
+        if 2 * fit.mask.sum() > self.problem.n_rows * self.problem.n_outputs:
             return False
         point = state_of(fit).training
         return bool(self._task.loss.value(point.outputs, point.sample.targets).max() < math.log(2))

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import NamedTuple, TypeVar
 
 import attrs
 import numpy as np
 
+from modelsel._data.chunks.chunks import Chunk
+from modelsel._data.chunks.drawing import positions_of, uniforms
 from modelsel._interfaces.arrays import Floats
+from modelsel._models.linear_pass import LinearPass
+from modelsel._objective.chunked.blocks import Reader
 from modelsel._objective.chunked.dataset import ChunkedDataset
 from modelsel._objective.chunked.expansions import Expansion, Request, expansions_of
-from modelsel._objective.chunked.predictions import from_predictions
 from modelsel._objective.point import OfPredictions
 from modelsel._objective.task import Task
 from modelsel._runtime.lockstep import Lacking, in_lockstep
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
+_Predicted = tuple[Floats, Floats, Floats]
 
 # Changes in the outputs, over their unit, that Taylor's formula may bridge. It then misses the Hessian by about
 # that share, and the weights by its square. Of few rows a pass is cheap, and they give what they give in memory.
 _NEAR_OF_FEW, _NEAR_OF_MANY = 1e-9, 1e-4
 _MOST_BY_ONE_COLUMN = 10  # times that, in any row: a rare level hardly shows in a mean over the rows
 _KEPT_PER_FIT = 3
+_MOST_PREDICTIONS = 1_000_000
 
 
 class _Known(NamedTuple):
@@ -76,7 +81,10 @@ class Passes:
         return found.hessian / found.mass
 
     def from_predictions(self, weights: Mapping[int, Floats], work: OfPredictions[_Answer]) -> _Answer:
-        return from_predictions(self._data, self.centre, weights, work)
+        """Gather each part's predictions under its `weights` on one worker, for `work` that is no plain sum."""
+        share = _MOST_PREDICTIONS / self._data.n_rows
+        of_chunk = partial(_predictions_of, self._data.reader, self.centre, weights, share)
+        return self._data.chunks.conclude(of_chunk, add, partial(_finish, work), "measuring the noise")
 
     def dispersion(self, parts: frozenset[int], weights: Floats) -> float:
         if parts not in self._dispersions or not self._is_short(weights - self._dispersions[parts][0]):
@@ -136,3 +144,22 @@ def _key(request: Request) -> Hashable:
 
 def _within(known: _Known, parts: frozenset[int]) -> dict[frozenset[int], Expansion]:
     return {own: expansion for own, expansion in known.by_parts.items() if own <= parts}
+
+
+def _predictions_of(
+    reader: Reader, centre: Floats | None, weights: Mapping[int, Floats], share: float, chunk: Chunk
+) -> list[_Predicted]:
+    rows = reader.rows_of(chunk)
+    is_wanted = (uniforms(positions_of(chunk), reader.parting.seed, 21) < share) & np.isin(
+        rows.parts, list(weights)
+    )
+    found = []
+    for block in rows._replace(parts=np.where(is_wanted, rows.parts, -1)).blocks():
+        forward = LinearPass(reader.model, weights[block.part], block.design(centre), centre is not None)
+        found.append((block.outputs(forward), block.targets, block.row_weights()))
+    return found
+
+
+def _finish(work: OfPredictions[_Answer], blocks: list[_Predicted]) -> _Answer:
+    outputs, targets, weights = map(np.concatenate, zip(*blocks, strict=True))
+    return work(outputs, targets, weights / weights.sum())

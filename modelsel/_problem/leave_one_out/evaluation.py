@@ -13,7 +13,6 @@ from modelsel._interfaces.errors import InputError
 from modelsel._objective.point import Point
 from modelsel._problem.evaluation import Evaluation, HeldOut
 from modelsel._problem.fit import Fit, state_of
-from modelsel._problem.fit_state import FitState
 from modelsel._problem.leave_one_out.approximate import ApproximateLeaveOneOut
 from modelsel._problem.leave_one_out.exact import ExactLeaveOneOut
 from modelsel._problem.leave_one_out.flips import Flips
@@ -29,8 +28,9 @@ class LeaveOneOutEvaluation(Evaluation):
     """
 
     def __init__(self, fits: Sequence[Fit], shares: Floats) -> None:
-        self._left_out = _LeftOut(state_of(fits[0]))
-        super().__init__(fits, shares, self._left_out)
+        super().__init__(fits, shares)
+        self._fit = state_of(fits[0])
+        self._sample = self._fit.solver.sample
 
     def errors_after_flips(self, sets: ArrayLike) -> Floats:
         """Predict the error after removing the kept weights of a set and adding its pruned ones.
@@ -48,33 +48,27 @@ class LeaveOneOutEvaluation(Evaluation):
         ndarray of shape (sets,)
         """
         numbers = as_array(sets, "sets")
-        flippable = np.flatnonzero(state_of(self.fits[0]).task.layout.penalized)
+        flippable = np.flatnonzero(self._fit.task.layout.penalized)
         if numbers.ndim != 2 or numbers.dtype.kind not in "iu" or not np.isin(numbers, flippable).all():
             raise InputError("sets must be a table of weight numbers, without an output bias.")
-        return self._left_out.flips.errors(numbers) if numbers.size else np.full(len(numbers), self.error)
+        return self._flips.errors(numbers) if numbers.size else np.full(len(numbers), self.error)
 
+    def _error(self) -> float:
+        losses = self._fit.task.loss.value(self._method.outputs, self._sample.targets)
+        return float(self._sample.shares @ losses)
 
-class _LeftOut:
-    def __init__(self, fit: FitState) -> None:
-        self._fit, self._sample = fit, fit.solver.sample
-
-    def error(self) -> float:
-        return float(
-            self._sample.shares @ self._fit.task.loss.value(self._method.outputs, self._sample.targets)
-        )
-
-    def gradient(self) -> Floats:
+    def _gradient(self) -> Floats:
         # For least squares both are exact, but only the general one follows a change of the design matrix.
         return (self._by_newton_step if self._fit.task.hyperparameters.size else self._method).gradient()
 
-    def hessian(self) -> None:
+    def _hessian(self) -> None:
         """Return None: the Hessian in kappa would take the second derivatives of every row's leverage."""
 
-    def held_out(self) -> HeldOut:
+    def _held_out(self) -> HeldOut:
         return HeldOut(self._sample.rows, self._sample.shares, self._method.outputs)
 
     @cached_property
-    def flips(self) -> Flips:
+    def _flips(self) -> Flips:
         return Flips(self._point, self._fit.kappa, self._fit.mask)
 
     @cached_property
