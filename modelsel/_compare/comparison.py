@@ -61,7 +61,7 @@ class Comparison:
         ax : matplotlib.axes.Axes, optional
             By default new ones are made. This needs the extra `plot`.
         """
-        from modelsel._plots.differences import draw_differences
+        from modelsel._plots.by_name import draw_differences
 
         summary, runs = self.summary(), self.runs
         names, means = list(summary.index), summary["difference"].to_numpy()

@@ -228,7 +228,7 @@ class Adaptive(Fittable):
         -------
         matplotlib.axes.Axes
         """
-        from modelsel._plots.relevance import draw_relevance
+        from modelsel._plots.by_name import draw_relevance
 
         relevance = fitted_of(self).relevance
         return draw_relevance(list(self.relevance_.index), relevance, ax)

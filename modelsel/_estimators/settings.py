@@ -9,7 +9,6 @@ from sklearn.utils import check_random_state
 
 from modelsel._data.splits import Validation
 from modelsel._design.plan import Plan
-from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import as_count, as_jobs
 from modelsel._interfaces.errors import InputError, as_input_error
 from modelsel._interfaces.loss import Loss
@@ -78,7 +77,7 @@ def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularize
             name = "regularizer" if model in (None, Linear()) else "model"
             raise InputError(f"terms describe the whole model and its penalties, so leave {name} out.")
         return TermsModel(strategy)
-    if model is None and (regularizer is None or capabilities.is_smooth(regularizer)):
+    if model is None and (regularizer is None or regularizer.is_smooth):
         return LinearOrNet(regularizer, strategy)
     return NamedModel(
         model or Linear(), regularizer, strategy

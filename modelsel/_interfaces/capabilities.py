@@ -95,10 +95,6 @@ def follows_encoding(regularizer: Regularizer) -> bool:
     return declares(regularizer, "for_encoded_columns")
 
 
-def is_smooth(regularizer: Regularizer) -> bool:
-    return bool(regularizer.is_smooth)
-
-
 def block_labels(regularizer: Regularizer, layout: Layout) -> Ints | None:
     if regularizer.is_separable:
         return np.arange(len(layout.layer))

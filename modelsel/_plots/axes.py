@@ -1,7 +1,5 @@
 """What all pictures share. Importing this needs matplotlib."""
 
-from collections.abc import Sequence
-
 from modelsel._interfaces.errors import InputError, ModelselError
 
 try:
@@ -10,7 +8,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModelselError("Plots need matplotlib. Install modelsel with its extra: modelsel[plot].") from error
 
-__all__ = ["Axes", "as_axes", "label", "name_rows", "ticker"]
+__all__ = ["Axes", "as_axes", "label", "ticker"]
 
 _LONGEST_LABEL = 32
 
@@ -22,11 +20,6 @@ def as_axes(ax: Axes | None, height: float = 4.0) -> Axes:
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be matplotlib axes, not {ax!r}.")
     return ax
-
-
-def name_rows(ax: Axes, names: Sequence[object]) -> None:
-    ax.set_yticks(range(len(names)), map(label, names))
-    ax.set_ylim(len(names) - 0.5, -0.5)
 
 
 def label(name: object) -> str:

@@ -15,14 +15,13 @@ from modelsel._objective.sample import Sample
 from modelsel._objective.softmax_sample import SoftmaxSample
 from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
-from modelsel._solvers.blockwise import BlockwiseNewton
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
 from modelsel._solvers.elimination.partition import Partition
 from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.by_class import NewtonByClass
-from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
+from modelsel._solvers.matrix_free.solver import BlockwiseNewton, MatrixFreeNewton
 from modelsel._solvers.mini_batches import MiniBatches
 from modelsel._solvers.newton.solver import Newton
 from modelsel._solvers.proximal.solver import ProximalNewton

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._linalg.blocks import BlockFactor, Blocks
 from modelsel._linalg.conjugate_gradients import Operator, conjugate_gradients
 from modelsel._linalg.factors import Factor
 from modelsel._linalg.stacks import are_convex
@@ -90,3 +91,18 @@ class FactoredNewton(MatrixFreeNewton):
 
     def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> None:
         """Return None, since the factor can count the effective parameters exactly."""
+
+
+class BlockwiseNewton(FactoredNewton):
+    """Gauss-Newton steps with the blocks of the Hessian that the model gives."""
+
+    def product(self, cost: Cost, exact: bool) -> Operator:
+        blocks = _blocks(cost)
+        return lambda vector: blocks.times(cost.padded(vector))[cost.free]
+
+    def convex_factor(self, cost: Cost) -> Factor:
+        return BlockFactor(_blocks(cost), cost.free)
+
+
+def _blocks(cost: Cost) -> Blocks:
+    return cost.point.hessian_blocks.plus_diagonal(cost.penalty.diagonal())
