@@ -6,36 +6,19 @@ import sys
 import warnings
 from pathlib import Path
 from time import monotonic
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from modelsel._cli.arguments import (
-    AsJson,
-    Categories,
-    DayFirst,
-    Decimal,
-    FileEncoding,
-    Group,
-    Ignore,
-    Jobs,
-    LossName,
-    MonthFirst,
-    RegularizerName,
-    Seed,
-    Sep,
-    SkipRows,
-    TableFile,
-    TableOrFolder,
-    Target,
-    Thousands,
-    Weight,
-    dialect_of,
-)
-from modelsel._cli.options import column_kinds, make_part, split_options
+from modelsel._cli.arguments import FileOptions, FitOptions, with_groups
+from modelsel._cli.options import make_part, make_strategy
 from modelsel._cli.terminal import remark
 from modelsel._interfaces.errors import ModelselError
+
+_FILE = "A CSV, TSV, Parquet or xlsx file, or - for standard input."
+TableOrFolder = Annotated[str, Argument(metavar="TABLE", help=f"{_FILE} Or a folder of parts.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -69,9 +52,11 @@ def modelsel(
 
 
 @app.command()
+@with_groups
 def fit(
     table: TableOrFolder,
-    target: Target,
+    options: FitOptions,
+    file: FileOptions,
     model: Annotated[str, Option(metavar="NAME", help="auto, linear, kernel, mlp or a plugin's.")] = "auto",
     terms: Annotated[
         str | None,
@@ -88,40 +73,13 @@ def fit(
     ] = None,
     out: Annotated[Path | None, Option(metavar="MODEL.json", help="Save the model.")] = None,
     report: Annotated[Path | None, Option(metavar="REPORT.html", help="Write a report.")] = None,
-    regularizer: RegularizerName = None,
-    loss: LossName = None,
     as_json: AsJson = False,
-    ignore: Ignore = None,
-    category: Categories = None,
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=KIND", help="number, category, date, text, ignore or a plugin's kind. Repeatable."
-        ),
-    ] = None,
-    exposure: Annotated[
-        str | None, Option(metavar="COLUMN", help="What the prediction is in proportion to.")
-    ] = None,
-    offset: Annotated[
-        str | None, Option(metavar="COLUMN", help="What to add on the scale of the link.")
-    ] = None,
-    weight: Weight = None,
-    group: Group = None,
     time_order: Annotated[bool, Option("--time-order", help="Validate and test only on later rows.")] = False,
     time: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Sort the rows by these dates or numbers, as for --time-order."),
     ] = None,
-    seed: Seed = 0,
     max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="A limit on all fitting.")] = None,
-    jobs: Jobs = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    thousands: Thousands = None,
-    encoding: FileEncoding = "utf-8",
-    skip_rows: SkipRows = 0,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
     scheduler: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="Fit a folder of parts on this Dask scheduler, or on a 'local' one."),
@@ -139,57 +97,35 @@ def fit(
     """
     began = monotonic()
     from modelsel._cli.fit import check_outputs, opened, run
-    from modelsel._design.plan import Plan
-    from modelsel._files.roles import Roles
-    from modelsel._report.settings import Settings
 
     check_outputs(table, out, report)
-    settings = Settings(
+    settings = options.settings(
+        terms,
         model=None if model == "auto" else make_part("model", model),
-        regularizer=None if regularizer is None else make_part("regularizer", regularizer),
-        strategy=[_strategy(text) for text in strategy] if strategy else "auto",
-        plan=Plan(terms=terms, columns=column_kinds(column or ()), exposure=exposure, offset=offset),
+        strategy=list(map(make_strategy, strategy)) if strategy else "auto",
         candidates=None if candidates is None else [name.strip() for name in candidates.split(",")],
         max_seconds=max_seconds,
-        n_jobs=jobs,
-        seed=seed,
     )
-    dialect = dialect_of(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
-    roles = Roles(
-        target=target,
-        loss=None if loss is None else make_part("loss", loss),
-        ignore=ignore or (),
-        category=category or (),
-        weight=weight,
-        group=group,
-        time_order=time_order,
-        time=time,
-    )
-    with opened(table, dialect, roles, settings, scheduler) as (data, settings):
+    roles = options.roles(time_order=time_order, time=time)
+    with opened(table, file.dialect(), roles, settings, scheduler) as (data, settings):
         run(data, settings.after(monotonic() - began), as_json, out, report)
 
 
 @app.command()
+@with_groups
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
     table: TableOrFolder,
+    file: FileOptions,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")
     ] = None,
     interval: Annotated[
-        float | None,
-        Option(metavar="LEVEL", help="Add the ends of an interval, such as 0.9."),
+        float | None, Option(metavar="LEVEL", help="Add the ends of an interval, such as 0.9.")
     ] = None,
     of: Annotated[
         str, Option(metavar="WHAT", help="What the interval is for: observation or mean.")
     ] = "observation",
-    sep: Sep = None,
-    decimal: Decimal = None,
-    thousands: Thousands = None,
-    encoding: FileEncoding = "utf-8",
-    skip_rows: SkipRows = 0,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
 ) -> None:
     """Print a saved model's prediction for each row, as CSV.
 
@@ -199,14 +135,15 @@ def predict(
     """
     from modelsel._cli.predict import run
 
-    dialect = dialect_of(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
-    run(model, table, dialect, keep or (), interval, of)
+    run(model, table, file.dialect(), keep or (), interval, of)
 
 
 @app.command()
+@with_groups
 def compare(
-    table: TableFile,
-    target: Target,
+    table: Annotated[str, Argument(metavar="TABLE", help=_FILE)],
+    options: FitOptions,
+    file: FileOptions,
     strategy: Annotated[
         list[str], Option(metavar="NAME", help="NAME or NAME:option=value; A+B runs two in turn. Repeatable.")
     ],
@@ -215,22 +152,7 @@ def compare(
         str | None, Option(metavar="NAME", help="One of the strategies. By default the unregularized fit.")
     ] = None,
     repeats: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Random splits to test on.")] = 20,
-    regularizer: RegularizerName = None,
-    loss: LossName = None,
     as_json: AsJson = False,
-    ignore: Ignore = None,
-    category: Categories = None,
-    weight: Weight = None,
-    group: Group = None,
-    seed: Seed = 0,
-    jobs: Jobs = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    thousands: Thousands = None,
-    encoding: FileEncoding = "utf-8",
-    skip_rows: SkipRows = 0,
-    day_first: DayFirst = False,
-    month_first: MonthFirst = False,
 ) -> None:
     """Compare strategies on the same random splits of a table.
 
@@ -239,27 +161,11 @@ def compare(
       modelsel compare houses.csv --target price --strategy lbfgs --strategy lbfgs+vobs
     """
     from modelsel._cli.compare import run
-    from modelsel._files.reading import read_table
-    from modelsel._files.roles import Roles, prepare
-    from modelsel._report.settings import Settings
+    from modelsel._cli.fit import read_file
 
-    settings = Settings(
-        model=make_part("model", model),
-        regularizer=None if regularizer is None else make_part("regularizer", regularizer),
-        n_jobs=jobs,
-        seed=seed,
-    )
-    chains = {text: [_strategy(link) for link in re.split(r"\+(?=[A-Za-z])", text)] for text in strategy}
-    dialect = dialect_of(sep, decimal, thousands, encoding, skip_rows, day_first, month_first)
-    roles = Roles(
-        target=target,
-        loss=None if loss is None else make_part("loss", loss),
-        ignore=ignore or (),
-        category=category or (),
-        weight=weight,
-        group=group,
-    )
-    data = prepare(read_table(table, dialect, {target: "--target"}), roles)
+    settings = options.settings(model=make_part("model", model))
+    chains = {text: list(map(make_strategy, re.split(r"\+(?=[A-Za-z])", text))) for text in strategy}
+    data, settings = read_file(table, file.dialect(), options.roles(), settings)
     run(data, settings, chains, baseline=baseline, repeats=repeats, as_json=as_json)
 
 
@@ -274,14 +180,6 @@ def plugins() -> None:
     from modelsel._cli.plugins import run
 
     run()
-
-
-def _strategy(text: str) -> Any:
-    """A strategy that can prune removes whole columns, unless the text names its unit."""
-    strategy = make_part("strategy", text)
-    if getattr(strategy, "unit", None) == "weight" and "unit" not in split_options(text)[1]:
-        strategy = make_part("strategy", f"{text}{',' if ':' in text else ':'}unit=input")
-    return strategy
 
 
 def main() -> None:

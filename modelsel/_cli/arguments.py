@@ -1,71 +1,114 @@
-"""The arguments and options that several commands share."""
+"""The options that several commands share. Each field of a group is one option."""
 
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+import attrs
+from typer import Option
 
+from modelsel._cli.options import column_kinds, make_part
 from modelsel._files.formats.dialect import Dialect
 from modelsel._interfaces.errors import InputError
 
-TableFile = Annotated[
-    str, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")
-]
-TableOrFolder = Annotated[
-    str,
-    Argument(
-        metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, a folder of parts, or - for standard input."
-    ),
-]
-Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
-LossName = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="squared, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's. "
-        "By default from the target.",
-    ),
-]
-RegularizerName = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="lasso, elastic-net, group-lasso, weight-decay or a plugin's. By default one weight decay per column.",
-    ),
-]
-Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]
-Categories = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="Read this column as categories. Repeatable.")
-]
-Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
-Group = Annotated[
-    str | None, Option(metavar="COLUMN", help="Keep rows of one label on one side of every split.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Seed = Annotated[
-    int, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes the splits and starting weights.")
-]
-Jobs = Annotated[int | None, Option(metavar="N", help="Processes to use; -1 for one per core.")]
-Sep = Annotated[str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. By default from the file.")]
-Decimal = Annotated[str | None, Option(metavar="CHAR", help="The decimal mark. By default from the file.")]
-Thousands = Annotated[str | None, Option(metavar="CHAR", help="The thousands separator.")]
-FileEncoding = Annotated[str, Option(metavar="NAME", help="The file's text encoding.")]
-SkipRows = Annotated[int, Option(metavar="N", min=0, max=10_000, help="Lines to skip above the header.")]
-DayFirst = Annotated[bool, Option("--day-first", help="Read 03/04/2024 as 3 April.")]
-MonthFirst = Annotated[bool, Option("--month-first", help="Read 03/04/2024 as March 4.")]
+if TYPE_CHECKING:
+    from modelsel._files.roles import Roles
+    from modelsel._report.settings import Settings
+
+_LOSSES = "squared, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's."
+_REGULARIZERS = "lasso, elastic-net, group-lasso, weight-decay or a plugin's."
+_KINDS = "number, category, date, text, ignore or a plugin's kind."
 
 
-def dialect_of(
-    sep: str | None,
-    decimal: str | None,
-    thousands: str | None,
-    encoding: str,
-    skip_rows: int,
-    day_first: bool,
-    month_first: bool,
-) -> Dialect:
-    if day_first and month_first:
-        raise InputError("Pass --day-first or --month-first, not both.")
-    order = day_first if day_first or month_first else None
-    return Dialect(
-        sep=sep, decimal=decimal, thousands=thousands, encoding=encoding, skip_rows=skip_rows, day_first=order
-    )
+@attrs.frozen
+class FileOptions:
+    """How a file is written. Without a value, the file itself decides."""
+
+    sep: Annotated[str | None, Option(metavar="CHAR", help="Between cells, or 'tab'.")] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark.")] = None
+    thousands: Annotated[str | None, Option(metavar="CHAR", help="The thousands separator.")] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="The file's text encoding.")] = "utf-8"
+    skip_rows: Annotated[int, Option(metavar="N", min=0, max=10_000, help="Lines to skip at the top.")] = 0
+    day_first: Annotated[bool, Option("--day-first", help="Read 03/04/2024 as 3 April.")] = False
+    month_first: Annotated[bool, Option("--month-first", help="Read 03/04/2024 as March 4.")] = False
+
+    def dialect(self) -> Dialect:
+        if self.day_first and self.month_first:
+            raise InputError("Pass --day-first or --month-first, not both.")
+        order = self.day_first if self.day_first or self.month_first else None
+        return Dialect(self.sep, self.decimal, self.thousands, self.encoding, self.skip_rows, order)
+
+
+@attrs.frozen
+class FitOptions:
+    """What the columns mean, and how models are fitted to them."""
+
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+    loss: Annotated[str | None, Option(metavar="NAME", help=f"{_LOSSES} By default from the target.")] = None
+    regularizer: Annotated[
+        str | None, Option(metavar="NAME", help=f"{_REGULARIZERS} By default one weight decay per column.")
+    ] = None
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out. Repeatable.")] = None
+    category: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Read this column as categories. Repeatable.")
+    ] = None
+    column: Annotated[list[str] | None, Option(metavar="NAME=KIND", help=f"{_KINDS} Repeatable.")] = None
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="What the prediction is in proportion to.")
+    ] = None
+    offset: Annotated[str | None, Option(metavar="COLUMN", help="What to add on the link's scale.")] = None
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep rows of one label on one side of every split.")
+    ] = None
+    seed: Annotated[
+        int, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes the splits and starting weights.")
+    ] = 0
+    jobs: Annotated[int | None, Option(metavar="N", help="Processes to use; -1 for one per core.")] = None
+
+    def roles(self, **others: Any) -> "Roles":
+        from modelsel._files.roles import Roles
+
+        return Roles(
+            target=self.target,
+            loss=None if self.loss is None else make_part("loss", self.loss),
+            ignore=self.ignore or (),
+            category=self.category or (),
+            weight=self.weight,
+            group=self.group,
+            **others,
+        )
+
+    def settings(self, terms: str | None = None, **others: Any) -> "Settings":
+        from modelsel._design.plan import Plan
+        from modelsel._report.settings import Settings
+
+        columns = column_kinds(self.column or ())
+        return Settings(
+            regularizer=None if self.regularizer is None else make_part("regularizer", self.regularizer),
+            plan=Plan(terms=terms, columns=columns, exposure=self.exposure, offset=self.offset),
+            n_jobs=self.jobs,
+            seed=self.seed,
+            **others,
+        )
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each group among a command's parameters, and pass the command whole groups."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: each.annotation for name, each in own.items() if each.annotation in (FitOptions, FileOptions)
+    }
+
+    @wraps(command)
+    def grouped(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(*map(given.pop, attrs.fields_dict(group)))
+        command(**given)
+
+    shown = [each for name, each in own.items() if name not in groups]
+    shown += [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
+    shown.sort(key=lambda each: each.default is not each.empty)  # the required ones come first
+    grouped.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    return grouped

@@ -34,10 +34,8 @@ def run(
     checked = settings_of(settings.estimator(data))
     rows = Checked.of(checked, data.X, data.y, data.weights, data.groups).intake(checked).rows
     single = Single(rows, encoded(rows), settings.model or Linear(), settings.regularizer)
-    (problem, scale), chains = (
-        single.problem(),
-        {label: single.chain(given) for label, given in strategies.items()},
-    )
+    problem, scale = single.problem()
+    chains = {label: single.chain(given) for label, given in strategies.items()}
     for chain in chains.values():
         for strategy in chain:
             strategy.check(problem)
@@ -66,36 +64,25 @@ def _as_json(summary: pd.DataFrame) -> str:
 def _print(comparison: Comparison, splits: str) -> None:
     baseline = comparison.baseline or "the unregularized fit"
     say(f"Means over {splits}, against {baseline}, with 95% intervals", "")
-    header = (
-        "strategy",
-        "test error",
-        "gain in %",
-        "p_improve",
-        "rgi",
-        "ties",
-        "weights",
-        "evaluations",
-        "seconds",
-    )
-    rows = [
-        (
-            label,
-            f"{row.test_error:.4g}",
-            *(
-                _with_interval(row, name, form)
-                for name, form in (("gain", ".1f"), ("p_improve", ".2f"), ("rgi", ".1f"))
-            ),
-            f"{row.ties:.2f}",
-            f"{row.weights:.1f}",
-            f"{row.evaluations:.0f}",
-            f"{row.seconds:.2f}",
-        )
-        for label, row in comparison.summary().iterrows()
-    ]
-    say_table([header, *rows])
+    rows = [_cells(label, row) for label, row in comparison.summary().iterrows()]
+    say_table([rows[0].keys(), *(row.values() for row in rows)])
     say(
         "", "p_improve is the share of splits on which a strategy did better, and rgi its gain in % on those."
     )
+
+
+def _cells(label: str, row: pd.Series) -> dict[str, str]:
+    return {
+        "strategy": label,
+        "test error": f"{row.test_error:.4g}",
+        "gain in %": _with_interval(row, "gain", ".1f"),
+        "p_improve": _with_interval(row, "p_improve", ".2f"),
+        "rgi": _with_interval(row, "rgi", ".1f"),
+        "ties": f"{row.ties:.2f}",
+        "weights": f"{row.weights:.1f}",
+        "evaluations": f"{row.evaluations:.0f}",
+        "seconds": f"{row.seconds:.2f}",
+    }
 
 
 def _with_interval(row: pd.Series, name: str, form: str) -> str:

@@ -42,11 +42,7 @@ def opened(
     if scheduler is None:
         if Path(source).is_dir():
             raise InputError(f"{source} is a folder. To fit its files as one table, pass --scheduler local.")
-        cells = read_table(source, dialect, {roles.target: "--target"})
-        roles, settings = _as_spelt_in(cells, roles, settings)
-        data = prepare(cells, roles)
-        del cells  # the fits need the memory
-        yield data, settings
+        yield read_file(source, dialect, roles, settings)
         return
     settings, folder = for_cluster(settings, roles), Folder.at(source)
     with connected(scheduler, settings.n_jobs):
@@ -60,6 +56,12 @@ def opened(
             show("reading the parts")
             data = rows_of(folder, reader, pilot, roles)
         yield data, settings
+
+
+def read_file(source: str, dialect: Dialect, roles: Roles, settings: Settings) -> tuple[Rows, Settings]:
+    cells = read_table(source, dialect, {roles.target: "--target"})
+    roles, settings = _as_spelt_in(cells, roles, settings)
+    return prepare(cells, roles), settings
 
 
 def _as_spelt_in(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
@@ -91,18 +93,14 @@ def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report:
 def check_outputs(table: str, out: Path | None, report: Path | None) -> None:
     taken = {os.path.realpath(table): "the table"}
     for option, path in (("--out", out), ("--report", report)):
-        if path:
-            check_destination(path)
-            if (
-                Path(table).is_dir()
-                and is_table(path.name)
-                and path.resolve().is_relative_to(Path(table).resolve())
-            ):
-                raise InputError(f"{option} names a part of the table, and would overwrite it.")
-            if table == "-" and _is_standard_input(path):
-                raise InputError(f"{option} names the same file as the table, and would overwrite it.")
-            if (owner := taken.setdefault(os.path.realpath(path), option)) != option:
-                raise InputError(f"{option} names the same file as {owner}, and would overwrite it.")
+        if path is None:
+            continue
+        check_destination(path)
+        if Path(table).resolve() in path.resolve().parents and is_table(path.name):
+            raise InputError(f"{option} names a part of the table, and would overwrite it.")
+        is_input = table == "-" and _is_standard_input(path)
+        if (owner := "the table" if is_input else taken.setdefault(os.path.realpath(path), option)) != option:
+            raise InputError(f"{option} names the same file as {owner}, and would overwrite it.")
 
 
 def _is_standard_input(path: Path) -> bool:

@@ -12,11 +12,19 @@ _OPTION = re.compile(r"(?:^|,)\s*([A-Za-z_][\w-]*)=")
 
 
 def make_part(kind: str, text: str) -> Any:
-    name, options = split_options(text)
-    return registry.make(kind, name, options)
+    return registry.make(kind, *_split_options(text))
 
 
-def split_options(text: str) -> tuple[str, dict[str, object]]:
+def make_strategy(text: str) -> Any:
+    """Make a strategy. One that can prune removes whole columns, unless the text names its unit."""
+    name, options = _split_options(text)
+    strategy = registry.make("strategy", name, options)
+    if getattr(strategy, "unit", None) == "weight":
+        return registry.make("strategy", name, {"unit": "input"} | options)
+    return strategy
+
+
+def _split_options(text: str) -> tuple[str, dict[str, object]]:
     name, _, rest = text.partition(":")
     stray, *pairs = _OPTION.split(rest)
     if stray.strip():

@@ -1,7 +1,7 @@
 """Writing to the terminal. Names from a user's file stay text: no markup and no control characters."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from modelsel._report.text import printable
 
@@ -16,7 +16,7 @@ def remark(*lines: str) -> None:
         print(printable(line), file=sys.stderr)
 
 
-def say_table(rows: Iterable[Sequence[object]]) -> None:
+def say_table(rows: Iterable[Iterable[object]]) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     say(*("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))

@@ -95,7 +95,7 @@ def prepare(table: Table, roles: Roles) -> Rows:
     if roles.inputs is not None:
         for name in roles.inputs & {target, *ignored}:
             raise InputError(
-                f"An option names {name!r} as an input, but it is {'the target' if name == target else 'ignored'}."
+                f"An option names {name!r}, which is {'the target' if name == target else 'ignored'}, as an input."
             )
         unnamed = set(table.cells) - roles.inputs
         no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time])

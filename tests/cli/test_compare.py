@@ -36,6 +36,19 @@ def test_a_strategy_that_does_not_apply_is_refused(compare):
     assert "needs hidden units" in ran.err
 
 
+def test_an_offset_and_a_column_kind_reach_the_model(compare, tmp_path):
+    def summary(*options):
+        return json.loads(compare("--strategy", "lbfgs", "--json", *options).out)["lbfgs"]
+
+    table = pd.read_csv(tmp_path / "t.csv")
+    table.assign(known=100 * table["a"]).drop(columns="a").to_csv(tmp_path / "t.csv", index=False)
+    assert summary("--column", "KNOWN=ignore")["test_error"] > 5000
+    with_offset = summary("--offset", "known")
+    assert with_offset["test_error"] < 200
+    assert with_offset["weights"] == summary()["weights"] - 1
+    assert "(--exposure)" in compare("--strategy", "lbfgs", "--exposure", "years").refusal
+
+
 def test_json_keeps_all_digits_of_a_small_error(compare, tmp_path):
     def error():
         return json.loads(compare("--strategy", "obs", "--json").out)["obs"]["test_error"]

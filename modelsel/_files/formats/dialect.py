@@ -9,7 +9,7 @@ def _as_separator(sep: str | None) -> str | None:
     return "\t" if sep in ("tab", r"\t") else sep
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen
 class Dialect:
     """None leaves a question to the file itself."""
 
