@@ -38,7 +38,7 @@ def for_cluster(settings: Settings, roles: Roles) -> Settings:
 
 @contextmanager
 def connected(scheduler: str, n_jobs: int | None) -> Iterator[None]:
-    """Within it, Dask computes on that cluster. A local one listens on the loopback address alone."""
+    """Make Dask compute on this cluster for a while. A local one listens on the loopback address alone."""
     try:
         from dask.system import CPU_COUNT
         from distributed import Client, KilledWorker, LocalCluster

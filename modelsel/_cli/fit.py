@@ -16,7 +16,8 @@ from modelsel._estimators.attributes import adopt
 from modelsel._files.folder.parts import Folder, PartReader, is_table
 from modelsel._files.folder.pilot import pilot_of
 from modelsel._files.formats.dialect import Dialect
-from modelsel._files.reading import Table, read_table
+from modelsel._files.formats.table import Table
+from modelsel._files.reading import read_table
 from modelsel._files.roles import Roles, Rows, prepare
 from modelsel._inference.text_tables import tables
 from modelsel._interfaces.errors import InputError

@@ -118,7 +118,7 @@ def _write(answers: pd.DataFrame, has_header: bool = True) -> None:
 
 
 def _inert(values: pd.Series) -> pd.Series:
-    """A leading apostrophe makes a spreadsheet take a cell for text."""
+    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
     texts = values.map(printable if sys.stdout.isatty() else str).where(values.notna(), "")
     is_formula = texts.str.match(r"[\t\r]|\s*[-=+@]") & ~texts.str.fullmatch(_NUMBER)
     return texts.mask(is_formula, "'" + texts)

@@ -13,8 +13,7 @@ from modelsel._design.columns.date import Date
 from modelsel._design.columns.number import Duration, Number
 from modelsel._files.cells import CellReader, as_text
 from modelsel._files.conventions import Reading
-from modelsel._files.formats.grid import trimmed
-from modelsel._files.reading import Table
+from modelsel._files.formats.table import Table, trimmed
 from modelsel._files.spelling.numbers import CURRENCY
 from modelsel._interfaces.errors import InputError, listed
 
@@ -78,7 +77,7 @@ def _values(column: Column, cells: pd.Series, reader: CellReader) -> pd.Series:
 
 
 def _check_unit(cells: pd.Series, unit: str, trained_unit: str) -> None:
-    """Money and percentages may have been bare numbers in training. Other units might need converting."""
+    """Refuse a unit other than that of training. Money and percentages may have been bare numbers there."""
     is_same = _SAME_UNITS.get(unit, unit) == _SAME_UNITS.get(trained_unit, trained_unit)
     if unit and not is_same and (trained_unit or not (unit == "%" or CURRENCY.fullmatch(unit))):
         row, text = next((row, text) for row, text in cells.items() if unit.split()[0] in text)

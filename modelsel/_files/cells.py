@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from modelsel._files.conventions import Conventions, Reading
-from modelsel._files.reading import Table, is_empty, require_computed
+from modelsel._files.formats.table import UNCOMPUTED, Table, is_empty
 from modelsel._files.spelling import dates
 from modelsel._files.spelling.days import may_start_with_year
 from modelsel._files.spelling.numbers import (
@@ -44,7 +44,7 @@ class CellReader:
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
 
     def input(self, cells: pd.Series) -> pd.Series:
-        """Floats, dates, times of day, durations or text, whichever the column holds."""
+        """Read an input as floats, dates, times of day, durations or text, whichever the column holds."""
         name = repr(cells.name)
         escape = f"To leave it out, pass --ignore {name}; for categories, --category {name}."
         if cells.dtype.kind in "mM":
@@ -68,7 +68,7 @@ class CellReader:
         return as_text(cells) if _is_text(cells, numbers) else self._accept(cells, marks, numbers, escape)
 
     def target(self, cells: pd.Series) -> pd.Series:
-        """Floats, or else the text of classes."""
+        """Read a target as floats, or else as the text of classes."""
         escape = "If the target holds classes, pass --loss softmax."
         if cells.dtype.kind not in "mM":
             marks, numbers = self._try_numbers(cells)
@@ -134,13 +134,13 @@ class CellReader:
         return self._conventions.settled(self.units)
 
     def _try_numbers(self, cells: pd.Series) -> tuple[Marks, Numbers]:
-        require_computed(cells)
+        _require_computed(cells)
         marks = Marks() if self._dialect.decimal_mark else find_marks(cells)
         decimal = self._dialect.decimal_mark or marks.decimal or "."
         return marks, read_numbers(cells, decimal, self._dialect.thousands)
 
     def _accept(self, cells: pd.Series, marks: Marks, numbers: Numbers, escape: str = "") -> pd.Series:
-        """Only a column that does hold numbers has a say in the file's conventions."""
+        """Take a column for numbers. Only then does it have a say in the file's conventions."""
         if self._conventions.decimal(cells.name, marks) == "," and marks.two_way:
             numbers = read_numbers(cells, ",", self._dialect.thousands)
         if len(numbers.unread):
@@ -174,20 +174,27 @@ class CellReader:
 
 
 def as_text(cells: pd.Series) -> pd.Series:
-    """Objects, with None for an empty cell."""
-    require_computed(cells)
+    """Return the cells as objects, with None for an empty one."""
     values = cells if cells.dtype == np.float64 else as_written(cells)
     return values.astype(object).where(~is_empty(values), None)
 
 
 def as_written(cells: pd.Series) -> pd.Series:
-    """As a text file would hold the column."""
-    require_computed(cells)
+    """Return the cells as a text file would hold them."""
+    _require_computed(cells)
     return cells if cells.dtype == object else cells.map(str).astype(object).where(cells.notna(), "")
 
 
+def _require_computed(cells: pd.Series) -> None:
+    if cells.dtype == object and (rows := cells.index[cells.to_numpy() == UNCOMPUTED]).size:
+        raise InputError(
+            f"Column {cells.name!r} has formulas that were saved without their values, the first in row "
+            f"{rows[0]}. Open the file in a spreadsheet program and save it again."
+        )
+
+
 def _holds(cells: pd.Series, test: Callable[[str], bool]) -> bool:
-    """Most cells must pass the test, or all of them if they might as well be levels."""
+    """Whether most cells pass the test, or all of them if they might as well be levels."""
     if not mostly(cells, test):
         if not any(map(test, sample(cells))):
             return False
@@ -199,7 +206,7 @@ def _holds(cells: pd.Series, test: Callable[[str], bool]) -> bool:
 
 
 def _may_be_a_level(text: str) -> bool:
-    """As "Mar 2024", "3/2024", "9 am" and "2 days" may, unlike a full date or time."""
+    """Whether a text may as well name a category, as "Mar 2024", "3/2024", "9 am" and "2 days" may."""
     return bool(re.fullmatch(r"\D*\d+\D*|\d+/\d+", text))
 
 
@@ -208,12 +215,12 @@ def _is_only_duration(text: str) -> bool:
 
 
 def _may_be_compact_dates(numbers: Numbers) -> bool:
-    """Such as 20241231."""
+    """Whether the numbers are of the size of dates such as 20241231."""
     return bool(1900_01_01 <= np.fmin.reduce(numbers.values.to_numpy(), initial=np.inf) < 2100_00_00)
 
 
 def _telling_row(moments: pd.Series) -> int | None:
-    """A row that shows which part was taken for the day."""
+    """Return a row that shows which part was taken for the day."""
     known = moments.dropna().head(1000)
     return (known.dt.day != known.dt.month).idxmax() if len(known) else None
 

@@ -16,7 +16,7 @@ _WHOLE = re.compile(r"(0|-?[1-9]\d{0,14})(?:[.,]0)?")
 
 
 def as_classes(texts: pd.Series, keep_case: bool) -> tuple[pd.Series, list[str]]:
-    """The labels, with None in the rows that have none, and notes on them."""
+    """Return the labels, with None in the rows that have none, and notes on them."""
     labels = texts.map(str, na_action="ignore").astype(object)
     counts = Counter(labels.dropna())
     known = [label for label in counts if label.casefold() not in MISSING]
@@ -44,7 +44,7 @@ def as_classes(texts: pd.Series, keep_case: bool) -> tuple[pd.Series, list[str]]
 
 
 def checked_classes(labels: pd.Series, advice: str) -> pd.Series:
-    """The labels as they will be fitted: integers if that is how all of them are written."""
+    """Refuse too few classes or rows, and return the labels, as integers if all are written so."""
     counts = labels.value_counts()
     if len(counts) < 2:
         raise InputError(f"The target {labels.name!r} has only one class, {counts.index[0]!r}.")
@@ -60,17 +60,17 @@ def checked_classes(labels: pd.Series, advice: str) -> pd.Series:
 
 
 def class_key(label: str) -> str:
-    """What a label has in common with its spelling in another file."""
+    """Return what a label has in common with its spelling in another file."""
     return _whole(label) or label
 
 
 def _whole(label: str) -> str:
-    """The digits of a whole number, or else nothing. A column with an empty cell is often saved with 1.0 for 1."""
+    """Return the digits of a whole number, or else "". A column with an empty cell often has 1.0 for 1."""
     return match[1] if (match := _WHOLE.fullmatch(label)) else ""
 
 
 def _near_misses(counts: Counter[str]) -> list[tuple[str, str]]:
-    """Pairs of a label and a commoner one that differs only in punctuation, accents or the zeros of a number."""
+    """Pair each label with any commoner one that differs only in punctuation, accents or the zeros of a number."""
     usual: dict[object, str] = {}
     pairs = [(label, usual.setdefault(_outline(label), label)) for label, _ in counts.most_common()]
     return [(label, other) for label, other in pairs if label != other]

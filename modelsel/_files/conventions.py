@@ -8,7 +8,7 @@ import attrs
 import pandas as pd
 from attrs.validators import deep_mapping, in_, instance_of, optional
 
-from modelsel._files.reading import Table
+from modelsel._files.formats.table import Table
 from modelsel._files.spelling.dates import Dates, is_date
 from modelsel._files.spelling.numbers import Marks, find_marks, is_number
 from modelsel._files.spelling.samples import mostly
@@ -94,7 +94,7 @@ class Conventions:
         )
 
     def _settle_decimal(self, mark: str) -> str | None:
-        """For a column in which three digits follow `mark` wherever it stands."""
+        """Decide the decimal mark of a column in which three digits follow `mark` wherever it stands."""
         if len(self._shown_decimals) == 1:
             return _only(self._shown_decimals)
         sep, memory = self.table.sep, self.remembered

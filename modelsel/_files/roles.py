@@ -1,16 +1,16 @@
 """From a table and the user's options to the rows that a model is fitted to."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
+from functools import partial
 
 import attrs
 import pandas as pd
 
 from modelsel._data.chunks.chunks import Chunks
-from modelsel._files.cells import CellReader, as_text
+from modelsel._files.cells import CellReader, as_text, as_written
 from modelsel._files.conventions import Reading
-from modelsel._files.formats.grid import left_out
-from modelsel._files.reading import Table, is_empty
-from modelsel._files.target import are_whole, read_target, task_of
+from modelsel._files.formats.table import Table, is_empty, left_out
+from modelsel._files.target import read_target, task_of
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError, counted, listed
 from modelsel._interfaces.loss import Loss
@@ -68,6 +68,12 @@ class Rows:
     def n_rows(self) -> int:
         return len(self.y) if self.chunks is None else self.chunks.n_rows
 
+    @property
+    def n_groups(self) -> int | None:
+        """The number of groups, or None if there are none or too many to list."""
+        groups = self.chunks.census.groups if self.chunks and self.chunks.census else self.groups
+        return None if groups is None else len(pd.unique(groups))
+
     def take(self, rows: Ints) -> "Rows":
         return attrs.evolve(
             self,
@@ -99,18 +105,15 @@ def prepare(table: Table, roles: Roles) -> Rows:
             )
         unnamed = set(table.cells) - roles.inputs
         no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time])
-    as_written = ignored | declared | labels
-    reader = CellReader(table, [name for name in table.cells if name not in as_written])
+    unparsed = ignored | declared | labels
+    reader = CellReader(table, [name for name in table.cells if name not in unparsed])
 
-    notes = list(table.notes)
-    rows = without(table.cells, is_empty(table.cells[target]), f"without a value of {target!r}", notes)
-    if rows.empty:
-        raise InputError(f"The target {target!r} is empty in every row.")
-    y = read_target(rows[target], reader, roles.loss, target in categories, on_target := list[str]())
-    notes += on_target
-    rows = without(rows, y.isna(), f"with a missing value of {target!r}", notes)
-    weights = pd.Series(1.0, index=rows.index) if weight is None else reader.numbers(rows[weight])
-    rows = without(rows, weights == 0, "of weight 0", notes)
+    on_target, on_rows = list[str](), list[str]()
+    read_y = partial(read_target, reader, roles.loss, target in categories, on_target)
+    rows, y, weights = usable_rows(table.cells, reader, target, read_y, weight, on_rows)
+    notes = [*on_target, *on_rows]
+    nameless = set(table.unnamed) - no_inputs
+    no_inputs.update(row_numbers(rows, [name for name in rows if name in nameless], notes))
     readers = dict.fromkeys(labels, as_text) | dict.fromkeys(categories, as_category)
     readers |= dict.fromkeys(roles.numbers, reader.numbers) | dict.fromkeys(roles.dates, reader.dates)
     inputs = {
@@ -121,19 +124,22 @@ def prepare(table: Table, roles: Roles) -> Rows:
     moments = None if time is None else reader.input(rows[time])
     reader.check()
     notes += (on_columns := reader.notes())
-    if weight is not None:
-        check_weights(weights[rows.index], rows[weight])
     if moments is not None:
-        rows = without(rows, moments.isna(), f"without a value of {time!r}", notes)
+        rows = _without(rows, moments.isna(), f"without a value of {time!r}", notes)
     if len(rows) < FEWEST_ROWS:
         raise InputError(
             f"The table has {counted(len(rows), 'usable row')}; fitting and testing need at least {FEWEST_ROWS}. "
-            + " ".join(notes[len(table.notes) :])
+            + " ".join(notes)
         )
 
     times = None if moments is None else _times(moments[rows.index])
     order = rows.index if times is None else times.index
-    X = _without_row_numbers(pd.DataFrame(inputs, index=order), table.unnamed, notes)
+    X = pd.DataFrame(inputs, index=order)
+    for name in X.columns.intersection(table.unnamed):
+        raise InputError(
+            f"The header gives {name} no name, but row {X[name].first_valid_index()} has a value in it. "
+            f"Name it, or pass --ignore {name!r}."
+        )
     if X.columns.empty:
         raise InputError(f"The table has no column to predict {target!r} from.")
     if all(column.nunique(dropna=False) == 1 for _, column in X.items()):
@@ -152,24 +158,39 @@ def prepare(table: Table, roles: Roles) -> Rows:
         times=None if times is None else times.to_numpy(),
         loss=loss,
         task=task,
-        notes=tuple(notes),
+        notes=(*table.notes, *notes),
         notes_on_columns=(*on_target, *on_columns),
         reading=reader.settled(),
     )
+
+
+def usable_rows(
+    cells: pd.DataFrame,
+    reader: CellReader,
+    target: str,
+    read_y: Callable[[pd.Series], pd.Series],
+    weight: str | None,
+    notes: list[str],
+) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
+    """Return the cells, targets and weights of the rows that have a target and some weight, and note the others."""
+    rows = _without(cells, is_empty(cells[target]), f"without a value of {target!r}", notes)
+    y = read_y(rows[target])
+    rows = _without(rows, y.isna(), f"with a missing value of {target!r}", notes)
+    weights = pd.Series(1.0, index=rows.index) if weight is None else reader.numbers(rows[weight])
+    for row in weights.index[~(weights >= 0)]:
+        reader.check()  # it says more of a cell that is no number
+        raise InputError(f"Weights must be 0 or more, but row {row} of {weight!r} has {rows[weight][row]!r}.")
+    rows = _without(rows, weights == 0, "of weight 0", notes)
+    return rows, y[rows.index], weights[rows.index]
 
 
 def as_category(cells: pd.Series) -> pd.Series:
     return as_text(cells).astype("category")
 
 
-def without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
+def _without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:
     notes += left_out(rows.index[unusable], "row", why)
     return rows[~unusable] if unusable.any() else rows
-
-
-def check_weights(weights: pd.Series, cells: pd.Series) -> None:
-    for row in weights.index[~(weights >= 0)]:
-        raise InputError(f"Weights must be 0 or more, but row {row} of {cells.name!r} has {cells[row]!r}.")
 
 
 def group_labels(column: pd.Series) -> pd.Series:
@@ -191,12 +212,10 @@ def _times(moments: pd.Series) -> pd.Series:
     return pd.Series(ranks, index=moments.index).sort_values(kind="stable")
 
 
-def _without_row_numbers(X: pd.DataFrame, unnamed: Sequence[str], notes: list[str]) -> pd.DataFrame:
-    for name in (nameless := X.columns.intersection(unnamed)):
-        if X[name].dtype != float or not (X[name].is_unique and are_whole(X[name])):
-            raise InputError(
-                f"The header gives {name} no name, but row {X[name].first_valid_index()} has a value in it. "
-                f"Name it, or pass --ignore {name!r}."
-            )
-        notes.append(f"Left out {name}, which has no name and numbers the rows.")
-    return X.drop(columns=nameless)
+def row_numbers(cells: pd.DataFrame, unnamed: Sequence[str], notes: list[str]) -> list[str]:
+    """Find the unnamed columns that number the rows, as pandas' index does, and note that they are left out."""
+    names = [
+        name for name in unnamed if cells[name].is_unique and as_written(cells[name]).str.isdigit().all()
+    ]
+    notes += [f"Left out {name}, which has no name and numbers the rows." for name in names]
+    return names

@@ -14,9 +14,11 @@ _MOST_CLASS_CODES = 10
 
 
 def read_target(
-    cells: pd.Series, reader: CellReader, loss: Loss | None, is_category: bool, notes: list[str]
+    reader: CellReader, loss: Loss | None, is_category: bool, notes: list[str], cells: pd.Series
 ) -> pd.Series:
-    """Floats for amounts, or text for classes."""
+    """Read amounts as floats, and classes as text."""
+    if cells.empty:
+        raise InputError(f"The target {cells.name!r} is empty in every row.")
     if loss is not None and not loss.is_categorical:
         return reader.numbers(cells)
     if loss is None and not is_category:
@@ -29,19 +31,19 @@ def read_target(
 
 
 def _are_class_codes(y: pd.Series) -> bool:
-    """Two values are, and so are a few whole numbers of which none is rare. Counts have a thin tail."""
+    """Whether there are two values, or a few whole numbers of which none is rare. Counts have a thin tail."""
     counts = y.value_counts()
     if len(counts) == 2:
         return True
-    return 1 < len(counts) <= _MOST_CLASS_CODES and are_whole(y) and counts.min() >= max(5, 0.02 * len(y))
+    return 1 < len(counts) <= _MOST_CLASS_CODES and _are_whole(y) and counts.min() >= max(5, 0.02 * len(y))
 
 
-def are_whole(values: pd.Series) -> bool:
+def _are_whole(values: pd.Series) -> bool:
     return bool((values % 1 == 0).all())
 
 
 def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
-    """The target as it will be fitted, its loss, and a sentence that says so."""
+    """Return the target as it will be fitted, its loss, and a sentence that says so."""
     if y.dtype != float:
         are_numbers = loss is None and all(map(is_number, y.unique()))
         hint = " If its numbers are amounts, pass --loss squared." if are_numbers else ""
@@ -51,7 +53,9 @@ def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
     are_counts = loss == Poisson()
     if loss is not None and loss.support != "real":
         _check_amounts(y, loss, "Counts" if are_counts else "The target")
-    hint = " If it is a count, pass --loss poisson." if loss is None and are_whole(y) and y.min() == 0 else ""
+    hint = (
+        " If it is a count, pass --loss poisson." if loss is None and _are_whole(y) and y.min() == 0 else ""
+    )
     return (
         y,
         loss or Squared(),
@@ -60,7 +64,7 @@ def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
 
 
 def _check_amounts(y: pd.Series, loss: Loss, subject: str) -> None:
-    """The loss's own refusal would not know the rows by their numbers in the file."""
+    """Refuse amounts that the loss cannot fit. Its own refusal would not give their rows in the file."""
     lowest = f"row {y.idxmin()} of {y.name!r} has {y.min():g}"
     if y.min() <= 0 and loss.support == "positive":
         hint = " For amounts that can be 0, pass --loss tweedie." if y.min() == 0 else ""

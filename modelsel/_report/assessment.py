@@ -2,8 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import attrs
 
@@ -95,16 +93,18 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         training, test = split(data, settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
-        with _naming_the_test_rows():
+        try:
             tested = schedule.fit(
                 "with test rows aside", settings, training, _SHARE_FOR_TESTED, (0, _SHARE_FOR_TESTED)
             )
+        except InputError as error:  # as when a combination of levels is rare
+            raise InputError(f"With the test rows aside, the model cannot be fitted. {error}") from error
         baseline, model = (scorer.score(each, tested.loss_) for each in (linear, tested))
     contest = Contest(model, baseline, scorer.gain(model, baseline))
     is_baseline = settings.is_default and contest.is_lost
-    error = (baseline if is_baseline else model).error
-    doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(error, test)]
-    with _user_warnings() as raised:
+    score = baseline if is_baseline else model
+    doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(score.error, test)]
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
         final = schedule.fit(
             "on all rows", settings.baseline() if is_baseline else settings, data, 1.0, (_SHARE_FOR_TESTED, 1)
         )
@@ -116,7 +116,7 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         test=test,
         contest=contest,
         is_baseline=is_baseline,
-        warnings=tuple(dict.fromkeys([*raised, *doubts])),
+        warnings=tuple(dict.fromkeys([*(str(each.message) for each in raised), *doubts])),
     )
 
 
@@ -132,7 +132,7 @@ class _Schedule:
     def fit(
         self, label: str, settings: Settings, rows: Rows, share: float, span: tuple[float, float]
     ) -> Adaptive:
-        """A fit ends a little after its limit, so each gets less by as much as the last one ran over.
+        """Fit within a share of the time that is left, less as much as the last fit ran over.
 
         `span` is the share of all the work that is done before it and after it.
         """
@@ -146,25 +146,3 @@ class _Schedule:
         estimator = limited.fit(rows, show)
         self._overrun = max(time.monotonic() - began - seconds, 0.0)
         return estimator
-
-
-@contextmanager
-def _naming_the_test_rows() -> Iterator[None]:
-    """A model that suits all rows may not suit the rest, as when a combination of levels is rare."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"With the test rows aside, the model cannot be fitted. {error}") from error
-
-
-@contextmanager
-def _user_warnings() -> Iterator[list[str]]:
-    """Collect the texts of user warnings. Warnings of other kinds are shown as usual."""
-    texts: list[str] = []
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        yield texts
-    for each in caught:
-        if issubclass(each.category, UserWarning):
-            texts.append(str(each.message))
-        else:
-            warnings.showwarning(each.message, each.category, each.filename, each.lineno)

@@ -27,7 +27,7 @@ _DAY = pd.Timedelta(1, "D")
 
 
 def bands(assessment: Assessment, terms: list[str]) -> list[Element]:
-    """All axes span the same effects, so that a steep picture is a strong term."""
+    """Draw the terms. All axes span the same effects, so that a steep picture is a strong term."""
     shown = {text: _sliced(estimates.effect(assessment.fitted, text, LEVEL)) for text in terms[:MOST_TERMS]}
     heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])
     label = _scale_name(assessment.fitted.predictor.loss, str(assessment.data.y.name))
@@ -44,7 +44,7 @@ def _scale_name(loss: Loss, target: str) -> str:
 
 
 def _sliced(effect: pd.DataFrame) -> pd.DataFrame:
-    """A surface is drawn as a few curves along its last column."""
+    """Cut a surface down to a few curves along its last column."""
     for level in range(effect.index.nlevels - 1):
         values = effect.index.get_level_values(level)
         if _is_axis(values):
@@ -110,9 +110,9 @@ def _is_axis(values: pd.Index) -> bool:
 def _positions(axis: pd.Index) -> tuple[Floats, Ticker]:
     if axis.dtype.kind == "M":
         return np.asarray((axis - pd.Timestamp(0)) / _DAY), calendar_dates
-    return (
-        (np.asarray(axis / _DAY), clock_times) if axis.dtype.kind == "m" else (axis.to_numpy(), round_numbers)
-    )
+    if axis.dtype.kind == "m":
+        return np.asarray(axis / _DAY), clock_times
+    return axis.to_numpy(), round_numbers
 
 
 def _text(value: object) -> str:

@@ -20,7 +20,7 @@ def on_test_rows(training: Rows, test: Rows) -> Iterator[str]:
             f"The training rows hold a duplicate of {count:,} of the {len(test.y):,} test rows, which can make "
             "the test error too low. If they are copies, delete them, or name a column that ties them with --group."
         )
-    if test.groups is not None and len(np.unique(test.groups)) == 1:
+    if test.n_groups == 1:
         yield "The test rows are all of one group, so the intervals leave out how groups differ."
     if test.loss.is_categorical and (untested := sorted(set(training.y.unique()) - set(test.y.unique()))):
         cause = (
@@ -42,7 +42,7 @@ def on_interval(error: Mean, test: Rows) -> Iterator[str]:
 
 
 def on_final_model(final: Fitted, tested: Fitted) -> Iterator[str]:
-    """The default model does not come out alike in two fits if one of them lacks the rows or the time."""
+    """Say if the tested and the final model are of different kinds, because one lacked the rows or the time."""
     if _is_more_than_linear(final) and not tested.predictor.is_blend:
         yield "The test error is a linear model's: only the fit to all rows had the rows or time for more."
     if _is_more_than_linear(tested) and final.predictor.is_linear and final.status is Status.BUDGET:

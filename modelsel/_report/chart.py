@@ -28,7 +28,7 @@ class Axis:
         return np.asarray(np.interp(np.asarray(values, dtype=float), self._range, self._pixels)).round(1)
 
     def ticks(self, ticker: Ticker = round_numbers) -> list[tuple[float, str]]:
-        """The pixel and the text of each."""
+        """Return the pixel and the text of each tick."""
         return [(float(self(value)), text) for value, text in ticker(*self._range)]
 
 

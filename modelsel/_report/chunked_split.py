@@ -22,7 +22,7 @@ _Drawn = dict[str, Any]
 
 
 def split_chunks(data: Rows, chunks: Chunks, test_share: float, seed: int) -> tuple[Rows, Rows]:
-    """The training rows still have all chunks, in which the test rows have no weight."""
+    """Return the training and test rows. The first keep all chunks, in which the test rows have no weight."""
     assert chunks.census is not None
     # With the seed of the folds, the test rows would be the last fold.
     parting = Parting.of(Holdout(test_share), chunks.census, seed + 1)
@@ -49,7 +49,7 @@ def split_chunks(data: Rows, chunks: Chunks, test_share: float, seed: int) -> tu
 
 
 def _draw(parting: Parting, shares: list[float], is_categorical: bool, chunk: Chunk) -> _Drawn:
-    """The training side gets a row of each class."""
+    """Sample each side of a chunk. The training side gets a row of each class."""
     sides = parting.parts_of(chunk)
     keys = uniforms(positions_of(chunk), parting.seed, 20) / np.take(shares, sides)
     is_drawn, is_training = keys < 1, sides == 0

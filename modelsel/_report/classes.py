@@ -31,7 +31,7 @@ class Calibration:
 
 
 def auc(probabilities: Floats, observed: Ints, weights: Floats) -> float | None:
-    """The mean over the observed classes of each one's AUC against the rest. One class alone has none."""
+    """Average each observed class's AUC against the rest. One class alone has none."""
     present = np.unique(observed)
     if len(present) < 2:
         return None
@@ -43,7 +43,7 @@ def auc(probabilities: Floats, observed: Ints, weights: Floats) -> float | None:
 
 
 def calibration(probabilities: Floats, observed: Ints, weights: Floats) -> Calibration:
-    """The bins have equally many rows, as far as ties allow."""
+    """Compare probabilities with shares in bins that have equally many rows, as far as ties allow."""
     claimed = np.ones_like(observed) if probabilities.shape[1] == 2 else probabilities.argmax(axis=1)
     chances = probabilities[np.arange(len(observed)), claimed].clip(0, 1)
     n_bins = min(max(len(observed) // _ROWS_PER_BIN, 2), _MOST_BINS)

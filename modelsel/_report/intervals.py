@@ -34,7 +34,7 @@ class Units:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats, labels: Ints) -> "Units":
-        """`labels` name each row's unit."""
+        """Average the rows within each unit. `labels` name each row's unit."""
         codes = np.unique(labels, return_inverse=True)[1]
         totals = np.bincount(codes, weights).astype(np.float64)
         return cls(np.bincount(codes, weights * values) / totals, totals)
@@ -51,7 +51,7 @@ class Units:
 
 
 def student_interval(units: Units) -> Mean:
-    """The usual interval, which suits values of either sign, such as differences of losses."""
+    """Return Student's interval, which suits values of either sign, such as differences of losses."""
     mean, freedom = units.mean, max(len(units) - 1, 1)
     parts = units.weights / units.weights.sum() * (units.values - mean)
     reach = float(stdtrit(freedom, 0.975) * np.sqrt(parts @ parts * len(units) / freedom))
@@ -59,7 +59,7 @@ def student_interval(units: Units) -> Mean:
 
 
 def share_interval(flags: Bools, weights: Floats, labels: Ints) -> Mean:
-    """With few flags Student's interval is far too narrow, and Clopper and Pearson's knows no groups."""
+    """Join Student's interval, too narrow for few flags, with Clopper and Pearson's, which knows no groups."""
     usual = student_interval(Units.of(flags.astype(np.float64), weights, labels))
     worth = max(round(weights.sum() ** 2 / (weights @ weights)), 1)  # in rows of equal weight
     exact = binomtest(round(usual.value * worth), worth).proportion_ci()
@@ -67,7 +67,7 @@ def share_interval(flags: Bools, weights: Floats, labels: Ints) -> Mean:
 
 
 def loss_interval(test: Units, training: Units) -> Mean:
-    """An interval for the expected loss, which holds when a few large losses make up much of it.
+    """Return an interval for the expected loss, which holds when a few large losses make up much of it.
 
     The test rows then usually lack those losses, so both their mean and their spread are too low. The
     training rows show the tail better. They lend only their shape, since the model was fitted to them.
@@ -88,7 +88,7 @@ def loss_interval(test: Units, training: Units) -> Mean:
 
 
 def _pooled(test: Units, training: Units) -> Units:
-    """All units in rising order, on one scale. Mean roots set that scale, since a tail sways them little."""
+    """Sort all units on one scale. Mean roots set that scale, since a tail sways them little."""
     level, other = (Units(np.sqrt(each.values), each.weights).mean for each in (test, training))
     if not other:
         training, other = test, level
@@ -98,7 +98,7 @@ def _pooled(test: Units, training: Units) -> Units:
 
 
 def _bootstrap_ratios(pool: Units, size: int, rng: np.random.Generator) -> Floats:
-    """Draws of the mean of `size` units over the true mean, by a semiparametric bootstrap.
+    """Draw the mean of `size` units over the true mean, by a semiparametric bootstrap.
 
     A plain bootstrap never draws a loss above the largest that was seen. So the largest few are replaced
     by a Pareto tail. Each draw has its own shape for it, from the posterior around Hill's estimate.

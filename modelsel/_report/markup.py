@@ -9,22 +9,20 @@ Content = Element | str
 
 
 def tag(name: str, /, *content: Content, **attributes: object) -> Element:
-    """In an attribute's name, a last underscore is dropped and the others are hyphens."""
+    """Make an element. In an attribute's name, a last underscore is dropped and the others are hyphens."""
     element = Element(
         name, {key.rstrip("_").replace("_", "-"): str(each) for key, each in attributes.items()}
     )
     for item in content:
         if isinstance(item, Element):
             element.append(item)
-        elif len(element):
-            element[-1].tail = (element[-1].tail or "") + printable(item)
-        else:
-            element.text = (element.text or "") + printable(item)
+        else:  # no element has text after a child
+            element.text = printable(item)
     return element
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Content]]) -> Element:
-    """The header's last cell spans any columns that are left. A row of one cell is a heading."""
+    """Make a table. The header's last cell spans any columns that are left. A row of one cell is a heading."""
     width = max(map(len, [header, *rows]))
 
     def heading(cells: Sequence[Content]) -> Element:

@@ -110,7 +110,7 @@ def _relevance(assessment: Assessment) -> Element:
 
 
 def _shares(assessment: Assessment) -> Iterator[Element]:
-    """Only a blend has this table."""
+    """Show the shares of the candidates, if the model is a blend."""
     if shares := assessment.fitted.shares:
         rows = [(name, f"{share:.1%}", bar(share)) for name, share in shares.items()]
         yield table(("candidate", "share of the blend", ""), rows)
@@ -135,7 +135,7 @@ def _agreement(assessment: Assessment) -> Element:
 
 
 def _reliability(assessment: Assessment) -> Iterator[Element]:
-    """Only a classifier has this section."""
+    """Draw observed shares against predicted probabilities, if the model is a classifier."""
     if (calibration := assessment.score.calibration) is None:
         return
     classes, both = assessment.estimator.classes_, [calibration.predicted, calibration.observed]

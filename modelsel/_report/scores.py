@@ -55,7 +55,7 @@ class Scorer:
     """
 
     def __init__(self, training: Rows, test: Rows) -> None:
-        self._is_grouped = test.groups is not None and len(np.unique(test.groups)) > 1
+        self._is_grouped = (test.n_groups or 0) > 1
         self._stretch = math.ceil(len(test.y) / _STRETCHES_OF_TIME) if test.time_order else 1
         sample = _sample_of(training)
         self._test, self._training = test, training.take(sample)
@@ -90,7 +90,7 @@ class Scorer:
         )
 
     def gain(self, model: Score, baseline: Score) -> Mean:
-        """How much lower the model's loss is than the baseline's, paired by row."""
+        """Estimate how much lower the model's loss is than the baseline's, paired by row."""
         return student_interval(self._by_unit(baseline.losses - model.losses, self._test))
 
     def _score_of_classes(

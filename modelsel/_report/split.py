@@ -17,31 +17,12 @@ _FEWEST_FOR_A_FIT = 2  # groups or moments: one to train on and one to validate 
 
 
 def split(data: Rows, seed: int) -> tuple[Rows, Rows]:
-    """The training rows and the test rows."""
+    """Return the training rows and the test rows."""
+    if data.n_groups is not None and data.n_groups <= _FEWEST_FOR_A_FIT:
+        raise InputError(f"--group needs at least 3 groups, and its column has {data.n_groups}.")
     if data.chunks is not None:
-        if data.chunks.census is not None and data.chunks.census.groups is not None:
-            _check_count(len(data.chunks.census.groups))
         return split_chunks(data, data.chunks, _TEST_SHARE, seed)
-    if data.groups is not None:
-        _check_groups(data)
     return _forward(data, seed) if data.time_order else _at_random(data, seed)
-
-
-def _check_count(n_groups: int) -> None:
-    if n_groups <= _FEWEST_FOR_A_FIT:
-        raise InputError(f"--group needs at least 3 groups, and its column has {n_groups}.")
-
-
-def _check_groups(data: Rows) -> None:
-    groups = pd.Series(data.groups)
-    _check_count(groups.nunique())
-    if data.loss.is_categorical and not data.time_order:
-        counts = groups.groupby(data.y.to_numpy()).nunique()
-        if counts.min() < _FEWEST_FOR_A_FIT:
-            raise InputError(
-                f"All rows of class {counts.idxmin()} are in one group, so with --group it cannot be both learnt "
-                "and validated. Merge it with another class, or delete its rows."
-            )
 
 
 def _forward(data: Rows, seed: int) -> tuple[Rows, Rows]:
@@ -64,6 +45,13 @@ def _forward(data: Rows, seed: int) -> tuple[Rows, Rows]:
 def _at_random(data: Rows, seed: int) -> tuple[Rows, Rows]:
     rows, y = np.arange(len(data.y)), data.y.to_numpy()
     classes = class_codes(y)[1] if data.loss.is_categorical else None
+    if classes is not None and data.groups is not None:
+        counts = pd.Series(data.groups).groupby(y).nunique()
+        if counts.min() < _FEWEST_FOR_A_FIT:
+            raise InputError(
+                f"All rows of class {counts.idxmin()} are in one group, so with --group it cannot be both learnt "
+                "and validated. Merge it with another class, or delete its rows."
+            )
     ((_, drawn),) = make_splits(
         Holdout(_TEST_SHARE), np.empty((len(y), 0)), y, rows, classes, data.groups, seed
     )
@@ -82,7 +70,7 @@ def _at_random(data: Rows, seed: int) -> tuple[Rows, Rows]:
 
 
 def _with_every_class(is_drawn: Bools, groups_by_class: list[Ints], rng: np.random.Generator) -> Floats:
-    """Each group's weight in the test, or 0 to train on it.
+    """Return each group's weight in the test, or 0 to train on it.
 
     The draw is mended so that each class can be learnt and, if it has a group to spare, is tested.
     """

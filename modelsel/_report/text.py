@@ -11,6 +11,6 @@ def printable(text: object) -> str:
 
 
 def number(value: float, digits: int) -> str:
-    """As people write it: 125,000 and not 1.25e+05."""
+    """Round a number and write it as people do: 125,000 and not 1.25e+05."""
     rounded = float(f"{value:.{digits}g}") + 0.0
     return f"{rounded:,.15g}" if 1e-4 <= abs(rounded) < 1e9 else f"{rounded:.{digits}g}"

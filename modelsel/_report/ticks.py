@@ -31,14 +31,14 @@ def round_numbers(low: float, high: float) -> Ticks:
 
 
 def clock_times(low: float, high: float) -> Ticks:
-    """The values are parts of a day."""
+    """Mark an axis whose values are fractions of a day."""
     step = next((each for each in (1, 5, 15, 30, 60, 120, 180) if (high - low) * 1440 <= 6 * each), 360)
     minutes = range(max(int(np.ceil(low * 1440 / step)), 0) * step, int(high * 1440) + 1, step)
     return [(each / 1440, f"{each // 60:02}:{each % 60:02}") for each in minutes]
 
 
 def calendar_dates(low: float, high: float) -> Ticks:
-    """The values are days since 1970. The step is the finest one whose labels fit side by side."""
+    """Mark an axis of days since 1970, with the finest step whose labels fit side by side."""
     ends = _EPOCH + np.array([low, high]) * _DAY
     for unit, steps, form in _CALENDAR:
         before, last = ends.astype(f"datetime64[{unit}]").astype(np.int64).tolist()

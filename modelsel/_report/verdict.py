@@ -23,7 +23,7 @@ _MEASURES = {Poisson: "mean Poisson loss", Quantile: "mean pinball loss"}
 
 
 def comparison(assessment: Assessment) -> str:
-    """The model against the baseline."""
+    """Say how the model compares with the baseline."""
     contest, measure = assessment.contest, _measure(assessment)
     if contest.is_tie:
         return f"The model is as good as the baseline: their {measure} is within 1%."
@@ -53,39 +53,27 @@ def header(assessment: Assessment) -> list[str]:
 
 
 def error_rows(assessment: Assessment) -> list[list[str]]:
-    """What was measured, then the figures of the two models that `header` names."""
+    """Return rows of what was measured, then the figures of the two models that `header` names."""
     contest = assessment.contest
     other = contest.model if assessment.is_baseline else contest.baseline
     first, second = (_figures(assessment, score) for score in (assessment.score, other))
     return [[label, first[label], second[label]] for label in first]
 
 
-def remarks(assessment: Assessment) -> list[str]:
-    """What the figures other than the error mean."""
-    return [*_on_coverage(assessment.score), *_on_probabilities(assessment)]
-
-
-def _on_coverage(score: Score) -> Iterator[str]:
-    if (coverage := score.coverage) is not None:
-        caveat = (
-            " That is too few, so they are too narrow for such rows."
-            if coverage.high < INTERVAL_LEVEL - _SLACK
-            else ""
-        )
-        yield f"Coverage: {INTERVAL_LEVEL:.0%} prediction intervals held {coverage.value:.1%} of the test rows.{caveat}"
-
-
-def _on_probabilities(assessment: Assessment) -> Iterator[str]:
-    """What a classifier's AUC and calibration error mean."""
+def remarks(assessment: Assessment) -> Iterator[str]:
+    """Explain the figures other than the error."""
     score, counts = assessment.score, assessment.test.y.value_counts()
-    if score.auc is not None:
-        is_rough = counts.min() < _FEW_OF_A_CLASS
-        caveat = (
-            f" It is rough, with only {counts.min()} of class {counts.idxmin()} tested." if is_rough else ""
+    if (coverage := score.coverage) is not None:
+        said = (
+            f"Coverage: {INTERVAL_LEVEL:.0%} prediction intervals held {coverage.value:.1%} of the test rows."
         )
+        is_short = coverage.high < INTERVAL_LEVEL - _SLACK
+        yield f"{said} That is too few, so they are too narrow for such rows." if is_short else said
+    if score.auc is not None:
+        caveat = f" It is rough, with only {counts.min()} of class {counts.idxmin()} tested."
         yield (
             f"AUC: a test row of a class gets a higher probability of it than a row of another class in "
-            f"{score.auc:.1%} of pairs, where guessing gives 50%.{caveat}"
+            f"{score.auc:.1%} of pairs, where guessing gives 50%.{caveat if counts.min() < _FEW_OF_A_CLASS else ''}"
         )
     if score.calibration is not None:
         yield (
@@ -96,12 +84,8 @@ def _on_probabilities(assessment: Assessment) -> Iterator[str]:
 
 
 def as_json(assessment: Assessment) -> dict[str, Any]:
-    estimator, data, contest, score = (
-        assessment.estimator,
-        assessment.data,
-        assessment.contest,
-        assessment.score,
-    )
+    estimator, data = assessment.estimator, assessment.data
+    contest, score = assessment.contest, assessment.score
     substitution = [comparison(assessment)] if assessment.is_baseline else []
     return {
         "target": data.y.name,
@@ -114,8 +98,7 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "baseline_test_error": contest.baseline.error.value,
         "is_baseline": assessment.is_baseline,
         "rejected_test_error": contest.model.error.value if assessment.is_baseline else None,
-        **_classes_as_json(assessment),
-        **_coverage_as_json(score),
+        **_figures_as_json(assessment),
         "verdict": comparison(assessment),
         "status": estimator.status_.value,
         "relevance": assessment.fitted.ranked().to_dict(),
@@ -130,36 +113,30 @@ def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
     estimator, found = assessment.estimator, {}
     if assessment.fitted.has_table:
         found["coefficients"] = _records(shown_coefficients(assessment.fitted), "name")
-    if hasattr(estimator, "selection_frequency_"):
-        found["selection_frequency"] = estimator.selection_frequency_.to_dict()
-    if hasattr(estimator, "shares_"):
-        found["shares"] = estimator.shares_.to_dict()
+    for key in ("selection_frequency", "shares"):
+        if hasattr(estimator, f"{key}_"):
+            found[key] = getattr(estimator, f"{key}_").to_dict()
     if hasattr(estimator, "terms_"):
         found["terms"] = _records(estimator.terms_, "term")
     return found
 
 
 def _records(table: pd.DataFrame, key: str) -> list[dict[str, Any]]:
-    """With null for what has no value."""
+    """Return the rows as JSON objects, with null for what has no value."""
     named = table.astype(object).where(np.isfinite(table), None).rename_axis([*table.index.names[:-1], key])
     return list(named.reset_index().to_dict("records"))
 
 
-def _coverage_as_json(score: Score) -> dict[str, Any]:
-    if score.coverage is None:
-        return {}
-    return {
-        "interval_level": INTERVAL_LEVEL,
-        "coverage": score.coverage.value,
-        "coverage_interval": [score.coverage.low, score.coverage.high],
-        "interval_width": score.width,
-    }
-
-
-def _classes_as_json(assessment: Assessment) -> dict[str, Any]:
+def _figures_as_json(assessment: Assessment) -> dict[str, Any]:
     score, counts = assessment.score, assessment.test.y.value_counts()
-    if score.calibration is None:
-        return {}
+    if score.coverage is not None:
+        return {
+            "interval_level": INTERVAL_LEVEL,
+            "coverage": score.coverage.value,
+            "coverage_interval": [score.coverage.low, score.coverage.high],
+            "interval_width": score.width,
+        }
+    assert score.calibration is not None
     return {
         "test_rows_by_class": {str(each): int(counts.get(each, 0)) for each in assessment.estimator.classes_},
         "misclassified": score.misses.value,

@@ -167,5 +167,17 @@ def test_a_column_that_cannot_be_the_time(fit, houses, time, cause):
     assert cause in fit(houses.assign(one=1), "--time", time).refusal
 
 
+def test_an_unnamed_column_is_refused_unless_it_numbers_the_rows(read, houses):
+    assert list(read(houses.to_csv(), roles={"time": "column 1"}).X) == ["town", "area", "slope"]
+    with pytest.raises(ms.InputError, match="gives column 1 no name, but row 2 has a value"):
+        read(houses.set_index(houses["slope"].to_numpy()).to_csv())
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("-1", "must be 0 or more"), ("heavy", "holds numbers")])
+def test_a_bad_weight_is_named(read, houses, cell, cause):
+    with pytest.raises(ms.InputError, match=f"{cause}, but row 2 .*has '{cell}'"):
+        read(houses.assign(w=[cell, *range(1, 60)]), roles={"weight": "w"})
+
+
 def test_the_only_two_classes_may_differ_in_case(read, houses):
     assert read(houses.assign(price=["A", "a"] * 30)).y.tolist() == ["A", "a"] * 30

@@ -9,7 +9,8 @@ import attrs
 import pandas as pd
 
 from modelsel._files.formats.dialect import Dialect
-from modelsel._files.reading import NoRows, Table, read_table
+from modelsel._files.formats.table import Table
+from modelsel._files.reading import NoRows, read_table
 from modelsel._interfaces.errors import InputError, listed
 
 _TABLE = re.compile(r".*\.(parquet|(csv|tsv|tab|part)(\.(gz|bz2|xz|zst|zip))?)", re.IGNORECASE)
@@ -26,7 +27,7 @@ class Folder:
 
     @classmethod
     def at(cls, source: str) -> "Folder":
-        """A single file is a folder of one part. As in Spark, a name that begins with _ or a dot is skipped."""
+        """List the parts, of which a single file has one. As in Spark, names that begin with _ or . are skipped."""
         path = Path(source).absolute()
         if path.is_file():
             return cls(path.parent, (path.name,))
@@ -49,7 +50,7 @@ class PartReader:
     target: str
 
     def table(self, name: str) -> Table | None:
-        """A subfolder such as year=2024 is a column. It is None if the part has no rows."""
+        """Read a part, or return None if it has no rows. A subfolder such as year=2024 is a column."""
         try:
             table = read_table(str(self.folder / name), self.dialect, {self.target: "--target"})
         except NoRows:
@@ -58,13 +59,13 @@ class PartReader:
 
 
 def columns_in_path(path: str) -> dict[str, str]:
-    """The value of each, by its name."""
+    """Return the names and values that subfolders such as year=2024 give."""
     pairs = (each.split("=", 1) for each in Path(path).parent.parts if "=" in each)
     return {unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
 def with_columns(table: Table, values: Mapping[str, str]) -> Table:
-    """A column that the table has stays as it is."""
+    """Add constant columns, except those that the table has."""
     cells = table.cells.copy(deep=False)
     for name in [name for name in values if name not in cells]:
         cells[name] = pd.Series(values[name], cells.index, object)
@@ -80,5 +81,5 @@ def _is_hidden(path: Path) -> bool:
 
 
 def _by_numbers(name: str) -> list[str | int]:
-    """So that part 10 comes after part 9."""
+    """Return a key by which part 10 comes after part 9."""
     return [int(each) if position % 2 else each for position, each in enumerate(re.split(r"(\d+)", name))]

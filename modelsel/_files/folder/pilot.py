@@ -11,7 +11,8 @@ from modelsel._data.chunks.tree import itself, tree_sum
 from modelsel._files.cells import as_written
 from modelsel._files.classes import FEWEST_OF_A_CLASS
 from modelsel._files.folder.parts import Folder, PartReader
-from modelsel._files.reading import Table, is_empty
+from modelsel._files.formats.table import Table, is_empty
+from modelsel._files.roles import row_numbers
 from modelsel._interfaces.arrays import Bools
 from modelsel._interfaces.errors import InputError
 
@@ -23,7 +24,7 @@ _MOST_TARGETS = 5 * limits.MOST_CLASSES  # a class may have several spellings
 
 @attrs.frozen(eq=False)
 class _Glance:
-    """At some parts, of which `first` is the first. A row that was not drawn has a rare target or cell."""
+    """Some rows of several parts, of which `first` is the first. A row that was not drawn has a rare target or cell."""
 
     first: str
     table: Table
@@ -41,7 +42,7 @@ class _Glance:
 
 
 def pilot_of(folder: Folder, reader: PartReader) -> Table:
-    """Its rows are labelled with their parts, for the messages. It has every class, however rare."""
+    """Draw rows from every part, and from every class however rare. Their labels name their parts."""
     work, join = partial(_glance_at, reader, len(folder.names)), partial(_joined, reader.target)
     glance: _Glance = tree_sum(work, [(name,) for name in folder.names], join, itself)
     return glance.table
@@ -50,9 +51,8 @@ def pilot_of(folder: Folder, reader: PartReader) -> Table:
 def _glance_at(reader: PartReader, n_parts: int, name: str) -> _Glance | None:
     if (table := reader.table(name)) is None:
         return None
-    numbering = [each for each in table.unnamed if _numbers_the_rows(table.cells[each])]
-    cells = table.cells.drop(columns=numbering)
-    notes = tuple(f"Left out {each}, which has no name and numbers the rows." for each in numbering)
+    notes: list[str] = []
+    cells = table.cells.drop(columns=row_numbers(table.cells, table.unnamed, notes))
     count = 1 + min(_MOST_ROWS, _MOST_CELLS // cells.shape[1]) // n_parts
     is_drawn = np.random.default_rng(0).permutation(len(cells)) < count
     glance = _Glance(name, attrs.evolve(table, cells=cells, notes=notes), is_drawn).thinned(reader.target)
@@ -60,26 +60,17 @@ def _glance_at(reader: PartReader, n_parts: int, name: str) -> _Glance | None:
     return attrs.evolve(glance, table=attrs.evolve(glance.table, cells=labelled))
 
 
-def _numbers_the_rows(cells: pd.Series) -> bool:
-    """As pandas' index does, which may begin again in each part."""
-    return bool(cells.dtype == object and cells.is_unique and cells.str.isdigit().all())
-
-
 def _joined(target: str, first: _Glance, second: _Glance) -> _Glance:
     ours, theirs = first.table.cells, second.table.cells
-    for has, lacks, names in (
-        (first, second, ours.columns.difference(theirs.columns)),
-        (second, first, theirs.columns.difference(ours.columns)),
-    ):
-        if len(names):
-            raise InputError(
-                f"All parts must have the same columns, but {lacks.first} lacks {names[0]!r}, which {has.first} has."
-            )
+    for name in ours.columns.symmetric_difference(theirs.columns):
+        has, lacks = (first.first, second.first) if name in ours else (second.first, first.first)
+        raise InputError(
+            f"All parts must have the same columns, but {lacks} lacks {name!r}, which {has} has."
+        )
     unlike = [name for name in ours if ours[name].dtype != theirs[name].dtype]
     cells = pd.concat(
         [each.assign(**{name: as_written(each[name]) for name in unlike}) for each in (ours, theirs)]
     )
-    table = attrs.evolve(
-        first.table, cells=cells, categories=first.table.categories | second.table.categories
-    )
+    categories = first.table.categories | second.table.categories
+    table = attrs.evolve(first.table, cells=cells, categories=categories)
     return _Glance(first.first, table, np.append(first.is_drawn, second.is_drawn)).thinned(target)

@@ -17,8 +17,8 @@ from modelsel._files.cells import CellReader, as_text
 from modelsel._files.classes import class_key
 from modelsel._files.conventions import Reading
 from modelsel._files.folder.parts import Folder, PartReader
-from modelsel._files.reading import Table, is_empty
-from modelsel._files.roles import Roles, Rows, as_category, check_weights, group_labels, prepare, without
+from modelsel._files.formats.table import Table
+from modelsel._files.roles import Roles, Rows, as_category, group_labels, prepare, usable_rows
 from modelsel._interfaces.errors import InputError, counted
 
 _MOST_NOTES = 8
@@ -56,38 +56,30 @@ class _Plan:
             return None
         numeric = [name for name, kind in self.kinds.items() if kind not in ("text", "category")]
         reader, notes = CellReader(table, numeric, self.reading), list(table.notes)
-        rows = without(
-            table.cells, is_empty(table.cells[self.target]), f"without a value of {self.target!r}", notes
-        )
-        y = reader.numbers(rows[self.target]) if self.classes is None else self._labels(rows[self.target])
-        rows = without(rows, y.isna(), f"with a missing value of {self.target!r}", notes)
-        weights = pd.Series(1.0, rows.index) if self.weight is None else reader.numbers(rows[self.weight])
-        rows = without(rows, weights == 0, "of weight 0", notes)
+        read_y = reader.numbers if self.classes is None else self._labels
+        rows, y, weights = usable_rows(table.cells, reader, self.target, read_y, self.weight, notes)
         ways = {"text": as_text, "category": as_category}
         inputs = {
             name: (ways.get(kind) or getattr(reader, kind))(rows[name]) for name, kind in self.kinds.items()
         }
         reader.check()
-        if self.weight is not None:
-            check_weights(weights[rows.index], rows[self.weight])
         groups = None if self.group is None else _group_numbers(rows[self.group])
-        return _Part(pd.DataFrame(inputs), y[rows.index].infer_objects(), weights[rows.index], groups, notes)
+        return _Part(pd.DataFrame(inputs), y.infer_objects(), weights, groups, notes)
 
     def _labels(self, cells: pd.Series) -> pd.Series:
         assert self.classes is not None
         codes, spellings = pd.factorize(as_text(cells))
-        keys = [class_key(str(each)) for each in spellings]
-        if not self.classes.keys() >= set(keys):
+        try:
+            labels = np.array([self.classes[class_key(str(each))] for each in spellings], dtype=object)
+        except KeyError:
             raise InputError(
                 f"The target {self.target!r} has too many classes. For amounts, pass --loss squared."
-            )
-        return pd.Series(
-            np.array([self.classes[key] for key in keys], dtype=object)[codes], cells.index, object
-        )
+            ) from None
+        return pd.Series(labels[codes], cells.index, object)
 
 
 def rows_of(folder: Folder, reader: PartReader, pilot: Table, roles: Roles) -> Rows:
-    """The pilot's rows, with those of all parts as their `chunks`."""
+    """Return the pilot's rows, with those of all parts as their `chunks`."""
     weight = pilot.find(roles.weight, "--weight") if roles.weight else None
     # A row of weight 0 may be the pilot's only one with some spelling of a class.
     some = prepare(attrs.evolve(pilot, cells=pilot.cells.assign(**{weight: 1.0} if weight else {})), roles)
@@ -101,13 +93,13 @@ def rows_of(folder: Folder, reader: PartReader, pilot: Table, roles: Roles) -> R
         reading=some.reading,
     )
     sent = delayed(plan, traverse=False)
-    parts = persist(*(delayed(or_refusal)(sent, name, prefix=f"In {name}: ") for name in folder.names))
-    found = dict(
-        zip(folder.names, compute(*(delayed(_length_and_notes)(part) for part in parts)), strict=True)
-    )
+    parts = persist({name: delayed(or_refusal)(sent, name, prefix=f"In {name}: ") for name in folder.names})[
+        0
+    ]
+    found = compute({name: delayed(_length_and_notes)(part) for name, part in parts.items()})[0]
     for refusal in (each for each in found.values() if isinstance(each, InputError)):
         raise refusal
-    filled = {name: part for name, part in zip(found, parts, strict=True) if found[name][0]}
+    filled = {name: part for name, part in parts.items() if found[name][0]}
     fields = ("X", "y", "sample_weight", "groups")[: 4 if plan.group else 3]
     chunks = Chunks(
         pieces={field: [getattr(part, field) for part in filled.values()] for field in fields},
@@ -116,14 +108,8 @@ def rows_of(folder: Folder, reader: PartReader, pilot: Table, roles: Roles) -> R
         lengths=[found[name][0] for name in filled],
     )
     chunks = attrs.evolve(chunks, census=census_of(chunks, some.loss.is_categorical))
-    notes = [
-        f"Read {counted(len(filled), 'part')}.",
-        *folder.notes,
-        *pilot.notes,
-        *some.notes_on_columns,
-        *_on_parts(found),
-    ]
-    return attrs.evolve(some, chunks=chunks, notes=tuple(notes))
+    notes = [f"Read {counted(len(filled), 'part')}.", *folder.notes, *pilot.notes, *some.notes_on_columns]
+    return attrs.evolve(some, chunks=chunks, notes=(*notes, *_on_parts(found)))
 
 
 def _kind_of(column: pd.Series) -> str:
@@ -140,7 +126,7 @@ def _classes(cells: pd.Series, labels: pd.Series) -> dict[str, Any]:
 
 
 def _group_numbers(cells: pd.Series) -> Any:
-    """Numbers are quicker to put into folds than text. These have few enough digits for a float."""
+    """Hash the labels to integers that a float can hold, which are quicker to put into folds than text."""
     texts = group_labels(cells).map(lambda each: class_key(str(each))).to_numpy(object)
     return (pd.util.hash_array(texts) >> np.uint64(11)).astype(np.int64)
 
@@ -152,7 +138,7 @@ def _length_and_notes(part: _Part | InputError | None) -> tuple[int, list[str]] 
 
 
 def _on_parts(found: Mapping[str, tuple[int, list[str]]]) -> list[str]:
-    """A note that several parts have is told once."""
+    """Return the notes on the parts, and tell only once a note that several have."""
     parts_by_note: dict[str, list[str]] = {}
     for name, (_, notes) in found.items():
         for note in notes:

@@ -1,1 +1,1 @@
-"""Text, Parquet and xlsx files as grids of cells."""
+"""Text, Parquet and xlsx files as tables of cells."""

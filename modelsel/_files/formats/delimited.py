@@ -11,9 +11,9 @@ import numpy as np
 
 from modelsel._data import limits
 from modelsel._files.formats.dialect import Dialect
-from modelsel._files.formats.grid import Grid
 from modelsel._files.formats.header import ROWS_SEARCHED, Header, Wanted, find_header
 from modelsel._files.formats.records import Records
+from modelsel._files.formats.table import Table
 from modelsel._interfaces.errors import InputError
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -23,7 +23,7 @@ _CHARACTERS_SNIFFED = 4_000  # the sniffer's time grows with their square
 _QUOTED = re.compile(r'"[^"]*"')
 
 
-def read_delimited(data: bytes, dialect: Dialect, wanted: Wanted, usual_sep: str) -> Grid:
+def read_delimited(data: bytes, dialect: Dialect, wanted: Wanted, usual_sep: str) -> Table:
     csv.field_size_limit(max(len(data), csv.field_size_limit()))
     data = _as_utf8(data, dialect.encoding)
     stream = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
@@ -44,9 +44,10 @@ def read_delimited(data: bytes, dialect: Dialect, wanted: Wanted, usual_sep: str
     records = Records(sep, width, has_padding=sep == " " or f'{sep} "'.encode() in data)
     cells = records.read(chain(lines, stream), dialect.skip_rows, header.position + 1)
     notes = [*header.notes(dialect.skip_rows), *records.notes()]
-    if sep not in (dialect.sep, usual_sep, _NO_SEPARATOR):
+    if is_unusual := sep not in (dialect.sep, usual_sep, _NO_SEPARATOR):
         notes.insert(0, f"Read the cells as separated by {_SEPARATORS.get(sep, 'spaces')}.")
-    return Grid([*header.names, *[""] * width][:width], cells, notes, None if sep == _NO_SEPARATOR else sep)
+    cells = cells.set_axis([*header.names, *[""] * width][:width], axis=1)
+    return Table(cells, dialect, notes, None if sep == _NO_SEPARATOR else sep, is_unusual)
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:
@@ -68,7 +69,7 @@ def _wrong_encoding(encoding: str, line: int) -> InputError:
 
 
 def _separator(lines: Sequence[str], wanted: Wanted, usual: str) -> str:
-    """The sniffer chooses among the separators under which the header names the most wanted columns."""
+    """Let the sniffer choose among the separators under which the header names the most wanted columns."""
     if lines and (declared := re.fullmatch(r'"?sep=([,;\t|])"?[,;\t|]*\s*', lines[0], re.IGNORECASE)):
         return declared[1]
     present = [sep for sep in _SEPARATORS if any(sep in line for line in lines)]
@@ -92,7 +93,7 @@ def _split(lines: Sequence[str], sep: str) -> list[list[str]]:
 
 
 def _count_rows(data: bytes) -> int:
-    """Without parsing, and exactly enough to tell whether they are past the limit."""
+    """Count rows without parsing, exactly enough to tell whether they are past the limit."""
     end = b"\n" if b"\n" in data else b"\r"
     n_lines = data.count(end) + (not data.endswith(end))
     if n_lines <= limits.MOST_ROWS or b'"' not in data:
@@ -103,7 +104,7 @@ def _count_rows(data: bytes) -> int:
 
 
 def _row_width(header: Header, below: Sequence[Sequence[str]]) -> int:
-    """The header's, unless only the header or only the rows end with a spare separator."""
+    """Return the header's width, unless only the header or only the rows end with a spare separator."""
     n_names = len(header.names)
     filled = [row for row in below if any(row)] or [header.names]
     [(usual, _)] = Counter(map(len, filled)).most_common(1)

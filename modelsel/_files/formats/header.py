@@ -1,12 +1,12 @@
-"""Finding the header among a file's first rows, and a column among its names."""
+"""Finding the header among a file's first rows."""
 
 from collections.abc import Mapping, Sequence
 
 import attrs
 
-from modelsel._files.formats.grid import trimmed
+from modelsel._files.formats.table import name_key, no_such_column, trimmed
 from modelsel._files.spelling.numbers import is_number
-from modelsel._interfaces.errors import InputError, counted, suggestion
+from modelsel._interfaces.errors import InputError, counted
 
 ROWS_SEARCHED = 100
 
@@ -27,7 +27,7 @@ class Header:
         return len(set(self.names) - {""})
 
     def require(self, wanted: Wanted) -> None:
-        """Any other complaint would mislead if this is not the header."""
+        """Refuse a row that names no wanted column, since any other complaint would then mislead."""
         if not self.n_named:
             raise InputError("The file is empty.")
         if wanted and not self.n_wanted:
@@ -40,7 +40,7 @@ class Header:
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
-    """The first row that names the wanted columns, or as many of them as any row does."""
+    """Return the first row that names the wanted columns, or as many of them as any row does."""
     keys = {name_key(name) for name in wanted}
     candidates = [
         Header(position, list(map(trimmed, row)), len(keys.intersection(map(name_key, row))))
@@ -58,7 +58,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
 
 
 def _is_data(row: Header, rows: Sequence[Header]) -> bool:
-    """A cell may happen to hold a column's name. Its row has numbers where the header above has none."""
+    """Whether a row that happens to hold a column's name has numbers where the header above has none."""
     above = [each for each in rows[: row.position] if each.n_named >= row.n_named]
     return bool(above) and any(
         is_number(cell) and name != "" and not is_number(name)
@@ -70,11 +70,3 @@ def _groups(upper: Header, lower: Header) -> bool:
     """Whether the upper row repeats a group's name above the names of its columns."""
     repeats = upper.n_named < sum(map(bool, upper.names))
     return repeats and lower.position == upper.position + 1 and lower.n_named > upper.n_named
-
-
-def name_key(name: str) -> str:
-    return " ".join(trimmed(name).casefold().split())
-
-
-def no_such_column(name: str, role: str, names: Sequence[str]) -> InputError:
-    return InputError(f"The table has no column {name!r} ({role}). {suggestion(name, names)}")

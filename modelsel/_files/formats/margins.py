@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._files.formats.grid import UNCOMPUTED, left_out
+from modelsel._files.formats.table import UNCOMPUTED, left_out
 from modelsel._files.spelling.dates import is_date
 from modelsel._files.spelling.numbers import MISSING, StoredNumber, is_number, value_of
 from modelsel._interfaces.arrays import Bools, Floats, Ints

@@ -8,13 +8,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from modelsel._data import limits
-from modelsel._files.formats.grid import Grid, trimmed
+from modelsel._files.formats.dialect import Dialect
+from modelsel._files.formats.table import Table, trimmed
 from modelsel._files.spelling.numbers import StoredNumber
 
 _NO_NAMES = (None, "__null_dask_index__")
 
 
-def read_parquet(data: bytes) -> Grid:
+def read_parquet(data: bytes, dialect: Dialect) -> Table:
     file = parquet.ParquetFile(pa.BufferReader(data))
     size, schema = file.metadata, file.schema_arrow
     limits.check_cells(size.num_rows, size.num_columns)
@@ -31,20 +32,17 @@ def read_parquet(data: bytes) -> Grid:
     written = (schema.pandas_metadata or {}).get("columns", [])
     categories = [each["name"] for each in written if each["pandas_type"] == "categorical"]
     categories += [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    return Grid(
-        [trimmed(str(name)) for name in frame.columns],
-        cells.set_axis(range(1, len(cells) + 1)),
-        categories=frozenset(trimmed(str(name)) for name in categories),
-    )
+    cells.index, cells.columns = range(1, len(cells) + 1), [trimmed(str(name)) for name in frame.columns]
+    return Table(cells, dialect, categories=frozenset(trimmed(str(name)) for name in categories))
 
 
 def _whole_numbers(kind: pa.DataType) -> pd.ArrowDtype | None:
-    """With an empty cell they would become floats, which have fewer digits than a long code."""
+    """Keep integers as such. With an empty cell they would become floats, which have fewer digits than a long code."""
     return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
 
 def _as_cells(column: pd.Series) -> pd.Series:
-    """Floats, timestamps and durations stay as they are, and all else becomes text."""
+    """Turn all but floats, timestamps and durations into text."""
     if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "Mm":
         column = pa.array(column).to_pandas()
     if column.dtype.kind in "fMm":

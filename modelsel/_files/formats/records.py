@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from modelsel._data import limits
-from modelsel._files.formats.grid import left_out
 from modelsel._files.formats.margins import REMARK, SUMMARY
+from modelsel._files.formats.table import left_out
 from modelsel._files.spelling.numbers import is_number
 from modelsel._interfaces.errors import InputError, counted
 
@@ -30,7 +30,7 @@ class Records:
     _remarks: list[int] = attrs.field(init=False, factory=list)
 
     def read(self, lines: Iterable[str], n_skipped: int, n_above: int) -> pd.DataFrame:
-        """`n_skipped` lines came before these, and the first `n_above` rows of these are no data."""
+        """Return the cells below the first `n_above` rows. `n_skipped` lines of the file came before `lines`."""
         rows = self._rows(lines, n_skipped, n_above)
         blocks = [np.empty(0, dtype=object)]
         while cells := list(chain.from_iterable(islice(rows, 1 + _CELLS_AT_A_TIME // self.width))):

@@ -15,8 +15,9 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
 from modelsel._data import limits
-from modelsel._files.formats.grid import UNCOMPUTED, Grid
+from modelsel._files.formats.dialect import Dialect
 from modelsel._files.formats.header import ROWS_SEARCHED, Wanted, find_header
+from modelsel._files.formats.table import UNCOMPUTED, Table
 from modelsel._files.spelling.numbers import StoredNumber
 
 # openpyxl tells neither of these when it streams a sheet.
@@ -26,8 +27,9 @@ _FORMULA = re.compile(
 )
 
 
-def read_workbook(data: bytes, skip_rows: int, wanted: Wanted) -> Grid:
+def read_workbook(data: bytes, dialect: Dialect, wanted: Wanted) -> Table:
     """Read the first visible sheet that names the wanted columns."""
+    skip_rows = dialect.skip_rows
     with ZipFile(io.BytesIO(data)) as archive:  # a small file may unpack to a huge one
         limits.check_file(sum(member.file_size for member in archive.infolist()))
     with warnings.catch_warnings(action="ignore"):  # about styles and other things that are not cells
@@ -56,7 +58,8 @@ def read_workbook(data: bytes, skip_rows: int, wanted: Wanted) -> Grid:
     header.require(wanted)
     notes = [f"Read the sheet {sheet.title!r}."] if len(sheets) > 1 else []
     notes += ["Gave each of the merged cells the value that they show."] if n_merged else []
-    return Grid(header.names, cells.iloc[header.position + 1 :], [*notes, *header.notes(skip_rows)])
+    cells = cells.iloc[header.position + 1 :].set_axis(header.names, axis=1)
+    return Table(cells, dialect, [*notes, *header.notes(skip_rows)])
 
 
 def _n_wanted(sheet: Any, skip_rows: int, wanted: Wanted) -> tuple[int, bool]:
@@ -85,7 +88,7 @@ def _as_text(value: object) -> str:
 
 
 def _uncomputed(markup: bytes, asks_to_compute: bool) -> list[tuple[int, int]]:
-    """A program that writes formulas gives them no value, or gives 0 to all of them."""
+    """Find the formulas that a program wrote, which have no value or all have the value 0."""
     formulas = list(_FORMULA.finditer(markup))
     are_placeholders = asks_to_compute and all(each["value"] == b"0" for each in formulas)
     return [

@@ -27,7 +27,7 @@ _WHOLE_DURATION = re.compile(r"-?\d{1,5} days?|P(?=.*\d)(?:\d+D)?T(?:\d+H)?(?:\d
 
 
 def as_clock(text: str) -> tuple[float, float] | None:
-    """The seconds since midnight, and the seconds ahead of UTC or else NaN."""
+    """Return the seconds since midnight, and the seconds ahead of UTC or else NaN."""
     if not (match := _CLOCK.fullmatch(text)):
         return None
     hour, minute, second = int(match["hour"]), int(match["minute"] or 0), _as_float(match["second"])
@@ -44,12 +44,12 @@ def as_clock(text: str) -> tuple[float, float] | None:
 
 
 def is_lap_time(text: str) -> bool:
-    """Minutes, and seconds with a fraction, such as 1:00.10."""
+    """Whether a text is minutes, and seconds with a fraction, such as 1:00.10."""
     return bool(re.fullmatch(r"\d{1,3}:[0-5]\d[.,]\d+", text))
 
 
 def as_duration(text: str, among_laps: bool = False) -> timedelta | None:
-    """26:30 is hours and minutes, as in a spreadsheet. Among lap times it is minutes and seconds."""
+    """Read a duration. 26:30 is hours and minutes, as in a spreadsheet, except among lap times."""
     if (among_laps or is_lap_time(text)) and (match := _LAP.fullmatch(text)):
         return timedelta(minutes=_as_float(match["minutes"]), seconds=_as_float(match["seconds"]))
     if match := _DURATION.fullmatch(text):

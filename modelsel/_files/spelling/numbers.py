@@ -77,7 +77,7 @@ def _pattern(decimal: str, thousands: str | None = None) -> re.Pattern[str]:
 
 
 def _parse(text: str, pattern: re.Pattern[str]) -> tuple[float, str] | None:
-    """The value and the unit."""
+    """Return a number's value and unit, or None if the text is no number."""
     if isinstance(text, StoredNumber):
         return float(text), ""
     if not (match := pattern.fullmatch(text if text.isascii() else text.translate(_FULL_WIDTH))):
@@ -92,13 +92,13 @@ def _parse(text: str, pattern: re.Pattern[str]) -> tuple[float, str] | None:
 
 
 def unit_of(text: str) -> str | None:
-    """The unit beside a number, which may be empty, or None if the text is no number."""
+    """Return the unit beside a number, which may be empty, or None if the text is no number."""
     parsed = _parse(text, _pattern(".")) or _parse(text, _pattern(","))
     return None if parsed is None else parsed[1]
 
 
 def value_of(cell: str | float, decimal: str) -> float:
-    """One cell's number without regard to its unit, or NaN."""
+    """Return one cell's number without regard to its unit, or NaN."""
     if not isinstance(cell, str):
         return cell
     parsed = _parse(cell, _pattern(decimal))
@@ -119,7 +119,7 @@ def are_labels(cells: pd.Series, unit: str) -> bool:
 
 
 def find_marks(cells: pd.Series) -> Marks:
-    """What a column says of its decimal mark."""
+    """Find what a column says of its decimal mark."""
     if cells.dtype != object:
         return Marks()
     votes: Counter[str] = Counter()
@@ -146,7 +146,7 @@ def find_marks(cells: pd.Series) -> Marks:
 
 
 def read_numbers(cells: pd.Series, decimal: str, thousands: str | None = None) -> Numbers:
-    """Cells that name another unit than most do are unread. A percentage becomes a fraction."""
+    """Read a column, and percentages as fractions. Cells that name another unit than most do are unread."""
     if cells.dtype == np.float64:
         infinite = np.isinf(cells)
         return Numbers(cells.mask(infinite), cells[infinite].astype(str))
@@ -163,7 +163,7 @@ def read_numbers(cells: pd.Series, decimal: str, thousands: str | None = None) -
 
 
 def _plain(texts: NDArray[np.object_], decimal: str) -> Floats | None:
-    """Most columns hold nothing but digits and a decimal mark, and are converted at once."""
+    """Convert a column at once if it holds nothing but digits and a decimal mark, as most do."""
     joined = "|".join(texts)
     if not re.search(rf"[^-+0-9eE|{re.escape(decimal)}]", joined) and joined.count("|") == len(texts) - 1:
         pointed = texts if decimal == "." else np.array(joined.replace(decimal, ".").split("|"), dtype=object)

@@ -10,7 +10,7 @@ _SAMPLE_SIZE = 100
 
 
 def sample(cells: pd.Series) -> list[str]:
-    """Texts from all parts of a column, without those that mean "missing"."""
+    """Return texts from all parts of a column, without those that mean "missing"."""
     texts = cells.to_numpy()
     spread = [text for text in texts[:: 1 + len(texts) // _SAMPLE_SIZE] if text.casefold() not in MISSING]
     if len(texts) < _SAMPLE_SIZE or len(spread) > _SAMPLE_SIZE // 10:
