@@ -180,6 +180,22 @@ def test_a_true_total_goes_and_the_row_above_that_it_counts_stays(read, houses, 
     assert_same_rows(read(csv(table) + totals(table, "Total")), read(table))
 
 
+def test_one_cell_that_happens_to_be_a_mean_proves_nothing(read, houses):
+    table = with_cell(houses.assign(floors=2), "town", "Total Energies", row=59)
+    assert len(read(table).y) == 60
+
+
+def test_a_row_under_a_total_is_kept_with_a_warning(read, houses):
+    rows = read(f"{csv(houses)}{totals(houses, 'Total')}\nAyr,900,1,21000")
+    assert rows.y.tolist() == [*houses["price"], 21_000]
+    assert rows.notes[-1] == "Warning: The rows from row 63 on stand under a total, and are kept as data."
+
+
+def test_missing_labels_are_no_subtotals_although_small_counts_add_up(read, houses):
+    table = houses.assign(town=["a", "b", "", "a", "b", "", *"ab" * 27], rooms=[1, 1, 2, 1, 2, 3] * 10)
+    assert len(read(table).y) == 60
+
+
 def test_none_and_na_are_levels_but_na_among_numbers_is_missing(read, houses):
     X = read(with_cell(houses, "area", "NA")).X
     assert X["town"].tolist() == houses["town"].tolist()

@@ -31,7 +31,7 @@ _ROWS_SAMPLED = 30
 _COLUMNS_SAMPLED = 100
 _COLUMNS_OF_LABELS = 3
 _MOST_MARGINS = 10
-_FEWEST_UNLABELLED_TERMS = 10  # a row may equal the sum of fewer distinct values by chance
+_FEWEST_TERMS = 10  # one cell may equal the sum of fewer distinct values by chance
 
 
 @np.errstate(over="ignore", invalid="ignore")  # absurdly large values are refused later, by name
@@ -49,6 +49,9 @@ def without_margins(cells: pd.DataFrame, levels: Set[str] | None) -> tuple[pd.Da
                 break
             table.rows, found = table.rows.drop(more), found + more
         notes += left_out(found, "row", f"of {find.__name__}")
+    under = table.rows.index[table.rows.index > min(found, default=np.inf)]  # the totals were found last
+    if 0 < len(under) < len(table.rows):
+        notes.append(f"Warning: The rows from row {under[0]} on stand under a total, and are kept as data.")
     return (cells.loc[table.rows.index] if notes else cells), notes + table.doubts()
 
 
@@ -87,11 +90,13 @@ class _Margins:
         """Find the rows that are labelled as totals, or else have no label, if each sums the group above it."""
         labels = self._label_columns()
         blanks = [each.to_numpy() == "" for each in labels if not (self.needs_label or _holds_values(each))]
-        for is_end in (self._are_labelled(), *blanks):
+        for is_end in (labelled := self._are_labelled(), *blanks):
             ends = np.flatnonzero(is_end)
             starts = np.append(0, ends + 1)[:-1]
             starts, ends = starts[ends > starts], ends[ends > starts]  # a grand total follows a subtotal
-            if len(ends) > 1 and any(_are_sums(self.rows, starts, ends, mark) for mark in ".,"):
+            if len(ends) > 1 and any(
+                _are_sums(self.rows, starts, ends, mark, is_end is labelled) for mark in ".,"
+            ):
                 return list(self.rows.index[ends])
         return []
 
@@ -110,12 +115,13 @@ class _Margins:
         return []
 
     def doubts(self) -> list[str]:
+        """Warn of the last row that is labelled as a total and is still there."""
         return [
             f"Warning: Row {row.name} says {cell!r} but does not sum the others, so it is kept as data."
             for row in map(self._texts, self._suspects())
             for name, cell in row.iloc[:_COLUMNS_OF_LABELS].items()
             if self._is_label(cell) and self._is_new(cell, name)
-        ]
+        ][-1:]
 
     def _suspects(self) -> list[int]:
         """Return the positions where a total may stand: at either end, or where a label says so."""
@@ -133,10 +139,12 @@ class _Margins:
             return True
         is_outer = position in (0, len(self.rows) - 1)
         may_restate = is_outer and any(self._is_new(row[name], name) for name in labels)
+        numbers = row[list(map(is_number, row))]
+        others = others[numbers.index]
         # Either mark will do, since a sum that is right under one of them is no accident.
         return any(
-            _n_terms(_numbers(row, mark), others, mark) >= (1 if labels else _FEWEST_UNLABELLED_TERMS)
-            or (may_restate and _restates(_numbers(row, mark), others, mark))
+            _has_sums(_numbers(numbers, mark), others, mark, bool(labels))
+            or (may_restate and _restates(_numbers(numbers, mark), others, mark))
             for mark in ".,"
         )
 
@@ -190,33 +198,35 @@ def _holds_values(cells: pd.Series) -> bool:
     return sum(map(_is_value, filled)) > 0.8 * len(filled)
 
 
-def _n_terms(claimed: Floats, others: pd.DataFrame, decimal: str) -> int:
-    """Count the distinct values in the columns whose sum is `claimed` and is too large to be one of them."""
+def _has_sums(claimed: Floats, others: pd.DataFrame, decimal: str, is_labelled: bool) -> bool:
+    """Whether a cell is its column's sum, too large for a term, and backed by a label, another sum or many terms."""
     # A sample rules out nearly every column, without reading it whole.
     is_suspect = _stands_out(claimed, _numbers(others.iloc[:: 1 + len(others) // _ROWS_SAMPLED], decimal))
     claimed, values = claimed[is_suspect], _numbers(others.loc[:, is_suspect], decimal)
     is_total = _agree(claimed, np.nansum(values, axis=0)) & _stands_out(claimed, values)
-    return int(pd.DataFrame(values[:, is_total]).nunique().sum())
+    return bool(is_labelled + is_total.sum() > 1 or len(np.unique(values[:, is_total])) >= _FEWEST_TERMS)
 
 
 def _restates(claimed: Floats, others: pd.DataFrame, decimal: str) -> bool:
-    """Whether most of a row's numbers are the sums or the means of the others."""
-    is_filled = np.isfinite(claimed)
-    claimed, values = claimed[is_filled], pd.DataFrame(_numbers(others.loc[:, is_filled], decimal))
+    """Whether all of a row's numbers are the sums or the means of the others."""
+    values = pd.DataFrame(_numbers(others, decimal))
     agree = _agree(claimed, values.sum().to_numpy()) | _agree(claimed, values.mean().to_numpy())
-    return bool(2 * agree.sum() > len(claimed))
+    return bool(agree.all() and claimed.any())
 
 
-def _are_sums(rows: pd.DataFrame, starts: Ints, ends: Ints, decimal: str) -> bool:
+def _are_sums(rows: pd.DataFrame, starts: Ints, ends: Ints, decimal: str, is_labelled: bool) -> bool:
     """Whether in some column each row of `ends` holds the sum since its start."""
     for count in (2, len(ends)):  # the first groups rule out nearly every table
         values = np.nan_to_num(_numbers(rows.iloc[: ends[count - 1] + 1], decimal))
         running = np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
         claimed, sums = values[ends[:count]], running[ends[:count]] - running[starts[:count]]
-        if not (is_summed := _agree(claimed, sums).all(axis=0)).any():
+        if not (is_summed := (_agree(claimed, sums) & (claimed != 0)).all(axis=0)).any():
             return False
-    # Otherwise the rows may only repeat their neighbours.
-    return bool((claimed[:, is_summed] != values[ends - 1][:, is_summed]).any())
+    # A labelled row may only repeat its neighbour, and an empty label is mostly a missing value.
+    is_telling = (
+        claimed != values[ends - 1] if is_labelled else _stands_out(claimed, np.delete(values, ends, 0))
+    )
+    return bool(is_telling[:, is_summed].any())
 
 
 def _numbers(cells: pd.DataFrame | pd.Series, decimal: str) -> Floats:
@@ -230,6 +240,6 @@ def _stands_out(claimed: Floats, values: Floats) -> Bools:
 
 
 def _agree(claimed: Floats, exact: Floats) -> Bools:
-    """Compare up to rounding: of the terms, or of the result to cents or tenths. Zeros prove nothing."""
+    """Compare up to rounding: of the terms, or of the result to cents or tenths."""
     is_rounded = (claimed == exact.round(2)) | (claimed == exact.round(1))
-    return np.asarray((is_rounded | np.isclose(claimed, exact, rtol=1e-3, atol=0)) & (claimed != 0))
+    return np.asarray(is_rounded | np.isclose(claimed, exact, rtol=1e-3, atol=0))
