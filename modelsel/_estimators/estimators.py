@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from modelsel._data.splits import Validation
+from modelsel._design.plan import Plan
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.intake.new_rows import answered
@@ -140,7 +141,9 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         with suppress(ModelselError):  # it is for `fit` to report a bad loss
             loss = as_part(self.loss, Loss)
             tags.target_tags.positive_only = loss.support != "real"
-            tags.target_tags.multi_output = self.terms is None and takes_several_targets(loss)
+            tags.target_tags.multi_output = Plan(
+                terms=self.terms
+            ).takes_several_targets and takes_several_targets(loss)
         return tags
 
     score = Adaptive.score

@@ -59,11 +59,11 @@ class _Round(NamedTuple):
     @classmethod
     def of(cls, rows: TrainingRows, variants: list[Variant]) -> "_Round":
         at, rng = held_out(rows), np.random.default_rng([rows.seed, 4])
-        outputs = [with_offset(rows, each.outputs, at) for each in variants]
+        outputs = np.array([with_offset(rows, each.outputs, at) for each in variants])
         shares = (
-            stacking.shares(rows.loss, np.array(outputs), rows.targets[at], rows.weights[at], rng)
+            stacking.shares(rows.loss, outputs, rows.targets[at], rows.weights[at], rng)
             if variants
-            else np.zeros(0)
+            else outputs
         )
         return cls(rows, variants, shares)
 

@@ -38,12 +38,10 @@ class _Effort(NamedTuple):
 
 _LEAST_SQUARES, _OTHER_LOSSES = _Effort(2000, 250, 20), _Effort(2000, 150, 20)
 _IN_A_FOLD = _Effort(2000, 80, 10)
-_FINER = _Effort(1800, 480, 12)  # short scales show only among many points
 
 _MANY_COLUMNS = 60  # with more, the distances take most of the time, and the rows are cut by up to half
 
 _SPREAD = 2.0  # of the log length scales, under the prior that pulls them together
-_CROWDED = 0.35  # the share of its weights that the data determine, above which a model is short of points
 _POINTS_PER_PARAMETER = 4
 _FEWEST_POINTS, _MOST_POINTS = 250, 1200
 _MOST_NEWTON_WEIGHTS = 360  # for all outputs together, where each fit takes several Hessians
@@ -78,8 +76,6 @@ class _Variant:
     def trial(self) -> Trial:
         rows, every, outputs = self._rows, counted(self._rows), np.zeros_like(self._rows.targets)
         tuned = self._tuned(every, _LEAST_SQUARES if self._is_squared else _OTHER_LOSSES)
-        if self._is_short_of_points(tuned.result) and len(every) > 2 * _FINER.rows:
-            tuned = self._tuned(every, _FINER, tuned.result.kappa)
         n_points = self._n_points(tuned)
         at = sample_of(rows, _MOST_CELLS / n_points)
         problem, result = self._trained(at, n_points, tuned)
@@ -99,14 +95,10 @@ class _Variant:
             rows, Learnt.of(result), outputs, name="a kernel", features=self._features
         )
 
-    def _is_short_of_points(self, result: Result) -> bool:
-        """Under other losses than the squared error, more points would cost too much."""
-        return self._is_squared and result.effective_parameters > _CROWDED * len(result.weights)
-
     def _outputs(self, result: Result, at: Ints) -> Floats:
         return details_of(result).model.outputs(result.weights, self._X[at])
 
-    def _tuned(self, among: Ints, effort: _Effort, kappa: Floats | None = None) -> _Tuned:
+    def _tuned(self, among: Ints, effort: _Effort) -> _Tuned:
         rows, options = self._rows, dict[str, Any](input_groups=self._names, max_memory=MEMORY)
         at = sample_of(rows, effort.rows * np.clip(_MANY_COLUMNS / self._X.shape[1], 0.5, 1), among)
         if self._n_outputs > 1 and not self._is_squared:
@@ -114,7 +106,7 @@ class _Variant:
             options |= {"y": rows.targets[at], "loss": "squared"}
         problem = problem_of(rows, self._X[at], Kernel(effort.points), at, **options)
         tuning = evidence(rows, shrink=_SPREAD, tol=1e-4, max_steps=effort.steps)
-        return _Tuned(problem, Job(problem, tuning, kappa=kappa).run(0.3))
+        return _Tuned(problem, Job(problem, tuning).run(0.3))
 
     def _n_points(self, tuned: _Tuned) -> int:
         n_rows, per_output = len(counted(self._rows)), tuned.result.effective_parameters / self._n_outputs

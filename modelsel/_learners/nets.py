@@ -28,13 +28,10 @@ _MOST_COMPONENTS = 24
 _ROWS_PER_COMPONENT = 8
 _FEWEST_UNITS, _MOST_UNITS = 4, 8
 _STEP_WORK = 2e8  # rows x outputs x weights squared: the most that a training step should take
-_LEVELS = (1.0, 0.3)  # multiples of the default kappa, which the folds start from in turn
 _ROWS_TO_JUDGE_BY = 100
 _TRIED_SHARE, _CLEAR_GAIN = 0.15, 0.998  # of a blend with the best rivals, and of their error
 _FINAL_NETS = 3
-# Gaps to the best net's log evidence, per row.
-_BAD_MINIMUM = 0.1
-_WORTH_A_SECOND_START = 0.2  # wider, since folds differ in their rows too
+_BAD_MINIMUM = 0.1  # a gap to the best net's log evidence, per row
 
 
 @attrs.frozen
@@ -76,14 +73,13 @@ class _Nets:
 
     def trials(self) -> Iterator[Trial]:
         """Yield nothing if the first folds show that nets would add nothing to the other candidates."""
-        usual, folds = self._problem.default_kappa, self._rows.folds
+        folds = self._rows.folds
         own = (np.flatnonzero(np.isin(self._at, training)) for training, _ in folds)
-        jobs = [
-            Job(self._problem, self._strategy, at, _LEVELS[i % 2] * usual, draw=i) for i, at in enumerate(own)
-        ]
+        restarting = attrs.evolve(self._strategy, restarts=1)  # type: ignore[misc]
+        jobs = [Job(self._problem, restarting, at, draw=number) for number, at in enumerate(own)]
         results = self._run(jobs[: len(enough(folds, _ROWS_TO_JUDGE_BY))])
         if len(results) == len(jobs) or self._is_promising(self._outputs(results)):
-            results = self._second_starts(jobs, results + self._run(jobs[len(results) :]))
+            results = results + self._run(jobs[len(results) :])
             outputs = self._outputs(results)
             yield outputs, lambda: self._finish(results, outputs)
 
@@ -113,18 +109,6 @@ class _Nets:
             [self._model.outputs(result.weights, self._X[own]) for result, (_, own) in pairs]
         )
         return bounded(self._scale * outputs, *self._rows.shared(bounds))
-
-    def _second_starts(self, jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
-        """Nets that ended in a bad minimum start again, from new weights and the best one's kappa."""
-        scores = [
-            _score(result) / np.size(np.asarray(job.rows)) for job, result in zip(jobs, results, strict=True)
-        ]
-        kappa, best = jobs[int(np.argmin(scores))].kappa, list(results)
-        bad = [fold for fold, score in enumerate(scores) if score > min(scores) + _WORTH_A_SECOND_START]
-        again = self._run([attrs.evolve(jobs[fold], draw=len(jobs) + fold, kappa=kappa) for fold in bad])
-        for fold, result in zip(bad, again, strict=True):
-            best[fold] = min(best[fold], result, key=_score)
-        return best
 
     def _finish(self, folds: Sequence[Result], outputs: Floats) -> Learnt:
         """Go on training the best folds' nets, on all rows. Where time has run out, they stay as they are."""

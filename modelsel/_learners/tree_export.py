@@ -1,6 +1,5 @@
 """From LightGBM's description of its trees to a `Forest`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,19 @@ from modelsel._prediction.forest import Forest
 _DIGITS = 7  # of a leaf, in the unit of the outputs: LightGBM's gradients have no more
 
 
-def as_forest(parts: Sequence[tuple[Grown, float]], start: Floats) -> Forest:
-    """The sum of some boosters, each times its factor."""
-    splits, leaves, sizes = list[tuple[Any, ...]](), list[float](), list[int]()
+def as_forest(grown: Grown, start: Floats) -> Forest:
+    splits, leaves = list[tuple[Any, ...]](), list[float]()
 
-    def walk(node: dict[str, Any], first: int, factor: float) -> int:
-        """Gives the number after that of the node's last leaf."""
+    def walk(node: dict[str, Any], first: int) -> int:
+        """List the node's splits and leaves, and return the number after that of its last leaf."""
         if "leaf_value" in node:
-            leaves.append(round(factor * node["leaf_value"], _DIGITS))
+            leaves.append(round(node["leaf_value"], _DIGITS))
             return first + 1
-        middle = walk(node["left_child"], first, factor)
+        middle = walk(node["left_child"], first)
         splits.append((node["split_feature"], *_rule(node), first, middle))
-        return walk(node["right_child"], middle, factor)
+        return walk(node["right_child"], middle)
 
-    for (booster, rounds), factor in parts:
-        sizes += [walk(tree["tree_structure"], 0, factor) for tree in booster.dump_model(rounds)["tree_info"]]
+    sizes = [walk(tree["tree_structure"], 0) for tree in grown.booster.dump_model(grown.rounds)["tree_info"]]
     columns, thresholds, levels, gaps_go_left, firsts, middles = (
         zip(*splits, strict=True) if splits else [()] * 6
     )

@@ -28,8 +28,7 @@ from modelsel._runtime.deadline import check_time, share_of_time
 _MOST_LEVELS = 255  # a larger category is read by its effect alone
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 8, 32, 511
 _MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
-_WITH_FEW_ROWS = 2 / 3  # of those columns: the trees then differ more, and their sum is smoother
-_SMOOTHING = 8.0  # with few rows: how many rows' worth a leaf is pulled toward its parent
+_FEW_ROWS, _SMOOTHING = 1200, 8.0  # with so few, a leaf is pulled toward its parent by so many rows' worth
 _COLUMNS_PER_TREE = 6  # at least, so that they can interact
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
@@ -38,8 +37,6 @@ _RATES = (0.03, 0.2)
 _FURTHER = 1.3  # smaller steps go further before they overfit
 _NEARLY_AS_GOOD = 1.04
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
-_FEW_ROWS = 1200  # with so few, the folds' trees steady those of all rows
-_LEAST_SEEN = 0.7  # of the rows, by each of those folds
 
 # Under a time limit.
 _LEAST_SHARE_OF_WORK = 0.02
@@ -93,7 +90,6 @@ class _Variant:
         n_rows = len(counted(rows))
         # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
         per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / X.shape[1]))
-        per_split *= _WITH_FEW_ROWS if n_rows <= _FEW_ROWS else 1
         per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], 1.2 * per_split, 1))
         options = {
             **style.options,
@@ -128,22 +124,15 @@ class _Variant:
             grown = self._boosting.cross_validate(rows.folds, self._rate, int(_FURTHER * _rounds(rows)))
         per_fold = (time.perf_counter() - began) / len(grown)
         outputs = bounded(self._boosting.held_out(grown, rows.folds), *rows.shared(bounds))
-        return outputs, lambda: self._finish(self._final_trees(grown, per_fold), outputs)
+        return outputs, lambda: self._finish(grown, per_fold, outputs)
 
-    def _final_trees(self, grown: list[Grown], seconds_per_fold: float) -> list[tuple[Grown, float]]:
-        """Give each booster with its share. Without time for one of all rows, the folds' stand in."""
+    def _finish(self, grown: list[Grown], seconds_per_fold: float, outputs: Floats) -> Learnt:
+        """Grow trees on all rows. Without time for that, those of the largest fold stand in."""
         rows, final = self._rows, None
         seen = np.array([len(training) for training, _ in rows.folds]) / len(counted(rows))
         if rows.seconds_left > _FINAL_FOLDS * seconds_per_fold:
             final = self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(seen.mean())))
-        # Folds in time order, for one, know too little of the latest rows.
-        if len(counted(rows)) > _FEW_ROWS or seen.min() < _LEAST_SEEN:
-            return [(final or grown[seen.argmax()], 1.0)]
-        of_folds = [(each, (0.5 if final else 1.0) / len(grown)) for each in grown]
-        return [*of_folds, (final, 0.5)] if final else of_folds
-
-    def _finish(self, parts: list[tuple[Grown, float]], outputs: Floats) -> Learnt:
-        forest = as_forest(parts, self._constant / self._unit * (self._start is None))
+        forest = as_forest(final or grown[seen.argmax()], self._constant / self._unit * (self._start is None))
         base = self._start.member if self._start else None
         member = Member(features=(self._columns, forest), scale=self._unit, base=base, name=self._name)
         return finished(self._rows, Learnt(members=[member]), outputs)

@@ -111,7 +111,7 @@ def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) ->
 def _by_evidence(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
     run.note(f"auto: evidence on all rows, the better of {len(_NET_LEVELS)} starting levels of kappa")
     evidence = Evidence(shrink=2.5, tol=tol, overdispersed=not problem.loss.is_categorical)
-    ends = [evidence.iterate(problem, run, level * run.kappa) for level in _NET_LEVELS]
+    ends = [evidence.iterate(problem, run, level * run.kappa, run.start) for level in _NET_LEVELS]
     step, status = min(ends, key=lambda end: end[0].score)
     run.choose(step)
     return status

@@ -21,8 +21,12 @@ _WIDEST_RANGE = 1e12  # times the default kappa, either way
 _FIRST_NET_STEPS = 10
 _NET_STEPS = 2  # between updates: a minimum for a kappa that is about to change is wasted work
 _NET_WINDOW = 5  # rounds over which a net's progress is judged
+_TRIAL_ROUNDS, _WEAKER = 3, 0.3  # for each restart, and its kappa over the one before
 _PERFECT_NET = 1e-6  # of a constant model's error
 _LOGIT_VARIANCE = 8.0  # stands in for y's variance where the outputs are log odds or log rates
+
+
+Start = ms.Evaluation | ms.Fit | None
 
 
 @attrs.frozen(kw_only=True)
@@ -39,6 +43,8 @@ class Evidence(ms.SelectionStrategy):
         overdispersed: For a likelihood, whether y may vary more than it says, as most counts do.
         output_variance: The widest prior of a net's last layer, in units of y's variance. A small one
             spreads the work over many units.
+        restarts: How many further starts a net gets, each from a weaker penalty. All have a few rounds, and
+            the best goes on. Too strong a start can leave a net at the linear solution for good.
     """
 
     tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
@@ -46,6 +52,7 @@ class Evidence(ms.SelectionStrategy):
     shrink: float | None = attrs.field(default=None, validator=_options.positive_or_none)
     overdispersed: bool = False
     output_variance: float = attrs.field(default=2.0, validator=_options.positive)
+    restarts: int = attrs.field(default=0, validator=_options.at_least(0))
 
     def check(self, problem: ms.Problem) -> None:
         problem.require("smooth", by="evidence")
@@ -56,26 +63,45 @@ class Evidence(ms.SelectionStrategy):
         problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
-        step, status = self.iterate(problem, run, run.kappa)
+        kappa, start = run.kappa, run.start
+        if self.restarts and problem.layout.has_hidden_units and not problem.n_hyperparameters:
+            brief = attrs.evolve(self, max_steps=min(_TRIAL_ROUNDS, self.max_steps))
+            trials = (
+                brief._rounds(problem, run, kappa * _WEAKER**i, start) for i in range(self.restarts + 1)
+            )
+            start = min(trials, key=lambda trial: trial[0].score)[2]
+            kappa = start.kappa
+        step, status = self.iterate(problem, run, kappa, start)
         run.choose(step)
         return status
 
-    def iterate(self, problem: ms.Problem, run: ms.Run, kappa: Floats) -> tuple[ms.Step, ms.Status]:
+    def iterate(
+        self, problem: ms.Problem, run: ms.Run, kappa: Floats, start: Start
+    ) -> tuple[ms.Step, ms.Status]:
         """Record the rounds from `kappa`, and give the one to choose."""
-        posterior_of = partial(Posterior, problem, Prior(problem, run.mask), overdispersed=self.overdispersed)
         if problem.n_hyperparameters:
+            posterior_of = partial(
+                Posterior, problem, Prior(problem, run.mask), overdispersed=self.overdispersed
+            )
             ascent = Ascent(problem, run, posterior_of, self.shrink)
             return ascent.climb(kappa, 1e-5 if self.tol is None else self.tol, self.max_steps)
+        return self._rounds(problem, run, kappa, start)[:2]
+
+    def _rounds(
+        self, problem: ms.Problem, run: ms.Run, kappa: Floats, start: Start
+    ) -> tuple[ms.Step, ms.Status, ms.Fit]:
+        """Iterate the fixed point. Return the step to choose, the status and the last fit."""
+        posterior_of = partial(Posterior, problem, Prior(problem, run.mask), overdispersed=self.overdispersed)
         is_net = problem.layout.has_hidden_units
         first, later, window = (_FIRST_NET_STEPS, _NET_STEPS, _NET_WINDOW) if is_net else (None, 1, 1)
         tol = (3e-4 if is_net else 1e-8) if self.tol is None else self.tol
         fit = problem.fit(
-            np.where(kappa > 0, kappa, 1e-6 * problem.default_kappa), run.mask, run.start, max_steps=first
+            np.where(kappa > 0, kappa, 1e-6 * problem.default_kappa), run.mask, start, max_steps=first
         )
         update, posterior = Update(problem, self.shrink, self.output_variance), posterior_of(fit)
         steps = [run.record(fit, posterior.score + update.prior(fit.kappa))]
         if not problem.n_kappa:
-            return steps[0], ms.Status.CONVERGED
+            return steps[0], ms.Status.CONVERGED, fit
         constant = _constant(problem, fit)
         spread, status = constant.training_error, ms.Status.CONVERGED
         unit = _output_variance(problem, constant) if is_net else 1.0
@@ -97,7 +123,7 @@ class Evidence(ms.SelectionStrategy):
         is_trusted = steps[-1].score <= steps[0].score or (
             problem.model.is_linear and status is ms.Status.CONVERGED
         )
-        return (steps[-1] if is_trusted else min(steps, key=lambda step: step.score)), status
+        return (steps[-1] if is_trusted else min(steps, key=lambda step: step.score)), status, fit
 
 
 def _constant(problem: ms.Problem, first: ms.Fit) -> ms.Fit:

@@ -83,7 +83,7 @@ def test_a_forest_predicts_what_lightgbm_does(n_classes):
     options = {"num_leaves": 64, "min_data_in_leaf": 2, "verbose": -1, "num_threads": 1, **task}
     data = lightgbm.Dataset(X, np.digitize(y, [-1, 1]) if task else y, categorical_feature=[2])
     booster = lightgbm.train(options, data, 270 // n_classes)
-    forest = as_forest([(Grown(booster, 261 // n_classes), 1.0)], np.zeros(n_classes))
+    forest = as_forest(Grown(booster, 261 // n_classes), np.zeros(n_classes))
     new = X[:300].copy()
     new[::5, 1], new[::11, 2], new[1::11, 2], new[:50, 3] = (
         np.nan,

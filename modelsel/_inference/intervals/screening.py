@@ -7,26 +7,23 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats
 
 _MOST_CHOSEN = 10
-_ROWS_PER_CHOSEN = 25
 _ROWS_FOR_QUANTILES = 1000
 _CHANCE_PICKS = 0.2  # how many inputs that tell nothing are expected to pass
-_CHANCE_OF_FIRST = 0.3
 
 
 def screened(inputs: Floats, sizes: Floats, weights: Floats) -> list[int]:
-    """Choose rows of `inputs`, each for what it adds to those before. The first, the likeliest, has a lower bar."""
+    """Choose rows of `inputs`, each for what it adds to those before."""
     roots = np.sqrt(weights / weights.sum())
     shapes = _shapes(inputs, roots)
     rest = np.log(sizes + np.median(sizes) / 2)
     rest = roots * (rest - roots**2 @ rest)
     count = 1 / float(np.sum(roots**4))
     # By chance, a gain over two shapes exceeds t with the probability exp(-t / 2).
-    bars = np.full(len(inputs), 2 * math.log(len(inputs) / _CHANCE_PICKS))
-    bars[0] = -2 * math.log(_CHANCE_OF_FIRST)
+    bar = 2 * math.log(len(inputs) / _CHANCE_PICKS)
     chosen: list[int] = []
-    while len(chosen) < min(_MOST_CHOSEN, count // _ROWS_PER_CHOSEN) and rest @ rest > 1e-20:
+    while len(chosen) < _MOST_CHOSEN and rest @ rest > 1e-20:
         slopes = (shapes.reshape(-1, len(rest)) @ rest).reshape(2, -1)
-        margins = count * np.square(slopes).sum(axis=0) / (rest @ rest) - bars
+        margins = count * np.square(slopes).sum(axis=0) / (rest @ rest) - bar
         margins[chosen] = -np.inf
         if margins[best := int(margins.argmax())] <= 0:
             break

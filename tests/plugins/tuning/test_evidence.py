@@ -104,3 +104,13 @@ def test_a_net_of_a_quantile_does_not_depend_on_the_units_of_y():
     )
     small, large = (ms.select(each, ms.strategy("evidence", max_steps=8)).predict(X) for each in problems)
     assert_allclose(large / 1e4, small, rtol=1e-2)
+
+
+def test_a_restart_saves_a_net_that_starts_switched_off():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 2))
+    y = X[:, 0] * X[:, 1] + rng.normal(0, 0.1, 150)
+    problem = ms.Problem(X, y, ms.MLP((4,)), validation=None)
+    start = 1000 * problem.default_kappa
+    once, restarted = (ms.select(problem, ms.strategy("evidence", restarts=n), kappa=start) for n in (0, 6))
+    assert np.var(restarted.predict(X) - y) < 0.1 < 0.5 < np.var(once.predict(X) - y)
