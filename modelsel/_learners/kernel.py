@@ -37,6 +37,7 @@ class _Effort(NamedTuple):
 
 
 _LEAST_SQUARES, _OTHER_LOSSES = _Effort(2000, 250, 20), _Effort(2000, 150, 20)
+_TO_COMPARE = _Effort(1000, 80, 8)
 _IN_A_FOLD = _Effort(2000, 80, 10)
 
 _MANY_COLUMNS = 60  # with more, the distances take most of the time, and the rows are cut by up to half
@@ -59,7 +60,14 @@ class KernelLearner(Flexible):
         return 0.5 + min(n_rows / _LEAST_SQUARES.rows, 1) + min(n_rows, _MOST_CELLS / _MOST_POINTS) / 4000
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
-        yield _Variant(rows).trial()
+        inputs = rows.shared(dense)
+        plain = _Variant(rows, inputs.X, inputs.features)
+        unskewed = Unskewed.learn(inputs.X[sample_of(rows, _ROWS_TO_UNSKEW_BY)])
+        # Drawing in a long tail helps only if the target follows the column's ranks more than its size.
+        others = [_Variant(rows, unskewed(inputs.X), (*inputs.features, unskewed))] * bool(
+            unskewed.columns.size
+        )
+        yield (min(plain, *others, key=_Variant.score) if others else plain).trial()
 
 
 class _Tuned(NamedTuple):
@@ -68,10 +76,14 @@ class _Tuned(NamedTuple):
 
 
 class _Variant:
-    def __init__(self, rows: TrainingRows) -> None:
-        self._rows = rows
-        self._X, self._features, self._names = _columns(rows)
+    def __init__(self, rows: TrainingRows, X: Floats, features: tuple[Feature, ...]) -> None:
+        self._rows, self._X, self._features, self._names = rows, X, features, rows.shared(_scale_names)
         self._is_squared, self._n_outputs = capabilities.is_squared_error(rows.loss), rows.n_outputs
+
+    def score(self) -> float:
+        """Give the negative log evidence after a quick tuning."""
+        steps = self._tuned(counted(self._rows), _TO_COMPARE).result.history
+        return min((step.score for step in steps), default=np.inf)
 
     def trial(self) -> Trial:
         rows, every, outputs = self._rows, counted(self._rows), np.zeros_like(self._rows.targets)
@@ -134,13 +146,8 @@ class _Variant:
         )
 
 
-def _columns(rows: TrainingRows) -> tuple[Floats, tuple[Feature, ...], list[str]]:
-    """Draw in the long tails of the dense inputs. Also return the features that do so, and a name for each scale."""
+def _scale_names(rows: TrainingRows) -> list[str]:
+    """Name each column's length scale. A category's effect has one of its own, apart from that of its levels."""
     inputs = rows.shared(dense)
-    unskewed = Unskewed.learn(inputs.X[sample_of(rows, _ROWS_TO_UNSKEW_BY)])
-    # A category's effect has a scale of its own, apart from that of its levels.
     sizes = inputs.effects.sizes if inputs.effects else np.ones(inputs.X.shape[1])
-    names = [
-        name + " (effect)" * bool(size > 1) for name, size in zip(inputs.group_names, sizes, strict=True)
-    ]
-    return unskewed(inputs.X), (*inputs.features, unskewed), names
+    return [name + " (effect)" * bool(size > 1) for name, size in zip(inputs.group_names, sizes, strict=True)]

@@ -13,7 +13,7 @@ Y = np.sin(2 * X[:, 0]) + X[:, 1]
 
 
 def test_a_bug_in_a_built_in_candidate_raises(monkeypatch):
-    monkeypatch.setattr(kernel, "_columns", lambda rows: 1 / 0)
+    monkeypatch.setattr(kernel, "_scale_names", lambda rows: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         ms.AdaptiveRegressor(candidates=["linear", "kernel"]).fit(X, Y)
 
