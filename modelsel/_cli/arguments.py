@@ -72,7 +72,7 @@ class FitOptions:
 
         return Roles(
             target=self.target,
-            loss=None if self.loss is None else make_part("loss", self.loss),
+            loss=make_part("loss", loss) if (loss := self.loss or (self.exposure and "poisson")) else None,
             ignore=self.ignore or (),
             category=self.category or (),
             weight=self.weight,

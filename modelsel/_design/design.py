@@ -4,6 +4,7 @@ A design first reads a table as *values*, a matrix with a column for each of its
 design matrix to the trees and the offset, is computed from those.
 """
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -266,6 +267,8 @@ def position_of(column: object, names: list[str], setting: str) -> int:
     """Find a column by its name, or else by its position."""
     if str(column) in names:
         return names.index(str(column))
+    if re.fullmatch(r"x\d+", str(column)) and str(column)[1:] in names:  # as terms call an array's columns
+        return names.index(str(column)[1:])
     if isinstance(column, Integral) and 0 <= int(column) < len(names):
         return int(column)
     raise InputError(f"{setting} names no column of X: {column!r}. {suggestion(str(column), names)}")

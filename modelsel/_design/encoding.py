@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -151,17 +151,20 @@ class Encoding(Design):
         columns[:, starts] += codes
         return by_rows(cells, columns, self.width)
 
-    def decoded(self, values: Floats) -> Floats:
+    def decoded(self, values: Floats, known: dict[Any, Matrix]) -> Floats:
         """Give each of `used` as trees and splines read it: standardized, in days, or as a level's position.
 
-        A gap is NaN where it has an effect of its own, and otherwise counts as the mean.
+        A gap is NaN if it has its own effect, and otherwise counts as the mean. The answer is kept in `known`.
         """
+        if (key := (self, "decoded")) in known:
+            return np.asarray(known[key])
         (numeric, _, _, gaps, _), decoded = self._numbers, np.array(values[:, : len(self.used)], order="F")
         decoded[:, numeric] = self._trends(values)
         for at, date in self._dates.items():  # to the second, or midnight could come back as the day before
             decoded[:, at] = np.round((decoded[:, at] * date.scale + date.mean) * 86_400) / 86_400
         if len(marked := numeric[gaps > 0]):
             decoded[:, marked] = np.where(np.isnan(values[:, marked]), np.nan, decoded[:, marked])
+        known[key] = decoded
         return decoded
 
     def phases(self, decoded: Floats) -> Floats:

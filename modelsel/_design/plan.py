@@ -28,6 +28,8 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 
+_WIDEST_OFFSET = 50  # a factor of 1e21 between rows, which swamps the digits of any sum
+
 
 class Sample(NamedTuple):
     """The rows that a design is learnt from.
@@ -71,7 +73,9 @@ class Plan:
         for kind in (columns or {}).values():
             as_kind(kind)
         for name in ("exposure", "offset"):
-            if not isinstance(given := getattr(self, name), str | int | np.integer | None):
+            if type(given := getattr(self, name)) is bool or not isinstance(
+                given, str | int | np.integer | None
+            ):
                 raise InputError(f"{name} must name a column of X, but it is a {type(given).__name__}.")
         self._written()
 
@@ -139,7 +143,6 @@ class Plan:
             if name is not None
         ]
         design, remarks = (self._encoding if self.terms is None else self._terms)(sample, kinds, offsets)
-        design.offset_of(sample.table)  # it refuses a row without one
         for term in design.offsets:
             _check_offset(term, sample)
         return design, remarks
@@ -223,6 +226,12 @@ def _offset(term: Written, column: Column) -> Offset:
 
 
 def _check_offset(term: Offset, sample: Sample) -> None:
+    term.check(given := term.column.read(sample.table[term.column.name]), sample.table.index)
+    if capabilities.link_name(sample.loss) in ("log", "logit") and np.ptp(term.added(given)) > _WIDEST_OFFSET:
+        raise InputError(
+            f"{term.text} is added on a logarithmic scale, where its range from {given.min():g} to {given.max():g} "
+            "is too wide for any model. If the prediction is in proportion to it, make it an exposure."
+        )
     if sample.targets.shape[1] > 1 and sample.loss.is_categorical:
         raise InputError(f"{term.text} needs two classes: with more, it would move them all alike.")
     if term.is_exposure and not capabilities.has_link(sample.loss):

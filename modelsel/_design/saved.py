@@ -32,6 +32,13 @@ class Feature(Saved, ABC):
         return self(X)
 
 
+class Sharing(Feature):
+    """A feature that builds on what others have made of the same rows, and so defines `sharing`."""
+
+    def __call__(self, X: Matrix, /) -> Matrix:
+        return self.sharing(X, {})
+
+
 def applied(features: tuple[Feature, ...], values: Matrix, known: dict[Any, Matrix]) -> Matrix:
     """Apply some features in turn. `known` keeps the result of each chain, for all who read the same rows."""
     if features and features not in known:

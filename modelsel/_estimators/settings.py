@@ -62,10 +62,14 @@ def settings_of(estimator: BaseEstimator) -> Settings:
     )
 
 
-def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularizer | None) -> Learner:
-    strategy = given["strategy"]
+def named_settings(given: dict[str, Any]) -> list[str]:
+    """List the settings that ask for another model than the default one."""
     named = [name for name in ("model", "regularizer", "terms") if given[name] is not None]
-    named += [] if is_auto(strategy) else ["strategy"]
+    return named if is_auto(given["strategy"]) else [*named, "strategy"]
+
+
+def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularizer | None) -> Learner:
+    strategy, named = given["strategy"], named_settings(given)
     if not named:
         return Blend(entries_of(given["candidates"]))
     if given["candidates"] is not None:

@@ -96,13 +96,14 @@ def prepare(table: Table, roles: Roles) -> Rows:
         raise InputError(
             f"Column {target!r} is the target, so it cannot be a weight, a group, the time or ignored too."
         )
-    categories, no_inputs = declared | table.categories, {target, weight, group, *ignored}
+    categories, no_inputs = declared | table.categories, {target, weight, group, *ignored} - roles.numbers
     labels = set(roles.texts).difference([weight, time])
+    for name in (roles.numbers | (roles.inputs or set())) & {target, *ignored}:
+        role = "the target" if name == target else "ignored"
+        raise InputError(f"An option names {name!r}, which is {role}, as an input.")
+    for name in declared & (roles.numbers | roles.dates):
+        raise InputError(f"--category names {name!r}, but another option reads it as numbers or dates.")
     if roles.inputs is not None:
-        for name in roles.inputs & {target, *ignored}:
-            raise InputError(
-                f"An option names {name!r}, which is {'the target' if name == target else 'ignored'}, as an input."
-            )
         unnamed = set(table.cells) - roles.inputs
         no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time])
     unparsed = ignored | declared | labels

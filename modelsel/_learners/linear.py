@@ -1,11 +1,13 @@
 """The candidate `linear`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import attrs
 import numpy as np
 
 from modelsel._data.splits import Splits
+from modelsel._inference.intervals.calibration import OutOfFold
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._learners.candidate import Trial
@@ -18,8 +20,9 @@ from modelsel._learners.rows import TrainingRows, held_out, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
+from modelsel._runtime.deadline import BudgetSpent, check_time, lifted_limit
 from modelsel._search.result import details_of
-from modelsel._search.strategy import strategy
+from modelsel._search.strategy import SelectionStrategy, strategy
 
 
 @attrs.frozen
@@ -30,32 +33,42 @@ class LinearLearner(Learner):
         return rows.shared(linear_model)
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
-        learnt, at, single = self.fit(rows), held_out(rows), Single(rows, rows.shared(encoded), Linear())
-        is_subset, tuning = (
-            learnt.results[0].selection_frequency is not None,
-            strategy("auto", tol=ROUGH, sparse=False),
-        )
-        nested = learnt.validated.left_out if is_subset and learnt.validated else None
-        if nested and np.isin(at, nested.rows).all():  # each of its folds chose its own subset
-            outputs = np.zeros_like(rows.targets)
-            outputs[nested.rows] = capabilities.link(rows.loss, nested.means)
-            outputs = with_offset(rows, outputs[at], at, -1)
-        elif not rows.design.is_sparse and is_worth_retuning(rows, problem := single.problem()[0]):
-            outputs = _retuned(single, Job(problem, tuning))
-        else:
-            outputs = rows.shared(blend_effects)[1][at]
+        learnt, single = self.fit(rows), Single(rows, rows.shared(encoded), Linear())
+        is_subset = learnt.results[0].selection_frequency is not None
+        outputs = _left_out(single, learnt.validated.left_out if is_subset and learnt.validated else None)
         notes = list(details_of(learnt.results[0]).remarks)  # how it was tuned is no news here
         notes += ["The linear model uses only a subset of the inputs."] * is_subset
         yield outputs, lambda: attrs.evolve(with_members(learnt, name="a linear model"), notes=notes)
         # Where rows drift with time, what was tuned on earlier ones can lose to the plainest model.
         if Splits(None, rows.folds).go_forward:
-            job = Job(single._replace(regularizer=WeightDecay()).problem()[0], tuning)
+            job = Job(single._replace(regularizer=WeightDecay()).problem()[0], _rough())
             plainest, its_outputs = Learnt.of(job.run()), _retuned(single, job)
             about = {"name": "a linear model with one decay", "features": single.inputs.features}
             yield (
                 its_outputs,
                 lambda: finished(rows, plainest, its_outputs, **about, floor=None, ceiling=None),
             )
+
+
+def _left_out(single: Single, nested: OutOfFold | None) -> Floats:
+    """Predict the validation rows. The other candidates need these outputs as a yardstick, however late it is."""
+    rows, at = single.rows, held_out(single.rows)
+    if nested and np.isin(at, nested.rows).all():  # each of its folds chose its own subset
+        outputs = np.zeros_like(rows.targets)
+        outputs[nested.rows] = capabilities.link(rows.loss, nested.means)
+        return with_offset(rows, outputs[at], at, -1)
+    if not rows.design.is_sparse and is_worth_retuning(rows, problem := single.problem()[0]):
+        with suppress(BudgetSpent):
+            outputs = _retuned(single, Job(problem, _rough()))
+            check_time()
+            return outputs
+        with lifted_limit():  # the rows are few, so this is quick
+            return rows.shared(blend_effects)[1][at]
+    return rows.shared(blend_effects)[1][at]
+
+
+def _rough() -> SelectionStrategy:
+    return strategy("auto", tol=ROUGH, sparse=False)
 
 
 def _retuned(single: Single, job: Job) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelsel._design.encoding import Encoding
 from modelsel._design.matrices import csr
-from modelsel._design.saved import Feature, applied
+from modelsel._design.saved import Feature, Sharing, applied
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 from modelsel._interfaces.extension import Extension, kind_of
 from modelsel._interfaces.loss import Loss
@@ -134,7 +134,7 @@ class Effects(Feature):
 
 
 @attrs.frozen(eq=False)
-class TreeColumns(Feature):
+class TreeColumns(Sharing):
     """From the values of `encoding`: its decoded rows, then where each date is in its cycles, then any `effects`."""
 
     encoding: Encoding
@@ -142,11 +142,8 @@ class TreeColumns(Feature):
 
     saved_as = "tree columns"
 
-    def __call__(self, values: Floats) -> Floats:
-        return self.sharing(values, {})
-
     def sharing(self, values: Floats, known: dict[Any, Matrix]) -> Floats:
-        decoded = self.encoding.decoded(values)
+        decoded = self.encoding.decoded(values, known)
         effects = [applied((self.encoding, self.effects), values, known)] if self.effects else []
         return np.hstack([decoded, self.encoding.phases(decoded), *effects])
 

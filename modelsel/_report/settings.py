@@ -8,11 +8,10 @@ from modelsel._estimators import fitting
 from modelsel._estimators.attributes import adopt
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
-from modelsel._estimators.settings import settings_of
+from modelsel._estimators.settings import named_settings, settings_of
 from modelsel._files.roles import Rows
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._learners.chains import is_auto
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._runtime.progress import Show
@@ -39,8 +38,13 @@ class Settings:
     @property
     def is_default(self) -> bool:
         """Whether the user left the choice of the model to us."""
-        named = (self.model, self.regularizer, self.plan.terms, self.candidates)
-        return all(each is None for each in named) and is_auto(self.strategy)
+        given = {
+            "model": self.model,
+            "regularizer": self.regularizer,
+            "terms": self.plan.terms,
+            "strategy": self.strategy,
+        }
+        return self.candidates is None and not named_settings(given)
 
     def after(self, seconds: float) -> "Settings":
         """Keep the time that is left once so much has gone on starting up and reading."""

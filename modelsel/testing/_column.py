@@ -40,7 +40,7 @@ def examples(kind: ColumnKind, cells: ArrayLike | None = None) -> Iterator[Examp
 
 def cells_are_independent(example: Example) -> None:
     every = example.encoded(column := example.learn())
-    for rows in ([0], [3, 1]):
+    for rows in ([0], [-1, 0]):
         example.expect(every.iloc[rows], column, example.cells.iloc[rows], "for a few rows by themselves")
 
 

@@ -24,8 +24,6 @@ def claims():
 @pytest.mark.parametrize("more", [[], ["--terms", "zip"], ["--terms", "auto"]])
 def test_kinds_and_an_exposure_reach_the_model_its_file_and_its_report(fit, modelsel, claims, more):
     options = [
-        "--loss",
-        "poisson",
         "--exposure",
         "years",
         "--column",
@@ -53,7 +51,9 @@ def test_kinds_and_an_exposure_reach_the_model_its_file_and_its_report(fit, mode
         (["--column", "zip=categry"], "Did you mean 'category'"),
         (["--column", "zip=number", "--column", "zip=category"], "twice"),
         (["--offset", "price"], "'price'"),
-        (["--exposure", "years"], "log link"),
+        (["--exposure", "years", "--loss", "squared"], "log link"),
+        (["--exposure", "years", "--ignore", "years"], "which is ignored"),
+        (["--column", "zip=number", "--category", "zip"], "another option reads it as numbers"),
     ],
 )
 def test_a_bad_option_is_named(fit, claims, options, message):

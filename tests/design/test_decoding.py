@@ -17,7 +17,7 @@ def test_decoding_gives_back_each_cell(n_levels):
     )
     encoding = Encoding.of(learn_columns(frame, np.ones(400), True, {}), (), 400, True)
     frame.loc[0, "shop"] = "new"
-    decoded = encoding.decoded(encoding.read(frame)[0]).T
+    decoded = encoding.decoded(encoding.read(frame)[0], {}).T
     back = pd.DataFrame(
         {each.name: each.as_cells(cells) for each, cells in zip(encoding.used, decoded, strict=True)}
     )

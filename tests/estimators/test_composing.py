@@ -82,10 +82,16 @@ def test_a_classifier_takes_an_offset_and_an_array_names_it_by_position():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))
     y = X @ [1, 1] + rng.logistic(size=600) > 0
-    model = ms.AdaptiveClassifier("linear", offset=1).fit(X, y)
+    model = ms.AdaptiveClassifier("linear", offset="x1").fit(X, y)
     odds = np.log(model.predict_proba([[0, 0], [0, 1], [1, 0]])) @ [-1, 1]
     assert odds[1:] - odds[0] == pytest.approx([1, 1], abs=0.25)
     assert odds[1] - odds[0] == pytest.approx(1)
+
+
+def test_an_exposure_that_is_given_as_an_offset_is_refused():
+    X, y, _ = policies(60)
+    with pytest.raises(ms.InputError, match="make it an exposure"):
+        ms.AdaptiveRegressor(loss="poisson", offset="years").fit(X.assign(years=365 * X["years"]), y)
 
 
 def test_a_candidate_that_takes_no_offset_is_left_out_with_the_reason():
@@ -124,6 +130,8 @@ def test_declared_kinds_hold(way, plugin, tmp_path):
         ({"columns": {"x": "ignore"}, "terms": "s(x)"}, "names 'x', which is ignored"),
         ({"exposure": "yeras"}, "exposure names no column of X: 'yeras'"),
         ({"exposure": np.ones(60)}, "exposure must name a column of X"),
+        ({"exposure": True}, "exposure must name a column of X"),
+        ({"columns": {"x": str}}, "not the type str"),
         ({"exposure": "x"}, "needs an exposure above 0 in every row"),
         ({"exposure": "years", "loss": "squared"}, "takes a loss with a log link"),
         ({"exposure": "years", "columns": {"years": "category"}}, "needs numbers"),
@@ -184,8 +192,13 @@ def test_every_form_of_new_rows_gives_the_frames_predictions(way, levels):
     assert_allclose(model.predict_interval(records[:2]), model.predict_interval(X)[:2])
     with pytest.warns(UserWarning, match="taken in order"):
         assert_allclose(model.predict(X.to_numpy()), expected)
-    with pytest.raises(ms.InputError, match="lacks the column 'region'"):
-        model.predict({"x": 0.5, "Region": "a", "years": 1})
+    assert_allclose(model.predict(X.iloc[0]), expected[:1])
+    for rows in (misspelt := {"x": 0.5, "Region": "a", "years": 1}, [records[0], misspelt]):
+        with pytest.raises(ms.InputError, match="lacks the column 'region'"):
+            model.predict(rows)
+    for rows in ([records[0], None], iter(records), records[0] | {"x": 10**400}):
+        with pytest.raises(ms.InputError, match="X must be"):
+            model.predict(rows)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import modelsel as ms
-from modelsel._learners import kernel
+from modelsel._learners import kernel, linear
+from modelsel._runtime.deadline import BudgetSpent
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 Y = np.sin(2 * X[:, 0]) + X[:, 1]
@@ -58,3 +59,12 @@ def test_a_plugins_searches_are_listed_and_saved(tmp_path):
     loaded = ms.load(tmp_path / "model.json")
     assert loaded.score(10 * X, Y) == model.score(10 * X, Y) > 0.95
     assert loaded.results_[0].kappa_names == model.results_[0].kappa_names
+
+
+def test_the_linear_model_stays_in_the_blend_without_time_to_tune_its_folds(monkeypatch):
+    def run_out_of_time(*arguments):
+        raise BudgetSpent
+
+    monkeypatch.setattr(linear, "_retuned", run_out_of_time)
+    model = ms.AdaptiveRegressor(candidates=["linear", "trees"], random_state=0).fit(X, X @ [1, 2] + Y / 10)
+    assert model.shares_["linear"] > 0.9

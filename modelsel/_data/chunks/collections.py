@@ -13,7 +13,7 @@ from modelsel._interfaces.errors import InputError
 
 
 def is_dask(values: object) -> bool:
-    return hasattr(values, "__dask_graph__") and hasattr(values, "to_delayed")
+    return hasattr(type(values), "__dask_graph__") and hasattr(values, "to_delayed")
 
 
 def is_dask_frame(values: object) -> bool:

@@ -56,6 +56,10 @@ def as_kind(given: object) -> Learn:
     """Look up a value of the setting `columns`."""
     if isinstance(given, str) and given in BUILT_IN:
         return BUILT_IN[given]
+    if isinstance(given, type) and not issubclass(given, ColumnKind):
+        raise InputError(
+            f"columns takes the names of kinds, such as 'category', not the type {given.__name__}."
+        )
     known = [*BUILT_IN, *(offer.name for offer in registry.offers("column"))]
     if isinstance(given, str) and given not in known and not registry.failures():
         raise InputError(f"There is no kind of column {given!r}. {suggestion(given, known)}")

@@ -134,6 +134,8 @@ def numbers(frame: pd.DataFrame) -> Floats:
             )
     try:
         values: Floats = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    except OverflowError as error:
+        raise InputError(f"X must be finite and within {LARGEST_VALUE:g} in size: {error}.") from error
     except (TypeError, ValueError):
         values = np.column_stack([_parsed(column) for _, column in frame.items()])
     too_large = np.abs(values) > LARGEST_VALUE

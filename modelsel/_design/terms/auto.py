@@ -36,7 +36,7 @@ def automatic_terms(
 
 def terms_on(encoding: Encoding, values: Floats, weights: Floats, targets: Floats, most_knots: int) -> Terms:
     """Learn automatic terms from the decoded rows of a plain encoding. `Recoded` gives their values."""
-    pairs = zip(encoding.used, encoding.decoded(values).T, strict=True)
+    pairs = zip(encoding.used, encoding.decoded(values, {}).T, strict=True)
     frame = pd.DataFrame({column.name: column.as_cells(cells) for column, cells in pairs}, copy=False)
     columns = Columns(frame, weights, targets, {})
     return learn_terms(automatic_terms(learn_columns(frame, weights, True, {}), columns, most_knots), columns)

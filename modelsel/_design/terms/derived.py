@@ -1,6 +1,7 @@
 """Automatic terms on top of a plain encoding, so that a blend's additive model reads the same values as the others."""
 
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -8,13 +9,13 @@ import numpy as np
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.date import Date
 from modelsel._design.encoding import Encoding
-from modelsel._design.saved import Feature
+from modelsel._design.saved import Sharing
 from modelsel._design.terms.design import Terms
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
 
 
 @attrs.frozen(eq=False, slots=False)
-class Recoded(Feature):
+class Recoded(Sharing):
     """Turns the values of `encoding` into those of `terms`, which were learnt from its decoded rows."""
 
     encoding: Encoding
@@ -22,8 +23,8 @@ class Recoded(Feature):
 
     saved_as = "recoded"
 
-    def __call__(self, values: Floats) -> Floats:
-        recoded = self.encoding.decoded(values)[:, self.terms.sources]
+    def sharing(self, values: Floats, known: dict[Any, Matrix]) -> Floats:
+        recoded = self.encoding.decoded(values, known)[:, self.terms.sources]
         for at, (keys, codes) in self._levels.items():
             given = np.fmin(recoded[:, at], np.inf)  # an empty cell has the key infinity
             found = keys.searchsorted(given)

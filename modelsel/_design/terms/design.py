@@ -93,14 +93,17 @@ class Terms(Design):
         def added(term: Term, named: Values) -> Floats:
             if isinstance(term, Offset):
                 return term.added(named.numbers[term.column.name])[:, None]
-            return term.block(named).times(slopes[self.blocks[term]])
+            return term.weighted(slopes[self.blocks[term]])(named)
 
         named, nothing = self.by_name(values), np.zeros((len(values), slopes.shape[1]))
         for position, column in enumerate(self.columns):
             names = {each.name for each in column.inputs}
             own = [term for term in self.terms if any(each.name in names for each in term.inputs)]
-            usual = self.by_name(self.without(values, position)) if own else named
-            yield sum((added(term, named) - added(term, usual) for term in own), nothing)
+            joint = [term for term in own if len(term.inputs) > 1]  # the others would add only a constant
+            usual = self.by_name(self.without(values, position)) if joint else named
+            yield sum((added(term, named) for term in own), nothing) - sum(
+                added(term, usual) for term in joint
+            )
 
     def plain(self, values: Floats) -> Matrix:
         is_level = np.array([each.n_levels > 0 for each in self.inputs], dtype=bool)

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import attrs
 import numpy as np
 
+from modelsel._design.matrices import by_rows
 from modelsel._interfaces.arrays import Floats, Ints
 
-_CELLS_AT_ONCE = 30_000  # the temporaries then stay in the processor's cache
 _MOST_SAMPLED = 2000  # values, to centre and scale the curves on
 _PHASE_DIGITS = 9  # phases that differ by less are one, as the hours of different days are
 _LEAST_GAP = 1e-13  # between knots, as a share of their range
@@ -65,7 +65,15 @@ class Spline:
 
     def __call__(self, values: Floats) -> Floats:
         """A row of the curves' heights for each value. A missing one gets their means."""
-        return self._evaluate(self._pieces, np.eye(1, self.size), values)
+        piece, step = self._located(values)
+        # As a sparse product, this is quicker than evaluating many curves by Horner's rule.
+        powers = np.column_stack([step * step * step, step * step, step, np.ones(len(step))])
+        columns = piece[:, None] + self._pieces.shape[1] * np.arange(4)
+        rows: Floats = by_rows(powers, columns, 4 * self._pieces.shape[1]) @ self._pieces.reshape(
+            -1, self.size
+        )
+        rows[np.isnan(values)] = np.eye(1, self.size)
+        return rows
 
     def weighted(self, weights: Floats) -> Callable[[Floats], Floats]:
         """Return a quick function for `self(values) @ weights`, where the weights are (size, outputs)."""
@@ -128,16 +136,16 @@ class Spline:
         nodes = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
         return np.vstack([(6 * cube * at * widths + 2 * square) * np.sqrt(widths / 2) for at in nodes])
 
+    def _located(self, values: Floats) -> tuple[Ints, Floats]:
+        """Find each value's piece, and how far into it the value lies."""
+        piece = self._starts[1:].searchsorted(x := self.within_period(values), "right")
+        return piece, (x - self._starts[piece]) / self._unit
+
     def _evaluate(self, pieces: Floats, if_missing: Floats, values: Floats) -> Floats:
         """Evaluate each value's piece by Horner's rule."""
-        x, rows = self.within_period(values), np.empty((len(values), pieces.shape[2]))
-        piece = self._starts[1:].searchsorted(x, "right")
-        steps = ((x - self._starts[piece]) / self._unit)[:, None]
-        count = max(_CELLS_AT_ONCE // pieces.shape[2], 1)
-        for block in (slice(at, at + count) for at in range(0, len(x), count)):
-            cube, square, slope, height = pieces.take(piece[block], axis=1)
-            step = steps[block].repeat(pieces.shape[2], axis=1)  # broadcasting along short rows is slow
-            rows[block] = ((cube * step + square) * step + slope) * step + height
+        piece, step = self._located(values)
+        (cube, square, slope, height), step = pieces.take(piece, axis=1), step[:, None]
+        rows: Floats = ((cube * step + square) * step + slope) * step + height
         rows[np.isnan(values)] = if_missing
         return rows
 

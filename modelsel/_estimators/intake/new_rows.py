@@ -1,6 +1,6 @@
 """From the X of `predict` to the values that a fitted model reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,8 +18,11 @@ def answered(fitted: Fitted, answer: Callable[[Matrix], Any], X: Any) -> Any:
     design = fitted.predictor.design
     if is_dask(X):
         return lazily(partial(answered, fitted, answer), answer(design.usual_values()), X)
-    with as_input_error():
-        table = _table(fitted, X)
+    try:
+        with as_input_error():
+            table = _table(fitted, X)
+    except TypeError as error:
+        raise InputError(f"X must be a table, an array, a dict or a list of dicts: {error}") from error
     values, concerns = design.read(table)
     for concern in concerns:
         warn(concern)
@@ -28,9 +31,14 @@ def answered(fitted: Fitted, answer: Callable[[Matrix], Any], X: Any) -> Any:
 
 def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
     """Find the columns by their names if both X and the training rows have them, and otherwise by position."""
+    X = X.to_dict() if isinstance(X, pd.Series) and X.index.equals(fitted.labels) else X  # a table's row
     design, named = fitted.predictor.design, frames.with_names(X)
     name = "AdaptiveRegressor" if fitted.classes is None else "AdaptiveClassifier"
     if named is not None and (fitted.labels is not None or isinstance(X, Mapping | list | tuple)):
+        if (
+            len(named) and named.columns.tolist() == design.names
+        ):  # the usual case, which needs no more checks
+            return named
         frame = frames.as_frame(named)
         present = set(frame.columns.tolist())
         if lacking := [repr(each) for each in design.needed if each not in present]:
@@ -52,3 +60,11 @@ def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
             "Its columns are taken in order."
         )
     return table if issparse(table) else table.set_axis(design.names, axis=1)
+
+
+def _check_names(needed: list[str], given: Iterable[object]) -> None:
+    present = set(map(str, given))
+    if lacking := [repr(name) for name in needed if name not in present]:
+        raise InputError(
+            f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the model reads."
+        )

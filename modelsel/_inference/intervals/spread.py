@@ -20,7 +20,7 @@ from modelsel._search.search import Search
 from modelsel._search.strategy import as_chain
 
 _FEWEST_ROWS = 30
-_MOST_INPUTS = 300
+_MOST_INPUTS, _LEAST_SHARE = 300, 0.01  # rarer levels would only cost time
 _FOLDS = 3
 _KNOT_LEVELS = (0.01, 0.05, 0.15, 0.27, 0.39, 0.5, 0.61, 0.73, 0.85, 0.95, 0.99)
 _SHAPES = 6
@@ -101,9 +101,12 @@ def fit_spread(
 
 
 def _commonest(X: Matrix) -> list[int]:
-    """List the columns, or of very many those that the most rows have."""
-    filled = np.bincount(X.indices, X.data != 0, X.shape[1]) if issparse(X) else np.ones(X.shape[1])
-    return list(np.argsort(-filled, kind="stable")[:_MOST_INPUTS].tolist())
+    """List the columns that enough rows have, and of very many those that the most rows have."""
+    filled = (
+        np.bincount(X.indices, X.data != 0, X.shape[1]) / X.shape[0] if issparse(X) else np.ones(X.shape[1])
+    )
+    commonest = np.argsort(-filled, kind="stable")[:_MOST_INPUTS]
+    return list(commonest[filled[commonest] >= _LEAST_SHARE].tolist())
 
 
 def _columns(X: Matrix, columns: list[int]) -> Floats:
