@@ -35,17 +35,12 @@ def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
     design, named = fitted.predictor.design, frames.with_names(X)
     name = "AdaptiveRegressor" if fitted.classes is None else "AdaptiveClassifier"
     if named is not None and (fitted.labels is not None or isinstance(X, Mapping | list | tuple)):
-        if (
-            len(named) and named.columns.tolist() == design.names
-        ):  # the usual case, which needs no more checks
+        for record in X if isinstance(X, list | tuple) else ():
+            _check_names(design.needed, record)  # a misspelt key would pass for an empty cell
+        if len(named) and named.columns.tolist() == design.names:
             return named
-        frame = frames.as_frame(named)
-        present = set(frame.columns.tolist())
-        if lacking := [repr(each) for each in design.needed if each not in present]:
-            raise InputError(
-                f"X lacks {'the column' + 's' * (len(lacking) > 1)} {listed(lacking)}, which the model reads."
-            )
-        return frame
+        _check_names(design.needed, named.columns.tolist())
+        return frames.as_frame(named)
     if design.reads_sparse and issparse(X):
         table = frames.as_sparse(X)
     else:
