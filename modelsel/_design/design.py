@@ -199,7 +199,7 @@ class Design(Feature):
         return all(column.name != term.column.name for term in self.offsets)
 
     def _read_cells(self, frame: pd.DataFrame) -> Floats:
-        positions = {name: at for at, name in enumerate(frame.columns.tolist())}
+        positions = {name: at for at, name in enumerate(frame.columns.to_numpy(object))}
         readers = [(each.read_cell, positions[each.name]) for each in self.inputs]
         rows = frame.to_numpy(object).tolist()
         return np.array([[read(row[at]) for read, at in readers] for row in rows], dtype=np.float64)

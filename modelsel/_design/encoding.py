@@ -174,13 +174,10 @@ class Encoding(Design):
 
     def beyond(self, values: Floats, margin: float, slopes: Floats) -> Floats:
         """Give what a linear model adds for numbers that lie further than `margin` of their range outside it."""
-        (numeric, _, scales, _, starts), ends = self._numbers, self._facts[2:]
-        low, high = ends[:, first := self._stored[starts]]
-        given, room = values[:, numeric], margin * (high - low)
-        if not ((given > high + room) | (given < low - room)).any():
-            return np.zeros((len(values), slopes.shape[1]))
+        given, (low, high) = values[:, self._numbers[0]], self._ranges
+        room = margin * (high - low)
         excess = np.fmax(given - (high + room), 0) + np.fmin(given - (low - room), 0)
-        return np.asarray(excess @ (slopes[first] / np.where(scales > 0, scales, np.inf)[:, None]))
+        return np.asarray(excess / self._divisors @ slopes[self._stored[self._numbers[4]]])
 
     def penalties(self, layout: Layout, sources: Ints) -> Regularizer:
         # The weights of a formula, such as a peak's width, belong to no column.
@@ -247,9 +244,9 @@ class Encoding(Design):
             yield f"These levels were not seen in training, and have no effect: {'; '.join(told)}."
 
     def _trends(self, values: Floats) -> Floats:
-        numeric, means, scales, _, _ = self._numbers
+        numeric, means, *_ = self._numbers
         trends = (values if len(numeric) == values.shape[1] else values[:, numeric]) - means
-        trends /= np.where(scales > 0, scales, np.inf)
+        trends /= self._divisors
         return trends if np.isfinite(trends).all() else np.nan_to_num(trends, copy=False)
 
     def _of_kind(self, kind: type[_Kind]) -> dict[int, _Kind]:
@@ -270,6 +267,15 @@ class Encoding(Design):
             [(each.mean, each.scale, each.gaps) for each in found.values()], (-1, 3)
         ).T
         return np.array(list(found), dtype=np.intp), means, scales, gaps, self._starts(found)
+
+    @cached_property
+    def _divisors(self) -> Floats:
+        """The scales of the numbers, with infinity for one that does not vary."""
+        return np.where(self._numbers[2] > 0, self._numbers[2], np.inf)
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        return self._facts[2:, self._stored[self._numbers[4]]]
 
     @cached_property
     def _levels(self) -> tuple[Ints, Ints, Ints, Ints]:
