@@ -37,7 +37,9 @@ def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
     if named is not None and (fitted.labels is not None or isinstance(X, Mapping | list | tuple)):
         for record in X if isinstance(X, list | tuple) else ():
             _check_names(design.needed, record)  # a misspelt key would pass for an empty cell
-        if len(named) and named.columns.tolist() == design.names:
+        if (
+            len(named) == 1 and named.columns.tolist() == design.names
+        ):  # a service cannot wait for more checks
             return named
         _check_names(design.needed, named.columns.tolist())
         return frames.as_frame(named)
