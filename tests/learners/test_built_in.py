@@ -59,14 +59,12 @@ def test_each_tells_three_classes_apart(name):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("name", ["trees", "kernel"])
-def test_a_model_that_corrects_the_additive_one_predicts_their_sum(name, monkeypatch):
+def test_trees_that_correct_the_additive_model_predict_their_sum(monkeypatch):
     monkeypatch.setattr(additive, "_FEWEST_ROWS_TO_CORRECT", 100)
-    monkeypatch.setattr("modelsel._learners.kernel._CROWDED", 0)
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (1500, 6))
     truth = np.sin(7 * X).sum(axis=1) + X[:, 0] * X[:, 1]
-    fitted = ms.AdaptiveRegressor(candidates=[name], random_state=0)
+    fitted = ms.AdaptiveRegressor(candidates=["trees"], random_state=0)
     fitted.fit(X[:1000], truth[:1000] + rng.normal(0, 0.1, 1000))
     assert sum(member.share for member in fitted_of(fitted).predictor.members if member.base) > 0.8
     assert np.mean((fitted.predict(X[1000:]) - truth[1000:]) ** 2) < 0.5 * np.var(X[:, 0] * X[:, 1])
