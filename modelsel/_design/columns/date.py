@@ -20,6 +20,7 @@ _LEAST_SPREAD = 0.01  # of the phases. Less is one phase, give or take a leap da
 _FEWEST_DATES, _LONG_GAP, _SHARE_OF_THE_SPAN = 11, 30 * 365, 0.8  # for a date that lies far from the others
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _FIRST_WEEKDAY = 3  # 1970 began on a Thursday
+_USUAL_DAYS = 100_000  # from 1970. Whether pandas reads dates further off depends on its version
 _WITHOUT_ZONE = re.compile(rf"\d{{4}}-\d\d-\d\d(?:[T ]{TIME})?")
 
 
@@ -103,7 +104,9 @@ class Date(Number):
         is_moment = type(cell) is date or (type(cell) in (datetime, pd.Timestamp) and cell.tzinfo is None)
         if not self.is_time_of_day and (is_moment or (type(cell) is str and _WITHOUT_ZONE.fullmatch(cell))):
             with suppress(ValueError):
-                return float((np.datetime64(cell, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+                days = float((np.datetime64(cell, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+                if abs(days) < _USUAL_DAYS:
+                    return days
         raise Unusual
 
     def encoded(self) -> Iterator[Encoded]:
