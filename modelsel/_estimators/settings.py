@@ -83,9 +83,8 @@ def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularize
         return TermsModel(strategy)
     if model is None and (regularizer is None or regularizer.is_smooth):
         return LinearOrNet(regularizer, strategy)
-    return NamedModel(
-        model or Linear(), regularizer, strategy
-    )  # only a linear model takes a regularizer with kinks
+    # Only a linear model takes a regularizer with kinks.
+    return NamedModel(model or Linear(), regularizer, strategy)
 
 
 def _as_seed(random_state: object) -> int:
