@@ -113,6 +113,13 @@ class Encoding(Design):
             groups[block] = [name] * (block.stop - block.start)
         return groups
 
+    @cached_property
+    def plain_numbers(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """For numbers that vary and are no dates: their positions among the values, encoded columns and two ends."""
+        (positions, _, scales, _, starts), (low, high) = self._numbers, self._ranges
+        is_plain = (scales > 0) & (low < high) & ~np.isin(positions, list(self._dates))
+        return positions[is_plain], self._stored[starts][is_plain], low[is_plain], high[is_plain]
+
     def __call__(self, values: Matrix) -> Matrix:
         (numeric, _, scales, gaps, starts), trends = self._numbers, self._trends(values)
         if len(self._stored) == len(numeric) == len(self.used) and scales.all() and not self.sparse:

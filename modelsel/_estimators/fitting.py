@@ -1,8 +1,10 @@
 """The pipeline of every fit: from rows, through a design and a learner, to all that an estimator keeps."""
 
+import math
 import time
 from typing import Any
 
+import attrs
 from sklearn.base import BaseEstimator
 
 from modelsel._estimators.intake.chunked import take_in
@@ -10,7 +12,10 @@ from modelsel._estimators.settings import settings_of
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.calibration import Calibration
 from modelsel._inference.relevance import relevance
+from modelsel._learners.edges import edges_of
 from modelsel._learners.out_of_fold import goes_forward
+from modelsel._learners.several_targets import fit_targets
+from modelsel._learners.totals import balancing_shift
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import time_limit
 from modelsel._runtime.progress import Show
@@ -31,10 +36,14 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
     with time_limit(
         deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
     ):
-        learnt = settings.learner.fit(rows)
+        learnt = fit_targets(settings.learner, rows)
     results, notes, intervals = list(learnt.results), [*learnt.notes, *notes], None
     loss = learnt.loss or results[0].loss
-    predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs, learnt.extrapolation)
+    predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs)
+    shares = relevance(predictor, rows.X, rows.weights)
+    if not learnt.has_coefficients:  # those must describe the predictions, and their covariance gives the doubts
+        edges = edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
+        predictor = attrs.evolve(predictor, edges=edges, shift=balancing_shift(rows, predictor, math.isfinite(seconds)))
     show(notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
     if classes is None:
         calibration = Calibration(
@@ -58,7 +67,7 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
         results=results,
         status=next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED),
         notes=notes,
-        relevance=relevance(predictor, rows.X, rows.weights),
+        relevance=shares,
         labels=labels,
         classes=classes,
         is_flat=rows.y.ndim == 1,

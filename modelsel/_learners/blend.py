@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import attrs
 import numpy as np
@@ -14,14 +14,14 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, ModelselError
 from modelsel._learners import stacking
+from modelsel._learners.constant import NAME, constant_trial
 from modelsel._learners.effects import linear_model
 from modelsel._learners.entries import Entry, Variant
-from modelsel._learners.inputs import encoded, encoding_of
+from modelsel._learners.inputs import encoded
 from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import all_folds, enough
 from modelsel._learners.rows import TrainingRows, counted, held_out, shared_work, show, with_offset
-from modelsel._prediction.predictor import Extrapolation
 from modelsel._problem.loss_parameters import Predictions
 from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, seconds_left, share_of_time, time_limit
 from modelsel._search.result import with_loss
@@ -42,11 +42,19 @@ class Blend(Learner):
 
     entries: Sequence[Entry]
 
+    is_blend: ClassVar[bool] = True
+
     def fit(self, rows: TrainingRows) -> Learnt:
         is_alone = rows.design.reads_sparse or [entry.name for entry in self.entries] == [_FALLBACK]
         with share_of_time(1 if is_alone else _SHARE_FOR_LINEAR):
             linear = rows.shared(linear_model)
         return _Blending(rows, linear, self.entries).fit()
+
+
+def _line(linear: Learnt, rows: TrainingRows, share: float) -> Floats:
+    """Give the weights of a linear model, with only a share of its slopes."""
+    weights = linear.members[0].weights.reshape(-1, rows.n_outputs)
+    return np.vstack([share * weights[:-1], weights[-1:]])
 
 
 class _Round(NamedTuple):
@@ -117,7 +125,7 @@ class _Blending:
         notes = [f"model: a linear model{', since ' * bool(reason)}{reason}", *self._notes.values()]
         shares = {entry.name: 0.0 for entry in self._entries} | {_FALLBACK: 1.0}
         return attrs.evolve(
-            self._linear, notes=[*notes, *self._linear.notes], status=self._status, shares=shares
+            self._linear, notes=[*notes, *self._linear.notes], status=self._status, shares=shares, line=_line(self._linear, self._given, 1.0)
         )
 
     def _costs(self, rows: TrainingRows, entries: Sequence[Entry]) -> dict[Entry, float]:
@@ -145,6 +153,8 @@ class _Blending:
                 show(rows, f"trying {entry.name}", _WORK_TO_VALIDATE * (1 - planned / total))
                 seconds = min(max(_SLACK * cost, left * cost / planned), left)
                 with time_limit(time.perf_counter() + seconds), self._guarding(entry):
+                    if entry.name == _FALLBACK:
+                        variants.insert(0, Variant(entry, *constant_trial(rows)))
                     for variant in entry.variants(rows):
                         variants.append(variant)
                         rows.rivals.append(variant.outputs)
@@ -191,9 +201,7 @@ class _Blending:
             attrs.evolve(each, share=share * each.share) for _, share, part in parts for each in part.members
         ]
         words = ", ".join(f"{share:.0%} {part.members[0].name}" for _, share, part in parts)
-        error = linear.results[0].validation_error / rows.n_outputs
-        # Log odds and log rates that grow without end would do more harm than flat ones.
-        goes_on = capabilities.is_squared_error(loss)
+        sloping = sum(each.share for each in members if each.name != NAME)
         return Learnt(
             members=members,
             results=[with_loss(result, loss) for *_, part in parts for result in part.results],
@@ -208,7 +216,7 @@ class _Blending:
                 entry.name: sum((share for each, share, _ in parts if each.entry is entry), 0.0)
                 for entry in self._entries
             },
-            extrapolation=Extrapolation(encoding_of(rows), linear.members[0], error) if goes_on else None,
+            line=_line(linear, rows, sloping),
             validated=Validated(last.left_out()),
         )
 

@@ -21,6 +21,7 @@ from modelsel._prediction.predictor import blended_losses
 _FEWEST_ROWS = 25
 _MOST_WEIGHTS_OF_A_SLOPE_EACH = 2000
 _MARGIN = 0.25  # of the targets' range, by which a flexible model may go beyond it
+_LINK_STEP = 0.25
 
 
 class Learner(Candidate):
@@ -28,6 +29,7 @@ class Learner(Candidate):
 
     reads_values: ClassVar[bool] = True
     accepts_offset: ClassVar[bool] = True
+    is_blend: ClassVar[bool] = False
 
     @property
     def one_model(self) -> Model | None:
@@ -67,21 +69,30 @@ class Flexible(Learner):
 
 
 def bounds(rows: TrainingRows) -> tuple[float | None, float | None]:
-    """Give the limits of a flexible model's outputs. One wild log rate, for one, would swamp the mean rate."""
+    """Give the limits of a flexible model's outputs. One wild log rate, for one, would swamp the mean rate.
+
+    They lie whole steps from the mean, since a saved model must not give the extreme targets away.
+    """
     if (loss := rows.loss).is_categorical:
         return None, None
     at, targets = counted(rows), rows.targets[counted(rows)]
     if not capabilities.has_link(loss):
         outputs = with_offset(rows, targets, at, -1)
-        return float(outputs.min() - _MARGIN * np.ptp(outputs)), float(
-            outputs.max() + _MARGIN * np.ptp(outputs)
-        )
+        mean, margin, step = outputs.mean(), _MARGIN * np.ptp(outputs), outputs.std()
+        return _rounded(mean, outputs.min() - margin, step), _rounded(mean, outputs.max() + margin, step)
     is_high = (targets >= targets.mean(axis=0)).all(axis=1) | (targets == targets.max(axis=0)).any(axis=1)
     usual, outputs = (
         capabilities.link(loss, each) for each in (targets.mean(axis=0)[None], targets[is_high])
     )
-    is_rising = np.isfinite(outputs).all() and (usual <= outputs.max(axis=0)).all()
-    return None, float(with_offset(rows, outputs, at[is_high], -1).max()) if is_rising else None
+    if not (np.isfinite(outputs).all() and (usual <= outputs.max(axis=0)).all()):
+        return None, None
+    highest = with_offset(rows, outputs, at[is_high], -1).max()
+    return None, _rounded(with_offset(rows, usual, at, -1).mean(), highest, _LINK_STEP)
+
+
+def _rounded(centre: float, value: float, step: float) -> float:
+    """Move a value away from a centre, to a whole number of steps."""
+    return float(centre + np.copysign(np.ceil(abs(value - centre) / step - 1e-9) * step, value - centre) if step else value)
 
 
 def error_of(rows: TrainingRows, *outputs: Floats, shares: Floats | None = None) -> float:

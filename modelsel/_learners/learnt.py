@@ -12,7 +12,7 @@ from modelsel._inference.intervals.calibration import Validated
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.loss import Loss
-from modelsel._prediction.predictor import Extrapolation, Member
+from modelsel._prediction.predictor import Member
 from modelsel._search.result import Result, details_of
 from modelsel._search.step import Status
 
@@ -50,7 +50,7 @@ class Learnt:
     status: Status = Status.CONVERGED  # apart from the results' own
     loss: Loss | None = None  # a blend may have no results to tell it
     shares: Mapping[str, float] | None = None
-    extrapolation: Extrapolation | None = None
+    line: Floats | None = None  # a blend's trend: weights for the design's columns, and then the bias
     has_coefficients: bool = False
     uncertainty: Uncertainty | None = None
     edf: Floats | None = None

@@ -140,6 +140,11 @@ def validation_of(rows: TrainingRows) -> Validation | None:
     return rows._validation
 
 
+def has_all_rows(rows: TrainingRows) -> bool:
+    """Tell whether these are all rows, and not a sample whose problems have others behind it."""
+    return rows._new_problem is Problem
+
+
 def show(rows: TrainingRows, text: str, done: float | None = None) -> None:
     rows._show(text, done)
 

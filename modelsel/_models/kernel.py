@@ -22,6 +22,7 @@ from modelsel._interfaces.arrays import (
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._linalg.columns import row_slices
+from modelsel._models.inducing_points import inducing_points
 from modelsel._models.linear_pass import SumOfFeatures
 from modelsel._models.matern import matern, right_factor, with_log_scale_gradient
 from modelsel._runtime.deadline import check_time
@@ -32,7 +33,6 @@ _JITTER_PER_SQUARE = 1e-13  # for the rounding of distances between points that 
 
 _ALIKE = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
 _ARRAY_FIELD: dict[str, Any] = {"kw_only": True, "eq": _ALIKE, "hash": False, "repr": False}
-_ROWS_PER_POINT = 4  # among which the inducing points are spread
 _CELLS_AT_ONCE = 90_000  # of the kernel, which then stays in the processor's cache
 _FEWEST_ROWS = 64  # in a block, for its products to be quick
 
@@ -54,7 +54,7 @@ class Kernel(SumOfFeatures):
     """A Matern 5/2 kernel with a length scale for each input. The length scales are the last entries of kappa.
 
     A long scale makes the outputs change slowly along that input, so tuning finds which inputs matter. Under
-    `WeightDecay`, and with no more distinct rows than `n_points`, the model is the mean of a Gaussian process.
+    `WeightDecay` the model comes close to the mean of a Gaussian process, and with `points=X` it is that mean.
     Its noise variance, over the kernel's, is the decay times the number of training rows.
 
     Parameters
@@ -66,7 +66,8 @@ class Kernel(SumOfFeatures):
     length_scales : float or array-like of shape (inputs,), optional
         Where tuning starts. By default each is the input's standard deviation, times the root of their number.
     points : array-like of shape (points, columns), optional
-        The inducing points. By default they are rows of X, drawn so that they lie far apart.
+        The inducing points, which a saved model holds. By default each is a random mixture of eight neighbouring
+        rows of X, plus noise, and there are at most two for each row.
     inputs : array-like of int, of shape (columns,), optional
         For each column, the number of its length scale. By default the columns of an input group, such as
         the levels of a category, share one.
@@ -115,7 +116,7 @@ class Kernel(SumOfFeatures):
                 f"length_scales must be one number or {len(variances)}, but its shape is {scales.shape}."
             )
         scales = np.broadcast_to(scales, variances.shape)
-        points = X[_spread_out(X, scales[inputs], self.n_points, rng)] if self.points is None else self.points
+        points = inducing_points(X, scales[inputs], self.n_points, rng) if self.points is None else self.points
         if points.shape[1] != X.shape[1]:
             raise InputError(f"points has {points.shape[1]} columns, but X has {X.shape[1]}.")
         return attrs.evolve(self, length_scales=scales, points=points, inputs=inputs)
@@ -228,20 +229,3 @@ class Kernel(SumOfFeatures):
         from scipy.linalg import lapack
 
         return np.asarray(lapack.dtrtri(self._cholesky, lower=1)[0])
-
-
-def _spread_out(X: Floats, scales: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """So many distinct rows. Each is drawn by its distance from those before it, much as k-means++ draws."""
-    drawn = rng.permutation(len(X))[: _ROWS_PER_POINT * count]
-    drawn = drawn[np.unique(X[drawn], axis=0, return_index=True)[1]]
-    if len(drawn) <= count:
-        return np.sort(drawn)
-    rows = (X[drawn] - X[drawn].mean(axis=0)) / scales
-    sizes, nearest = np.square(rows).sum(axis=1), np.full(len(rows), np.inf)
-    luck, chosen = rng.exponential(size=len(rows)), [0]
-    while len(chosen) < count:
-        last = chosen[-1]
-        nearest = np.minimum(nearest, np.maximum(sizes + sizes[last] - 2 * (rows @ rows[last]), 0))
-        nearest[last] = -1
-        chosen.append(int(np.argmax(nearest / luck)))
-    return np.sort(drawn[chosen])

@@ -15,6 +15,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.features import CandidateOutputs, Effects
 from modelsel._runtime.threads import map_on_threads
 
@@ -32,6 +33,7 @@ class Member:
         scale: What its outputs are multiplied by, if it was trained on scaled targets.
         base: The member whose outputs it corrects, and adds to its own.
         floor, ceiling: The least and the most that an output may be.
+        units: For each of several targets, a last factor on the outputs. One output can so be given its place.
         share: Its part of the blend.
         name: Its kind among those of the blend.
     """
@@ -44,6 +46,7 @@ class Member:
     base: "Member | None" = None
     floor: float | None = None
     ceiling: float | None = None
+    units: tuple[float, ...] = ()
     share: float = 1.0
     name: str = ""
 
@@ -65,7 +68,8 @@ class Member:
             features, last = self._steps
             outputs = self.scale * last(applied(features, values, known))
             outputs += self.base.outputs(values, known) if self.base else 0.0
-            known[self] = bounded(outputs, self.floor, self.ceiling)
+            outputs = bounded(outputs, self.floor, self.ceiling)
+            known[self] = outputs * self.units if self.units else outputs
         return np.asarray(known[self])
 
     @cached_property
@@ -85,7 +89,7 @@ class Member:
 
 @attrs.frozen(eq=False)
 class Extrapolation:
-    """A linear model of `encoding` for rows beyond the training range, where nets and curves go flat.
+    """In files of format versions 1 to 4, a linear model of `encoding` for rows beyond the training range.
 
     It takes over as the trend that they miss there outgrows its own mean squared `error`. The trend
     counts from a `margin` beyond each range: among collinear columns, one that is a little out tells nothing.
@@ -107,13 +111,19 @@ class Extrapolation:
 
 @attrs.frozen(eq=False)
 class Predictor:
-    """The weighted mean of its members' predictions. Its methods take the values that `design` reads of a table."""
+    """The weighted mean of its members' predictions. Its methods take the values that `design` reads of a table.
+
+    Attributes:
+        shift: What is added to each output, so that the totals balance.
+    """
 
     design: Design
     loss: Loss
     members: tuple[Member, ...]
     n_outputs: int
     extrapolation: Extrapolation | None = None
+    edges: Edges | None = None
+    shift: tuple[float, ...] = ()
 
     def predict(self, values: Matrix) -> Floats:
         """Give the mean of y, with one column per output."""
@@ -131,10 +141,12 @@ class Predictor:
             parts = run(lambda block: self.outputs(values[block]), blocks)
             return [np.concatenate(each) for each in zip(*parts, strict=True)]
         known: dict[Any, Matrix] = {}
-        outputs = [member.outputs(values, known) for member in self.members]
+        held, trend = self.edges.held(values) if self.edges else (values, None)
+        outputs = [member.outputs(held, known) for member in self.members]
         outputs = self.extrapolation.moved(outputs, values, known) if self.extrapolation else outputs
-        offset = self.design.offset(values)
-        return outputs if offset is None else [each + offset for each in outputs]
+        for added in (trend, self.shift or None, self.design.offset(values)):
+            outputs = outputs if added is None else [each + added for each in outputs]
+        return outputs
 
     def blend(self, outputs: list[Floats]) -> Floats:
         """Give the mean of y, from the outputs of each member."""
@@ -168,14 +180,14 @@ class Predictor:
     def slopes(self) -> Floats:
         """If it `is_linear`, its weights, with a row for each column of the matrix and then one for any biases."""
         (member,) = self.members
-        return member.scale * member.weights.reshape(-1, self.n_outputs)
+        return member.scale * member.weights.reshape(-1, self.n_outputs) * (member.units or 1)
 
     def _columns_read(self, member: Member, mask: Bools) -> Ints:
         every = np.arange(self.design.width)
         match member.features:
             case (design,) | (design, Effects()) if design is self.design and member.model is not None:
                 sources = last.sources if isinstance(last := member.features[-1], Effects) else every
-                inputs = member.model.layout(len(sources), self.n_outputs).input
+                inputs = member.model.layout(len(sources), self.n_outputs - member.units.count(0)).input
                 if (inputs >= 0).any():
                     return sources[inputs[mask & (inputs >= 0)]]
         return every  # no weight of such a member belongs to one column

@@ -211,6 +211,13 @@ class Problem:
         return self._task.data.n_rows
 
     @property
+    def n_rows_with_density(self) -> float:
+        """The rows whose likelihood grows without end as the noise shrinks. A 0 under the Tweedie loss is not one."""
+        data = self._task.data
+        has_mass_at_zero = self.loss.support == "non-negative" and not self.loss.is_likelihood
+        return self.n_rows * float(data.targets[data.rows].all(axis=1).mean() if has_mass_at_zero else 1)
+
+    @property
     def total_weight(self) -> float:
         """The sum of `sample_weight` if `absolute_weights` is set, and otherwise `n_rows`."""
         return self._task.data.total_weight

@@ -37,7 +37,8 @@ class Posterior:
                 misfit, self._precision = count * (1 + math.log(2 * misfit / count)) / 2, count / (2 * cost)
         else:
             self.noise = fit.dispersion * problem.n_outputs / (2 * left)
-            half, cost = max(count - prior.n_unpenalized, 1) / 2, max(cost, 1e-300)
+            with_density = problem.n_rows_with_density * problem.n_outputs
+            half, cost = max(with_density - prior.n_unpenalized, 1) / 2, max(cost, 1e-300)
             misfit, self._precision = half * math.log(cost), half / cost
         self.score = misfit + (fit.gauss_newton.log_determinant() - prior_log_determinant) / 2
 

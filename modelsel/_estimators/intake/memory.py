@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._data import limits
+from modelsel._data.copies import originals
 from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
-from modelsel._data.splits import Validation, is_foreign, make_splits, warn_of_split_groups
+from modelsel._data.splits import Splits, Validation, is_foreign, make_splits, warn_of_split_groups
 from modelsel._design import frames
 from modelsel._design.design import Design
 from modelsel._design.encoding import MOST_DENSE_LEVELS
@@ -27,6 +28,10 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_float
 from modelsel._interfaces.errors import InputError, as_input_error, warn
 from modelsel._interfaces.loss import Loss
 from modelsel._learners.rows import TrainingRows
+from modelsel._runtime.progress import Show
+
+# Terms keep up to this share of copies as they are, so that a table with a few gives the figures that R gives.
+_FEW_COPIES = 0.1
 
 
 class Intake(NamedTuple):
@@ -109,15 +114,32 @@ class Checked:
         remarks.doubts.extend(suspicions(offered, self.y, self.weights, self.loss))
         return design, remarks
 
-    def intake(self, settings: Settings, learnt: tuple[Design, Remarks] | None = None, **more: Any) -> Intake:
-        """Read the rows through a design, which may have been `learnt` elsewhere. `more` is for `TrainingRows`."""
-        design, remarks = learnt or self.design(settings)
+    def values(self, design: Design) -> Matrix:
+        return design.read(self.table if issparse(self.table) else self.table.set_axis(design.names, axis=1))[0]
+
+    def merged(self, first: Ints) -> "Checked":
+        """Keep one of each row's copies, with the weight of them all. `first` has each row's original."""
+        kept, positions = np.unique(first, return_inverse=True)
+        weights, validation = np.bincount(positions, self.weights), self.validation
+        if isinstance(validation, list):
+            pairs = Splits(None, validation).within(kept).pairs
+            validation = [(positions[training], positions[own]) for training, own in pairs] or None
+        return attrs.evolve(
+            self,
+            table=self.table[kept] if issparse(self.table) else self.table.iloc[kept],
+            y=self.y[kept],
+            weights=weights / weights.max(),
+            total_weight=self.total_weight * self.weights[kept].sum() / self.weights.sum(),
+            groups=None if self.groups is None else np.unique(self.groups[kept], return_inverse=True)[1],
+            validation=validation,
+        )
+
+    def intake(self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any) -> Intake:
+        """Make the rows of a design's values. `more` is for `TrainingRows`."""
         for doubt in remarks.doubts:
             warn(doubt)
         rows = TrainingRows(
-            X=design.read(self.table if issparse(self.table) else self.table.set_axis(design.names, axis=1))[
-                0
-            ],
+            X=values,
             y=self.y,
             targets=self.loss.targets(self.y),
             weights=self.weights,
@@ -125,15 +147,30 @@ class Checked:
             loss=self.loss,
             folds=(),
             seed=settings.seed,
+            offset=design.offset(values),
             design=design,
             n_jobs=settings.n_jobs,
             validation=self.validation,
             unit=self.total_weight / self.weights.sum(),
             **more,
         )
-        return Intake(
-            attrs.evolve(rows, offset=design.offset(rows.X)), self.labels, self.classes, remarks.notes
+        return Intake(rows, self.labels, self.classes, remarks.notes)
+
+
+def of_memory(settings: Settings, given: Checked, show: Show) -> Intake:
+    """Learn a design and read the rows through it. If some are copies, start again without those."""
+    (design, remarks), counted = given.design(settings), np.flatnonzero(given.weights)
+    values = given.values(design)
+    first = originals(values, given.y, np.array([each.n_levels for each in design.inputs]), counted)
+    count = np.count_nonzero(first != np.arange(len(first)))
+    if count > design.counts_weights * _FEW_COPIES * len(counted):
+        given = given.merged(first)
+        design, remarks = given.design(settings)
+        values = given.values(design)
+        remarks.notes.append(
+            f"copies of other rows add to those rows' weight, but not to the evidence: {count:,} of {len(counted):,} rows"
         )
+    return given.intake(settings, design, remarks, values, show=show)
 
 
 def _listed_folds(

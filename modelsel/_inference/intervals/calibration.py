@@ -5,12 +5,13 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from modelsel._inference.intervals.laws import Law, law_of
 from modelsel._inference.intervals.model import Intervals, Noise
 from modelsel._inference.intervals.quantiles import Quantiles, effective_count
 from modelsel._inference.intervals.scales import Scale
 from modelsel._inference.intervals.spread import Spread, fit_spread
 from modelsel._inference.uncertainty import Uncertainty, output_variances
-from modelsel._interfaces.arrays import Floats, Ints, Matrix
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import is_out_of_time, lifted_limit
 from modelsel._runtime.threads import one_blas_thread
@@ -65,11 +66,12 @@ class Calibration:
     def intervals(self, validated: Validated | None, effective_parameters: float) -> Intervals:
         """If no rows were left out, the training residuals are enlarged by what a linear fit takes off them."""
         rows, growth, usual = drawn(np.flatnonzero(self.weights), self.seed), 1.0, 0.0
+        n_parameters = float(np.nan_to_num(effective_parameters))
         with lifted_limit():
             if validated is None:
                 validated = Validated(OutOfFold(rows, self.predictor.predict(self.values[rows])))
                 fitted = (
-                    np.nan_to_num(effective_parameters)
+                    n_parameters
                     / np.count_nonzero(self.weights)
                     / self.predictor.n_outputs
                 )
@@ -78,10 +80,10 @@ class Calibration:
                 some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
                 usual = float(output_variances(self.predictor.design, self.uncertainty, some).max())
         left_out, groupings, known = validated
-        within = known and attrs.evolve(self, groups=None)._noises(known, 1.0)[0]
-        return Intervals(self._noises(left_out, growth), usual, groupings, within)
+        within = known and attrs.evolve(self, groups=None)._noises(known, 1.0, n_parameters)[0]
+        return Intervals(self._noises(left_out, growth, n_parameters), usual, groupings, within)
 
-    def _noises(self, left_out: OutOfFold, growth: float) -> tuple[Noise, ...]:
+    def _noises(self, left_out: OutOfFold, growth: float, n_parameters: float) -> tuple[Noise, ...]:
         rows, first = np.unique(left_out.rows, return_index=True)  # folds may repeat
         chosen = drawn(np.flatnonzero(self.weights[rows]), self.seed)
         rows, means = rows[chosen], np.nan_to_num(left_out.means[first[chosen]]).clip(-1e150, 1e150)
@@ -91,20 +93,18 @@ class Calibration:
         units = self._units(rows)
         if self.goes_forward:  # the latest errors are the most like those to come
             weights = weights * np.arange(1, len(rows) + 1) / len(rows)
-        for output in range(means.shape[1]):
+        for output, own in enumerate(means.T):
             scale, targets = Scale.of(loss, y[self.weights > 0, output]), y[rows, output]
-            centres = scale.forward(means[:, output])
-            # A 0 says only that the draw was low enough. Taken as exact, it would shut 0 out of many intervals.
-            is_zero = (targets == 0) & (scale.kind == "root")
-            residuals = growth * (scale.forward(np.where(is_zero, scale.least, targets)) - centres)
-            sizes = np.where(is_zero, centres - np.minimum(centres, scale.least**0.5) / 2, np.abs(residuals))
+            law = law_of(loss, targets, own, weights, n_parameters)
+            centres, rng = scale.forward(own), np.random.default_rng([self.seed, 16])
+            residuals, sizes, is_zero = _scores(law, targets, own, rng) if law else _residuals(scale, targets, centres)
             spread, spreads = Spread(), np.ones(len(rows))
             if output < (1 if is_out_of_time() else _MOST_SPREADS):
                 with one_blas_thread():
                     spread, spreads = fit_spread(X, centres, sizes, weights, units)
-            ratios = residuals / spreads
+            ratios = growth * residuals / spreads
             count = effective_count(ratios, weights, units)
-            noises.append(Noise(scale, spread, Quantiles.of(ratios, weights, is_zero, count)))
+            noises.append(Noise(scale, spread, Quantiles.of(ratios, weights, is_zero, count), law))
         return tuple(noises)
 
     def _units(self, rows: Ints) -> Ints | None:
@@ -114,3 +114,19 @@ class Calibration:
         if self.goes_forward:
             return np.arange(len(rows)) * min(_STRETCHES_OF_TIME, len(rows)) // len(rows)
         return None
+
+
+def _residuals(scale: Scale, targets: Floats, centres: Floats) -> tuple[Floats, Floats, Bools]:
+    """Give the residuals on a scale, their sizes, and which of them are only upper bounds."""
+    # A 0 says only that the draw was low enough. Taken as exact, it would shut 0 out of many intervals.
+    is_zero = (targets == 0) & (scale.kind == "root")
+    residuals = scale.forward(np.where(is_zero, scale.least, targets)) - centres
+    sizes = np.where(is_zero, centres - np.minimum(centres, scale.least**0.5) / 2, np.abs(residuals))
+    return residuals, sizes, is_zero
+
+
+def _scores(law: Law, targets: Floats, means: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Bools]:
+    """Do the same with normal scores. Their sizes are in the units of the root of y, as the centres are."""
+    scores = law.scores(targets, means, rng)
+    unit = np.abs(np.sqrt(targets) - np.sqrt(means)).mean() / np.abs(scores).mean()
+    return scores, unit * np.abs(scores), np.zeros(len(scores), dtype=bool)

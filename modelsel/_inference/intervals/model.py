@@ -4,7 +4,9 @@ import math
 
 import attrs
 import numpy as np
+from scipy.special import ndtr
 
+from modelsel._inference.intervals.laws import Law, as_score
 from modelsel._inference.intervals.quantiles import Quantiles
 from modelsel._inference.intervals.scales import Scale
 from modelsel._inference.intervals.spread import Spread
@@ -16,17 +18,23 @@ _ROUNDING = 1e-14  # an end that lies on a count must not miss it by the last di
 
 @attrs.frozen(eq=False)
 class Noise:
-    """On its scale, one output's target is the prediction plus the spread times a draw from `quantiles`."""
+    """On its scale, one output's target is the prediction plus the spread times a draw from `quantiles`.
+
+    Where the loss has a `law`, that product is the target's normal score under it instead.
+    """
 
     scale: Scale
     spread: Spread
     quantiles: Quantiles
+    law: Law | None = None
 
     def ends(self, X: Matrix, means: Floats, level: float, doubts: Floats | None) -> Floats:
         """`doubts` are the ends of an interval for what the residuals do not show of each mean's error."""
         centres = self.scale.forward(means)
         spreads = self.spread(X, centres)
         lower, upper = np.full((2, len(means)), np.clip([[1 - level], [1 + level]], 0, 2 - 1e-15) / 2)
+        if self.law:
+            return self._under(self.law, means, spreads, level, doubts)
         if self.scale.kind == "root":
             # An interval that starts at 0 misses nothing below, so it may miss more above.
             zeros = self.quantiles.below((math.sqrt(self.scale.least) - centres) / spreads)
@@ -42,6 +50,21 @@ class Noise:
             ends[has_zero, 0] = 0.0
             ends[:, 1] = np.where(ends[:, 0] == 0, np.maximum(ends[:, 1], means), ends[:, 1])
         return ends
+
+    def _under(self, law: Law, means: Floats, spreads: Floats, level: float, doubts: Floats | None) -> Floats:
+        def end(probabilities: Floats) -> Floats:
+            return law.quantile(ndtr(spreads * self.quantiles.at(probabilities)), means)
+
+        lower = end(np.full(len(means), (1 - level) / 2))
+        # An end that is a whole number, or 0, misses less below. The interval may then miss more above.
+        missed = np.minimum(self.quantiles.below(as_score(law.below(lower, means)) / spreads), (1 - level) / 2)
+        ends = np.column_stack([lower, end(np.minimum(level + missed * (lower > 0), 1 - 1e-15))])
+        if doubts is not None:
+            roots, centres = np.sqrt(ends), np.sqrt(means)[:, None]
+            halves = np.abs(roots - centres)
+            roots += _OUTWARD * (np.hypot(halves, np.sqrt(doubts) - centres) - halves)
+            ends = np.square(np.maximum(roots, 0))
+        return np.round(ends) if law.is_whole else np.maximum(ends, [0, 1] * means[:, None] * (ends[:, :1] == 0))
 
 
 @attrs.frozen(eq=False)

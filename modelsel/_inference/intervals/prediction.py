@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtri
 
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.model import Intervals
 from modelsel._inference.uncertainty import Uncertainty, as_level, output_variances
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.errors import InputError
 
@@ -14,15 +16,12 @@ from modelsel._interfaces.errors import InputError
 def observation_interval(fitted: Fitted, level: float, values: Matrix) -> Floats:
     """The answer has the shape (rows, 2), or (rows, outputs, 2) for several outputs."""
     intervals, level, design = _intervals_of(fitted), as_level(level), fitted.predictor.design
-    means, X, doubts = fitted.predictor.predict(values), design.plain(values), None
-    if fitted.uncertainty:  # what no row left out had: new levels and extrapolation
-        doubts = _around_the_mean(
-            fitted, fitted.uncertainty, level, values, intervals.usual_variance, intervals.groupings
-        )
-    ends = [noise.ends(X, each, level, doubts) for noise, each in zip(intervals.noises, means.T, strict=True)]
+    means, X = fitted.predictor.predict(values), design.plain(values)
+    doubts = _doubts(fitted, intervals, level, values, means)
+    ends = [noise.ends(X, means[:, at], level, doubts[at]) for at, noise in enumerate(intervals.noises)]
     if intervals.within_groups is not None:
         is_known = ~np.isnan(values[:, [design.groupings[name] for name in intervals.groupings]]).any(axis=1)
-        ends[0][is_known] = intervals.within_groups.ends(X, means[:, 0], level, doubts)[is_known]
+        ends[0][is_known] = intervals.within_groups.ends(X, means[:, 0], level, doubts[0])[is_known]
     return ends[0] if len(ends) == 1 else np.stack(ends, axis=1)
 
 
@@ -49,6 +48,17 @@ def columns_of_spread(fitted: Fitted) -> Bools:
     noises = [each for each in (*intervals.noises, intervals.within_groups) if each]
     columns = [curve.column for noise in noises for curve in noise.spread.curves if curve.column is not None]
     return np.isin(np.arange(len(design.columns)), design.plain_sources[columns])
+
+
+def _doubts(fitted: Fitted, intervals: Intervals, level: float, values: Matrix, means: Floats) -> list[Floats | None]:
+    """Give each output an interval for what no row that was left out had: new levels, and values beyond the range."""
+    if (uncertainty := fitted.uncertainty) is not None:
+        return [_around_the_mean(fitted, uncertainty, level, values, intervals.usual_variance, intervals.groupings)]
+    edges, loss = fitted.predictor.edges, fitted.predictor.loss
+    if edges is None or not (reaches := ndtri((1 + level) / 2) * edges.doubt(values)).any():
+        return [None] * means.shape[1]
+    ends = [loss.mean(capabilities.link(loss, means) + side * reaches) for side in (-1, 1)]
+    return list(np.sort(ends, axis=0).transpose(2, 1, 0))
 
 
 def _intervals_of(fitted: Fitted) -> Intervals:

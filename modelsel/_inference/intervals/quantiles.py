@@ -7,7 +7,8 @@ from scipy.special import expit, logit, stdtrit
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 _MOST_ENTRIES = 101
-_FEWEST_FOR_ASYMMETRY = 5
+_FEWEST_FOR_ASYMMETRY = 6
+_PER_ENTRY = 3  # residuals at least, since one by itself would give its row's target away
 _MOST_TAIL_DF = 8.0  # beyond the residuals that were seen, a tail is taken to be rather heavy
 
 
@@ -33,6 +34,8 @@ class Quantiles:
         values, shares = _ranked(residuals[order], weights[order], is_censored[order])
         # A new residual is as likely to fall in any gap between n others, so the i-th is the quantile i / (n + 1).
         probabilities = (count * shares + 0.5) / (count + 1)
+        entries = np.arange(len(values)) * min(max(len(values) // _PER_ENTRY, 2), len(values)) // len(values)
+        probabilities, values = (np.bincount(entries, each) / np.bincount(entries) for each in (probabilities, values))
         if len(values) > _MOST_ENTRIES:
             grid = expit(np.linspace(logit(probabilities[0]), logit(probabilities[-1]), _MOST_ENTRIES))
             probabilities, values = grid, np.interp(grid, probabilities, values)

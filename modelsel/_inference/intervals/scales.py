@@ -37,7 +37,8 @@ class Scale:
             return cls("plain", most=most)
         if loss.support == "positive":
             return cls("log", most=most)
-        return cls("root", min(float(y[y > 0].min(initial=math.inf)), 1.0) / 2, most)
+        # Down to a power of 2, since the smallest target itself must not be saved.
+        return cls("root", 2.0 ** math.floor(math.log2(min(float(y[y > 0].min(initial=1.0)), 1.0)) - 1), most)
 
     def forward(self, values: Floats) -> Floats:
         if self.kind == "plain":
