@@ -11,7 +11,7 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 _MOST_EXPECTED_TWINS = 0.05  # a row that would have more by chance is not taken for a copy
 _TIMES_CHANCE = 10  # and all copies together must be so many times as many as chance would give
 # A few kinds of row that come again and again, as in a price list, are what new rows will be too.
-_FEWEST_KINDS, _MOST_ROWS_PER_KIND = 20, 12
+_MOST_ROWS_PER_KIND, _KINDS_PER_COPY = 12, 4
 _SHARED_INPUTS = 0.1  # if so many of the distinct rows differ from another only in y, inputs repeat by nature
 
 
@@ -28,7 +28,7 @@ def originals(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> In
         return first
     earliest = repeated[np.unique(kinds, return_index=True)[1]]
     distinct = np.union1d(np.setdiff1d(rows, repeated), earliest)
-    if len(distinct) < max(_FEWEST_KINDS, len(rows) / _MOST_ROWS_PER_KIND):
+    if len(rows) / len(distinct) > min(_MOST_ROWS_PER_KIND, len(distinct) / _KINDS_PER_COPY):
         return first
     twins = _expected_twins(values[distinct], y[distinct], n_levels)
     is_rare = twins < _MOST_EXPECTED_TWINS

@@ -10,6 +10,7 @@ import pandas as pd
 from modelsel._data import limits
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Column, Input, Note
+from modelsel._design.columns.far_cells import on_far_cells
 from modelsel._design.columns.kinds import BUILT_IN, Learn, as_kind, doubts_on, learn_columns
 from modelsel._design.columns.number import Number
 from modelsel._design.design import Design, position_of, with_parts
@@ -145,6 +146,7 @@ class Plan:
         design, remarks = (self._encoding if self.terms is None else self._terms)(sample, kinds, offsets)
         for term in design.offsets:
             _check_offset(term, sample)
+        remarks.doubts.extend(on_far_cells(sample.table, design.inputs, sample.weights))
         return design, remarks
 
     def _written(self) -> list[Written] | None:

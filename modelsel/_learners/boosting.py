@@ -29,10 +29,26 @@ _FIXED = {
 
 
 class Grown(NamedTuple):
-    """A LightGBM booster, of which so many rounds count."""
+    """A LightGBM booster, of which so many rounds count.
+
+    Attributes:
+        fair_rounds: For a fold, the number that was best for the other folds.
+        shift: What its rows' start differed by from that of all rows.
+    """
 
     booster: Any
     rounds: int
+    fair_rounds: int = 0
+    shift: Floats | float = 0.0
+
+
+class _Part(NamedTuple):
+    """The rows of one of LightGBM's data sets, and their error after each round if they are validated on."""
+
+    start: Floats
+    targets: Floats
+    weights: Floats
+    errors: list[float]
 
 
 def library() -> Any:
@@ -67,19 +83,28 @@ class Boosting:
         threads = cores() if X.size >= _FEWEST_CELLS_FOR_THREADS else 1
         own = {"num_class": rows.n_outputs, "num_threads": threads, "seed": rows.seed % 2**31}
         self._options = {**_FIXED, **own, **options}
-        # Its labels say which of the table's rows a fold has. Floats of 32 bits hold those of any table we take.
         self._data = self._library.Dataset(
             X[self._counted],
-            self._counted,
+            np.zeros(len(self._counted)),
             categorical_feature=categories,
             params=self._options,
             free_raw_data=False,
         )
-        self._parts: dict[Any, tuple[Floats, Floats, Floats]] = {}
+        self._parts: dict[Any, _Part] = {}
 
-    def cross_validate(self, folds: Sequence[Split], rate: float, most_rounds: int) -> list[Grown]:
-        """Grow each fold's trees, up to the round that is best for all folds together."""
-        errors, patience = list[float](), int(_PATIENCE / rate)
+    def cross_validate(self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int) -> list[Grown]:
+        """Grow each fold's trees, up to the round that is best for all folds together.
+
+        A fold's `shifts` take its validation rows out of the start. On few rows, a start or a number of rounds that had
+        seen them would win the trees a share by itself.
+        """
+        errors, patience, validated = list[float](), int(_PATIENCE / rate), list[_Part]()
+
+        def prepare(training: Any, own: Any, options: Any) -> tuple[Any, Any, Any]:
+            for data, rows in zip((training, own), folds[number := len(validated)], strict=True):
+                self._parts[data] = self._part(np.sort(rows), shifts[number])
+            validated.append(self._parts[own])
+            return training, own, options
 
         def stop(state: Any) -> None:
             errors.append(state.evaluation_result_list[0][2])
@@ -95,10 +120,16 @@ class Boosting:
             most_rounds,
             pairs,
             feval=self._error,
+            fpreproc=prepare,
             callbacks=[stop],
             return_cvbooster=True,
         )
-        return [Grown(booster, 1 + int(np.argmin(errors))) for booster in found["cvbooster"].boosters]
+        by_fold = np.array([part.errors for part in validated])
+        of_others = by_fold.sum(axis=0) - by_fold * (len(folds) > 1)
+        return [
+            Grown(booster, 1 + int(np.argmin(errors)), 1 + int(others.argmin()), shift)
+            for booster, others, shift in zip(found["cvbooster"].boosters, of_others, shifts, strict=False)
+        ]
 
     def train(self, rate: float, rounds: int) -> Grown | None:
         """Grow trees on all rows. Return None if the time runs out."""
@@ -107,6 +138,7 @@ class Boosting:
             if self._is_stopped or is_out_of_time():
                 raise TimeoutError
 
+        self._parts[self._data] = self._part(self._counted, 0.0)
         try:
             more = {"keep_training_booster": True, "callbacks": [stop]}
             return Grown(
@@ -132,9 +164,9 @@ class Boosting:
 
     def _outputs(self, grown: Grown, rows: Ints) -> Floats:
         added = grown.booster.predict(
-            self._X[rows], 0, grown.rounds, num_threads=self._options["num_threads"]
+            self._X[rows], 0, grown.fair_rounds, num_threads=self._options["num_threads"]
         )
-        return np.asarray(self._start[rows] + self._unit * added.reshape(len(rows), -1))
+        return np.asarray(self._start[rows] + grown.shift + self._unit * added.reshape(len(rows), -1))
 
     def _at(self, rate: float) -> dict[str, Any]:
         # LightGBM copies its options deeply, which for a bound method would copy all of these rows.
@@ -143,15 +175,12 @@ class Boosting:
             "objective": lambda added, data: self._derivatives(added, data),
         }
 
-    def _part(self, data: Any) -> tuple[Floats, Floats, Floats]:
-        if data not in self._parts:
-            rows = data.get_label().astype(np.intp)
-            start = with_offset(self._rows, self._start[rows], rows)
-            self._parts[data] = start, self._rows.targets[rows], self._weights[rows, None]
-        return self._parts[data]
+    def _part(self, rows: Ints, shift: Floats | float) -> _Part:
+        start = with_offset(self._rows, self._start[rows] + shift, rows)
+        return _Part(start, self._rows.targets[rows], self._weights[rows, None], [])
 
     def _derivatives(self, added: Floats, data: Any) -> tuple[Floats, Floats]:
-        (start, targets, weights), loss = self._part(data), self._rows.loss
+        (start, targets, weights, _), loss = self._parts[data], self._rows.loss
         outputs = start + self._unit * added.reshape(start.shape)
         gradients, curvatures = (
             loss.gradient(outputs, targets) / self._unit,
@@ -172,6 +201,7 @@ class Boosting:
         return np.maximum(diagonals(hessians), 0)
 
     def _error(self, added: Floats, data: Any) -> tuple[str, float, bool]:
-        start, targets, weights = self._part(data)
+        start, targets, weights, errors = self._parts[data]
         losses = self._rows.loss.value(start + self._unit * added.reshape(start.shape), targets)
-        return "error", float(weights[:, 0] @ losses), False
+        errors.append(float(weights[:, 0] @ losses))
+        return "error", errors[-1], False

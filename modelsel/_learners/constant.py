@@ -3,12 +3,13 @@
 import attrs
 import numpy as np
 
+from modelsel._interfaces.arrays import Floats
 from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import linear_model
 from modelsel._learners.learner import finished
 from modelsel._learners.learnt import Learnt
-from modelsel._learners.out_of_fold import constant_problem, outputs_of, over_folds
-from modelsel._learners.rows import TrainingRows, held_out, with_offset
+from modelsel._learners.out_of_fold import constant_problem, over_folds
+from modelsel._learners.rows import TrainingRows
 from modelsel._problem.problem import folds_of
 from modelsel._runtime.deadline import lifted_limit
 from modelsel._search.result import details_of
@@ -16,12 +17,17 @@ from modelsel._search.result import details_of
 NAME = "a constant"
 
 
-def constant_trial(rows: TrainingRows) -> Trial:
+def constants_of_folds(rows: TrainingRows) -> Floats:
+    """Give the outputs of a model that reads no input, as a row for each fold that it is trained on."""
     with lifted_limit():  # it takes no time, and is the yardstick of all others
-        problem, linear = rows.shared(constant_problem), rows.shared(linear_model)
-        biases = folds_of(problem).starts.constant.weights
-        outputs = outputs_of(over_folds(problem, rows.folds, problem.default_kappa, None, biases)).outputs
-    outputs, (result,) = with_offset(rows, outputs, held_out(rows), -1), linear.results
+        problem = rows.shared(constant_problem)
+        fits = over_folds(problem, rows.folds, problem.default_kappa, None, _biases(rows)).fits
+    return np.array([fit.weights for fit in fits])
+
+
+def constant_trial(rows: TrainingRows) -> Trial:
+    outputs = rows.shared(constants_of_folds).repeat([len(own) for _, own in rows.folds], axis=0)
+    biases, (result,) = _biases(rows), (linear := rows.shared(linear_model)).results
     weights = np.append(np.zeros(len(result.weights) - len(biases)), biases)
     flat = attrs.evolve(
         result,
@@ -34,3 +40,7 @@ def constant_trial(rows: TrainingRows) -> Trial:
     )
     about = {"name": NAME, "features": linear.members[0].features, "floor": None, "ceiling": None}
     return outputs, lambda: finished(rows, Learnt.of(flat), outputs, **about)
+
+
+def _biases(rows: TrainingRows) -> Floats:
+    return folds_of(rows.shared(constant_problem)).starts.constant.weights

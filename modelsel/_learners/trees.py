@@ -12,6 +12,7 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._learners.additive import Start, start_of
 from modelsel._learners.boosting import Boosting, Grown, library
 from modelsel._learners.candidate import Trial
+from modelsel._learners.constant import constants_of_folds
 from modelsel._learners.effects import dense
 from modelsel._learners.inputs import MOST_PLAIN_LEVELS, encoding_of
 from modelsel._learners.learner import Flexible, bounds, error_of, finished
@@ -105,6 +106,7 @@ class _Variant:
         }
         first = start.outputs if start else np.tile(self._constant, (len(X), 1))
         self._boosting = Boosting(rows, X, categories, first, self._unit, options)
+        self._shifts = (rows.shared(constants_of_folds) - self._constant) * (start is None)
         self.pilot_error = math.inf
         hurry = _seconds(rows) / max(rows.seconds_left, 1e-3)
         # With no time for a pilot, longer steps make up for fewer rounds.
@@ -113,7 +115,7 @@ class _Variant:
 
     def _piloted(self) -> float:
         rows, folds = self._rows, enough(self._rows.folds, _PILOT_ROWS)
-        pilot = self._boosting.cross_validate(folds, _PILOT_RATE, _PILOT_ROUNDS)
+        pilot = self._boosting.cross_validate(folds, self._shifts, _PILOT_RATE, _PILOT_ROUNDS)
         self.pilot_error = error_of(rows, self._boosting.held_out(pilot, folds))
         return float(np.clip(_FURTHER * _PILOT_RATE * pilot[0].rounds / _rounds(rows), *_RATES))
 
@@ -121,7 +123,7 @@ class _Variant:
         check_time()
         rows, began = self._rows, time.perf_counter()
         with share_of_time(_SHARE_TO_GROW):
-            grown = self._boosting.cross_validate(rows.folds, self._rate, int(_FURTHER * _rounds(rows)))
+            grown = self._boosting.cross_validate(rows.folds, self._shifts, self._rate, int(_FURTHER * _rounds(rows)))
         per_fold = (time.perf_counter() - began) / len(grown)
         outputs = bounded(self._boosting.held_out(grown, rows.folds), *rows.shared(bounds))
         return outputs, lambda: self._finish(grown, per_fold, outputs)
@@ -132,7 +134,8 @@ class _Variant:
         seen = np.array([len(training) for training, _ in rows.folds]) / len(counted(rows))
         if rows.seconds_left > _FINAL_FOLDS * seconds_per_fold:
             final = self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(seen.mean())))
-        forest = as_forest(final or grown[seen.argmax()], self._constant / self._unit * (self._start is None))
+        final = final or grown[seen.argmax()]
+        forest = as_forest(final, (self._constant + final.shift) / self._unit * (self._start is None))
         base = self._start.member if self._start else None
         member = Member(features=(self._columns, forest), scale=self._unit, base=base, name=self._name)
         return finished(self._rows, Learnt(members=[member]), outputs)

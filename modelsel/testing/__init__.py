@@ -18,6 +18,7 @@ from modelsel.testing._drawing import datasets, kappas, masks, problems, weights
 from modelsel.testing._kit import (
     check_candidate,
     check_column_kind,
+    check_estimator,
     check_loss,
     check_model,
     check_regularizer,
@@ -28,6 +29,7 @@ from modelsel.testing._kit import (
 __all__ = [
     "check_candidate",
     "check_column_kind",
+    "check_estimator",
     "check_loss",
     "check_model",
     "check_regularizer",

@@ -14,6 +14,7 @@ from typing import Any
 import pytest
 from numpy.typing import ArrayLike
 
+from modelsel._estimators.base import Adaptive
 from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
@@ -24,7 +25,7 @@ from modelsel._learners.candidate import Candidate
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
 from modelsel._search.strategy import SelectionStrategy
-from modelsel.testing import _candidate, _column, _hyperparameters, _loss, _model, _regularizer, _strategy
+from modelsel.testing import _candidate, _column, _estimator, _hyperparameters, _loss, _model, _regularizer, _strategy
 
 _Check = Callable[[Any], None]
 
@@ -35,6 +36,7 @@ _SUITES: dict[type[Any], list[ModuleType]] = {
     SelectionStrategy: [_strategy],
     Candidate: [_candidate],
     ColumnKind: [_column],
+    Adaptive: [_estimator],
 }
 
 
@@ -123,26 +125,50 @@ def check_column_kind(kind: ColumnKind | str, *, cells: ArrayLike | None = None)
     _check(kind, ColumnKind, cells=cells)
 
 
+def check_estimator(estimator: Adaptive, *, tables: int = 5) -> None:
+    """Check what users rely on in any estimator, such as one with a plugin's model, loss or candidate.
+
+    Predictions do not depend on a column's units or origin, or on the scale of another target. Their total over the
+    training rows is that of y. A copy of a row adds no confidence. Saving and loading change nothing.
+
+    Parameters
+    ----------
+    estimator : AdaptiveRegressor or AdaptiveClassifier
+        It is not fitted itself. The tables have a column of numbers `x`, and up to three others.
+    tables : int, default 5
+        How many tables Hypothesis draws for each property. Each takes one or two fits.
+
+    Examples
+    --------
+    >>> import modelsel as ms
+    >>> from modelsel import testing
+    >>> testing.check_estimator(ms.AdaptiveRegressor(ms.Linear(), loss="gamma"), tables=2)
+    """
+    if not isinstance(estimator, Adaptive):
+        raise InputError(f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not {estimator!r}.")
+    _run(_checks_of(_SUITES[Adaptive]), _SUITES[Adaptive], estimator, tables=tables)
+
+
 def parametrize_with_checks(
-    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy | Candidate | ColumnKind],
+    instances: Iterable[Model | Loss | Regularizer | SelectionStrategy | Candidate | ColumnKind | Adaptive],
     **example: Any,
 ) -> pytest.MarkDecorator:
     """Decorate `def test(check): check()` to make a pytest case of each check of each instance.
 
     Parameters
     ----------
-    instances : iterable of Model, Loss, Regularizer, SelectionStrategy, Candidate or ColumnKind
+    instances : iterable of Model, Loss, Regularizer, SelectionStrategy, Candidate, ColumnKind or estimators
     **example
         Passed on as the keyword of `check_model`, `check_loss`, `check_regularizer`, `check_strategy`,
-        `check_candidate` or `check_column_kind`.
+        `check_candidate`, `check_column_kind` or `check_estimator`.
     """
     cases = []
     for instance in instances:
         suite = next((suite for base, suite in _SUITES.items() if isinstance(instance, base)), None)
         if suite is None:
             raise InputError(
-                f"instances must hold models, losses, regularizers, strategies, candidates or kinds of column, "
-                f"not {instance!r}."
+                f"instances must hold models, losses, regularizers, strategies, candidates, kinds of column or "
+                f"estimators, not {instance!r}."
             )
         for check in _checks_of(suite):
             case = partial(_run, [check], suite, instance, **example)

@@ -20,7 +20,7 @@ from modelsel._data.splits import Validation
 from modelsel._design.design import Design
 from modelsel._design.digest import MOST_LEVELS, Digest, as_table, from_digest
 from modelsel._design.plan import Remarks
-from modelsel._estimators.intake.memory import Checked, Intake, of_memory
+from modelsel._estimators.intake.memory import Checked, Intake
 from modelsel._estimators.intake.targets import effective_share, with_class_weight
 from modelsel._estimators.settings import Settings
 from modelsel._interfaces.arrays import Matrix
@@ -43,7 +43,7 @@ def take_in(settings: Settings, X: Any, y: Any, sample_weight: Any, groups: Any,
         return _of_chunks(
             settings, as_chunks(X, y, sample_weight=sample_weight, groups=groups), hasattr(X, "columns"), show
         )
-    return of_memory(settings, Checked.of(settings, X, y, sample_weight, groups), show)
+    return Checked.of(settings, X, y, sample_weight, groups).intake(settings, show=show)
 
 
 def _of_chunks(settings: Settings, chunks: Chunks, has_names: bool, show: Show) -> Intake:
@@ -76,7 +76,7 @@ def _of_chunks(settings: Settings, chunks: Chunks, has_names: bool, show: Show) 
     )
     sample = Checked.of(settings, data.survey.sample["X"], data.y, None, data.group_labels)
     given = attrs.evolve(sample, weights=data.weights)
-    return given.intake(settings, design, remarks, given.values(design), show=show, new_problem=partial(_problem, data))
+    return given.through(settings, design, remarks, given.values(design), show=show, new_problem=partial(_problem, data))
 
 
 def _problem(data: ChunkedDataset, X: Matrix, **options: Any) -> Problem:

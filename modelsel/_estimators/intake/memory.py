@@ -28,7 +28,6 @@ from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_float
 from modelsel._interfaces.errors import InputError, as_input_error, warn
 from modelsel._interfaces.loss import Loss
 from modelsel._learners.rows import TrainingRows
-from modelsel._runtime.progress import Show
 
 # Terms keep up to this share of copies as they are, so that a table with a few gives the figures that R gives.
 _FEW_COPIES = 0.1
@@ -134,7 +133,19 @@ class Checked:
             validation=validation,
         )
 
-    def intake(self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any) -> Intake:
+    def intake(self, settings: Settings, **more: Any) -> Intake:
+        """Learn a design and read the rows through it. If some are copies, start again without those."""
+        (design, remarks), counted = self.design(settings), np.flatnonzero(self.weights)
+        values = self.values(design)
+        first = originals(values, self.y, np.array([each.n_levels for each in design.inputs]), counted)
+        count = np.count_nonzero(first != np.arange(len(first)))
+        if count <= design.counts_weights * _FEW_COPIES * len(counted):
+            return self.through(settings, design, remarks, values, **more)
+        design, remarks = (merged := self.merged(first)).design(settings)
+        remarks.notes.append(f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows")
+        return merged.through(settings, design, remarks, merged.values(design), **more)
+
+    def through(self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any) -> Intake:
         """Make the rows of a design's values. `more` is for `TrainingRows`."""
         for doubt in remarks.doubts:
             warn(doubt)
@@ -155,22 +166,6 @@ class Checked:
             **more,
         )
         return Intake(rows, self.labels, self.classes, remarks.notes)
-
-
-def of_memory(settings: Settings, given: Checked, show: Show) -> Intake:
-    """Learn a design and read the rows through it. If some are copies, start again without those."""
-    (design, remarks), counted = given.design(settings), np.flatnonzero(given.weights)
-    values = given.values(design)
-    first = originals(values, given.y, np.array([each.n_levels for each in design.inputs]), counted)
-    count = np.count_nonzero(first != np.arange(len(first)))
-    if count > design.counts_weights * _FEW_COPIES * len(counted):
-        given = given.merged(first)
-        design, remarks = given.design(settings)
-        values = given.values(design)
-        remarks.notes.append(
-            f"copies of other rows add to those rows' weight, but not to the evidence: {count:,} of {len(counted):,} rows"
-        )
-    return given.intake(settings, design, remarks, values, show=show)
 
 
 def _listed_folds(
