@@ -74,7 +74,11 @@ def table(loss, trouble, n_rows, draw):
         y = targets(loss, trouble, TRUTHS[draw % len(TRUTHS)](Z) * (trouble != "noise"), rng)
         X = np.exp(1.5 * Z) if trouble == "skewed" else Z
         # Fewer rows of a class, or above 0, are refused.
-        counts = np.bincount(y[:n_own], minlength=CLASSES[loss]) if loss in CLASSES else [np.count_nonzero(y[:n_own])]
+        counts = (
+            np.bincount(y[:n_own], minlength=CLASSES[loss])
+            if loss in CLASSES
+            else [np.count_nonzero(y[:n_own])]
+        )
         if min(counts) >= 3:
             break
     at = rng.permutation(np.arange(n_rows) % n_own)
@@ -89,7 +93,9 @@ def error(loss, y, predicted):
         return mean_pinball_loss(y, predicted, alpha=Q)
     if loss == "negative-binomial":
         return np.mean(xlogy(y, y / predicted) - (y + THETA) * np.log((y + THETA) / (predicted + THETA)))
-    return mean_tweedie_deviance(y, predicted, power={"squared": 0, "poisson": 1, "tweedie": 1.4, "gamma": 2}[loss])
+    return mean_tweedie_deviance(
+        y, predicted, power={"squared": 0, "poisson": 1, "tweedie": 1.4, "gamma": 2}[loss]
+    )
 
 
 def constant(loss, y, weights):
@@ -113,7 +119,9 @@ def measure(loss, trouble, n_rows, draw):
             began = time.perf_counter()
             fitted = estimator(loss, model, draw).fit(X, y, weights)
             row["seconds"] = time.perf_counter() - began
-            row[name] = error(loss, y_new, (fitted.predict_proba if loss in CLASSES else fitted.predict)(X_new))
+            row[name] = error(
+                loss, y_new, (fitted.predict_proba if loss in CLASSES else fitted.predict)(X_new)
+            )
         if loss not in CLASSES:
             lower, upper = fitted.predict_interval(X_new, 0.9).T
             row["held"] = np.mean((lower <= y_new) & (y_new <= upper))
@@ -141,7 +149,9 @@ if __name__ == "__main__":
     numbers = range(options.first_draw, options.first_draw + options.draws)
     work = [
         delayed(measure)(loss, trouble, n_rows, draw)
-        for trouble, loss, n_rows, draw in itertools.product(options.troubles, options.losses, options.rows, numbers)
+        for trouble, loss, n_rows, draw in itertools.product(
+            options.troubles, options.losses, options.rows, numbers
+        )
         if loss in TROUBLES[trouble]
     ]
     draws = pd.DataFrame(Parallel(options.jobs)(work))
@@ -149,4 +159,6 @@ if __name__ == "__main__":
         draws.to_csv(options.out, index=False)
     found = summary(draws)
     print(found.unstack("rows", sort=False).to_string(float_format="%.3f"))
-    print(f"{len(found)} settings: the highest mean is {found['mean'].max():.3f}, and the worst draw {found['worst'].max():.3f}")
+    print(
+        f"{len(found)} settings: the highest mean is {found['mean'].max():.3f}, and the worst draw {found['worst'].max():.3f}"
+    )

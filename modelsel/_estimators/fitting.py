@@ -41,9 +41,13 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
     loss = learnt.loss or results[0].loss
     predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs)
     shares = relevance(predictor, rows.X, rows.weights)
-    if not learnt.has_coefficients:  # those must describe the predictions, and their covariance gives the doubts
+    if (
+        not learnt.has_coefficients
+    ):  # those must describe the predictions, and their covariance gives the doubts
         edges = edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
-        predictor = attrs.evolve(predictor, edges=edges, shift=balancing_shift(rows, predictor, math.isfinite(seconds)))
+        predictor = attrs.evolve(
+            predictor, edges=edges, shift=balancing_shift(rows, predictor, math.isfinite(seconds))
+        )
     show(notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
     if classes is None:
         calibration = Calibration(

@@ -14,7 +14,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, ModelselError
 from modelsel._learners import stacking
-from modelsel._learners.constant import NAME, constant_trial
+from modelsel._learners.constant import constant_trial
 from modelsel._learners.effects import linear_model
 from modelsel._learners.entries import Entry, Variant
 from modelsel._learners.inputs import encoded
@@ -69,7 +69,9 @@ class _Round(NamedTuple):
         at, rng = held_out(rows), np.random.default_rng([rows.seed, 4])
         outputs = np.array([with_offset(rows, each.outputs, at) for each in variants])
         shares = (
-            stacking.shares(rows.loss, outputs, rows.targets[at], rows.weights[at], rng)
+            stacking.shares(
+                rows.loss, outputs, rows.targets[at], rows.weights[at], rng, variants[0].is_constant
+            )
             if variants
             else outputs
         )
@@ -125,7 +127,11 @@ class _Blending:
         notes = [f"model: a linear model{', since ' * bool(reason)}{reason}", *self._notes.values()]
         shares = {entry.name: 0.0 for entry in self._entries} | {_FALLBACK: 1.0}
         return attrs.evolve(
-            self._linear, notes=[*notes, *self._linear.notes], status=self._status, shares=shares, line=_line(self._linear, self._given, 1.0)
+            self._linear,
+            notes=[*notes, *self._linear.notes],
+            status=self._status,
+            shares=shares,
+            line=_line(self._linear, self._given, 1.0),
         )
 
     def _costs(self, rows: TrainingRows, entries: Sequence[Entry]) -> dict[Entry, float]:
@@ -154,7 +160,7 @@ class _Blending:
                 seconds = min(max(_SLACK * cost, left * cost / planned), left)
                 with time_limit(time.perf_counter() + seconds), self._guarding(entry):
                     if entry.name == _FALLBACK:
-                        variants.insert(0, Variant(entry, *constant_trial(rows)))
+                        variants.insert(0, Variant(entry, *constant_trial(rows), is_constant=True))
                     for variant in entry.variants(rows):
                         variants.append(variant)
                         rows.rivals.append(variant.outputs)
@@ -201,7 +207,7 @@ class _Blending:
             attrs.evolve(each, share=share * each.share) for _, share, part in parts for each in part.members
         ]
         words = ", ".join(f"{share:.0%} {part.members[0].name}" for _, share, part in parts)
-        sloping = sum(each.share for each in members if each.name != NAME)
+        flat = sum(share for variant, share, _ in parts if variant.is_constant)
         return Learnt(
             members=members,
             results=[with_loss(result, loss) for *_, part in parts for result in part.results],
@@ -216,7 +222,7 @@ class _Blending:
                 entry.name: sum((share for each, share, _ in parts if each.entry is entry), 0.0)
                 for entry in self._entries
             },
-            line=_line(linear, rows, sloping),
+            line=_line(linear, rows, 1 - flat**2),
             validated=Validated(last.left_out()),
         )
 

@@ -92,7 +92,9 @@ class Boosting:
         )
         self._parts: dict[Any, _Part] = {}
 
-    def cross_validate(self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int) -> list[Grown]:
+    def cross_validate(
+        self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int
+    ) -> list[Grown]:
         """Grow each fold's trees, up to the round that is best for all folds together.
 
         A fold's `shifts` take its validation rows out of the start. On few rows, a start or a number of rounds that had

@@ -14,8 +14,6 @@ from modelsel._problem.problem import folds_of
 from modelsel._runtime.deadline import lifted_limit
 from modelsel._search.result import details_of
 
-NAME = "a constant"
-
 
 def constants_of_folds(rows: TrainingRows) -> Floats:
     """Give the outputs of a model that reads no input, as a row for each fold that it is trained on."""
@@ -38,7 +36,7 @@ def constant_trial(rows: TrainingRows) -> Trial:
         selection_frequency=None,
         details=attrs.evolve(details_of(result), notes=(), remarks=()),
     )
-    about = {"name": NAME, "features": linear.members[0].features, "floor": None, "ceiling": None}
+    about = {"name": "a constant", "features": linear.members[0].features, "floor": None, "ceiling": None}
     return outputs, lambda: finished(rows, Learnt.of(flat), outputs, **about)
 
 

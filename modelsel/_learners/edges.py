@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from modelsel._design.encoding import Encoding
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._learners.rows import TrainingRows, sample_of, with_offset
 from modelsel._linalg.stacks import diagonals
 from modelsel._prediction.extrapolation import Edges
@@ -21,6 +21,7 @@ from modelsel._prediction.predictor import Predictor
 _MOST_ROWS, _MOST_NUMBERS = 2000, 200  # of more numbers, the least relevant ones hardly move a prediction
 _MARGIN = 0.1  # among collinear columns, holding back one that is a little out would break their agreement
 _KNOTS = (0.25, 0.5, 0.75, 0.9)  # the quantiles at which a line may bend
+_ODDS_OF_A_LINE, _ROWS_TO_MOVE = 4.0, 20
 _SHORTEST_STRETCH = 0.1
 _ALIKE = 8  # a power of the correlation, which leaves only columns that are nearly the same
 _SLOWEST_FADING = 1e-9
@@ -34,7 +35,9 @@ class _Fit(NamedTuple):
     curvatures: Floats
 
 
-def edges_of(rows: TrainingRows, predictor: Predictor, line: Floats | None, relevance: Floats) -> Edges | None:
+def edges_of(
+    rows: TrainingRows, predictor: Predictor, line: Floats | None, relevance: Floats
+) -> Edges | None:
     """`line` has the weights of a linear model. Without one, the predictions stay and only the doubts are measured."""
     design = rows.design
     if not isinstance(design, Encoding) or design.reads_sparse:
@@ -46,8 +49,7 @@ def edges_of(rows: TrainingRows, predictor: Predictor, line: Floats | None, rele
     positions, columns, low, high = positions[chosen], columns[chosen], low[chosen], high[chosen]
     at = sample_of(rows, _MOST_ROWS)
     values, weights = rows.X[at], rows.weights[at] / rows.weights[at].sum()
-    pairs = zip(predictor.members, predictor.outputs(values), strict=True)
-    own, X = sum(member.share * each for member, each in pairs), design(values)
+    own, X = _outputs(predictor, values), design(values)
     if line is None:
         straight, slopes = np.tile(weights @ own, (len(at), 1)), np.zeros((len(chosen), rows.n_outputs))
     else:
@@ -62,7 +64,20 @@ def edges_of(rows: TrainingRows, predictor: Predictor, line: Floats | None, rele
     # What the model has beyond a line, such as interactions, may grow with the distance too.
     curved = np.sqrt(weights @ np.square((own - straight) - weights @ (own - straight)))
     unforeseen = np.outer(np.sqrt(relevance[design.sources[positions]]) / scales, curved)
+    steps = np.zeros_like(ends[:, 0])
+    if line is not None and not predictor.is_linear:
+        # Trees and the like level off before the range ends. Where the line holds, it makes up for that. A column that
+        # has twins cannot be moved by itself.
+        points = np.array([low, high]) + _MARGIN * np.outer([-1, 1], high - low)
+        every = slice(None, None, 1 + (len(values) - 1) // _ROWS_TO_MOVE)
+        along = slopes * ((points - low) / (high - low) - numbers[every].mean(axis=0))[:, :, None]
+        steps = (
+            (along - _rises(predictor, values[every], positions, points))
+            * ends[:, 3]
+            * np.maximum(2 - twins, 0)
+        )
     return Edges(
+        steps=steps,
         positions=positions,
         low=low,
         high=high,
@@ -71,6 +86,19 @@ def edges_of(rows: TrainingRows, predictor: Predictor, line: Floats | None, rele
         fadings=ends[:, 1],
         doubts=np.hypot(ends[:, 2], unforeseen),
     )
+
+
+def _outputs(predictor: Predictor, values: Floats) -> Floats:
+    pairs = zip(predictor.members, predictor.outputs(values), strict=True)
+    return np.asarray(sum(member.share * each for member, each in pairs))
+
+
+def _rises(predictor: Predictor, values: Floats, positions: Ints, points: Floats) -> Floats:
+    """Give the mean change of the outputs when each number is moved to each of its two `points`."""
+    moved = np.tile(values, (*points.shape, 1, 1))
+    moved[:, np.arange(len(positions)), :, positions] = points.T[:, :, None]
+    outputs = _outputs(predictor, moved.reshape(-1, values.shape[1])).reshape(*moved.shape[:3], -1)
+    return np.asarray((outputs - _outputs(predictor, values)).mean(axis=2))
 
 
 def _derivatives(rows: TrainingRows, outputs: Floats, targets: Floats, weights: Floats) -> _Fit:
@@ -87,10 +115,10 @@ def _twins(numbers: Floats) -> Floats:
     return np.asarray(np.maximum(((centred.T @ centred) ** _ALIKE).sum(axis=1), 1)[:, None])
 
 
-def _upper_end(numbers: Floats, slopes: Floats, fit: _Fit, twins: Floats) -> tuple[Floats, Floats, Floats]:
-    """Give the slope, the fading and the doubt above some numbers that run from 0 to 1.
+def _upper_end(numbers: Floats, slopes: Floats, fit: _Fit, twins: Floats) -> tuple[Floats, ...]:
+    """Give the slope, the fading and the doubt above some numbers that run from 0 to 1, and the chance of no bend.
 
-    Each is averaged over a straight line and a bend at each knot, by their posterior probabilities.
+    They are averaged over a straight line and a bend at each knot, by their posterior probabilities.
     """
     masses, pulls = fit.weights[:, None] * fit.curvatures, fit.weights[:, None] * fit.gradients
     total, noise = masses.sum(axis=0), fit.weights @ np.square(fit.gradients) / masses.sum(axis=0)
@@ -111,7 +139,9 @@ def _upper_end(numbers: Floats, slopes: Floats, fit: _Fit, twins: Floats) -> tup
         prior, error = np.square(slopes) + noise / (fit.weights @ fit.weights) / spread, noise / information
         kept = prior / (prior + error)
         bend = kept * score / information
-        evidence = (np.log(error / (prior + error)) + bend * score / noise) / 2 - math.log(len(_KNOTS))
+        evidence = (np.log(error / (prior + error)) + bend * score / noise) / 2 - math.log(
+            _ODDS_OF_A_LINE * len(_KNOTS)
+        )
         stretch = np.broadcast_to(np.maximum(1 - knots, _SHORTEST_STRETCH)[:, None], bend.shape)
         change = np.sqrt(np.square(bend) + kept * error)
         found.append([evidence, bend * (1 - along), change / stretch, change * (1 - along)])
@@ -120,4 +150,4 @@ def _upper_end(numbers: Floats, slopes: Floats, fit: _Fit, twins: Floats) -> tup
     edge = slopes + (chances * moves).sum(axis=0) / twins
     fading = (chances * rates).sum(axis=0) / twins / (np.abs(edge) + 1e-100)
     doubt = np.sqrt(((chances * np.square(changes)).sum(axis=0) + noise / spread) / twins)
-    return edge, np.clip(fading, _SLOWEST_FADING, 1 / _SLOWEST_FADING), doubt
+    return edge, np.clip(fading, _SLOWEST_FADING, 1 / _SLOWEST_FADING), doubt, 1 - chances.sum(axis=0)

@@ -32,6 +32,7 @@ class Variant:
     entry: "Entry"
     outputs: Floats
     finish: Callable[[], Learnt]
+    is_constant: bool = False
 
 
 @attrs.frozen(eq=False)

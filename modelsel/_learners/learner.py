@@ -92,7 +92,11 @@ def bounds(rows: TrainingRows) -> tuple[float | None, float | None]:
 
 def _rounded(centre: float, value: float, step: float) -> float:
     """Move a value away from a centre, to a whole number of steps."""
-    return float(centre + np.copysign(np.ceil(abs(value - centre) / step - 1e-9) * step, value - centre) if step else value)
+    return float(
+        centre + np.copysign(np.ceil(abs(value - centre) / step - 1e-9) * step, value - centre)
+        if step
+        else value
+    )
 
 
 def error_of(rows: TrainingRows, *outputs: Floats, shares: Floats | None = None) -> float:

@@ -10,34 +10,66 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 from modelsel._prediction.predictor import blended_losses
 
-_PULL = 4.0  # toward even shares, in rows' worth of log likelihood
+# The prior pulls toward each candidate by so many rows' worth of log likelihood. These did best in benchmarks/awkward.py.
+_PULL, _PULL_OF_A_CONSTANT = 0.8, 0.3
+_MOST_PULL, _FEW_ROWS = 6.0, 100  # toward the first candidate, on few rows, where any other may win by chance
 _DOUBT = 0.5  # standard errors: the shares were fitted to the rows that measure their gain
 _RESAMPLES, _MOST_ROWS_TO_RESAMPLE = 8, 2000  # with more rows, no few decide the shares anyway
 _LEAST_SHARE = 0.04  # smaller ones cost time, and made the error on twenty tables no lower
+_LEAST_SHARE_OF_A_CONSTANT = 0.01  # it costs no time
 
 
-def shares(loss: Loss, outputs: Floats, targets: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
-    """Average the most probable shares over reweighted rows. `outputs` is (candidates, rows, outputs)."""
+def shares(
+    loss: Loss,
+    outputs: Floats,
+    targets: Floats,
+    weights: Floats,
+    rng: np.random.Generator,
+    has_constant: bool = False,
+) -> Floats:
+    """Give the shares of `outputs`, which is (candidates, rows, outputs). The simplest come first, after any constant."""
     errors = np.array([np.average(loss.value(each, targets), weights=weights) for each in outputs])
     if len(outputs) == 1 or errors.min() <= 1e-12 * np.ptp(errors):
         return np.asarray(np.eye(len(outputs))[errors.argmin()])
-    # Unless the loss is a log probability, the noise level is the best candidate's.
-    unit = 1.0 if loss.is_categorical else 2 * errors.min()
-
-    def cost(logs: Floats, row_weights: Floats) -> float:
-        error = np.average(blended_losses(loss, outputs, softmax(logs), targets), weights=row_weights)
-        return float(error / unit - _PULL / len(targets) * np.log(softmax(logs)).mean())
-
-    start = -np.minimum(errors - errors.min(), 3 * unit) / unit
-    search = partial(minimize, cost, start, method="L-BFGS-B", bounds=[(-12, 12)] * len(start), tol=1e-7)
+    pulls, least = np.full(len(outputs), _PULL), np.full(len(outputs), _LEAST_SHARE)
+    pulls[int(has_constant)] = np.clip(_MOST_PULL * _FEW_ROWS / len(targets), _PULL, _MOST_PULL)
+    if has_constant:
+        pulls[0], least[0] = _PULL_OF_A_CONSTANT, _LEAST_SHARE_OF_A_CONSTANT
+        if loss.is_categorical:  # the few rows of a rare class are easily told from the others by chance
+            counts = np.append(targets.sum(axis=0), len(targets) - targets.sum(axis=0))
+            pulls[0] += _MOST_PULL / max(counts.min(), 1)
     is_few = len(weights) <= _MOST_ROWS_TO_RESAMPLE
-    reweighted = weights * rng.exponential(size=(_RESAMPLES, len(weights))) if is_few else [weights]
-    mix = np.mean([softmax(search(args=(each,)).x) for each in reweighted], axis=0)
-    # What the others gain over the first candidate may be chance, so they count only as far as it is clear.
-    gains = loss.value(outputs[0], targets) - blended_losses(loss, outputs, mix, targets)
+    reweighted = weights * rng.exponential(size=(_RESAMPLES, len(weights))) if is_few else weights[None]
+    count = 1 + has_constant
+    simple, mix = (
+        _most_probable(loss, outputs[:end], errors[:end], pulls[:end], targets, reweighted)
+        for end in (count, None)
+    )
+    # What the others gain over the simplest may be chance, so they count only as far as it is clear.
+    gains = blended_losses(loss, outputs[:count], simple, targets) - blended_losses(
+        loss, outputs, mix, targets
+    )
     gain = np.average(gains, weights=weights)
     noise = np.linalg.norm(weights * (gains - gain)) / weights.sum()
     trust = ndtr(gain / noise - _DOUBT) if noise else 1.0
-    mix = trust * mix + (1 - trust) * np.eye(len(mix))[0]
-    mix[mix < min(_LEAST_SHARE, mix.max())] = 0
+    mix = trust * mix + (1 - trust) * np.pad(simple, (0, len(mix) - count))
+    mix[mix < np.minimum(least, mix.max())] = 0
     return np.asarray(mix / mix.sum())
+
+
+def _most_probable(
+    loss: Loss, outputs: Floats, errors: Floats, pulls: Floats, targets: Floats, reweighted: Floats
+) -> Floats:
+    """Average the most probable shares over some weightings of the rows."""
+    if len(outputs) == 1:
+        return np.ones(1)
+    # Unless the loss is a log probability, the noise level is the best candidate's.
+    unit = 1.0 if loss.is_categorical else 2 * errors.min()
+
+    def cost(logs: Floats, weights: Floats) -> float:
+        error = np.average(blended_losses(loss, outputs, softmax(logs), targets), weights=weights)
+        return float(error / unit - pulls @ np.log(softmax(logs)) / len(targets))
+
+    start = -np.minimum(errors - errors.min(), 3 * unit) / unit
+    search = partial(minimize, cost, start, method="L-BFGS-B", bounds=[(-12, 12)] * len(start), tol=1e-7)
+    return np.asarray(np.mean([softmax(search(args=(each,)).x) for each in reweighted], axis=0))

@@ -123,7 +123,9 @@ class _Variant:
         check_time()
         rows, began = self._rows, time.perf_counter()
         with share_of_time(_SHARE_TO_GROW):
-            grown = self._boosting.cross_validate(rows.folds, self._shifts, self._rate, int(_FURTHER * _rounds(rows)))
+            grown = self._boosting.cross_validate(
+                rows.folds, self._shifts, self._rate, int(_FURTHER * _rounds(rows))
+            )
         per_fold = (time.perf_counter() - began) / len(grown)
         outputs = bounded(self._boosting.held_out(grown, rows.folds), *rows.shared(bounds))
         return outputs, lambda: self._finish(grown, per_fold, outputs)

@@ -116,7 +116,9 @@ class Kernel(SumOfFeatures):
                 f"length_scales must be one number or {len(variances)}, but its shape is {scales.shape}."
             )
         scales = np.broadcast_to(scales, variances.shape)
-        points = inducing_points(X, scales[inputs], self.n_points, rng) if self.points is None else self.points
+        points = (
+            inducing_points(X, scales[inputs], self.n_points, rng) if self.points is None else self.points
+        )
         if points.shape[1] != X.shape[1]:
             raise InputError(f"points has {points.shape[1]} columns, but X has {X.shape[1]}.")
         return attrs.evolve(self, length_scales=scales, points=points, inputs=inputs)

@@ -1,5 +1,7 @@
 """What a predictor does with numbers beyond their training range."""
 
+import math
+
 import attrs
 import numpy as np
 
@@ -14,44 +16,47 @@ class Edges:
 
     Attributes:
         positions: Those of the numbers among the values.
-        slopes, fadings, doubts: Of shape (2, numbers, outputs), for below and above the range. A doubt is the
-            standard deviation of an output at a distance of 1.
+        steps, slopes, fadings, doubts: Of shape (2, numbers, outputs), for below and above the range. A step is
+            added in the course of the margin. A doubt is the standard deviation of an output at a distance of 1.
     """
 
     positions: Ints
     low: Floats
     high: Floats
     margin: float
+    steps: Floats
     slopes: Floats
     fadings: Floats
     doubts: Floats
 
     def __attrs_post_init__(self) -> None:
-        if not ((self.low < self.high).all() and (self.fadings > 0).all() and self.margin >= 0):
+        if not ((self.low < self.high).all() and (self.fadings > 0).all() and self.margin > 0):
             raise ValueError("its trends beyond the training range are impossible")
 
     def held(self, values: Floats) -> tuple[Floats, Floats | None]:
         """Give the values that models are to read, and what to add to their outputs, if anything."""
-        rows, numbers, sides, distances = self._beyond(values, self.margin)
-        if not len(rows):
+        rows, numbers, sides, distances = self._beyond(values)
+        if not len(rows) or math.isinf(self.margin):
             return values, None
         held, added = values.copy(), np.zeros((len(values), self.slopes.shape[2]))
         room = self.margin * (self.high - self.low)
-        held[rows, self.positions[numbers]] = np.array([self.low - room, self.high + room])[sides, numbers]
-        fadings = self.fadings[sides, numbers]
-        np.add.at(added, rows, self.slopes[sides, numbers] * np.log1p(fadings * distances) / fadings)
+        cells = rows, self.positions[numbers]
+        held[cells] = np.clip(values[cells], (self.low - room)[numbers], (self.high + room)[numbers])
+        fadings, further = self.fadings[sides, numbers], np.maximum(distances - self.margin, 0)
+        steps = self.steps[sides, numbers] * np.minimum(distances / self.margin, 1)
+        np.add.at(added, rows, steps + self.slopes[sides, numbers] * np.log1p(fadings * further) / fadings)
         return held, added
 
     def doubt(self, values: Floats) -> Floats:
         """Give the standard deviation of each output, as far as it comes from lying beyond the range."""
-        rows, numbers, sides, distances = self._beyond(values, 0.0)
+        rows, numbers, sides, distances = self._beyond(values)
         doubts = np.zeros((len(values), self.doubts.shape[2]))
         np.hypot.at(doubts, rows, self.doubts[sides, numbers] * distances)
         return doubts
 
-    def _beyond(self, values: Floats, margin: float) -> tuple[Ints, Ints, Ints, Floats]:
-        """List the cells beyond the margin: their rows, numbers, sides, and distances from it as a column."""
+    def _beyond(self, values: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+        """List the cells beyond the range: their rows, numbers, sides, and distances from it as a column."""
         from_middle = (values[:, self.positions] - self.low) / (self.high - self.low) - 0.5
-        rows, numbers = np.nonzero(np.abs(from_middle) > 0.5 + margin)
+        rows, numbers = np.nonzero(np.abs(from_middle) > 0.5)
         far = from_middle[rows, numbers]
-        return rows, numbers, (far > 0).astype(np.intp), np.abs(far)[:, None] - (0.5 + margin)
+        return rows, numbers, (far > 0).astype(np.intp), np.abs(far)[:, None] - 0.5

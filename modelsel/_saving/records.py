@@ -102,7 +102,9 @@ def _record(written: Json, kind: type, known: _Known) -> Any:
         else:
             # A file may be older than a field that has a default.
             optional = {field.name for field in attrs.fields(kind) if field.default is not attrs.NOTHING}
-            fields = {name: hint for name, hint in _fields(kind).items() if name in written or name not in optional}
+            fields = {
+                name: hint for name, hint in _fields(kind).items() if name in written or name not in optional
+            }
             record = kind(**{name: _reader(hint)(written[name], known) for name, hint in fields.items()})
         known[id(written)] = known["id", written.get("id")] = record
     return known[id(written)]

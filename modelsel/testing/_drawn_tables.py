@@ -51,7 +51,9 @@ class Table:
 
     def repeated(self, count: int) -> "Table":
         at = np.tile(np.arange(len(self.y)), count)
-        return attrs.evolve(self, X=self.X.iloc[at].reset_index(drop=True), y=self.y[at], weights=self.weights[at])
+        return attrs.evolve(
+            self, X=self.X.iloc[at].reset_index(drop=True), y=self.y[at], weights=self.weights[at]
+        )
 
 
 @st.composite
@@ -61,7 +63,9 @@ def tables_for(draw: st.DrawFn, estimator: Any, n_targets: int) -> Table:
     shapes = draw(st.lists(st.sampled_from(sorted(_SHAPES)), max_size=3, unique=True))
     Z = rng.normal(size=(n_rows + _NEW_ROWS, 1 + len(shapes)))
     Z[-3:, 0] *= 3  # some new rows lie beyond the range
-    X = pd.DataFrame({"x": Z[:, 0]} | {name: _SHAPES[name](z) for name, z in zip(shapes, Z.T[1:], strict=True)})
+    X = pd.DataFrame(
+        {"x": Z[:, 0]} | {name: _SHAPES[name](z) for name, z in zip(shapes, Z.T[1:], strict=True)}
+    )
     curved = np.column_stack([np.tanh(Z[:, 0]) + 0.5 * Z[:, -1], np.abs(Z[:, 0]) - 0.3 * Z[:, -1]])
     signal = draw(st.sampled_from([0.8, 0.3])) * curved[:n_rows] + 0.5 * rng.normal(size=(n_rows, 2))
     if is_classifier(estimator):

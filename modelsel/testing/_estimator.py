@@ -67,7 +67,9 @@ def examples(estimator: Adaptive, tables: int = 5) -> Iterator[Subject]:
 
 def units_and_origins_do_not_matter(subject: Subject) -> None:
     def check(table: Table, data: st.DataObject) -> None:
-        factors = {name: (data.draw(_FACTORS), data.draw(st.sampled_from([-300, 0, 40]))) for name in table.numbers}
+        factors = {
+            name: (data.draw(_FACTORS), data.draw(st.sampled_from([-300, 0, 40]))) for name in table.numbers
+        }
         moved = table.changed(lambda name, values: factors[name][0] * (values + factors[name][1]))
         before, after = _means(subject.fit(table), table.X_new), _means(subject.fit(moved), moved.X_new)
         _require_close(before, after, table, f"Other units and origins, {factors}, changed the predictions")
@@ -96,7 +98,9 @@ def totals_balance(subject: Subject) -> None:
         if is_for_a_mean(fitted.predictor.loss, targets, weights) and not fitted.has_coefficients:
             found, wanted = weights @ _means(estimator, table.X)[:, -targets.shape[1] :], weights @ targets
             if not (np.abs(found - wanted) <= _BALANCED * weights @ np.abs(targets)).all():
-                raise AssertionError(f"The predictions for the training rows average {found}, and y {wanted}.")
+                raise AssertionError(
+                    f"The predictions for the training rows average {found}, and y {wanted}."
+                )
 
     if getattr(subject.estimator, "class_weight", None) is None:
         subject.on_tables(check)
@@ -107,9 +111,13 @@ def a_copy_of_a_row_adds_no_confidence(subject: Subject) -> None:
         count = data.draw(st.integers(2, 4))
         once, copied = subject.fit(table), subject.fit(table.repeated(count))
         cause = f"Giving each row {count} times"
-        _require_close(*(_means(each, table.X_new) for each in (once, copied)), table, f"{cause} changed the predictions")
+        _require_close(
+            *(_means(each, table.X_new) for each in (once, copied)), table, f"{cause} changed the predictions"
+        )
         if not is_classifier(once):
-            before, after = (np.ptp(each.predict_interval(table.X_new), axis=-1).mean() for each in (once, copied))
+            before, after = (
+                np.ptp(each.predict_interval(table.X_new), axis=-1).mean() for each in (once, copied)
+            )
             if not after >= _AS_WIDE * before:
                 raise AssertionError(f"{cause} narrowed the intervals from {before:.4g} to {after:.4g}.")
 
@@ -125,7 +133,9 @@ def saving_and_loading_change_nothing(subject: Subject) -> None:
         for method in ["predict", "predict_proba" if is_classifier(estimator) else "predict_interval"]:
             before, after = (getattr(each, method)(table.X_new) for each in (estimator, loaded))
             if not np.array_equal(before, after):
-                raise AssertionError(f"After saving and loading, {method} gives {after[:3]} for {before[:3]}.")
+                raise AssertionError(
+                    f"After saving and loading, {method} gives {after[:3]} for {before[:3]}."
+                )
         if loaded.summary() != estimator.summary():
             raise AssertionError(f"After saving and loading, the summary is:\n{loaded.summary()}")
 
@@ -140,4 +150,6 @@ def _means(estimator: Any, X: Any) -> Floats:
 def _require_close(before: Floats, after: Floats, table: Table, complaint: str) -> None:
     change = float(np.sqrt(np.mean(np.square(after - before)))) / table.spread
     if not change <= _CLOSE:
-        raise AssertionError(f"{complaint}, by {change:.3g} of the spread of y: {after[:3]} for {before[:3]}.")
+        raise AssertionError(
+            f"{complaint}, by {change:.3g} of the spread of y: {after[:3]} for {before[:3]}."
+        )

@@ -25,7 +25,16 @@ from modelsel._learners.candidate import Candidate
 from modelsel._problem.problem import Problem
 from modelsel._registry.registry import as_part
 from modelsel._search.strategy import SelectionStrategy
-from modelsel.testing import _candidate, _column, _estimator, _hyperparameters, _loss, _model, _regularizer, _strategy
+from modelsel.testing import (
+    _candidate,
+    _column,
+    _estimator,
+    _hyperparameters,
+    _loss,
+    _model,
+    _regularizer,
+    _strategy,
+)
 
 _Check = Callable[[Any], None]
 
@@ -145,7 +154,9 @@ def check_estimator(estimator: Adaptive, *, tables: int = 5) -> None:
     >>> testing.check_estimator(ms.AdaptiveRegressor(ms.Linear(), loss="gamma"), tables=2)
     """
     if not isinstance(estimator, Adaptive):
-        raise InputError(f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not {estimator!r}.")
+        raise InputError(
+            f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not {estimator!r}."
+        )
     _run(_checks_of(_SUITES[Adaptive]), _SUITES[Adaptive], estimator, tables=tables)
 
 

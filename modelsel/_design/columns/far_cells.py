@@ -34,7 +34,9 @@ def on_far_cells(frame: pd.DataFrame, inputs: Iterable[Input], weights: Floats) 
 def _is_lopsided(column: Number) -> bool:
     """Tell from what is already known whether a column needs a look. A wide table has too many to sort."""
     near, far = sorted((column.mean - column.low, column.high - column.mean))
-    return far > _LEAST_SCORE * column.scale > 0 and (far > 2 * near or near > 2 * _LEAST_SCORE * column.scale)
+    return far > _LEAST_SCORE * column.scale > 0 and (
+        far > 2 * near or near > 2 * _LEAST_SCORE * column.scale
+    )
 
 
 def _far(values: Floats) -> Ints:

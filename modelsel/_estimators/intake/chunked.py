@@ -76,7 +76,9 @@ def _of_chunks(settings: Settings, chunks: Chunks, has_names: bool, show: Show) 
     )
     sample = Checked.of(settings, data.survey.sample["X"], data.y, None, data.group_labels)
     given = attrs.evolve(sample, weights=data.weights)
-    return given.through(settings, design, remarks, given.values(design), show=show, new_problem=partial(_problem, data))
+    return given.through(
+        settings, design, remarks, given.values(design), show=show, new_problem=partial(_problem, data)
+    )
 
 
 def _problem(data: ChunkedDataset, X: Matrix, **options: Any) -> Problem:

@@ -114,7 +114,9 @@ class Checked:
         return design, remarks
 
     def values(self, design: Design) -> Matrix:
-        return design.read(self.table if issparse(self.table) else self.table.set_axis(design.names, axis=1))[0]
+        return design.read(self.table if issparse(self.table) else self.table.set_axis(design.names, axis=1))[
+            0
+        ]
 
     def merged(self, first: Ints) -> "Checked":
         """Keep one of each row's copies, with the weight of them all. `first` has each row's original."""
@@ -142,10 +144,14 @@ class Checked:
         if count <= design.counts_weights * _FEW_COPIES * len(counted):
             return self.through(settings, design, remarks, values, **more)
         design, remarks = (merged := self.merged(first)).design(settings)
-        remarks.notes.append(f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows")
+        remarks.notes.append(
+            f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows"
+        )
         return merged.through(settings, design, remarks, merged.values(design), **more)
 
-    def through(self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any) -> Intake:
+    def through(
+        self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any
+    ) -> Intake:
         """Make the rows of a design's values. `more` is for `TrainingRows`."""
         for doubt in remarks.doubts:
             warn(doubt)

@@ -70,11 +70,7 @@ class Calibration:
         with lifted_limit():
             if validated is None:
                 validated = Validated(OutOfFold(rows, self.predictor.predict(self.values[rows])))
-                fitted = (
-                    n_parameters
-                    / np.count_nonzero(self.weights)
-                    / self.predictor.n_outputs
-                )
+                fitted = n_parameters / np.count_nonzero(self.weights) / self.predictor.n_outputs
                 growth = 1 / (1 - min(fitted, _MOST_FITTED_SHARE))
             if self.uncertainty:
                 some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
@@ -97,7 +93,9 @@ class Calibration:
             scale, targets = Scale.of(loss, y[self.weights > 0, output]), y[rows, output]
             law = law_of(loss, targets, own, weights, n_parameters)
             centres, rng = scale.forward(own), np.random.default_rng([self.seed, 16])
-            residuals, sizes, is_zero = _scores(law, targets, own, rng) if law else _residuals(scale, targets, centres)
+            residuals, sizes, is_zero = (
+                _scores(law, targets, own, rng) if law else _residuals(scale, targets, centres)
+            )
             spread, spreads = Spread(), np.ones(len(rows))
             if output < (1 if is_out_of_time() else _MOST_SPREADS):
                 with one_blas_thread():
@@ -125,7 +123,9 @@ def _residuals(scale: Scale, targets: Floats, centres: Floats) -> tuple[Floats, 
     return residuals, sizes, is_zero
 
 
-def _scores(law: Law, targets: Floats, means: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Bools]:
+def _scores(
+    law: Law, targets: Floats, means: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats, Bools]:
     """Do the same with normal scores. Their sizes are in the units of the root of y, as the centres are."""
     scores = law.scores(targets, means, rng)
     unit = np.abs(np.sqrt(targets) - np.sqrt(means)).mean() / np.abs(scores).mean()

@@ -57,14 +57,18 @@ class Noise:
 
         lower = end(np.full(len(means), (1 - level) / 2))
         # An end that is a whole number, or 0, misses less below. The interval may then miss more above.
-        missed = np.minimum(self.quantiles.below(as_score(law.below(lower, means)) / spreads), (1 - level) / 2)
+        missed = np.minimum(
+            self.quantiles.below(as_score(law.below(lower, means)) / spreads), (1 - level) / 2
+        )
         ends = np.column_stack([lower, end(np.minimum(level + missed * (lower > 0), 1 - 1e-15))])
         if doubts is not None:
             roots, centres = np.sqrt(ends), np.sqrt(means)[:, None]
             halves = np.abs(roots - centres)
             roots += _OUTWARD * (np.hypot(halves, np.sqrt(doubts) - centres) - halves)
             ends = np.square(np.maximum(roots, 0))
-        return np.round(ends) if law.is_whole else np.maximum(ends, [0, 1] * means[:, None] * (ends[:, :1] == 0))
+        return (
+            np.round(ends) if law.is_whole else np.maximum(ends, [0, 1] * means[:, None] * (ends[:, :1] == 0))
+        )
 
 
 @attrs.frozen(eq=False)

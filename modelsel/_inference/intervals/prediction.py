@@ -50,10 +50,16 @@ def columns_of_spread(fitted: Fitted) -> Bools:
     return np.isin(np.arange(len(design.columns)), design.plain_sources[columns])
 
 
-def _doubts(fitted: Fitted, intervals: Intervals, level: float, values: Matrix, means: Floats) -> list[Floats | None]:
+def _doubts(
+    fitted: Fitted, intervals: Intervals, level: float, values: Matrix, means: Floats
+) -> list[Floats | None]:
     """Give each output an interval for what no row that was left out had: new levels, and values beyond the range."""
     if (uncertainty := fitted.uncertainty) is not None:
-        return [_around_the_mean(fitted, uncertainty, level, values, intervals.usual_variance, intervals.groupings)]
+        return [
+            _around_the_mean(
+                fitted, uncertainty, level, values, intervals.usual_variance, intervals.groupings
+            )
+        ]
     edges, loss = fitted.predictor.edges, fitted.predictor.loss
     if edges is None or not (reaches := ndtri((1 + level) / 2) * edges.doubt(values)).any():
         return [None] * means.shape[1]

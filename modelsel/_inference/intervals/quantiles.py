@@ -35,7 +35,9 @@ class Quantiles:
         # A new residual is as likely to fall in any gap between n others, so the i-th is the quantile i / (n + 1).
         probabilities = (count * shares + 0.5) / (count + 1)
         entries = np.arange(len(values)) * min(max(len(values) // _PER_ENTRY, 2), len(values)) // len(values)
-        probabilities, values = (np.bincount(entries, each) / np.bincount(entries) for each in (probabilities, values))
+        probabilities, values = (
+            np.bincount(entries, each) / np.bincount(entries) for each in (probabilities, values)
+        )
         if len(values) > _MOST_ENTRIES:
             grid = expit(np.linspace(logit(probabilities[0]), logit(probabilities[-1]), _MOST_ENTRIES))
             probabilities, values = grid, np.interp(grid, probabilities, values)

@@ -1,0 +1,160 @@
+"""The default model on tables that are awkward, but ordinary."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.linear_model import TweedieRegressor
+
+import modelsel as ms
+from modelsel._estimators.attributes import fitted_of
+
+far_values = pytest.mark.filterwarnings("ignore:Some values lie far outside")
+
+
+def fit(X, y, weights=None, **options):
+    return ms.AdaptiveRegressor(random_state=0, **options).fit(X, y, weights)
+
+
+def rmse(first, second):
+    return np.sqrt(np.mean((first - second) ** 2))
+
+
+def claims(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2300, 3))
+    chances = expit(1.5 * X[:, 0] - 1.8)
+    return X, (rng.random(2300) < chances) * rng.gamma(2, 50, 2300), 100 * chances
+
+
+@pytest.mark.parametrize(
+    "seed", [7, pytest.param(1, marks=pytest.mark.ci), pytest.param(2, marks=pytest.mark.ci)]
+)
+def test_rows_of_zero_do_not_make_the_kernel_interpolate(seed):
+    X, y, means = claims(seed)
+    model, glm = (
+        fit(X[:300], y[:300], loss="tweedie"),
+        TweedieRegressor(power=1.3, alpha=0).fit(X[:300], y[:300]),
+    )
+    ours = rmse(model.predict(X[300:]), means[300:])
+    assert ours < min(rmse(glm.predict(X[300:]), means[300:]), rmse(y[:300].mean(), means[300:]))
+    assert model.relevance_[0] > 0.8
+    assert max(result.effective_parameters for result in model.results_) < 20
+
+
+@pytest.mark.parametrize(
+    "loss",
+    ["tweedie", *(pytest.param(each, marks=pytest.mark.ci) for each in ("gamma", "negative-binomial"))],
+)
+def test_the_predictions_for_heavy_tailed_costs_add_up_to_their_total(loss):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "b", "c"]).assign(
+        years=rng.uniform(0.2, 2, 400)
+    )
+    y = np.ceil(X["years"] * rng.lognormal(3 + 0.6 * np.tanh(2 * X["a"]), 1.5))
+    y *= (rng.random(400) < 0.7) | (loss == "gamma")
+    weights = rng.uniform(1, 5, 400)
+    model = fit(X, y, weights, loss=loss, exposure="years", candidates=["linear", "trees", "additive"])
+    assert weights @ model.predict(X) == pytest.approx(weights @ y, rel=1e-6)
+
+
+def test_a_quantile_is_not_moved_to_the_mean():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 2)), rng.exponential(size=300)
+    model = fit(X, y, loss=ms.Quantile(0.9), candidates=["linear", "trees"])
+    assert np.mean(y < model.predict(X)) == pytest.approx(0.9, abs=0.03)
+
+
+@far_values
+@pytest.mark.parametrize("loss", ["gamma", pytest.param("poisson", marks=pytest.mark.ci)])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.ci) for each in (1, 2))])
+def test_a_log_link_does_not_blow_up_on_a_skewed_column(loss, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(size=300)
+    y = rng.gamma(4, np.sqrt(x) / 2) if loss == "gamma" else rng.poisson(2 * np.sqrt(x))
+    far = x.max() * np.array([1, 1.5, 4])
+    ratios = fit(x[:, None], y, loss=loss).predict(far[:, None]) / (2 * np.sqrt(far))
+    assert ((ratios > 1 / 3) & (ratios < 3)).all()
+
+
+@far_values
+@pytest.mark.parametrize("seed", [0, *(pytest.param(each, marks=pytest.mark.ci) for each in (1, 2, 3))])
+def test_a_trend_that_was_seen_to_flatten_fades_and_the_interval_widens(seed):
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(40, 3))
+    model = fit(np.exp(1.5 * Z), Z[:, 0] + 0.5 * rng.normal(size=40))
+    X_new, truth = np.array([[1.0, 1, 1], [132, 1, 1]]), np.log(132) / 1.5
+    (near, far), widths = model.predict_interval(X_new), np.ptp(model.predict_interval(X_new), axis=1)
+    assert abs(model.predict(X_new)[1] - truth) < 2.5
+    assert far[0] < truth < far[1]
+    assert near[0] < 0 < near[1]
+    assert widths[1] > 2 * widths[0]
+
+
+@far_values
+def test_a_line_that_held_throughout_goes_on():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, (100, 2))
+    model = fit(X, 2 * X[:, 0] - X[:, 1] + rng.normal(0, 0.1, 100))
+    assert_allclose(model.predict([[100, 5], [5, -30], [-20, 40]]), [195, 40, -80], rtol=0.02)
+
+
+@far_values
+def test_nearly_equal_columns_go_on_together():
+    """Their slopes are large and cancel, so holding one back by itself would give nonsense."""
+    rng = np.random.default_rng(0)
+    level, detail = rng.uniform(0, 1, 120), rng.normal(size=120)
+    X = level[:, None] + 0.01 * np.outer(detail, np.linspace(-1, 1, 6)) + 1e-4 * rng.normal(size=(120, 6))
+    model = fit(X, level + detail + rng.normal(0, 0.05, 120), candidates=["linear", "trees", "kernel"])
+    assert_allclose(model.predict(np.full((2, 6), [[1.5], [-1.0]])), [1.5, -1], atol=0.3)
+
+
+@far_values
+def test_a_named_net_keeps_its_predictions_but_not_its_confidence_beyond_the_range():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 80)
+    model = fit(x[:, None], 3 * x + rng.normal(0, 0.1, 80), model=ms.MLP((2,)))
+    predictor = fitted_of(model).predictor
+    (own,), X_new = predictor.members[0].outputs(np.array([[3.0]]))[0], [[0.5], [3.0]]
+    assert model.predict(X_new)[1] == pytest.approx(own + predictor.shift[0])
+    lower, upper = model.predict_interval(X_new)[1]
+    assert lower < 9 < upper
+
+
+@pytest.mark.ci
+def test_on_pure_noise_it_is_about_as_good_as_a_constant():
+    ratios = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(2040, 6)), rng.normal(size=2040)
+        ratios.append((rmse(fit(X[:40], y[:40]).predict(X[40:]), y[40:]) / rmse(y[:40].mean(), y[40:])) ** 2)
+    assert np.mean(ratios) < 1.05
+
+
+def two_targets(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    return X, np.column_stack([X[:, 0], np.abs(X[:, 1])]) + 0.2 * rng.normal(size=(n_rows, 2))
+
+
+def test_each_of_two_targets_is_fitted_as_if_it_were_alone():
+    (X, Y), (X_new, _) = two_targets(80, 0), two_targets(50, 1)
+    Y, options = Y * [1, 1000], {"candidates": ["linear", "additive"]}
+    both, alone = fit(X, Y, **options), [fit(X, y, **options) for y in Y.T]
+    assert_allclose(both.predict(X), np.transpose([each.predict(X) for each in alone]), 1e-9)
+    assert_allclose(both.predict(X_new), np.transpose([each.predict(X_new) for each in alone]), 0.05)
+    assert both.predict_interval(X_new).shape == (50, 2, 2)
+    assert both.shares_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("options", [{"model": ms.Linear()}, {"candidates": ["linear", "additive"]}])
+def test_many_targets_share_a_model_in_which_none_counts_more_by_its_scale(options):
+    X, Y = two_targets(80, 0)
+    Y, offset = np.tile(Y, 6) + np.random.default_rng(2).normal(0, 0.1, (80, 12)), np.cos(np.arange(80))
+    X, factors = np.column_stack([X, offset]), 10.0 ** np.arange(-6, 6)
+    plain, scaled = (fit(X, each + offset[:, None], offset=4, **options) for each in (Y, Y * factors))
+    added = offset[:, None]
+    assert_allclose((scaled.predict(X) - added) / factors, plain.predict(X) - added, atol=1e-4)
+    if "model" in options:
+        assert_allclose(scaled.predict(X), X @ scaled.coef_.T + scaled.intercept_ + added, 1e-6, 1e-9)
