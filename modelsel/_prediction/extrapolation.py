@@ -17,7 +17,7 @@ class Edges:
     Attributes:
         positions: Those of the numbers among the values.
         steps, slopes, fadings, doubts: Of shape (2, numbers, outputs), for below and above the range. A step is
-            added in the course of the margin. A doubt is the standard deviation of an output at a distance of 1.
+            added in the course of the margin. A doubt is the standard deviation of the slope.
     """
 
     positions: Ints
@@ -51,7 +51,8 @@ class Edges:
         """Give the standard deviation of each output, as far as it comes from lying beyond the range."""
         rows, numbers, sides, distances = self._beyond(values)
         doubts = np.zeros((len(values), self.doubts.shape[2]))
-        np.hypot.at(doubts, rows, self.doubts[sides, numbers] * distances)
+        fadings = np.minimum(self.fadings[sides, numbers], 1)  # a trend that stopped may start again
+        np.hypot.at(doubts, rows, self.doubts[sides, numbers] * np.log1p(fadings * distances) / fadings)
         return doubts
 
     def _beyond(self, values: Floats) -> tuple[Ints, Ints, Ints, Floats]:
