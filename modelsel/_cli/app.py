@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from modelsel._cli.arguments import FileOptions, FitOptions, with_groups
+from modelsel._cli.arguments import FileOptions, FitOptions, StrictCommand, with_groups
 from modelsel._cli.options import make_part, make_strategy
 from modelsel._cli.terminal import remark
 from modelsel._interfaces.errors import ModelselError
@@ -51,7 +51,7 @@ def modelsel(
     """
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 @with_groups
 def fit(
     table: TableOrFolder,
@@ -111,7 +111,7 @@ def fit(
         run(data, settings.after(monotonic() - began), as_json, out, report)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 @with_groups
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
@@ -138,7 +138,7 @@ def predict(
     run(model, table, file.dialect(), keep or (), interval, of)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 @with_groups
 def compare(
     table: Annotated[str, Argument(metavar="TABLE", help=_FILE)],

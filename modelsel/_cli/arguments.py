@@ -1,12 +1,14 @@
 """The options that several commands share. Each field of a group is one option."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import attrs
 from typer import Option
+from typer.core import TyperCommand, TyperOption
 
 from modelsel._cli.options import column_kinds, make_part
 from modelsel._files.formats.dialect import Dialect
@@ -92,6 +94,17 @@ class FitOptions:
             seed=self.seed,
             **others,
         )
+
+
+class StrictCommand(TyperCommand):
+    """A command that refuses a second value of an option that takes one. Typer would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                raise InputError(f"{option.opts[0]} takes one value, but is given {count} times.")
+        return super().parse_args(ctx, args)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

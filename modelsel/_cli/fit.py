@@ -113,7 +113,7 @@ def _is_standard_input(path: Path) -> bool:
 
 def _print(assessment: Assessment) -> None:
     data, estimator = assessment.data, assessment.estimator
-    say(f"{data.task} Used {data.n_rows:,} rows.", "")
+    say(f"Fitted {data.y.name!r} on {data.n_rows:,} rows.", "")
     say(verdict.caption(assessment))
     say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
     say(verdict.comparison(assessment), *verdict.remarks(assessment), "")

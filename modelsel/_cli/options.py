@@ -29,9 +29,11 @@ def _split_options(text: str) -> tuple[str, dict[str, object]]:
     stray, *pairs = _OPTION.split(rest)
     if stray.strip():
         raise InputError(f"Write options as {name}:option=value,option=value, not as {text!r}.")
-    options = {
-        key.replace("-", "_"): _value(value) for key, value in zip(pairs[::2], pairs[1::2], strict=True)
-    }
+    options: dict[str, object] = {}
+    for key, value in zip(pairs[::2], pairs[1::2], strict=True):
+        if (key := key.replace("-", "_")) in options:
+            raise InputError(f"The option {key} is given twice in {text!r}.")
+        options[key] = _value(value)
     return name.strip(), options
 
 
