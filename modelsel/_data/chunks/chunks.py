@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from modelsel._data.chunks.fingerprints import fingerprint
 from modelsel._data.chunks.tree import itself, tree_sum
 from modelsel._data.dataset import is_reordered
 from modelsel._interfaces.arrays import Matrix
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _Sum = TypeVar("_Sum")
 _Answer = TypeVar("_Answer")
+_Fingerprints = dict[int, dict[str, tuple[int, int]]]  # by the chunk's number, and then by its field
 
 FROM_ONE_FRAME = "Take both from one data frame, and if you persist it, do so before you take its columns."
 
@@ -78,6 +80,7 @@ class Chunks:
         encode: If X is a table, what makes a matrix of some of its rows.
         census: One that has been taken already.
         on_pass: Is told the purpose of each pass before it begins.
+        seen: What earlier passes found in the chunks. Copies of this object share it.
     """
 
     pieces: Mapping[str, Sequence[Any]]
@@ -88,6 +91,7 @@ class Chunks:
     encode: Callable[[Any], Matrix] | None = None
     census: Census | None = None
     on_pass: Callable[[str], None] | None = None
+    seen: _Fingerprints = attrs.field(factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -121,12 +125,15 @@ class Chunks:
         pieces = {field: each for field, each in self.pieces.items() if reads_inputs or field != "X"}
         starts = accumulate(self.lengths or [0] * len(self.names), initial=0)
         arguments = zip(self.names, count(), starts, *pieces.values(), strict=False)
+        of_chunk = partial(_work_on, [*self.prepare, work], tuple(pieces), dict(self.seen))
         try:
-            return tree_sum(partial(_work_on, [*self.prepare, work], tuple(pieces)), arguments, join, finish)
+            seen, answer = tree_sum(of_chunk, arguments, partial(_joined, join), partial(_finished, finish))
         except (KeyError, ValueError) as error:
             if not isinstance(error, InputError):
                 _name_unreadable(self.names, list(zip(*pieces.values(), strict=True)))
             raise
+        self.seen.update(seen)
+        return answer
 
 
 def _name_unreadable(names: Sequence[str], pieces: Sequence[Any]) -> None:
@@ -155,11 +162,12 @@ def _name_unreadable(names: Sequence[str], pieces: Sequence[Any]) -> None:
 def _work_on(
     steps: Sequence[Callable[[Any], Any]],
     fields: Sequence[str],
+    seen: _Fingerprints,
     name: str,
     number: int,
     start: int,
     *values: Any,
-) -> Any:
+) -> tuple[_Fingerprints, Any] | None:
     given = dict(zip(fields, values, strict=True))
     n_rows = len(given["y"])
     for field, each in given.items():
@@ -169,5 +177,26 @@ def _work_on(
             )
         if is_reordered(each, given["y"]):
             raise InputError(f"{field} and y have the same rows in different orders. {FROM_ONE_FRAME}")
+    found, earlier = {field: fingerprint(each) for field, each in given.items()}, seen.get(number, {})
+    was_empty = bool(seen) and not earlier
+    if (was_empty and n_rows) or any(found[field] != earlier[field] for field in found.keys() & earlier):
+        raise InputError(
+            "The rows, or their order, differ from one pass to the next, as after a random draw or a shuffle. "
+            "Persist the whole table or save it as Parquet, and then take X and y from it."
+        )
+    if not n_rows:
+        return None
     chunk = Chunk(**given, number=number, start=start, name=name)
-    return reduce(lambda done, step: step(done), steps, chunk) if n_rows else None
+    return {number: earlier | found}, reduce(lambda done, step: step(done), steps, chunk)
+
+
+def _joined(
+    join: Callable[[_Sum, _Sum], _Sum], first: tuple[_Fingerprints, _Sum], second: tuple[_Fingerprints, _Sum]
+) -> tuple[_Fingerprints, _Sum]:
+    return first[0] | second[0], join(first[1], second[1])
+
+
+def _finished(
+    finish: Callable[[_Sum], _Answer], total: tuple[_Fingerprints, _Sum]
+) -> tuple[_Fingerprints, _Answer]:
+    return total[0], finish(total[1])

@@ -1,13 +1,14 @@
 """Dask's arrays and data frames as `Chunks`, and lazy answers for their rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from modelsel._data.chunks.chunks import FROM_ONE_FRAME, Chunk, Chunks
+from modelsel._data.chunks.graphs import is_dask_frame, pieces_of
 from modelsel._data.dataset import per_row
 from modelsel._interfaces.errors import InputError
 
@@ -16,17 +17,12 @@ def is_dask(values: object) -> bool:
     return hasattr(type(values), "__dask_graph__") and hasattr(values, "to_delayed")
 
 
-def is_dask_frame(values: object) -> bool:
-    """Tell whether `values` is a Dask data frame or series."""
-    return is_dask(values) and hasattr(values, "divisions")
-
-
 def as_chunks(X: Any, y: Any, **others: Any) -> Chunks:
     """Cut y and the `others`, which are further fields of `Chunk`, at the same rows as X."""
     X = _whole_rows(X)
     lengths = _known_lengths(X)
     given = {name: each for name, each in {"y": y, **others}.items() if each is not None or name == "y"}
-    pieces = {"X": _pieces(X)} | {name: _cut_as(X, each, name) for name, each in given.items()}
+    pieces = _pieces(X, given)
     names = [f"{'partition' if is_dask_frame(X) else 'chunk'} {number}" for number in range(len(pieces["X"]))]
     if is_dask_frame(X):
         check = partial(_with_columns, list(X.columns))
@@ -40,12 +36,11 @@ def lazily(answer: Callable[..., Any], like: Any, X: Any, **others: Any) -> Any:
     from dask.delayed import delayed
 
     X = _whole_rows(X)
-    inputs, job = _pieces(X), delayed(_Answer(answer, like[:0], tuple(others)), traverse=False)
-    lengths = _known_lengths(X) or [math.nan] * len(inputs)
-    more = [_cut_as(X, each, name) for name, each in others.items()]
+    job = delayed(_Answer(answer, like[:0], tuple(others)), traverse=False)
+    lengths = _known_lengths(X) or [math.nan] * X.npartitions
     blocks = [
         array.from_delayed(job(number, *values), (length, *like.shape[1:]), meta=like[:0])
-        for number, (length, *values) in enumerate(zip(lengths, inputs, *more, strict=True))
+        for number, (length, *values) in enumerate(zip(lengths, *_pieces(X, others).values(), strict=True))
     ]
     return array.concatenate(blocks, allow_unknown_chunksizes=True)
 
@@ -79,13 +74,11 @@ def _known_lengths(values: Any) -> tuple[int, ...] | None:
     return None if is_dask_frame(values) or math.isnan(values.shape[0]) else values.chunks[0]
 
 
-def _pieces(values: Any) -> list[Any]:
-    """List the delayed chunks. Optimized apart, X and y would repeat shared work, and might be cut differently."""
-    pieces = values.to_delayed(optimize_graph=False)
-    return pieces if isinstance(pieces, list) else pieces.ravel().tolist()
+def _pieces(X: Any, others: Mapping[str, Any]) -> dict[str, list[Any]]:
+    return pieces_of({"X": X} | {name: _cut_as(X, each, name) for name, each in others.items()})
 
 
-def _cut_as(X: Any, values: Any, name: str) -> list[Any]:
+def _cut_as(X: Any, values: Any, name: str) -> Any:
     from dask import array
 
     lengths = _known_lengths(X)
@@ -109,4 +102,4 @@ def _cut_as(X: Any, values: Any, name: str) -> list[Any]:
             f"{name} must be a Dask series or array that is cut into the same {X.npartitions} chunks as X. "
             f"{FROM_ONE_FRAME}"
         )
-    return _pieces(values)
+    return values
