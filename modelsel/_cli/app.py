@@ -106,7 +106,7 @@ def fit(
         candidates=None if candidates is None else [name.strip() for name in candidates.split(",")],
         max_seconds=max_seconds,
     )
-    roles = options.roles(time_order=time_order, time=time)
+    roles = options.roles(terms, time_order=time_order, time=time)
     with opened(table, file.dialect(), roles, settings, scheduler) as (data, settings):
         run(data, settings.after(monotonic() - began), as_json, out, report)
 

@@ -69,11 +69,13 @@ class FitOptions:
     ] = 0
     jobs: Annotated[int | None, Option(metavar="N", help="Processes to use; -1 for one per core.")] = None
 
-    def roles(self, **others: Any) -> "Roles":
+    def roles(self, terms: str | None = None, **others: Any) -> "Roles":
+        from modelsel._design.from_files import curves_in
         from modelsel._files.roles import Roles
 
         return Roles(
             target=self.target,
+            curves=curves_in(terms) if terms else (),
             loss=make_part("loss", loss) if (loss := self.loss or (self.exposure and "poisson")) else None,
             ignore=self.ignore or (),
             category=self.category or (),

@@ -10,10 +10,11 @@ import pandas as pd
 
 from modelsel._cli.terminal import remark
 from modelsel._design.from_files import ROLE, levels_of, read_inputs
+from modelsel._files.cells import require_values
 from modelsel._files.conventions import Reading
-from modelsel._files.folder.parts import Folder, columns_in_path, with_columns
+from modelsel._files.folder.parts import Folder, read_part
 from modelsel._files.formats.dialect import Dialect
-from modelsel._files.reading import NoRows, read_table
+from modelsel._files.reading import NoRows
 from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._prediction.predictor import class_probabilities
@@ -86,10 +87,10 @@ def _answers(
     model, predictor, classes = document
     read = list(compress(predictor.design.columns, is_read))
     wanted = {column.name: ROLE for column in read} | dict.fromkeys(keep, "--keep")
-    in_path = {name: value for name, value in columns_in_path(source).items() if name in wanted}
-    required = {name: role for name, role in wanted.items() if name not in in_path}
-    table = with_columns(read_table(source, dialect, required, levels_of(read)), in_path)
+    table = read_part(source, source, dialect, wanted, levels_of(read))
     copied = table.cells[[table.find(name, "--keep") for name in keep]]
+    for _, column in copied.items():
+        require_values(column)
     inputs, notes = read_inputs(table, read, Reading.from_json(model.get("reading") or {}))
     X, concerns = predictor.design.read(pd.DataFrame(inputs, index=table.cells.index))
     notes = [*table.notes, *notes, *(f"Warning: {concern}" for concern in concerns)]

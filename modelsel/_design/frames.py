@@ -80,7 +80,9 @@ def _of_records(records: Sequence[Mapping[Any, Any]]) -> pd.DataFrame:
 def _as_series(column: nw.Series[Any]) -> pd.Series:
     """Convert by way of NumPy, since polars' own conversion needs pyarrow."""
     kind = column.dtype
-    if kind.is_numeric() and not (kind.is_integer() and not column.null_count()):
+    if kind.is_integer() and column.null_count():  # a float has too few digits for a long code
+        return pd.Series(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
+    if kind.is_numeric() and not kind.is_integer():
         return pd.Series(column.cast(nw.Float64).to_numpy())
     if isinstance(kind, nw.Datetime) and kind.time_zone:
         moments = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()

@@ -11,6 +11,7 @@ from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Column
 from modelsel._design.columns.date import Date
 from modelsel._design.columns.number import Duration, Number
+from modelsel._design.terms.syntax import parse_unless_auto
 from modelsel._files.cells import CellReader, as_text
 from modelsel._files.conventions import Reading
 from modelsel._files.formats.table import Table, trimmed
@@ -22,7 +23,7 @@ ROLE = "an input of the model"
 _TRUTH = {"true": "1", "false": "0"}
 # pandas reads these as empty cells, so a model that was fitted in Python has no such levels.
 _READ_AS_EMPTY = ("NA", "N/A", "NaN", "nan", "None", "NULL", "null")
-_CODE = re.compile(r"[-+]?(?:\d+(?:\.\d*|,\d\d?)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
+_CODE = re.compile(r"[-+]?(?:\d+(?:\.\d*|,\d\d?)?|\.\d+)(?:[eE][-+]\d{1,3})?")
 _SAME_UNITS = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£"}
 
 
@@ -38,7 +39,10 @@ def read_inputs(
     by_name = dict(zip(found, columns, strict=True))
     texts = {name for name, column in by_name.items() if not isinstance(column, Number)}
     reader = CellReader(table, [name for name in table.cells if name not in texts], training)
-    inputs = {column.name: _values(column, table.cells[name], reader) for name, column in by_name.items()}
+    inputs = {
+        column.name: _values(column, table.cells[name], reader, name in table.texts)
+        for name, column in by_name.items()
+    }
     reader.check()
     notes = reader.notes()
     for name, column in by_name.items():
@@ -62,11 +66,26 @@ def levels_of(columns: Sequence[Column]) -> set[str]:
     return {level for each in columns if isinstance(each, Category) for level in each.levels if level}
 
 
-def _values(column: Column, cells: pd.Series, reader: CellReader) -> pd.Series:
+def curves_in(terms: str) -> list[str]:
+    """Name the columns that these terms fit a curve to."""
+    return [
+        name
+        for term in parse_unless_auto(terms) or ()
+        if term.function in ("s", "te")
+        for name in term.columns
+    ]
+
+
+def _values(column: Column, cells: pd.Series, reader: CellReader, is_typed_text: bool) -> pd.Series:
     if isinstance(column, Category):
-        return _levels(cells, column.levels)
+        return _levels(cells, column.levels, is_typed_text)
     if isinstance(column, Date):
-        return reader.times_of_day(cells) if column.is_time_of_day else reader.dates(cells)
+        reader.known_years[cells.name] = _year(column.low), _year(column.high)
+        return (
+            reader.times_of_day(cells)
+            if column.is_time_of_day
+            else reader.dates(cells, in_utc=bool(column.zone))
+        )
     if not isinstance(column, Number):  # a plugin's kind reads text
         return as_text(cells)
     if isinstance(column, Duration):
@@ -74,6 +93,10 @@ def _values(column: Column, cells: pd.Series, reader: CellReader) -> pd.Series:
     if cells.dtype == object and (column.low, column.high) == (0, 1):  # it may have held booleans
         cells = cells.map(lambda text: _TRUTH.get(text.casefold(), text)).astype(object)
     return reader.numbers(cells)
+
+
+def _year(days: float) -> int:
+    return 1970 + int(days // 365.2425)
 
 
 def _check_unit(cells: pd.Series, unit: str, trained_unit: str) -> None:
@@ -88,10 +111,13 @@ def _check_unit(cells: pd.Series, unit: str, trained_unit: str) -> None:
         )
 
 
-def _levels(cells: pd.Series, levels: Sequence[str | None]) -> pd.Series:
+def _levels(cells: pd.Series, levels: Sequence[str | None], is_typed_text: bool) -> pd.Series:
     """Spell levels as the model does. Its table may have had 1.0 for 1, True for TRUE or NaN for NA."""
     known = {level: level for level in levels if level is not None}
     alike = dict.fromkeys(_READ_AS_EMPTY if None in levels else ()) | {_key(level): level for level in known}
+    # 1.10 is not the level 1.1 if the file's type or the levels show that such digits are text.
+    if is_typed_text or len(set(map(_key, known))) < len(known):
+        alike = {key: level for key, level in alike.items() if not isinstance(key, Decimal)}
     codes, distinct = pd.factorize(as_text(cells))
     names = [known.get(text) or alike.get(_key(text), text) for text in map(str, distinct)]
     return pd.Series(np.array([*names, None], dtype=object)[codes], index=cells.index, dtype=object)

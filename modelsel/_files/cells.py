@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from modelsel._files.conventions import Conventions, Reading
-from modelsel._files.formats.table import UNCOMPUTED, Table, is_empty
+from modelsel._files.formats.table import NESTED, UNCOMPUTED, Table, is_empty
 from modelsel._files.spelling import dates
+from modelsel._files.spelling.codes import are_measured, proof_of_codes
 from modelsel._files.spelling.days import may_start_with_year
 from modelsel._files.spelling.numbers import (
+    DASHES,
     MISSING,
     Marks,
     Numbers,
@@ -37,22 +39,26 @@ class CellReader:
 
     def __init__(self, table: Table, witnesses: Sequence[str], remembered: Reading | None = None) -> None:
         self.units: dict[str, str] = {}
-        self._dialect, self._sep = table.dialect, table.sep
+        self.known_years: dict[str, tuple[int, int]] = {}  # a column's first and last year in other rows
+        self._dialect, self._sep, self._texts = table.dialect, table.sep, table.texts
         self._conventions = Conventions(table, witnesses, remembered or Reading())
         self._faults: list[str] = []
         self._doubts: list[str] = []
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
 
-    def input(self, cells: pd.Series) -> pd.Series:
-        """Read an input as floats, dates, times of day, durations or text, whichever the column holds."""
+    def input(self, cells: pd.Series, is_ordered: bool = False, in_utc: bool = False) -> pd.Series:
+        """Read an input as floats, dates, times of day, durations or text, whichever the column holds.
+
+        One that `is_ordered` is to be sorted or to get a curve, and so holds no codes.
+        """
         name = repr(cells.name)
         escape = f"To leave it out, pass --ignore {name}; for categories, --category {name}."
         if cells.dtype.kind in "mM":
             return self.durations(cells) if cells.dtype.kind == "m" else cells
         marks, numbers = self._try_numbers(cells)
-        filled = cells[~cells.isin(dates.DASHES)] if len(numbers.unread) else cells
+        filled = cells[~cells.isin(DASHES)] if len(numbers.unread) else cells
         if are_dates := cells.dtype == object and are_short_dates(filled):
-            return self.dates(cells, escape)
+            return self.dates(cells, escape, in_utc)
         if are_dates is None:
             self._doubts.append(
                 f"Warning: Cells such as {sample(filled)[0]!r} in {name} may be dates, but are not read as dates. "
@@ -60,12 +66,26 @@ class CellReader:
             )
         if cells.dtype == object and (len(numbers.unread) or numbers.unit or _may_be_compact_dates(numbers)):
             if _holds(filled, dates.is_date):
-                return self.dates(cells, escape)
+                return self.dates(cells, escape, in_utc)
             if _holds(filled, dates.is_time_of_day) and not any(map(_is_only_duration, cells.unique())):
                 return self.times_of_day(cells, escape)
             if _holds(filled, dates.is_duration):
                 return self.durations(cells, escape)
-        return as_text(cells) if _is_text(cells, numbers) else self._accept(cells, marks, numbers, escape)
+        if _is_text(cells, numbers):
+            return as_text(cells)
+        if not is_ordered and (code := self._code_among(cells)):
+            kind, other = (
+                ("amounts", "category")
+                if are_measured(cells.unique(), numbers.values.count())
+                else ("codes", "number")
+            )
+            self._doubts.append(
+                f"Read cells such as {code!r} in {name} as {kind}. If they are not, pass --column "
+                f"{f'{cells.name}={other}'!r}."
+            )
+            if kind == "codes":
+                return as_category(cells)
+        return self._accept(cells, marks, numbers, escape)
 
     def target(self, cells: pd.Series) -> pd.Series:
         """Read a target as floats, or else as the text of classes."""
@@ -73,7 +93,8 @@ class CellReader:
         if cells.dtype.kind not in "mM":
             marks, numbers = self._try_numbers(cells)
             if not _is_text(cells, numbers):
-                return self._accept(cells, marks, numbers, escape)
+                are_classes = self._code_among(cells) and 2 * cells.nunique() <= len(cells)
+                return as_text(cells) if are_classes else self._accept(cells, marks, numbers, escape)
             if mostly(cells, _may_be_a_level) or not any(
                 mostly(cells, test) for test in (dates.is_date, dates.is_duration)
             ):
@@ -84,7 +105,7 @@ class CellReader:
         cells = as_written(cells) if cells.dtype.kind in "mM" else cells
         return self._accept(cells, *self._try_numbers(cells))
 
-    def dates(self, cells: pd.Series, escape: str = "") -> pd.Series:
+    def dates(self, cells: pd.Series, escape: str = "", in_utc: bool = False) -> pd.Series:
         if cells.dtype.kind == "M":
             return cells
         column = dates.Dates.of(cells := as_written(cells))
@@ -96,10 +117,16 @@ class CellReader:
                 "four digits."
             )
             return column.read(day_first=True)[0]
-        moments, unread = column.read(day_first := self._conventions.day_first(column))
+        moments, unread = column.read(
+            day_first := self._conventions.day_first(column), in_utc, self.known_years.get(cells.name)
+        )
         if len(unread):
             is_other_order = unread.index[0] not in column.read(not day_first)[1].index
             self._refuse(unread, "dates", f"{self._date_remedy(is_other_order)} {escape}")
+        if column.has_offsets and moments.dt.tz is None:
+            self._doubts.append(
+                f"The times in {cells.name!r} have several offsets, and count as they are written."
+            )
         if (row := _telling_row(moments)) is not None and not re.match(r"\d{4}-\d\d-\d\d", cells[row]):
             self._show("dates", cells[row], str(moments[row]).removesuffix(" 00:00:00"), cells.name)
         return moments
@@ -133,8 +160,15 @@ class CellReader:
     def settled(self) -> Reading:
         return self._conventions.settled(self.units)
 
+    def _code_among(self, cells: pd.Series) -> str | None:
+        """Return a cell that shows that the column's numbers are codes, by its spelling or by its type in the file."""
+        if cells.dtype != object:
+            return None
+        texts = dict.fromkeys(text for text in cells.unique() if text.casefold() not in MISSING)
+        return next(iter(texts), None) if cells.name in self._texts else proof_of_codes(texts, len(cells))
+
     def _try_numbers(self, cells: pd.Series) -> tuple[Marks, Numbers]:
-        _require_computed(cells)
+        require_values(cells)
         marks = Marks() if self._dialect.decimal_mark else find_marks(cells)
         decimal = self._dialect.decimal_mark or marks.decimal or "."
         return marks, read_numbers(cells, decimal, self._dialect.thousands)
@@ -175,17 +209,28 @@ class CellReader:
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Return the cells as objects, with None for an empty one."""
+    if cells.dtype.kind == "f" and cells.dtype != np.float64:  # widened directly, 0.1 would gain digits
+        cells = pd.Series(cells.to_numpy().astype(str).astype(np.float64), cells.index, name=cells.name)
     values = cells if cells.dtype == np.float64 else as_written(cells)
     return values.astype(object).where(~is_empty(values), None)
 
 
+def as_category(cells: pd.Series) -> pd.Series:
+    return as_text(cells).astype("category")
+
+
 def as_written(cells: pd.Series) -> pd.Series:
     """Return the cells as a text file would hold them."""
-    _require_computed(cells)
+    require_values(cells)
     return cells if cells.dtype == object else cells.map(str).astype(object).where(cells.notna(), "")
 
 
-def _require_computed(cells: pd.Series) -> None:
+def require_values(cells: pd.Series) -> None:
+    if cells.dtype == object and len(cells) and cells.iloc[0] == NESTED:
+        raise InputError(
+            f"Column {cells.name!r} holds lists or records. Give each of their parts a column of its own, or pass "
+            f"--ignore {cells.name!r}."
+        )
     if cells.dtype == object and (rows := cells.index[cells.to_numpy() == UNCOMPUTED]).size:
         raise InputError(
             f"Column {cells.name!r} has formulas that were saved without their values, the first in row "
@@ -207,7 +252,7 @@ def _holds(cells: pd.Series, test: Callable[[str], bool]) -> bool:
 
 def _may_be_a_level(text: str) -> bool:
     """Whether a text may as well name a category, as "Mar 2024", "3/2024", "9 am" and "2 days" may."""
-    return bool(re.fullmatch(r"\D*\d+\D*|\d+/\d+", text))
+    return bool(re.fullmatch(r"\D*\d+\D*|\d+[-/]\d+", text))
 
 
 def _is_only_duration(text: str) -> bool:

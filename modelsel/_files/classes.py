@@ -6,30 +6,32 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from modelsel._files.spelling.numbers import MISSING, is_number
+from modelsel._files.spelling.numbers import DASHES, MISSING, is_number
 from modelsel._files.spelling.words import outline
 from modelsel._interfaces.errors import InputError, counted, listed
 
 FEWEST_OF_A_CLASS = 3  # one to test on, one to validate on and one to train on
 
 _WHOLE = re.compile(r"(0|-?[1-9]\d{0,14})(?:[.,]0)?")
+_YES_OR_NO = re.compile(r"yes|no|y|n|true|false|t|f|ja|nein|oui|non|s[ií]", re.IGNORECASE)
+_MAY_BE_MISSING = MISSING | {*DASHES, "none", "missing"}
+_LIKE_NA = re.compile(r"[A-Z][A-Za-z]|EMEA|APAC|LATAM")  # beside these, NA may be North America and Na sodium
 
 
-def as_classes(texts: pd.Series, keep_case: bool) -> tuple[pd.Series, list[str]]:
+def as_classes(texts: pd.Series, is_declared: bool) -> tuple[pd.Series, list[str]]:
     """Return the labels, with None in the rows that have none, and notes on them."""
     labels = texts.map(str, na_action="ignore").astype(object)
     counts = Counter(labels.dropna())
-    known = [label for label in counts if label.casefold() not in MISSING]
-    if all(map(is_number, known)):
-        counts = Counter({label: counts[label] for label in known})
-    keep_case = keep_case or len({label.casefold() for label in counts}) == 1  # or one class would be left
+    gaps, notes = _missing(list(counts), is_declared, texts.name)
+    counts = Counter({label: count for label, count in counts.items() if label not in gaps})
+    keep_case = is_declared or len({label.casefold() for label in counts}) == 1  # or one class would be left
     usual: dict[str, str] = {}
     spelling = {
         label: usual.setdefault(_whole(label) or (label if keep_case else label.casefold()), label)
         for label, _ in counts.most_common()
     }
     merged = [f"{label!r} into {other!r}" for label, other in spelling.items() if label != other]
-    notes = [f"Merged classes of {texts.name!r}: {listed(merged)}."] if merged else []
+    notes += [f"Merged classes of {texts.name!r}: {listed(merged)}."] if merged else []
     labels = labels.map(spelling).astype(object)
     for rare, common in _near_misses(Counter(labels.dropna())):
         rows = labels.index[labels == rare]
@@ -41,6 +43,32 @@ def as_classes(texts: pd.Series, keep_case: bool) -> tuple[pd.Series, list[str]]
             "the same, correct its spelling."
         )
     return labels, notes
+
+
+def _missing(labels: list[str], is_declared: bool, name: str) -> tuple[list[str], list[str]]:
+    """Return the labels that stand for no class, and notes on what that assumes."""
+    suspects = [label for label in labels if label.casefold() in _MAY_BE_MISSING]
+    others = [label for label in labels if label not in suspects]
+    is_yes_or_no = len(others) > 1 and all(map(_YES_OR_NO.fullmatch, others))
+    if is_yes_or_no or all(map(is_number, others)):
+        return [label for label in suspects if is_yes_or_no or label.casefold() in MISSING], []
+    if is_declared:
+        return [], []
+    codes = [label for label in others if _LIKE_NA.fullmatch(label)]
+    gaps = [
+        label
+        for label in suspects
+        if label.casefold() in MISSING
+        and not (len(label) == 2 and any(c.isupper() == label.isupper() for c in codes))
+    ]
+    notes = [
+        f"Took {label!r} in {name!r} for missing. If it is a class, pass --category {name!r}."
+        for label in gaps
+    ]
+    kept = [label for label in suspects if label not in gaps]
+    return gaps, notes + [
+        f"Took {label!r} in {name!r} for a class. If it is none, empty its cells." for label in kept
+    ]
 
 
 def checked_classes(labels: pd.Series, advice: str) -> pd.Series:

@@ -7,7 +7,7 @@ import attrs
 import pandas as pd
 
 from modelsel._data.chunks.chunks import Chunks
-from modelsel._files.cells import CellReader, as_text, as_written
+from modelsel._files.cells import CellReader, as_category, as_text, as_written
 from modelsel._files.conventions import Reading
 from modelsel._files.formats.table import Table, is_empty, left_out
 from modelsel._files.target import read_target, task_of
@@ -26,6 +26,7 @@ class Roles:
         inputs: The only columns that the model reads, or None if it reads all that have no other role.
         texts: The columns whose cells stay text, whether they look like numbers or dates.
         numbers, dates: Those that must hold numbers, or dates.
+        curves: Those that get a curve, and so hold no codes.
     """
 
     target: str
@@ -33,6 +34,7 @@ class Roles:
     texts: Set[str] = frozenset()
     numbers: Set[str] = frozenset()
     dates: Set[str] = frozenset()
+    curves: Sequence[str] = ()
     loss: Loss | None = None
     ignore: Sequence[str] = ()
     category: Sequence[str] = ()
@@ -115,14 +117,18 @@ def prepare(table: Table, roles: Roles) -> Rows:
     notes = [*on_target, *on_rows]
     nameless = set(table.unnamed) - no_inputs
     no_inputs.update(row_numbers(rows, [name for name in rows if name in nameless], notes))
-    readers = dict.fromkeys(labels, as_text) | dict.fromkeys(categories, as_category)
+    ordered = [table.find(name, "--terms") for name in roles.curves] + ([time] if time else [])
+    readers: dict[str, Callable[[pd.Series], pd.Series]] = dict.fromkeys(
+        ordered, partial(reader.input, is_ordered=True)
+    )
+    readers |= dict.fromkeys(labels, as_text) | dict.fromkeys(categories, as_category)
     readers |= dict.fromkeys(roles.numbers, reader.numbers) | dict.fromkeys(roles.dates, reader.dates)
     inputs = {
         name: readers.get(name, reader.input)(column)
         for name, column in rows.items()
         if name not in no_inputs
     }
-    moments = None if time is None else reader.input(rows[time])
+    moments = None if time is None else reader.input(rows[time], is_ordered=True, in_utc=True)
     reader.check()
     notes += (on_columns := reader.notes())
     if moments is not None:
@@ -183,10 +189,6 @@ def usable_rows(
         raise InputError(f"Weights must be 0 or more, but row {row} of {weight!r} has {rows[weight][row]!r}.")
     rows = _without(rows, weights == 0, "of weight 0", notes)
     return rows, y[rows.index], weights[rows.index]
-
-
-def as_category(cells: pd.Series) -> pd.Series:
-    return as_text(cells).astype("category")
 
 
 def _without(rows: pd.DataFrame, unusable: pd.Series, why: str, notes: list[str]) -> pd.DataFrame:

@@ -25,7 +25,7 @@ def read_target(
         y = reader.target(cells)
         if y.dtype == float and not _are_class_codes(y.dropna()):
             return y
-    labels, remarks = as_classes(as_text(cells), keep_case=is_category)
+    labels, remarks = as_classes(as_text(cells), is_declared=is_category)
     notes += remarks
     return labels
 

@@ -198,3 +198,48 @@ def test_a_folder_needs_parts_and_a_scheduler_and_is_not_overwritten(fit_folder,
     assert "has no Parquet, CSV or TSV file" in fit_folder().refusal
     assert "pass --scheduler local" in modelsel("fit", tmp_path / "parts", "--target", "fare").refusal
     assert "names a part of the table" in fit_folder("--out", tmp_path / "parts" / "0.csv").refusal
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta Lake"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        (".hoodie/1.commit", "Hudi"),
+    ],
+)
+def test_a_table_whose_log_deletes_files_is_refused(fit_folder, predict, tmp_path, log, kind):
+    for name in (log, "data/zone=west/0.csv"):
+        (path := tmp_path / "parts" / "trips" / name).parent.mkdir(parents=True)
+        trips(30).to_csv(path, index=False)
+    assert kind in fit_folder().refusal
+    for folder in ("parts/trips", "parts/trips/data", "parts/trips/data/zone=west"):
+        assert kind in predict(folder).refusal
+
+
+def test_links_are_followed_and_lead_to_each_part_once(predict, write, tmp_path):
+    write(trips(30)[["hours", "zone"]])
+    (folder := tmp_path / "linked").mkdir()
+    for name, goal in {"first": tmp_path / "parts", "again": tmp_path / "parts", "loop": folder}.items():
+        (folder / name).symlink_to(goal)
+    assert predict("linked") == predict("parts")
+    (folder / "broken").symlink_to(tmp_path / "gone")
+    assert "broken: it is a link that leads nowhere" in predict("linked").refusal
+
+
+def test_the_target_may_be_in_the_names_of_subfolders(fit_folder, tmp_path):
+    for label, part in trips(300).groupby("tipped"):
+        (folder := tmp_path / "parts" / f"Tipped={label}").mkdir(parents=True)
+        part[["km", "hours"]].to_csv(folder / "0.csv", index=False, sep=";")
+    answer = fit_folder(target="tipped").answer
+    assert (answer["rows"], set(answer["test_rows_by_class"])) == (300, {"yes", "no"})
+
+
+def test_parts_share_their_century_and_their_written_clock(fit_folder, write, tmp_path):
+    born = pd.date_range("1935-02-13", periods=240, freq="90D")
+    moments = pd.date_range("2024-03-05 02:00", periods=240, freq="h", tz="America/New_York")
+    fare = (born - born[0]).days / 1000 + np.sin(np.pi * moments.hour / 12)
+    write(pd.DataFrame({"born": born.strftime("%d %b %y"), "at": moments, "fare": fare}), 4)
+    fit_folder("--out", tmp_path / "model.json")
+    X = pd.DataFrame({"born": born, "at": moments.tz_localize(None)})
+    assert ms.load(tmp_path / "model.json").predict(X) == pytest.approx(fare, abs=0.02)

@@ -194,3 +194,28 @@ def test_an_empty_date_counts_as_the_mean_only_if_training_had_too_few(fit, mode
     ran = modelsel("predict", "model.json", "new.csv")
     assert ran.status == 0
     assert ("mean in training, in sold" in ran.err) == warns
+
+
+@pytest.mark.parametrize(
+    ("zone", "start"), [("America/New_York", "2024-03-07"), ("Europe/London", "2024-10-24")]
+)
+def test_cycles_follow_the_written_clock_across_its_change(fit, predict, zone, start):
+    moments = pd.date_range(start, periods=170, freq="h", tz=zone)
+    fit(pd.DataFrame({"at": moments, "price": 10 * np.sin(np.pi * moments.hour / 12)}), "--out", "m.json")
+    sixes = moments[moments.hour == 6]
+    for given in (sixes, sixes[-1:], sixes.tz_localize(None)):
+        assert np.allclose(frame(predict(pd.DataFrame({"at": given})))["prediction"], 10, atol=0.01)
+
+
+def test_a_model_with_a_zone_converts_times_with_several_offsets(predict):
+    X = pd.DataFrame({"at": pd.date_range("2024-03-07", periods=170, freq="h", tz="Asia/Tokyo")})
+    model = ms.AdaptiveRegressor(ms.Linear()).fit(X, np.sin(np.pi * X["at"].dt.hour / 12))
+    ms.save(model, "m.json")
+    answers = frame(predict(X["at"].dt.tz_convert("America/New_York").to_frame()))
+    assert answers["prediction"].tolist() == pytest.approx(model.predict(X))
+
+
+def test_a_lone_short_year_gets_the_century_of_training(fit, predict):
+    born = pd.date_range("1935-02-13", periods=60, freq="366D")
+    fit(pd.DataFrame({"born": born.strftime("%d/%m/%y"), "price": born.year}), "--out", "m.json")
+    assert frame(predict("born\n20/02/38"))["prediction"][0] == pytest.approx(1938, abs=0.5)

@@ -144,3 +144,30 @@ def test_a_word_among_dates_is_named_and_seasons_stay_categories():
         "when=2011-12",
         "when=2012-13",
     ]
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda when: when.astype(str),
+        lambda when: when.dt.strftime("%Y-%m-%dT%H:%M%z"),
+        lambda when: when.astype(str).map(datetime.datetime.fromisoformat),
+        lambda when: when.dt.tz_convert("dateutil/America/New_York"),
+    ],
+)
+def test_times_with_several_offsets_follow_the_written_clock(stored):
+    X, y = sales(zone="America/New_York", n_rows=80)
+    given, written = X.assign(when=stored(X["when"])), X.assign(when=X["when"].dt.tz_localize(None))
+    fitted, expected = linear(given, y), linear(written, y).predict(written)
+    assert_allclose([fitted.predict(given), fitted.predict(written)], [expected] * 2, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("step", "form"), [("D", "%Y-%m-%d"), ("D", "%Y-%m-%dT%H:%M:%S"), ("h", "%Y-%m-%d %H:%M")]
+)
+def test_a_date_that_is_a_category_may_be_given_as_iso_text(step, form):
+    dates = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=3, freq=step).repeat(10)})
+    texts, y = dates.assign(day=dates["day"].dt.strftime(form)), np.repeat([1.0, 5, 2], 10)
+    for trained, given in ((dates, texts), (texts, dates)):
+        fitted = ms.AdaptiveRegressor(ms.Linear(), columns={"day": "category"}).fit(trained, y)
+        assert_allclose(fitted.predict(given), y, atol=0.01)

@@ -107,3 +107,17 @@ def test_a_table_past_a_limit_is_refused(regressor, monkeypatch, limit, most, me
     X = pd.DataFrame({"x": np.arange(300), "shop": [f"s{row % 150}" for row in range(300)]})
     with pytest.raises(ms.InputError, match=message):
         regressor().fit(X, np.sin(X["x"]))
+
+
+def test_true_and_1_are_two_levels_whichever_comes_first():
+    X, y = pd.DataFrame({"answer": [True, 1, "maybe"] * 10}), np.tile([1.0, 5, 2], 10)
+    fitted = ms.AdaptiveRegressor(ms.Linear()).fit(X, y)
+    assert fitted.predict(X[::-1]) == pytest.approx(y[::-1], abs=0.01)
+    assert fitted.predict({"answer": 1}) == pytest.approx([5], abs=0.01)
+
+
+@pytest.mark.parametrize(("trained", "given"), [("float32", "float64"), ("float64", "float32")])
+def test_a_level_is_the_same_in_32_and_64_bits(trained, given):
+    X, y = pd.DataFrame({"dose": [0.1, 0.7, 2] * 10}), np.tile([1.0, 5, 2], 10)
+    fitted = ms.AdaptiveRegressor(ms.Linear(), columns={"dose": "category"}).fit(X.astype(trained), y)
+    assert fitted.predict(X.astype(given)) == pytest.approx(y, abs=0.01)

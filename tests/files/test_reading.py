@@ -68,7 +68,7 @@ def with_subtotals(table, label="Subtotal", last="Grand total"):
         (lambda t: with_subtotals(t, "Gesamt", "Gesamt"), "2 rows of subtotals"),
         (lambda t: f"{with_subtotals(t)}\nCount,60,60,60\n{totals(t, 'Mean', 'mean')}", "3 rows of totals"),
         (lambda t: with_subtotals(t, "", ""), "2 rows of subtotals"),
-        (lambda t: f"{csv(t)}{totals(t, 'Total')}\nCount,60,60,60\nExported by,Anna,,", "3 rows of totals"),
+        (lambda t: f"{csv(t)}{totals(t, 'Total')}\nCount,60,60,60\nExported by,Anna,,", "2 rows of totals"),
         (lambda t: f"{csv(t)}{totals(t, '')}\n{totals(t, 'Max', 'max')}", "2 rows of totals"),
         (lambda t: f"{csv(t)}Count,60,60,60\n{totals(t, 'Total')}", "2 rows of totals"),
         (lambda t: with_line(t, 58, totals(t[:57], "Total")), "1 row of totals"),
@@ -270,3 +270,19 @@ def test_too_many_rows_or_columns_are_refused_before_parsing(read, houses, monke
 def test_line_breaks_inside_cells_do_not_count_as_rows(read, houses, monkeypatch):
     monkeypatch.setattr(limits, "MOST_ROWS", 60)
     assert len(read(houses.assign(town="two\nlines")).y) == 60
+
+
+@pytest.mark.parametrize("label", ["Max", "Mean", "Count"])
+def test_a_row_beside_a_total_stays_unless_it_holds_the_statistic_that_it_names(read, houses, label):
+    rows = read(f"{csv(houses)}{totals(houses, 'Total')}\n{label},900,1,21000")
+    assert rows.y.tolist() == [*houses["price"], 21_000]
+
+
+@pytest.mark.parametrize("kind", ["mean", "median", "min", "max", "std", "count"])
+def test_a_true_statistic_needs_no_total_beside_it(read, houses, kind):
+    assert_same_rows(read(csv(houses) + totals(houses, kind, kind)), read(houses))
+
+
+def test_someone_called_max_may_have_the_largest_of_few_values(read, houses):
+    table = with_cell(houses[["town"]].assign(price=[0, 1] * 30), "town", "Max", row=59)
+    assert len(read(table).y) == 60

@@ -85,7 +85,12 @@ def test_a_class_in_two_groups_is_in_the_training_rows_of_every_fold(classifier,
         (["1.1", "1.10", "1.2"], Softmax(), ["1.1", "1.10", "1.2"]),
         (["01", "02", "03"], None, ["01", "02", "03"]),
         (["0", "1.0", "1", "NA"], None, [0, 1]),
-        (["A", "A+", "A-", "NA"], None, ["A", "A+", "A-", "NA"]),
+        (["A", "A+", "A-", "NA"], None, ["A", "A+", "A-"]),
+        (["AF", "EU", "NA"], None, ["AF", "EU", "NA"]),
+        (["Ca", "K", "Na", "NA"], None, ["Ca", "K", "Na"]),
+        (["None", "mild", "severe"], None, ["None", "mild", "severe"]),
+        (["+", "-"], None, ["+", "-"]),
+        ([f"{1610 + 700 * i:05}" for i in range(15)], None, [f"{1610 + 700 * i:05}" for i in range(15)]),
     ],
 )
 def test_classes_keep_the_spelling_of_the_file(read, houses, labels, loss, classes):
@@ -181,3 +186,27 @@ def test_a_bad_weight_is_named(read, houses, cell, cause):
 
 def test_the_only_two_classes_may_differ_in_case(read, houses):
     assert read(houses.assign(price=["A", "a"] * 30)).y.tolist() == ["A", "a"] * 30
+
+
+@pytest.mark.parametrize(
+    ("classes", "gaps"),
+    [
+        (["no", "yes"], ["NA", "N/A", "#N/A", "NaN", "NULL", "\\N", "?", ".", "None", "-"]),
+        (["FALSE", "TRUE"], ["NA", "<NA>"]),
+        (["NO", "YES"], ["NA"]),
+        (["cat", "dog", "fish"], ["NA", "n/a", "nan", "null", "?"]),
+    ],
+)
+def test_a_missing_target_is_no_class(read, houses, classes, gaps):
+    for gap in gaps:
+        rows = read(houses.assign(price=[gap] * 6 + classes * (54 // len(classes))))
+        assert sorted(set(rows.y)) == classes
+        assert "Left out 6 rows with a missing value of 'price', the first in row 2." in rows.notes
+
+
+def test_a_note_says_how_to_keep_a_class_that_looks_missing(read, houses):
+    table = houses.assign(price=["Europe", "Asia", "NA"] * 20)
+    assert (
+        read(table).notes[0] == "Took 'NA' in 'price' for missing. If it is a class, pass --category 'price'."
+    )
+    assert set(read(table, roles={"category": ["price"]}).y) == {"Europe", "Asia", "NA"}

@@ -1,13 +1,15 @@
 """xlsx and Parquet files, whose cells have types of their own."""
 
 import re
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from support.files import assert_same_rows
 
 from modelsel import InputError
@@ -150,3 +152,58 @@ def test_a_formula_has_its_saved_value_unless_that_is_a_placeholder(read, read_s
     else:
         with pytest.raises(InputError, match="without their values"):
             read(None, "valued.xlsx")
+
+
+@pytest.mark.parametrize(
+    "kind", ["string[pyarrow]", pd.ArrowDtype(pa.string()), pd.ArrowDtype(pa.string_view())]
+)
+def test_parquet_strings_are_no_numbers(read, houses, kind):
+    versions, shops = [f"1.{i % 15}" for i in range(60)], ["2134", "77"] * 30
+    table = houses.assign(version=pd.array(versions, kind), shop=pd.array(shops, kind), price=versions)
+    table.to_parquet("t.parquet")
+    rows = read(None, "t.parquet")
+    assert (rows.X["version"].tolist(), rows.X["shop"].tolist(), rows.y.tolist()) == (
+        versions,
+        shops,
+        versions,
+    )
+
+
+def test_a_parquet_string_is_not_the_level_that_has_its_value(fit, modelsel, houses):
+    houses.assign(town=["1.1", "1.2"] * 30).to_parquet("t.parquet")
+    fit(None, "--out", "m.json", name="t.parquet")
+    houses.assign(town="1.10").to_parquet("new.parquet")
+    assert "column 'town' has '1.10'" in modelsel("predict", "m.json", "new.parquet").err
+
+
+@pytest.mark.parametrize("trained_on", ["table.csv", "t.parquet"])
+def test_a_level_is_the_same_in_32_bits(fit, modelsel, houses, trained_on):
+    table = houses.assign(town=houses["town"].map({"Zürich": 0.1, "None": 0.7, "NA": 2}))
+    table.to_csv("table.csv", index=False)
+    table.astype({"town": "float32"}).to_parquet("t.parquet")
+    fit(None, "--category", "town", "--out", "m.json", name=trained_on)
+    narrow, written = (modelsel("predict", "m.json", name) for name in ("t.parquet", "table.csv"))
+    assert narrow == written
+    assert narrow.err == ""
+
+
+def test_old_timestamps_keep_far_dates_and_bytes_are_text(read, houses):
+    stamps = [datetime(9999, 12, 31), datetime(1500, 1, 1), datetime(2024, 3, 4)] * 20
+    table = pa.table({"until": stamps, "town": [b"Ayr", b"Bude"] * 30, "price": houses["price"]})
+    parquet.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True)
+    X = read(None, "t.parquet").X
+    assert (X["until"].tolist(), set(X["town"])) == (stamps, {"Ayr", "Bude"})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pa.array([None, *([i] for i in range(59))]),
+        pa.array([{"a": i} for i in range(60)]),
+        pa.array([[("a", i)] for i in range(60)], pa.map_(pa.string(), pa.int8())),
+    ],
+)
+def test_a_nested_column_is_refused_by_name(read, houses, cells):
+    parquet.write_table(pa.table(houses).append_column("tags", cells), "t.parquet")
+    with pytest.raises(InputError, match=r"'tags' holds lists or records.*--ignore 'tags'"):
+        read(None, "t.parquet")

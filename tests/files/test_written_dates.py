@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support.files import with_cell
 
-from modelsel import InputError
+from modelsel import AdaptiveRegressor, InputError, Linear
 
 MOMENTS = pd.Series(pd.date_range("2023-12-31 00:05:09", periods=60, freq="149h"))
 
@@ -67,8 +67,8 @@ def test_a_day_with_a_time(column, form):
         (["05/05/2024"], "2024-05-05"),
         (["2024-03-01 10:00+05:30", ""], "2024-03-01 10:00:00+05:30"),
         (["2024-03-01T10:00:00Z"], "2024-03-01 10:00:00+00:00"),
-        (["2024-03-01 10:00 -0500", "2024-07-01 10:00 -0400"], "2024-03-01 15:00:00+00:00"),
-        (["2024-03-01 10:00 CET", "2024-07-01 10:00 CEST"], "2024-03-01 09:00:00+00:00"),
+        (["2024-03-01 10:00 -0500", "2024-07-01 10:00 -0400"], "2024-03-01 10:00:00"),
+        (["2024-03-01 10:00 CET", "2024-07-01 10:00 CEST"], "2024-03-01 10:00:00"),
     ],
 )
 def test_what_a_date_is_read_as(column, texts, first):
@@ -190,3 +190,32 @@ def test_lap_times_are_minutes_and_seconds(column):
 def test_the_option_that_a_date_contradicts_is_named(column):
     with pytest.raises(InputError, match=r"no date with --month-first\. Pass --day-first"):
         column(["17/11/2024"], day_first=False)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{y}Q{q}",
+        "{y}-Q{q}",
+        "{y} q{q}",
+        "Q{q} {y}",
+        "Q{q}/{y}",
+        "{q}Q{y}",
+        "{y}M{m:02}",
+        "{y}-{m:02}",
+        "{m:02}-{y}",
+    ],
+)
+def test_quarters_and_months_are_dates_in_files_and_in_python(column, form):
+    starts = pd.date_range("1890-01-01", periods=60, freq="QS")
+    texts = [form.format(y=each.year, q=each.quarter, m=each.month) for each in starts]
+    assert column(texts).tolist() == starts.tolist()
+    model = AdaptiveRegressor(Linear(), strategy="evidence").fit(pd.DataFrame({"t": texts}), range(60))
+    assert model.predict({"t": form.format(y=1905, q=2, m=4)}) == pytest.approx([61], abs=0.1)
+
+
+def test_a_time_column_with_several_offsets_sorts_by_the_moment(read, houses):
+    moments = pd.date_range("2024-11-03", periods=60, freq="20min", tz="America/New_York")
+    rows = read(houses.assign(sold=moments)[::-1], roles={"time": "sold"})
+    assert rows.y.tolist() == houses["price"].tolist()
+    assert "The times in 'sold' have several offsets, and count as they are written." in rows.notes

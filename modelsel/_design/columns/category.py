@@ -1,5 +1,6 @@
 """Columns of categories."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,8 @@ from modelsel._interfaces.errors import listed
 _MOST_SHOWN = 12  # a larger category shows a third as many each of its commonest, highest and lowest
 _MOST_RANKED = 10_000
 _MERGED = "levels that differ only in case or outer spaces were merged: {}"
+_LONG_FLOAT = re.compile(r"-?\d+\.\d{8,}(?:e[-+]\d+)?")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.0+)?(.*))?", re.IGNORECASE)
 
 
 @attrs.frozen(slots=False, cache_hash=True)
@@ -88,7 +91,7 @@ class Category(Input):
 
     def read(self, cells: pd.Series) -> Floats:
         codes, levels = _level_codes(cells)
-        return np.array([self._positions.get(self._key(level), np.nan) for level in levels])[codes]
+        return np.array([self._position(level) for level in levels], dtype=np.float64)[codes]
 
     def read_cell(self, cell: Any) -> float:
         if cell is not None and type(cell) not in (str, int, float, bool):
@@ -98,7 +101,7 @@ class Category(Input):
     def unseen(self, cells: pd.Series) -> list[str]:
         levels = [each for each in _level_codes(cells)[1] if each is not None]
         has_new_gaps = self.width and None not in self._positions and cells.hasnans
-        new = [repr(level) for level in levels if self._key(level) not in self._positions]
+        new = [repr(level) for level in levels if self._position(level) is None]
         return new + ["empty cells"] * bool(has_new_gaps)
 
     def encoded(self) -> Iterator[Encoded]:
@@ -154,6 +157,16 @@ class Category(Input):
     def _positions(self) -> dict[str | None, int]:
         return {self._key(level): position for position, level in enumerate(self.levels)}
 
+    @cached_property
+    def _positions_by_value(self) -> dict[str | None, int]:
+        return {_by_value(level): position for level, position in self._positions.items()}
+
+    def _position(self, level: str | None) -> int | None:
+        key = self._key(level)
+        return (
+            self._positions[key] if key in self._positions else self._positions_by_value.get(_by_value(key))
+        )
+
     def _key(self, level: str | None) -> str | None:
         return _folded(level) if self.ignores_case else level
 
@@ -161,6 +174,8 @@ class Category(Input):
 def _level_codes(cells: pd.Series) -> tuple[Ints, Sequence[str | None]]:
     """Give each row's position among the distinct levels, and those levels as text."""
     codes, distinct = factorized(cells)
+    if cells.dtype == object and any(each in (0, 1) for each in distinct):  # Python calls True and 1 equal
+        codes, distinct = factorized(cells.map(_as_level, na_action="ignore"))
     texts = [*map(_as_level, distinct.tolist()), None]  # an empty cell has the code -1
     position = {text: i for i, text in enumerate(dict.fromkeys(texts))}
     return np.array([position[text] for text in texts])[codes], list(position)
@@ -168,6 +183,16 @@ def _level_codes(cells: pd.Series) -> tuple[Ints, Sequence[str | None]]:
 
 def _folded(level: str | None) -> str | None:
     return level and level.strip().casefold()
+
+
+def _by_value(level: str | None) -> str | None:
+    """Give one spelling to a moment whether it was text or a date, and to a number whether it had 32 bits or 64."""
+    if level and (match := _MOMENT.fullmatch(level)):
+        day, clock, seconds, rest = match.groups("")
+        return f"{day} {clock or '00:00'}{seconds or ':00'}{'+00:00' if rest in ('Z', 'z') else rest}"
+    with np.errstate(over="ignore"):
+        is_narrow = level and _LONG_FLOAT.fullmatch(level) and float(np.float32(level)) == float(level)
+    return str(np.float32(level)) if is_narrow else level
 
 
 def _as_level(value: Any) -> str:

@@ -17,7 +17,9 @@ from modelsel._design.columns.date import Date
 from modelsel._design.columns.moments import DATE, TIME
 from modelsel._design.columns.number import Duration, Number, facts_of, numbers
 from modelsel._design.columns.plugged import Plugged
+from modelsel._files.spelling.codes import are_measured, proof_of_codes
 from modelsel._files.spelling.dates import is_date
+from modelsel._files.spelling.days import period_in_iso
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._interfaces.errors import InputError, suggestion
@@ -32,6 +34,7 @@ _DISTINCT_IN_TEXT = 0.5
 _WORDS_IN_TEXT = 4
 _MOST_CODES = 10
 _ROWS_SAMPLED = 2000
+_LARGEST_EXACT = 2**53  # in a float
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index|unnamed: \d+)|.*[a-z]I[dD]")
 
 
@@ -72,6 +75,8 @@ def learn_columns(
     """Learn each column by its declared kind, or else by what it holds. Plain numbers are learnt together."""
     plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes], bool)
     plain &= [name not in declared and not _IDENTIFIER_NAME.fullmatch(name) for name in frame.columns]
+    is_wide = np.array([dtype in (np.int64, np.uint64) for dtype in frame.dtypes], bool)
+    plain[is_wide] &= (frame.loc[:, is_wide].max() <= _LARGEST_EXACT).to_numpy(bool)
     facts = iter(facts_of(numbers(frame.loc[:, plain]), weights, centred))
     return [
         Number(name, *next(facts)) if is_plain else declared.get(name, guess)(frame[name], weights, centred)
@@ -92,7 +97,11 @@ def guess(cells: pd.Series, weights: Floats, centred: bool) -> Column:
     if kind == "complex":
         raise InputError(f"Column {cells.name!r} holds complex values. Give each part a column of its own.")
     distinct = pd.Series(factorized(filled)[1], dtype=object)
-    if kind != "string" and all(isinstance(value, AnyNumber | np.bool_) for value in distinct):
+    if (
+        kind != "string"
+        and not _are_long_codes(filled)
+        and all(isinstance(value, AnyNumber | np.bool_) for value in distinct)
+    ):
         if _numbers_the_rows(filled, distinct):
             return LeftOut(cells.name, "identifier")
         return Number.learn(cells, weights, centred)
@@ -110,10 +119,10 @@ def doubts_on(frame: pd.DataFrame, guessed: Iterable[Column]) -> Iterator[str]:
 
 def _guess_text(cells: pd.Series, texts: pd.Series, n_filled: int, weights: Floats, centred: bool) -> Column:
     """`texts` are the distinct values."""
-    if any(re.fullmatch(f"{DATE}|{TIME}", text.strip()) for text in texts[:2]):
+    if _may_be_dates(texts):
         with suppress(InputError):  # then it only looks like dates, as the season 2019-20 does
             return Date.learn(cells, weights, centred)
-    if _are_amounts(texts):
+    if _are_amounts(texts) and (are_measured(texts, n_filled) or not proof_of_codes(set(texts), n_filled)):
         return Number.learn(cells, weights, centred)
     if n_filled >= _FEWEST_ROWS_TO_LEAVE_OUT and len(texts) > _DISTINCT_IN_TEXT * n_filled:
         if texts[:1000].str.split().str.len().mean() >= _WORDS_IN_TEXT:
@@ -121,6 +130,25 @@ def _guess_text(cells: pd.Series, texts: pd.Series, n_filled: int, weights: Floa
         if len(texts) > _DISTINCT_IN_AN_IDENTIFIER * n_filled and stray_text(texts) is None:
             return LeftOut(cells.name, "identifier")
     return Category.learn(cells, weights)
+
+
+def _may_be_dates(texts: pd.Series) -> bool:
+    """Tell whether the first texts are ISO dates or times, or all are months or quarters, which 1037-02 is not."""
+    if any(
+        re.fullmatch(f"{DATE}|{TIME}", text) and not re.fullmatch(r"\d+-\d+", text)
+        for text in texts[:2].str.strip()
+    ):
+        return True
+    return len(texts) > 0 and all(period_in_iso(text) != text for text in filter(None, map(str.strip, texts)))
+
+
+def _are_long_codes(cells: pd.Series) -> bool:
+    """Tell whether integers have digits that a float would lose, and either repeat or differ only in those."""
+    if cells.dtype.kind not in "iu" or not (cells.dropna() > _LARGEST_EXACT).any():
+        return False
+    distinct = cells.dropna().unique().tolist()
+    is_rounded = any(float(each) != each for each in distinct)
+    return is_rounded and (2 * len(distinct) <= len(cells) or len(set(map(float, distinct))) < len(distinct))
 
 
 def _are_amounts(texts: pd.Series) -> bool:
@@ -142,7 +170,7 @@ def _numbers_the_rows(filled: pd.Series, distinct: pd.Series) -> bool:
 def _on_unread_dates(column: Column, cells: pd.Series) -> Iterator[str]:
     texts = list(dict.fromkeys(map(str, cells[:: 1 + len(cells) // _ROWS_SAMPLED].dropna())))
     fate = "read as categories" if column.inputs else "left out"
-    others = [text for text in texts if not re.fullmatch(DATE, text)]
+    others = [text for text in texts if not re.fullmatch(DATE, period_in_iso(text))]
     if others and len(texts) > max(_MOST_CODES, 5 * len(others)):
         yield (
             f"Column {column.name!r} is {fate}, because it has text such as {others[0]!r} among its dates. "

@@ -1,12 +1,13 @@
 """Reading dates and times as days since 1970, on the clock of a time zone."""
 
-from datetime import UTC, timezone, tzinfo
+from datetime import timezone, tzinfo
 
 import numpy as np
 import pandas as pd
 
 from modelsel._design.columns.cells import factorized
-from modelsel._interfaces.arrays import Floats
+from modelsel._files.spelling.days import period_in_iso
+from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 
 TIME = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -23,7 +24,7 @@ def days_of(values: pd.Series, zone: str | None, is_time_of_day: bool) -> Floats
     if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
         days = _on_the_clock(_as_moments(values), zone)
         return days % 1 if is_time_of_day else days
-    codes, distinct = factorized(values)
+    codes, distinct = _distinct(values)
     texts = _texts(distinct)
     days = _days_of_texts("1970-01-01 " + texts if is_time_of_day else texts, zone)
     for text in texts[np.isnan(days) & (texts != "")]:
@@ -37,8 +38,18 @@ def _texts(values: pd.Series | pd.Index) -> pd.Series:
     return pd.Series([str(value).strip() for value in values], dtype=object)
 
 
+def _distinct(values: pd.Series) -> tuple[Ints, pd.Index]:
+    """Factorize, but keep apart the same moment on two clocks, which Python calls equal."""
+    codes, distinct = factorized(values)
+    if any(getattr(each, "tzinfo", None) for each in distinct[:1]):
+        return factorized(values.map(str, na_action="ignore"))
+    return codes, distinct
+
+
 def _days_of_texts(texts: pd.Series, zone: str | None) -> Floats:
-    texts = texts.where(texts.str.fullmatch(DATE).astype(bool), "")
+    is_iso = texts.str.fullmatch(DATE).astype(bool)
+    periods = texts[~is_iso].map(period_in_iso).astype(object)
+    texts = texts.where(is_iso, periods.where(periods != texts[~is_iso], ""))
     has_offset = texts.str.contains(f"{TIME}{_OFFSET}$").to_numpy(bool)
     # Without a zone from training, a time counts as it is written.
     written = texts if zone else texts.str.replace(f"({TIME}){_OFFSET}$", r"\1", regex=True)
@@ -62,21 +73,24 @@ def _on_the_clock(moments: pd.Series, zone: str | None) -> Floats:
 
 
 def zone_of(values: pd.Series) -> str | None:
-    """Name the column's zone in a way that can be saved. Several zones or offsets give UTC."""
+    """Name the column's zone in a way that can be saved. With several zones or offsets, there is none.
+
+    Times then count as they are written, so that cycles follow the clock across its changes.
+    """
     if values.dtype.kind == "M":
         zones = [_as_moments(values).dt.tz]
     else:
-        distinct = factorized(values)[1].tolist()
+        distinct = values.dropna().tolist()
         zones = [getattr(value, "tzinfo", None) for value in distinct]
-        offsets = _texts(pd.Index([each for each in distinct if isinstance(each, str)], dtype=object))
+        offsets = _texts(pd.Index([each for each in set(distinct) if isinstance(each, str)], dtype=object))
         for offset in offsets.str.extract(f"{TIME}({_OFFSET})$")[0].dropna().unique():
             zones.append(pd.to_datetime(f"2000-01-01T00:00{offset}", errors="coerce").tzinfo)
     names = {_name_of(zone) for zone in zones if zone is not None}
-    return "UTC" if len(names) > 1 else next(iter(names), None)
+    return names.pop() if len(names) == 1 else None
 
 
-def _name_of(zone: tzinfo) -> str:
+def _name_of(zone: tzinfo) -> str | None:
     offset = zone.utcoffset(None)
     if offset is not None:
         return str(timezone(offset))
-    return str(getattr(zone, "key", None) or getattr(zone, "zone", UTC))  # zoneinfo's name, or pytz's
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's name, or pytz's

@@ -1,7 +1,7 @@
 """Which files are parts, and their cells."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Set
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -9,11 +9,20 @@ import attrs
 import pandas as pd
 
 from modelsel._files.formats.dialect import Dialect
-from modelsel._files.formats.table import Table
+from modelsel._files.formats.header import Wanted
+from modelsel._files.formats.table import Table, name_key
 from modelsel._files.reading import NoRows, read_table
 from modelsel._interfaces.errors import InputError, listed
 
 _TABLE = re.compile(r".*\.(parquet|(csv|tsv|tab|part)(\.(gz|bz2|xz|zst|zip))?)", re.IGNORECASE)
+# Only the log of such a table tells which of its files still count.
+_LOGS = {
+    "_delta_log": "a Delta Lake table",
+    ".hoodie": "a Hudi table",
+    "metadata/*.metadata.json*": "an Iceberg table",
+    "snapshot/snapshot-[0-9]*": "a Paimon table",
+    "_spark_metadata": "the output of a Spark stream",
+}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,8 +42,12 @@ class Folder:
             return cls(path.parent, (path.name,))
         if not path.is_dir():
             raise InputError(f"Cannot read {source}: there is no such folder.")
-        files = (each.relative_to(path) for each in path.rglob("*") if each.is_file() and each.stat().st_size)
-        names = sorted((each.as_posix() for each in files if not _is_hidden(each)), key=_by_numbers)
+        inner = path.resolve()
+        while "=" in inner.name or inner.name == "data":  # a table's log lies above these
+            _refuse_logged(inner := inner.parent)
+        names = sorted(
+            (each.relative_to(path).as_posix() for each in _files_in(path, set())), key=_by_numbers
+        )
         parts, others = tuple(filter(is_table, names)), [n for n in names if not is_table(n)]
         if not parts:
             raise InputError(f"The folder {source} has no Parquet, CSV or TSV file.")
@@ -52,22 +65,21 @@ class PartReader:
     def table(self, name: str) -> Table | None:
         """Read a part, or return None if it has no rows. A subfolder such as year=2024 is a column."""
         try:
-            table = read_table(str(self.folder / name), self.dialect, {self.target: "--target"})
+            return read_part(str(self.folder / name), name, self.dialect, {self.target: "--target"})
         except NoRows:
             return None
-        return with_columns(table, columns_in_path(name))
 
 
-def columns_in_path(path: str) -> dict[str, str]:
-    """Return the names and values that subfolders such as year=2024 give."""
+def read_part(
+    source: str, path: str, dialect: Dialect, wanted: Wanted, levels: Set[str] | None = None
+) -> Table:
+    """Read a file, and add a column that it lacks for each subfolder such as year=2024 in `path`."""
     pairs = (each.split("=", 1) for each in Path(path).parent.parts if "=" in each)
-    return {unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, value in pairs}
-
-
-def with_columns(table: Table, values: Mapping[str, str]) -> Table:
-    """Add constant columns, except those that the table has."""
+    values = {unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+    in_file = {name: role for name, role in wanted.items() if name_key(name) not in map(name_key, values)}
+    table = read_table(source, dialect, in_file, levels)
     cells = table.cells.copy(deep=False)
-    for name in [name for name in values if name not in cells]:
+    for name in [name for name in values if name_key(name) not in map(name_key, cells)]:
         cells[name] = pd.Series(values[name], cells.index, object)
     return attrs.evolve(table, cells=cells)
 
@@ -76,8 +88,26 @@ def is_table(name: str) -> bool:
     return bool(_TABLE.fullmatch(name))
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(each.startswith(("_", ".")) for each in path.parts)
+def _files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Yield the files that are neither hidden nor empty. Links are followed, and what two lead to counts once."""
+    _refuse_logged(folder)
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), path)):
+        if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
+            continue
+        if not path.exists():
+            raise InputError(f"Cannot read {path}: it is a link that leads nowhere.")
+        if (real := path.resolve()) not in seen:
+            seen.add(real)
+            yield from _files_in(path, seen) if path.is_dir() else [path] * bool(path.stat().st_size)
+
+
+def _refuse_logged(folder: Path) -> None:
+    for kind in (kind for pattern, kind in _LOGS.items() if any(folder.glob(pattern))):
+        raise InputError(
+            f"{folder} is {kind}, whose files may hold rows that were deleted or replaced. Export its current rows "
+            "to a folder of plain Parquet files."
+        )
 
 
 def _by_numbers(name: str) -> list[str | int]:

@@ -72,5 +72,7 @@ def _joined(target: str, first: _Glance, second: _Glance) -> _Glance:
         [each.assign(**{name: as_written(each[name]) for name in unlike}) for each in (ours, theirs)]
     )
     categories = first.table.categories | second.table.categories
-    table = attrs.evolve(first.table, cells=cells, categories=categories)
+    table = attrs.evolve(
+        first.table, cells=cells, categories=categories, texts=first.table.texts & second.table.texts
+    )
     return _Glance(first.first, table, np.append(first.is_drawn, second.is_drawn)).thinned(target)

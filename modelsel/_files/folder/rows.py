@@ -13,12 +13,12 @@ from dask.delayed import delayed
 from modelsel._data.chunks.census import census_of
 from modelsel._data.chunks.chunks import Chunks
 from modelsel._data.chunks.tree import or_refusal
-from modelsel._files.cells import CellReader, as_text
+from modelsel._files.cells import CellReader, as_category, as_text
 from modelsel._files.classes import class_key
 from modelsel._files.conventions import Reading
 from modelsel._files.folder.parts import Folder, PartReader
 from modelsel._files.formats.table import Table
-from modelsel._files.roles import Roles, Rows, as_category, group_labels, prepare, usable_rows
+from modelsel._files.roles import Roles, Rows, group_labels, prepare, usable_rows
 from modelsel._interfaces.errors import InputError, counted
 
 _MOST_NOTES = 8
@@ -41,6 +41,7 @@ class _Plan:
     Attributes:
         kinds: For each input, the name of the method of `CellReader` that reads it, or "text" or "category".
         classes: For each spelling of the target, its class, or None if it counts as missing. Amounts have none.
+        years: The first and last year in each column of dates.
     """
 
     reader: PartReader
@@ -49,6 +50,7 @@ class _Plan:
     group: str | None
     kinds: Mapping[str, str]
     classes: Mapping[str, Any] | None
+    years: Mapping[str, tuple[int, int]]
     reading: Reading | None
 
     def __call__(self, name: str) -> _Part | None:
@@ -56,6 +58,7 @@ class _Plan:
             return None
         numeric = [name for name, kind in self.kinds.items() if kind not in ("text", "category")]
         reader, notes = CellReader(table, numeric, self.reading), list(table.notes)
+        reader.known_years.update(self.years)
         read_y = reader.numbers if self.classes is None else self._labels
         rows, y, weights = usable_rows(table.cells, reader, self.target, read_y, self.weight, notes)
         ways = {"text": as_text, "category": as_category}
@@ -90,6 +93,11 @@ def rows_of(folder: Folder, reader: PartReader, pilot: Table, roles: Roles) -> R
         group=pilot.find(roles.group, "--group") if roles.group else None,
         kinds={name: _kind_of(column) for name, column in some.X.items()},
         classes=_classes(pilot.cells[some.y.name], some.y) if some.loss.is_categorical else None,
+        years={
+            name: (each.min().year, each.max().year)
+            for name, each in some.X.items()
+            if each.dtype.kind == "M"
+        },
         reading=some.reading,
     )
     sent = delayed(plan, traverse=False)

@@ -1,6 +1,6 @@
 """Rows that belong to a table without being its data: units, remarks and totals.
 
-A word such as "Total" proves nothing. A row is a total only if its numbers add up.
+A word such as "Total" proves nothing. A row is a total only if its numbers add up, and a mean only if they are the means.
 """
 
 import re
@@ -15,14 +15,21 @@ from modelsel._files.spelling.dates import is_date
 from modelsel._files.spelling.numbers import MISSING, StoredNumber, is_number, value_of
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
-_TOTAL = (
-    r"(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|合计|合計|итого"
-    r"|(?:gesamt|teil|zwischen)?ergebnis"
+_TOTAL = re.compile(
+    r"(?:.{1,40} )?(?:(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt"
+    r"|合计|合計|итого|(?:gesamt|teil|zwischen)?ergebnis)\b.{0,30}",
+    re.IGNORECASE,
 )
 _STEMS = ("tota", "sum", "somme", "gesamt", "ergebnis", "合计", "合計", "итого")  # each word above has one
-_MEAN = r"average|avg|mean|mittelwert|durchschnitt|moyenne"
-_STATISTIC = re.compile(rf"(?:count|anzahl|median|(?:min|max)(?:imum)?|std|std?\.? ?dev|{_MEAN})[.:]?", re.I)
-SUMMARY = re.compile(rf"(?:.{{1,40}} )?(?:{_TOTAL})\b.{{0,30}}|(?:{_MEAN}) ?[.:]?", re.IGNORECASE)
+_STATISTICS = {
+    "mean": "average|avg|mean|mittelwert|durchschnitt|moyenne",
+    "count": "count|anzahl",
+    "median": "median",
+    "min": "min(?:imum)?",
+    "max": "max(?:imum)?",
+    "std": r"std|std?\.? ?dev",
+}
+SUMMARY = re.compile(rf"{_TOTAL.pattern}|(?:{'|'.join(_STATISTICS.values())}) ?[.:]?", re.IGNORECASE)
 REMARK = re.compile(r"[*©†]|# |```|[^\W\d][^:]{0,30}: ")
 _NO_UNIT = re.compile(r"|[-\u2013\u2014]+|[(\[].*[)\]]|units?:?|text|string|name|category", re.IGNORECASE)
 
@@ -101,17 +108,10 @@ class _Margins:
         return []
 
     def totals(self) -> list[int]:
-        """Find a row that sums those above it, or a first row that sums the rest, with any statistics beside it."""
+        """Find the first row that sums or summarizes those above it, or a first row that does so for the rest."""
         for position in self._suspects():
-            top = position
-            while top > 1 and self._is_statistic(top - 1):
-                top -= 1
-            for start in range(top, position + 1):  # "Max" may also be someone's name
-                if self._sums_up(position, self.rows.iloc[:start] if position else self.rows.iloc[1:]):
-                    under = range(position + 1, len(self.rows))[: _MOST_MARGINS if position else 0]
-                    return list(
-                        self.rows.index[[*range(start, position + 1), *filter(self._is_footer, under)]]
-                    )
+            if self._restates(position, self.rows.iloc[:position] if position else self.rows.iloc[1:]):
+                return [self.rows.index[position]]
         return []
 
     def doubts(self) -> list[str]:
@@ -124,27 +124,25 @@ class _Margins:
         ][-1:]
 
     def _suspects(self) -> list[int]:
-        """Return the positions where a total may stand: at either end, or where a label says so."""
-        last = len(self.rows) - 1
-        blank = np.flatnonzero(self.rows.iloc[:, 0].to_numpy() == "")
+        """Return the positions where a total may stand: near either end, or where a label says so."""
         labelled = np.flatnonzero(self._are_labelled())[-_MOST_MARGINS:]
-        return sorted({0, last, *labelled, *blank[blank >= last - _MOST_MARGINS]})
+        return sorted({0, *labelled, *range(len(self.rows))[-_MOST_MARGINS:]})
 
-    def _sums_up(self, position: int, others: pd.DataFrame) -> bool:
+    def _restates(self, position: int, others: pd.DataFrame) -> bool:
         row = self._texts(position)
         labels = [name for name, cell in row.items() if self._is_label(cell)]
-        if len(others) < 2 or (self.needs_label and not labels):
+        is_named = any(self._is_new(row[name], name) for name in labels)
+        is_set_apart = labels or position in (0, len(self.rows) - 1) or not row.iloc[0]
+        if len(others) < 2 or not (labels if self.needs_label else is_set_apart):
             return False
         if set(row.drop(labels)) - {""} == {UNCOMPUTED} and (labels or "" in set(row)):
             return True
-        is_outer = position in (0, len(self.rows) - 1)
-        may_restate = is_outer and any(self._is_new(row[name], name) for name in labels)
         numbers = row[list(map(is_number, row))]
         others = others[numbers.index]
         # Either mark will do, since a sum that is right under one of them is no accident.
         return any(
             _has_sums(_numbers(numbers, mark), others, mark, bool(labels))
-            or (may_restate and _restates(_numbers(numbers, mark), others, mark))
+            or (is_named and _are_statistics(_numbers(numbers, mark), others, mark, row[labels[0]]))
             for mark in ".,"
         )
 
@@ -156,24 +154,13 @@ class _Margins:
         for column in self._label_columns():
             lowered = "\n".join(column.to_numpy()).casefold()
             if any(stem in lowered for stem in _STEMS):  # far quicker than matching every cell
-                labels = [each for each in column.unique() if self._is_label(each)]
-                # A single mean stands under the whole table, and ends no group.
-                ends = [
-                    each for each in labels if not _STATISTIC.fullmatch(each) or (column == each).sum() > 1
-                ]
-                is_labelled |= column.isin(ends).to_numpy()
+                is_labelled |= column.isin(
+                    set(filter(_TOTAL.fullmatch, column.unique())) - self.levels
+                ).to_numpy()
         return is_labelled
 
     def _is_label(self, cell: str) -> bool:
         return bool(SUMMARY.fullmatch(cell)) and cell not in self.levels
-
-    def _is_statistic(self, position: int) -> bool:
-        cells = self._texts(position).iloc[:_COLUMNS_OF_LABELS]
-        return any(_STATISTIC.fullmatch(cell) and self._is_new(cell, name) for name, cell in cells.items())
-
-    def _is_footer(self, position: int) -> bool:
-        """Other rows under a total may be data that was added later."""
-        return self._is_statistic(position) or not any(map(_is_value, self._texts(position)))
 
     def _is_new(self, cell: str, name: str) -> bool:
         """Whether a cell's text is neither in another row of its column nor one of the model's levels."""
@@ -207,11 +194,18 @@ def _has_sums(claimed: Floats, others: pd.DataFrame, decimal: str, is_labelled: 
     return bool(is_labelled + is_total.sum() > 1 or len(np.unique(values[:, is_total])) >= _FEWEST_TERMS)
 
 
-def _restates(claimed: Floats, others: pd.DataFrame, decimal: str) -> bool:
-    """Whether all of a row's numbers are the sums or the means of the others."""
+def _are_statistics(claimed: Floats, others: pd.DataFrame, decimal: str, label: str) -> bool:
+    """Whether all of a row's numbers are what its label says. A row of totals may hold some means."""
+    if not claimed.any():
+        return False
     values = pd.DataFrame(_numbers(others, decimal))
-    agree = _agree(claimed, values.sum().to_numpy()) | _agree(claimed, values.mean().to_numpy())
-    return bool(agree.all() and claimed.any())
+    names = [name for name, words in _STATISTICS.items() if re.match(words, label, re.I)]
+    names = ["sum", "mean"] if _TOTAL.fullmatch(label) else names
+    if (
+        values.nunique().max() < _FEWEST_TERMS
+    ):  # among few values, someone called Max may well have the largest
+        names = [name for name in names if name in ("sum", "count")]
+    return bool(names) and bool(_agree(claimed, values.agg(names).to_numpy(float)).any(axis=0).all())
 
 
 def _are_sums(rows: pd.DataFrame, starts: Ints, ends: Ints, decimal: str, is_labelled: bool) -> bool:

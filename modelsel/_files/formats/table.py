@@ -12,6 +12,7 @@ from modelsel._files.formats.dialect import Dialect
 from modelsel._interfaces.errors import InputError, counted, suggestion
 
 UNCOMPUTED = "#UNCOMPUTED"  # in place of a formula that was saved without its value
+NESTED = "#NESTED"  # in every cell of a column of lists or records
 _OUTER = " \t\r\n\0\ufeff\u200b"
 
 
@@ -26,6 +27,7 @@ class Table:
         is_sep_unusual: Whether neither the user nor the file's suffix named that character.
         unnamed: The columns that have no name in the header.
         categories: The columns that the file itself marks as such.
+        texts: Those whose type in the file is text, and not a number.
     """
 
     cells: pd.DataFrame
@@ -35,6 +37,7 @@ class Table:
     is_sep_unusual: bool = False
     unnamed: tuple[str, ...] = ()
     categories: frozenset[str] = frozenset()
+    texts: frozenset[str] = frozenset()
 
     def find(self, name: str, role: str) -> str:
         """Return the column that the user means by `name`, whatever its letter case."""

@@ -10,11 +10,9 @@ import pandas as pd
 
 from modelsel._files.spelling.clocks import as_clock, as_duration, is_lap_time
 from modelsel._files.spelling.days import as_day, match_day, with_centuries
-from modelsel._files.spelling.numbers import MISSING
+from modelsel._files.spelling.numbers import DASHES, MISSING
 from modelsel._files.spelling.short_dates import speller
 from modelsel._interfaces.arrays import Ints
-
-DASHES = ("-", "--", "---", "\u2013", "\u2014")  # missing, since here they cannot stand for zero
 
 _BEFORE_CLOCK = re.compile(
     r"(?<=\d)(?:T(?=\d)|(?:,? at |,? um |,? +|[_:](?=\d\d:\d\d:)| - )(?=\d\d?(?::\d\d|[.h]\d\d\b| ?[apAP]\.?[mM])))"
@@ -64,6 +62,10 @@ class Dates:
         parsed = [as_clock(clock) if clock else (0.0, np.nan) for clock in clocks]
         return cls(cells, day_codes[codes], list(map(match_day, days)), clock_codes[codes], parsed)
 
+    @property
+    def has_offsets(self) -> bool:
+        return any(clock and not np.isnan(clock[1]) for clock in self._clocks)
+
     def shown_order(self) -> bool | None:
         """Whether the day comes first, if some cells can be read in only one order."""
         lead = sum(bool(as_day(parts, True)) - bool(as_day(parts, False)) for parts in self.days)
@@ -75,18 +77,26 @@ class Dates:
         differs = np.array([as_day(parts, True) != as_day(parts, False) for parts in self.days], dtype=bool)
         return next(iter(self.cells[differs[self._day_codes]]), None)
 
-    def read(self, day_first: bool) -> tuple[pd.Series, pd.Series]:
-        """Return the moments, and the unread cells. If most cells name a zone, those without one are unread."""
-        distinct = [as_day(parts, day_first) for parts in with_centuries(self.days)]
+    def read(
+        self, day_first: bool, in_utc: bool = False, known_years: tuple[int, int] | None = None
+    ) -> tuple[pd.Series, pd.Series]:
+        """Return the moments, and the unread cells. If most cells name a zone, those without one are unread.
+
+        Times with several offsets, as across a change of clocks, stay on the clock that is written unless `in_utc`.
+        """
+        distinct = [as_day(parts, day_first) for parts in with_centuries(self.days, known_years)]
         days = np.array(distinct, "datetime64[D]")[self._day_codes]
         clocks = np.array([clock or (np.nan, np.nan) for clock in self._clocks]).reshape(-1, 2)
         seconds, offsets = clocks[self._clock_codes].T
         is_read = ~np.isnat(days) & ~np.isnan(seconds)
         has_zone = ~np.isnan(offsets)
         is_read &= has_zone == (2 * has_zone[is_read].sum() > is_read.sum())
-        since_midnight = np.round(1e6 * np.nan_to_num(seconds - np.nan_to_num(offsets))).astype("m8[us]")
+        zones = np.unique(offsets[is_read & has_zone])
+        if is_zoned := len(zones) == 1 or (len(zones) > 1 and in_utc):
+            seconds = seconds - offsets
+        since_midnight = np.round(1e6 * np.nan_to_num(seconds)).astype("m8[us]")
         moments = pd.Series(days + since_midnight, self.cells.index, name=self.cells.name).where(is_read)
-        if len(zones := np.unique(offsets[is_read & has_zone])):
+        if is_zoned:
             zone = timezone(timedelta(seconds=zones[0] if len(zones) == 1 else 0))
             moments = moments.dt.tz_localize("UTC").dt.tz_convert(zone)
         return moments, _unread(self.cells, moments)

@@ -29,7 +29,9 @@ _COST_OF_FUTURE = 3  # in past years, so that a lone year of two digits lies at 
 _NAME = r"(?P<month>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_FULL_YEAR = r"(?P<year>(?:19|20)\d\d)"
+PERIOD_YEAR = (
+    r"(?P<year>(?:1[7-9]|20)\d\d)"  # without a day, only the year tells 1937-02 from the code 1037-02
+)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |[^\W\d_]+\.?, )?"
 _GAP = r"(?: de | of |[-/., ]{0,2})"
 _FORMS = [
@@ -39,12 +41,18 @@ _FORMS = [
         rf"(?P<first>\d\d?)(?P<gap>[-/.]) ?(?P<second>\d\d?)(?P=gap) ?{_YEAR}\.?",
         rf"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}",
         rf"{_NAME}{_GAP}{_DAY}[-/., ]{{1,2}}{_YEAR}",
-        rf"(?P<year>\d{{4}}){_GAP}{_NAME}(?:{_GAP}{_DAY})?",
+        rf"{PERIOD_YEAR}{_GAP}{_NAME}(?:{_GAP}{_DAY})?",
         r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日일])?",
-        rf"{_FULL_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
-        rf"{_FULL_YEAR}[-/](?P<month>0[1-9]|1[0-2])",
-        rf"(?P<month>0?[1-9]|1[0-2])/{_FULL_YEAR}",
-        rf"{_NAME}{_GAP}{_FULL_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+        rf"{PERIOD_YEAR}[-/](?P<month>0[1-9]|1[0-2])",
+        rf"{PERIOD_YEAR}[-: ]?M(?P<month>0?[1-9]|1[0-2])",
+        rf"(?P<month>0?[1-9]|1[0-2])/{PERIOD_YEAR}",
+        rf"(?P<month>0[1-9]|1[0-2])-{PERIOD_YEAR}",
+        rf"{_NAME}{_GAP}{PERIOD_YEAR}",
+        rf"{PERIOD_YEAR}[-/.:_ ]?Q(?P<quarter>[1-4])",
+        rf"Q(?P<quarter>[1-4])[-/.,_ ]{{0,2}}{PERIOD_YEAR}",
+        rf"(?P<quarter>[1-4])Q[- ]?{PERIOD_YEAR}",
+        r"Q(?P<quarter>[1-4]) ?['\u2019](?P<year>\d\d)",
     )
 ]
 
@@ -55,18 +63,18 @@ def match_day(text: str) -> dict[str, str] | None:
         if match := form.fullmatch(text):
             month = match.groupdict().get("month", "1")
             if month.isdecimal() or month.casefold() in _MONTH_NUMBERS:
-                return match.groupdict("1")
+                return match.groupdict("")
     return None
 
 
 def as_day(parts: dict[str, str] | None, day_first: bool) -> date | None:
-    """Return the day, or None if it does not exist. A month without a day stands for its first."""
+    """Return the day, or None if it does not exist. A month or a quarter stands for its first."""
     if parts is None:
         return None
     if "first" in parts:
         day, month = (parts["first"], parts["second"]) if day_first else (parts["second"], parts["first"])
     else:
-        day, month = parts.get("day", "1"), parts["month"]
+        day, month = parts.get("day") or "1", parts.get("month") or str(3 * int(parts["quarter"]) - 2)
     year = int(parts["year"]) + 2000 * (len(parts["year"]) == 2)
     try:
         return date(year, _MONTH_NUMBERS.get(month.casefold()) or int(month), int(day))
@@ -74,8 +82,20 @@ def as_day(parts: dict[str, str] | None, day_first: bool) -> date | None:
         return None
 
 
-def with_centuries(days: list[dict[str, str] | None]) -> list[dict[str, str] | None]:
-    """Give years of two digits the centuries that keep them together, and out of the future."""
+def period_in_iso(text: str) -> str:
+    """Write a month or a quarter, such as Mar 1990 or 1990Q1, as its first day. Any other text stays as it is."""
+    parts = match_day(text)
+    is_period = parts and len(parts["year"]) == 4 and "first" not in parts and not parts.get("day")
+    return str(as_day(parts, True) or text) if is_period else text
+
+
+def with_centuries(
+    days: list[dict[str, str] | None], known: tuple[int, int] | None
+) -> list[dict[str, str] | None]:
+    """Give years of two digits the centuries that keep them together, and out of the future.
+
+    `known` are the first and last year of the same column elsewhere. If those span under a century, they decide.
+    """
     short, today = {each["year"] for each in days if each and len(each["year"]) == 2}, date.today().year
     if not short:
         return days
@@ -83,10 +103,8 @@ def with_centuries(days: list[dict[str, str] | None]) -> list[dict[str, str] | N
     def cost(years: dict[str, int]) -> int:
         return max(today - min(years.values()), 0) + _COST_OF_FUTURE * max(max(years.values()) - today, 0)
 
-    choices = (
-        {text: last - (last - int(text)) % 100 for text in short} for last in range(today, today + 100)
-    )
-    years = min(choices, key=cost)
+    lasts = [sum(known) // 2 + 50] if known and known[1] - known[0] < 100 else range(today, today + 100)
+    years = min(({text: last - (last - int(text)) % 100 for text in short} for last in lasts), key=cost)
     return [each and each | {"year": str(years.get(each["year"], each["year"]))} for each in days]
 
 

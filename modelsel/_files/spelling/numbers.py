@@ -16,8 +16,9 @@ from modelsel._interfaces.arrays import Floats
 # Among numbers and dates these mean "missing". Among text they are categories like any other.
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "."}
-    | {"0000-00-00", "0000-00-00 00:00:00"}
+    | {"#na", "#null!", "(null)", "<null>", "0000-00-00", "0000-00-00 00:00:00"}
 )
+DASHES = ("-", "--", "---", "\u2013", "\u2014")  # missing too, where they cannot stand for zero
 
 CURRENCY = re.compile(
     r"[A-Z]{0,2}[$¢£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|kr\.?|zł|Kč"
@@ -147,9 +148,9 @@ def find_marks(cells: pd.Series) -> Marks:
 
 def read_numbers(cells: pd.Series, decimal: str, thousands: str | None = None) -> Numbers:
     """Read a column, and percentages as fractions. Cells that name another unit than most do are unread."""
-    if cells.dtype == np.float64:
+    if cells.dtype.kind == "f":
         infinite = np.isinf(cells)
-        return Numbers(cells.mask(infinite), cells[infinite].astype(str))
+        return Numbers(cells.astype(np.float64).mask(infinite), cells[infinite].astype(str))
     codes, texts = pd.factorize(cells.to_numpy())
     plain = _plain(texts, decimal)
     values, unit = _dressed(texts, _pattern(decimal, thousands)) if plain is None else (plain, "")
