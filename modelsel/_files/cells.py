@@ -28,6 +28,7 @@ from modelsel._interfaces.errors import InputError, listed
 
 _MOST_FAULTS_TOLD = 5
 _FEWEST_BESIDE_A_WORD = 10  # fewer distinct dates serve as categories
+_FIRST_SERIAL, _LAST_SERIAL = 36_526, 49_309  # a spreadsheet's numbers for the days of 2000 to 2034
 _CODE = re.compile(r"\S*[^\W\d_].*\d.*")  # a digit after a letter, as in C85 or 3fa9
 
 
@@ -74,18 +75,16 @@ class CellReader:
         if _is_text(cells, numbers):
             return as_text(cells)
         if not is_ordered and (code := self._code_among(cells)):
-            kind, other = (
-                ("amounts", "category")
-                if are_measured(cells.unique(), numbers.values.count())
-                else ("codes", "number")
-            )
-            self._doubts.append(
-                f"Read cells such as {code!r} in {name} as {kind}. If they are not, pass --column "
-                f"{f'{cells.name}={other}'!r}."
-            )
-            if kind == "codes":
+            if not are_measured(cells.unique(), numbers.values.count()):
+                self._assume(cells.name, code, "codes", "number")
                 return as_category(cells)
-        return self._accept(cells, marks, numbers, escape)
+            self._assume(cells.name, code, "amounts", "category")
+        values = self._accept(cells, marks, numbers, escape)
+        if not numbers.example and _FIRST_SERIAL <= values.min() < values.max() <= _LAST_SERIAL:
+            self._doubts.append(
+                f"Read {name} as numbers. If they are a spreadsheet's dates, format them as such and save it again."
+            )
+        return values
 
     def target(self, cells: pd.Series) -> pd.Series:
         """Read a target as floats, or else as the text of classes."""
@@ -166,6 +165,12 @@ class CellReader:
             return None
         texts = dict.fromkeys(text for text in cells.unique() if text.casefold() not in MISSING)
         return next(iter(texts), None) if cells.name in self._texts else proof_of_codes(texts, len(cells))
+
+    def _assume(self, name: str, text: str, reading: str, other_kind: str) -> None:
+        self._doubts.append(
+            f"Read cells such as {text!r} in {name!r} as {reading}. If they are not, pass --column "
+            f"{f'{name}={other_kind}'!r}."
+        )
 
     def _try_numbers(self, cells: pd.Series) -> tuple[Marks, Numbers]:
         require_values(cells)

@@ -219,3 +219,9 @@ def test_a_time_column_with_several_offsets_sorts_by_the_moment(read, houses):
     rows = read(houses.assign(sold=moments)[::-1], roles={"time": "sold"})
     assert rows.y.tolist() == houses["price"].tolist()
     assert "The times in 'sold' have several offsets, and count as they are written." in rows.notes
+
+
+def test_serial_dates_stay_numbers_with_a_note(read, houses):
+    rows = read(houses.assign(sold=range(45_000, 45_060)))
+    assert rows.X["sold"].iloc[0] == 45_000
+    assert "If they are a spreadsheet's dates" in rows.notes[0]

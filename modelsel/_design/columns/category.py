@@ -18,7 +18,7 @@ from modelsel._interfaces.errors import listed
 _MOST_SHOWN = 12  # a larger category shows a third as many each of its commonest, highest and lowest
 _MOST_RANKED = 10_000
 _MERGED = "levels that differ only in case or outer spaces were merged: {}"
-_LONG_FLOAT = re.compile(r"-?\d+\.\d{8,}(?:e[-+]\d+)?")
+_FLOAT = re.compile(r"-?\d+(?:\.\d+|(?:\.\d+)?e-\d+)")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.0+)?(.*))?", re.IGNORECASE)
 
 
@@ -162,10 +162,9 @@ class Category(Input):
         return {_by_value(level): position for level, position in self._positions.items()}
 
     def _position(self, level: str | None) -> int | None:
-        key = self._key(level)
-        return (
-            self._positions[key] if key in self._positions else self._positions_by_value.get(_by_value(key))
-        )
+        if (key := self._key(level)) in self._positions:
+            return self._positions[key]
+        return self._positions_by_value.get(value) if (value := _by_value(key)) else None
 
     def _key(self, level: str | None) -> str | None:
         return _folded(level) if self.ignores_case else level
@@ -186,13 +185,18 @@ def _folded(level: str | None) -> str | None:
 
 
 def _by_value(level: str | None) -> str | None:
-    """Give one spelling to a moment whether it was text or a date, and to a number whether it had 32 bits or 64."""
+    """Give one spelling to a moment whether it was text or a date, and to a number whether it had 32 bits or 64.
+
+    Any other level gives None.
+    """
     if level and (match := _MOMENT.fullmatch(level)):
         day, clock, seconds, rest = match.groups("")
         return f"{day} {clock or '00:00'}{seconds or ':00'}{'+00:00' if rest in ('Z', 'z') else rest}"
-    with np.errstate(over="ignore"):
-        is_narrow = level and _LONG_FLOAT.fullmatch(level) and float(np.float32(level)) == float(level)
-    return str(np.float32(level)) if is_narrow else level
+    if (
+        level and _FLOAT.fullmatch(level) and abs(float(level)) < 2**24
+    ):  # larger ones have no fraction in 32 bits
+        return str(np.float32(level)) if float(np.float32(level)) == float(level) else level
+    return None
 
 
 def _as_level(value: Any) -> str:

@@ -139,7 +139,8 @@ def _may_be_dates(texts: pd.Series) -> bool:
         for text in texts[:2].str.strip()
     ):
         return True
-    return len(texts) > 0 and all(period_in_iso(text) != text for text in filter(None, map(str.strip, texts)))
+    is_period = (period_in_iso(text) != text for text in map(str.strip, texts) if text)
+    return next(is_period, False) and all(is_period)
 
 
 def _are_long_codes(cells: pd.Series) -> bool:

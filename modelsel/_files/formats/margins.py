@@ -1,6 +1,6 @@
 """Rows that belong to a table without being its data: units, remarks and totals.
 
-A word such as "Total" proves nothing. A row is a total only if its numbers add up, and a mean only if they are the means.
+A word such as "Total" proves nothing. A row goes only if its numbers are the sums, or the statistic that it names.
 """
 
 import re
