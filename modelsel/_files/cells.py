@@ -163,8 +163,9 @@ class CellReader:
         """Return a cell that shows that the column's numbers are codes, by its spelling or by its type in the file."""
         if cells.dtype != object:
             return None
-        texts = dict.fromkeys(text for text in cells.unique() if text.casefold() not in MISSING)
-        return next(iter(texts), None) if cells.name in self._texts else proof_of_codes(texts, len(cells))
+        if cells.name in self._texts:
+            return next(iter(sample(cells)), None)
+        return proof_of_codes(dict.fromkeys(cells.to_numpy()), len(cells))
 
     def _assume(self, name: str, text: str, reading: str, other_kind: str) -> None:
         self._doubts.append(

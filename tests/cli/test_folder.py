@@ -227,6 +227,7 @@ def test_links_are_followed_and_lead_to_each_part_once(predict, write, tmp_path)
     assert "broken: it is a link that leads nowhere" in predict("linked").refusal
 
 
+@pytest.mark.ci
 def test_the_target_may_be_in_the_names_of_subfolders(fit_folder, tmp_path):
     for label, part in trips(300).groupby("tipped"):
         (folder := tmp_path / "parts" / f"Tipped={label}").mkdir(parents=True)
@@ -235,6 +236,7 @@ def test_the_target_may_be_in_the_names_of_subfolders(fit_folder, tmp_path):
     assert (answer["rows"], set(answer["test_rows_by_class"])) == (300, {"yes", "no"})
 
 
+@pytest.mark.ci
 def test_parts_share_their_century_and_their_written_clock(fit_folder, write, tmp_path):
     born = pd.date_range("1935-02-13", periods=240, freq="90D")
     moments = pd.date_range("2024-03-05 02:00", periods=240, freq="h", tz="America/New_York")

@@ -197,7 +197,8 @@ def test_an_empty_date_counts_as_the_mean_only_if_training_had_too_few(fit, mode
 
 
 @pytest.mark.parametrize(
-    ("zone", "start"), [("America/New_York", "2024-03-07"), ("Europe/London", "2024-10-24")]
+    ("zone", "start"),
+    [("America/New_York", "2024-03-07"), pytest.param("Europe/London", "2024-10-24", marks=pytest.mark.ci)],
 )
 def test_cycles_follow_the_written_clock_across_its_change(fit, predict, zone, start):
     moments = pd.date_range(start, periods=170, freq="h", tz=zone)

@@ -9,12 +9,12 @@ _GRADE = r"(?:\d|10)[-+]"
 _POWER = r"\d+[eE]\d+"  # programs write an exponent with a sign, or after a point
 _LONG = r"\+?\d{11,}"
 _VERSION = r"\d+\.[1-9]0"
-_ODD = re.compile("|".join((_PADDED, _GRADE, _POWER, _LONG, _VERSION)))
+_ODD = re.compile(rf"\n({_PADDED}|{_GRADE}|{_POWER}|{_LONG}|{_VERSION})(?=\n)")
 
 
 def proof_of_codes(texts: Collection[str], n_rows: int) -> str | None:
     """Return a cell that is spelt as no amount is, or None. `texts` are the distinct cells of `n_rows` rows."""
-    if not (odd := list(filter(_ODD.fullmatch, texts))):
+    if not (odd := _ODD.findall("\n".join(["", *texts, ""]))):  # far quicker than matching every cell
         return None
     numeric = [text for text in texts if re.match(r"[-+]?\d", text)]
 
