@@ -40,6 +40,7 @@ def for_cluster(settings: Settings, roles: Roles) -> Settings:
 def connected(scheduler: str, n_jobs: int | None) -> Iterator[None]:
     """Make Dask compute on this cluster for a while. A local one listens on the loopback address alone."""
     try:
+        from dask import config
         from dask.system import CPU_COUNT
         from distributed import Client, KilledWorker, LocalCluster
     except ImportError as error:
@@ -56,12 +57,14 @@ def connected(scheduler: str, n_jobs: int | None) -> Iterator[None]:
             )
             scheduler = stack.enter_context(cluster).scheduler_address
         try:
-            client = stack.enter_context(Client(scheduler, timeout=_SECONDS_TO_CONNECT))
+            # As the default, a client that fails to connect would stay, and later work would wait for it.
+            client = stack.enter_context(Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot reach a Dask scheduler at {scheduler}. Pass the address of one that runs, such as "
                 "tcp://HOST:8786, or --scheduler local."
             ) from error
+        stack.enter_context(config.set(scheduler=client))
         if not client.nthreads():
             remark(f"The scheduler at {scheduler} has no workers yet. The fit waits for one.")
         try:
