@@ -159,6 +159,5 @@ if __name__ == "__main__":
         draws.to_csv(options.out, index=False)
     found = summary(draws)
     print(found.unstack("rows", sort=False).to_string(float_format="%.3f"))
-    print(
-        f"{len(found)} settings: the highest mean is {found['mean'].max():.3f}, and the worst draw {found['worst'].max():.3f}"
-    )
+    mean, worst = found[["mean", "worst"]].max()
+    print(f"{len(found)} settings: the highest mean is {mean:.3f}, and the worst draw {worst:.3f}")

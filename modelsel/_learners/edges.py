@@ -21,7 +21,8 @@ from modelsel._prediction.predictor import Predictor
 _MOST_ROWS, _MOST_NUMBERS = 2000, 200  # of more numbers, the least relevant ones hardly move a prediction
 _MARGIN = 0.1  # among collinear columns, holding back one that is a little out would break their agreement
 _KNOTS = (0.25, 0.5, 0.75, 0.9)  # the quantiles at which a line may bend
-_ODDS_OF_A_LINE, _ROWS_TO_MOVE = 4.0, 20
+_ODDS_OF_A_LINE = 0.1, 4.0  # the least and the most, before the rows are seen
+_ROWS_TO_MOVE = 20
 _SHORTEST_STRETCH = 0.1
 _ALIKE = 8  # a power of the correlation, which leaves only columns that are nearly the same
 _SLOWEST_FADING = 1e-9
@@ -130,6 +131,8 @@ def _upper_end(numbers: Floats, slopes: Floats, fit: _Fit, twins: Floats) -> tup
 
     spread = np.maximum(covariance(numbers, numbers), 1e-12 * total)
     drift, found = -(numbers.T @ pulls - numbers.T @ masses * pulls.sum(axis=0) / total), []
+    # A target seldom follows a long tail in a straight line. In such a column, the median lies near one end.
+    odds = np.clip(np.square(6 * (0.5 - np.abs(np.median(numbers, axis=0) - 0.5))), *_ODDS_OF_A_LINE)[:, None]
     for knots in np.quantile(numbers, _KNOTS, axis=0):
         hinges = np.maximum(numbers - knots, 0)
         along = covariance(hinges, numbers) / spread
@@ -139,9 +142,7 @@ def _upper_end(numbers: Floats, slopes: Floats, fit: _Fit, twins: Floats) -> tup
         prior, error = np.square(slopes) + noise / (fit.weights @ fit.weights) / spread, noise / information
         kept = prior / (prior + error)
         bend = kept * score / information
-        evidence = (np.log(error / (prior + error)) + bend * score / noise) / 2 - math.log(
-            _ODDS_OF_A_LINE * len(_KNOTS)
-        )
+        evidence = (np.log(error / (prior + error)) + bend * score / noise) / 2 - np.log(odds * len(_KNOTS))
         stretch = np.broadcast_to(np.maximum(1 - knots, _SHORTEST_STRETCH)[:, None], bend.shape)
         change = np.sqrt(np.square(bend) + kept * error)
         found.append([evidence, bend * (1 - along), change / stretch, change * (1 - along)])

@@ -10,7 +10,8 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 from modelsel._prediction.predictor import blended_losses
 
-# The prior pulls toward each candidate by so many rows' worth of log likelihood. These did best in benchmarks/awkward.py.
+# The prior pulls toward each candidate by so many rows' worth of log likelihood. These did best on awkward
+# tables, as benchmarks/awkward.py draws them.
 _PULL, _PULL_OF_A_CONSTANT = 0.8, 0.3
 _MOST_PULL, _FEW_ROWS = 6.0, 100  # toward the first candidate, on few rows, where any other may win by chance
 _DOUBT = 0.5  # standard errors: the shares were fitted to the rows that measure their gain
@@ -27,7 +28,7 @@ def shares(
     rng: np.random.Generator,
     has_constant: bool = False,
 ) -> Floats:
-    """Give the shares of `outputs`, which is (candidates, rows, outputs). The simplest come first, after any constant."""
+    """Give shares to `outputs`, of shape (candidates, rows, outputs). A constant is first, then the simplest."""
     errors = np.array([np.average(loss.value(each, targets), weights=weights) for each in outputs])
     if len(outputs) == 1 or errors.min() <= 1e-12 * np.ptp(errors):
         return np.asarray(np.eye(len(outputs))[errors.argmin()])

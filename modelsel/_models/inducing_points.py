@@ -30,7 +30,9 @@ def inducing_points(X: Floats, scales: Floats, count: int, rng: np.random.Genera
 def _keyed(rng: np.random.Generator, X: Floats) -> np.random.Generator:
     """Make the draws depend on the order of the values too. A file holds the seed, which alone could undo them."""
     ranks = np.argsort(X.astype(np.float32), axis=0, kind="stable").astype("<i4", order="C")
-    return np.random.default_rng([rng.integers(2**32), int.from_bytes(hashlib.sha256(ranks).digest())])
+    return np.random.default_rng(
+        [int(rng.integers(2**32)), int.from_bytes(hashlib.sha256(ranks.data).digest())]
+    )
 
 
 def _spread_out(rows: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -100,8 +100,8 @@ def _record(written: Json, kind: type, known: _Known) -> Any:
         if kind is Forest:
             record = read_forest(written)
         else:
-            # A file may be older than a field that has a default.
-            optional = {field.name for field in attrs.fields(kind) if field.default is not attrs.NOTHING}
+            # A file may be older than a field that is empty by default.
+            optional = {field.name for field in attrs.fields(kind) if field.default in (None, ())}
             fields = {
                 name: hint for name, hint in _fields(kind).items() if name in written or name not in optional
             }

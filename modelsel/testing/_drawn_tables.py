@@ -68,6 +68,7 @@ def tables_for(draw: st.DrawFn, estimator: Any, n_targets: int) -> Table:
     )
     curved = np.column_stack([np.tanh(Z[:, 0]) + 0.5 * Z[:, -1], np.abs(Z[:, 0]) - 0.3 * Z[:, -1]])
     signal = draw(st.sampled_from([0.8, 0.3])) * curved[:n_rows] + 0.5 * rng.normal(size=(n_rows, 2))
+    y: NDArray[Any]
     if is_classifier(estimator):
         count = draw(st.sampled_from([2, 3]))
         y, spread = signal[:, 0].argsort().argsort() * count // n_rows, 0.5

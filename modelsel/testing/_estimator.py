@@ -24,7 +24,7 @@ from modelsel.testing._drawn_tables import Table, tables_for
 # another split. A fault of these kinds moves predictions by many times as much.
 _CLOSE = 0.05
 _BALANCED, _AS_WIDE = 0.02, 0.95
-_FACTORS = st.sampled_from([1e-4, 0.03, 7.0, 1e5])
+_FACTORS = st.sampled_from([1e5, 1e-4, 0.03, 7.0])
 
 
 @attrs.frozen
@@ -112,7 +112,7 @@ def a_copy_of_a_row_adds_no_confidence(subject: Subject) -> None:
         once, copied = subject.fit(table), subject.fit(table.repeated(count))
         cause = f"Giving each row {count} times"
         _require_close(
-            *(_means(each, table.X_new) for each in (once, copied)), table, f"{cause} changed the predictions"
+            _means(once, table.X_new), _means(copied, table.X_new), table, f"{cause} changed the predictions"
         )
         if not is_classifier(once):
             before, after = (

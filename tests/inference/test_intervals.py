@@ -93,14 +93,15 @@ def test_a_plugin_loss_keeps_its_intervals_within_the_range_of_its_mean():
 
 
 def test_the_residuals_of_terms_are_those_of_refitting_without_each_row():
-    X, y = uniform(19), np.random.default_rng(1).normal(size=19)
-    design = np.column_stack([X[:, 0], np.ones(19)])
+    X, y = uniform(39), np.random.default_rng(1).normal(size=39)
+    design = np.column_stack([X[:, 0], np.ones(39)])
     residuals = [
-        y[i] - design[i] @ np.linalg.lstsq(np.delete(design, i, 0), np.delete(y, i))[0] for i in range(19)
+        y[i] - design[i] @ np.linalg.lstsq(np.delete(design, i, 0), np.delete(y, i))[0] for i in range(39)
     ]
     model = fitted(X, y, terms="x0")
-    # The least and the greatest of 19 hold a twentieth with the probability 0.9.
-    assert_allclose(model.predict_interval(X) - model.predict(X)[:, None], [np.sort(residuals)[[0, -1]]] * 19)
+    # The second from each end of 39 hold a fortieth with the probability 0.9. Each is averaged with its neighbours.
+    ends = np.sort(residuals).reshape(-1, 3).mean(axis=1)[[0, -1]]
+    assert_allclose(model.predict_interval(X) - model.predict(X)[:, None], [ends] * 39)
 
 
 def test_a_prediction_that_only_reflects_its_own_row_says_nothing_of_the_spread():

@@ -51,7 +51,7 @@ def test_the_law_of_amounts_has_the_quantiles_of_a_compound_poisson_sum(mean):
     means = rng.lognormal(size=20_000)
     law = Amounts.learn(DRAWS["tweedie"](means, rng), means, np.full(20_000, 1 / 20_000), 1.5)
     y, levels = DRAWS["tweedie"](np.full(200_000, mean), rng), np.array([0.05, 0.5, 0.8, 0.95])
-    assert_allclose(law.quantile(levels, np.full(4, mean)), np.quantile(y, levels), atol=0.04 * y.std())
+    assert_allclose(law.quantile(levels, np.full(4, mean)), np.quantile(y, levels), rtol=0.03, atol=0.01)
 
 
 @pytest.mark.parametrize(

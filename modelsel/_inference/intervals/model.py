@@ -56,18 +56,16 @@ class Noise:
             return law.quantile(ndtr(spreads * self.quantiles.at(probabilities)), means)
 
         lower = end(np.full(len(means), (1 - level) / 2))
-        # An end that is a whole number, or 0, misses less below. The interval may then miss more above.
-        missed = np.minimum(
-            self.quantiles.below(as_score(law.below(lower, means)) / spreads), (1 - level) / 2
-        )
-        ends = np.column_stack([lower, end(np.minimum(level + missed * (lower > 0), 1 - 1e-15))])
+        # An interval that starts at 0 misses nothing below, so it may miss more above.
+        zeros = self.quantiles.below(as_score(law.up_to(0 * means, means)) / spreads) * (lower == 0)
+        ends = np.column_stack([lower, end(np.clip(1 - zeros, level, min((1 + level) / 2, 1 - 1e-15)))])
         if doubts is not None:
             roots, centres = np.sqrt(ends), np.sqrt(means)[:, None]
             halves = np.abs(roots - centres)
             roots += _OUTWARD * (np.hypot(halves, np.sqrt(doubts) - centres) - halves)
             ends = np.square(np.maximum(roots, 0))
         return (
-            np.round(ends) if law.is_whole else np.maximum(ends, [0, 1] * means[:, None] * (ends[:, :1] == 0))
+            np.round(ends) if law.is_whole else np.maximum(ends, np.outer(means, [0, 1]) * (ends[:, :1] == 0))
         )
 
 
