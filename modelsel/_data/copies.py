@@ -12,6 +12,7 @@ _MOST_EXPECTED_TWINS = 0.05  # a row that would have more by chance is not taken
 _TIMES_CHANCE = 10  # and all copies together must be so many times as many as chance would give
 # A few kinds of row that come again and again, as in a price list, are what new rows will be too.
 _MOST_ROWS_PER_KIND, _KINDS_PER_COPY = 12, 4
+_MOST_HEAPS = 3  # so are a few rows that come far more often than any other, such as one of empty cells
 _SHARED_INPUTS = 0.1  # if so many of the distinct rows differ from another only in y, inputs repeat by nature
 
 
@@ -32,7 +33,9 @@ def originals(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> In
         return first
     twins = _expected_twins(values[distinct], y[distinct], n_levels)
     is_rare = twins < _MOST_EXPECTED_TWINS
-    is_copied = is_rare[distinct.searchsorted(earliest)]
+    counts = np.bincount(kinds)
+    peers = len(counts) - np.sort(counts).searchsorted(counts / 3)
+    is_copied = is_rare[distinct.searchsorted(earliest)] & ((counts == 2) | (peers > _MOST_HEAPS))
     if is_copied.sum() > _TIMES_CHANCE * twins[is_rare].sum() / 2:  # each pair was counted twice
         first[repeated] = np.where(is_copied[kinds], earliest[kinds], repeated)
     return first

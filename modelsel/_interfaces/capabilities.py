@@ -86,6 +86,15 @@ def expected_hessian(loss: Loss, outputs: Floats, targets: Floats) -> Floats:
     return (loss.expected_hessian if declares(loss, "expected_hessian") else loss.hessian)(outputs, targets)
 
 
+def curvatures(loss: Loss, outputs: Floats, targets: Floats) -> Floats:
+    """Give the diagonal of each row's expected Hessian, less any negative curvature."""
+    if is_softmax(loss):  # without a matrix for each row
+        probabilities = loss.mean(outputs)
+        return probabilities * (1 - probabilities)
+    hessians = expected_hessian(loss, outputs, targets)
+    return np.maximum(hessians if hessians.ndim == 2 else hessians.diagonal(axis1=1, axis2=2), 0)
+
+
 def for_encoded_columns(regularizer: Regularizer, names: Sequence[str], sources: Ints) -> Regularizer:
     return regularizer.for_encoded_columns(names, sources) if follows_encoding(regularizer) else regularizer
 

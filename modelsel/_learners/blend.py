@@ -115,12 +115,14 @@ class _Blending:
         last = self._validate(rows, costs)
         if self._is_open and last.variants:
             last = settled(last, self._estimate, self._validate_again, ROUGH_CHANGE, 2)[0]
-        while last.variants:
+        while any(each.entry.name != _FALLBACK for each in last.variants):
             if learnt := self._finished(last):
                 return learnt
             last = _Round.of(last.rows, last.variants)
         return self._fallback(
-            "there was no time for more" if self._status is Status.BUDGET else "no candidate gave a model"
+            "there was no time for more"
+            if self._status is Status.BUDGET
+            else "no other candidate gave a model"
         )
 
     def _fallback(self, reason: str) -> Learnt:

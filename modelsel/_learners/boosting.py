@@ -12,7 +12,6 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import ModelselError
 from modelsel._learners.rows import TrainingRows, counted, with_offset
-from modelsel._linalg.stacks import diagonals
 from modelsel._runtime.deadline import is_out_of_time
 from modelsel._runtime.threads import cores
 
@@ -78,7 +77,9 @@ class Boosting:
         self._library, self._rows, self._X, self._start, self._unit = library(), rows, X, start, unit
         self._counted, self._is_stopped = counted(rows), False
         self._weights = rows.weights / rows.weights[self._counted].mean()
-        curvatures = self._curvatures(with_offset(rows, start, np.arange(len(X))), rows.targets)
+        curvatures = capabilities.curvatures(
+            rows.loss, with_offset(rows, start, np.arange(len(X))), rows.targets
+        )
         self._usual = float(self._weights @ curvatures.mean(axis=1)) / len(self._counted)
         threads = cores() if X.size >= _FEWEST_CELLS_FOR_THREADS else 1
         own = {"num_class": rows.n_outputs, "num_threads": threads, "seed": rows.seed % 2**31}
@@ -186,7 +187,7 @@ class Boosting:
         outputs = start + self._unit * added.reshape(start.shape)
         gradients, curvatures = (
             loss.gradient(outputs, targets) / self._unit,
-            self._curvatures(outputs, targets),
+            capabilities.curvatures(loss, outputs, targets),
         )
         # A leaf's decay is meant in rows. Only a likelihood's row can count for less, as one of a rare class does.
         per_row = max(self._usual, 1.0) if loss.is_likelihood else self._usual
@@ -194,13 +195,6 @@ class Boosting:
         if not loss.is_likelihood:  # half is shared out evenly, since a quantile's is 0 at most rows
             curvatures = (curvatures + 1) / 2
         return (weights * gradients).reshape(added.shape), (weights * curvatures).reshape(added.shape)
-
-    def _curvatures(self, outputs: Floats, targets: Floats) -> Floats:
-        if capabilities.is_softmax(self._rows.loss):  # the diagonal alone, without a matrix for each row
-            probabilities = self._rows.loss.mean(outputs)
-            return probabilities * (1 - probabilities)
-        hessians = capabilities.expected_hessian(self._rows.loss, outputs, targets)
-        return np.maximum(diagonals(hessians), 0)
 
     def _error(self, added: Floats, data: Any) -> tuple[str, float, bool]:
         start, targets, weights, errors = self._parts[data]

@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import linear_model
@@ -17,6 +18,9 @@ from modelsel._search.result import details_of
 
 def constants_of_folds(rows: TrainingRows) -> Floats:
     """Give the outputs of a model that reads no input, as a row for each fold that it is trained on."""
+    if rows.loss.is_categorical and rows.offset is None:  # training many classes would take long
+        shares = [np.average(rows.targets[at], axis=0, weights=rows.weights[at]) for at, _ in rows.folds]
+        return capabilities.link(rows.loss, np.array(shares))
     with lifted_limit():  # it takes no time, and is the yardstick of all others
         problem = rows.shared(constant_problem)
         fits = over_folds(problem, rows.folds, problem.default_kappa, None, _biases(rows)).fits

@@ -106,6 +106,7 @@ def test_targets_in_another_order_are_refused():
 def test_an_array_with_two_targets_takes_two_passes():
     table = trips(1200)
     X, y = table[["km", "stops"]].to_numpy(), table[["fare", "hours"]].to_numpy()
+    y = y / y.std(axis=0)  # which only rows in memory get by themselves
     estimator = ms.AdaptiveRegressor(ms.Linear(), validation=5, random_state=0)
     with counted_passes() as passes:
         found = clone(estimator).fit(da.from_array(X, 500), da.from_array(y, 500))

@@ -105,3 +105,9 @@ def test_copies_are_found_in_tables_of_many_kinds(kind):
     }[kind]
     at = np.append(np.arange(120), np.arange(0, 120, 2))
     assert_array_equal(originals(X[at], y[at], np.zeros(X.shape[1], int), np.arange(180)), at)
+
+
+def test_a_heap_of_empty_rows_is_no_set_of_copies():
+    X, y = noisy(120, 0)
+    X[:30], y[:30] = np.nan, 0
+    assert n_copies(X, y) == 0

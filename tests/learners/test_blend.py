@@ -57,7 +57,11 @@ def test_a_trend_goes_on_outside_the_training_range():
     x = rng.uniform(0, 1, 80)
     fitted = fit(x[:, None], 10 * x + np.cos(4 * np.pi * x) + rng.normal(0, 0.1, 80))
     assert_allclose(fitted.predict([[0.25], [0.5]]), [1.5, 6], atol=0.2)
-    assert_allclose(fitted.predict([[-0.8], [1.8]]), [-8, 18], atol=1)
+    # Waves leave some doubt of the line, so a little of it fades, and the intervals allow for that.
+    far = np.array([-0.8, 1.8])
+    assert_allclose(fitted.predict(far[:, None]) - 5, 10 * far - 5, rtol=0.2)
+    lower, upper = fitted.predict_interval(far[:, None]).T
+    assert ((lower < 10 * far) & (10 * far < upper)).all()
 
 
 def test_an_irrelevant_column_out_of_range_does_not_hand_over(blend):

@@ -107,7 +107,7 @@ def test_the_laplace_gradient_is_that_of_finite_differences(loss):
 
 def test_the_kernel_predicts_as_a_gaussian_process_at_the_same_scales():
     (X, y), scales = rows(), [0.6, 1.5, 4.0]
-    problem = ms.Problem(X[:40], y[:40], ms.Kernel(bias=False), validation=None)
+    problem = ms.Problem(X[:40], y[:40], ms.Kernel(bias=False, points=X[:40]), validation=None)
     result = ms.select(problem, ms.strategy("evidence", max_steps=0), kappa=[0.002, *scales])
     peer = GaussianProcessRegressor(Matern(scales, nu=2.5), alpha=40 * 0.002, optimizer=None).fit(
         X[:40], y[:40]
@@ -117,7 +117,9 @@ def test_the_kernel_predicts_as_a_gaussian_process_at_the_same_scales():
 
 def test_the_evidence_ends_where_a_gaussian_process_has_its_highest_likelihood():
     X, y = rows()
-    result = ms.select(ms.Problem(X[:, :2], y, ms.Kernel(bias=False)), ms.strategy("evidence", tol=1e-9))
+    result = ms.select(
+        ms.Problem(X[:, :2], y, ms.Kernel(bias=False, points=X[:, :2])), ms.strategy("evidence", tol=1e-9)
+    )
     peer = GaussianProcessRegressor(ConstantKernel() * Matern([1, 1], nu=2.5) + WhiteKernel()).fit(
         X[:, :2], y
     )

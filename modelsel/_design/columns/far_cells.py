@@ -26,7 +26,7 @@ def on_far_cells(frame: pd.DataFrame, inputs: Iterable[Input], weights: Floats) 
         if (far := np.sort(filled[_far(values[filled])])).size:
             cells = listed([f"{values[row]:g} in row {frame.index[row]}" for row in far], _MOST_NAMED)
             yield (
-                f"Column {column.name!r} has {cells}, so far from its other values that it hides their effect. "
+                f"Column {column.name!r} has {cells}, so far from its other values that it can hide their effect. "
                 "If that is a mistake, or stands for no value, leave such cells empty."
             )
 

@@ -104,6 +104,7 @@ def test_empty_cells_get_a_term_and_no_row_is_dropped(table, rng):
 
 
 def test_a_count_with_a_weight_of_two_is_two_rows(table, rng):
+    table = table.assign(x=table["x"].round(1))  # or the repeated rows could only be copies
     y, weights = rng.poisson(np.exp(np.sin(4 * table["x"]))), rng.integers(0, 4, 600)
     model = ms.AdaptiveRegressor(terms="x + re(shop)", loss="poisson")
     weighted = clone(model).fit(table, y, weights)
@@ -214,7 +215,8 @@ def test_a_linear_model_says_that_its_coefficients_are_shrunk(table, rng):
 def test_one_far_value_does_not_flatten_a_spline(table, rng, far):
     truth = np.sin(8 * table["x"])
     table.loc[0, "x"] = far
-    model = fit("s(x)", table, truth + rng.normal(0, 0.2, 600))
+    with pytest.warns(UserWarning, match="so far from its other values"):
+        model = fit("s(x)", table, truth + rng.normal(0, 0.2, 600))
     assert np.mean(np.square(model.predict(table) - truth)[1:]) < 2e-3
 
 
