@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import attrs
 import numpy as np
@@ -27,6 +27,23 @@ from modelsel._interfaces.regularizer import Regularizer
 
 INTERCEPT = "Intercept"
 _FEW_ROWS = 16  # up to so many, reading cell by cell is quicker than a call of pandas for each column
+
+
+class Calendar(NamedTuple):
+    """A column of dates, as a forecast needs it. Its values are days, from `low` to `high`.
+
+    Attributes:
+        position: Its position among the values.
+        last: The last date, in words.
+        harmonics: How many waves its dates can show of the "yearly", "weekly" and "daily" cycle, if any.
+    """
+
+    name: str
+    position: int
+    low: float
+    high: float
+    last: str
+    harmonics: dict[str, int]
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -125,6 +142,11 @@ class Design(Feature):
     def groupings(self) -> dict[str, int]:
         """The inputs that group the rows for a random effect, each with its position among the values."""
         return {}
+
+    @property
+    def calendars(self) -> list[Calendar]:
+        """The dates that vary, along which a model can be continued."""
+        return []
 
     @property
     def width(self) -> int:

@@ -14,7 +14,7 @@ from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Column, Input
 from modelsel._design.columns.date import Date
 from modelsel._design.columns.number import Number, numbers
-from modelsel._design.design import INTERCEPT, Design, position_of
+from modelsel._design.design import INTERCEPT, Calendar, Design, position_of
 from modelsel._design.matrices import by_rows, csr
 from modelsel._design.terms.kinds import Offset
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix, issparse
@@ -119,6 +119,14 @@ class Encoding(Design):
         (positions, _, scales, _, starts), (low, high) = self._numbers, self._ranges
         is_plain = (scales > 0) & (low < high) & ~np.isin(positions, list(self._dates))
         return positions[is_plain], self._stored[starts][is_plain], low[is_plain], high[is_plain]
+
+    @property
+    def calendars(self) -> list[Calendar]:
+        return [
+            Calendar(date.name, at, date.low, date.high, date.spelt(date.high), date.harmonics)
+            for at, date in self._dates.items()
+            if date.scale and date.low < date.high and not date.is_time_of_day
+        ]
 
     def __call__(self, values: Matrix) -> Matrix:
         (numeric, _, scales, gaps, starts), trends = self._numbers, self._trends(values)

@@ -11,8 +11,10 @@ from modelsel._estimators.intake.chunked import take_in
 from modelsel._estimators.settings import settings_of
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.calibration import Calibration
+from modelsel._inference.intervals.forecasts import with_forecasts
 from modelsel._inference.relevance import relevance
 from modelsel._learners.edges import edges_of
+from modelsel._learners.forecasting.series import learn_forecast, seconds_to_forecast
 from modelsel._learners.out_of_fold import goes_forward
 from modelsel._learners.several_targets import fit_targets
 from modelsel._learners.totals import balancing_shift
@@ -33,17 +35,25 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
     seconds = as_seconds(estimator.max_seconds)
     deadline, settings = time.perf_counter() + seconds, settings_of(estimator)
     rows, labels, classes, notes = take_in(settings, X, y, sample_weight, groups, show)
-    with time_limit(
-        deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
-    ):
+    forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
+    trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
+    with time_limit(trained_by - forecasts * seconds_to_forecast(seconds)):
         learnt = fit_targets(settings.learner, rows)
     results, notes, intervals = list(learnt.results), [*learnt.notes, *notes], None
     loss = learnt.loss or results[0].loss
     predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs)
     shares = relevance(predictor, rows.X, rows.weights)
-    if not learnt.has_coefficients:  # those must describe the predictions, and their covariance gives the doubts
+    if (
+        not learnt.has_coefficients
+    ):  # those must describe the predictions, and their covariance gives the doubts
         edges = edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
-        predictor = attrs.evolve(predictor, edges=edges, shift=balancing_shift(rows, predictor, math.isfinite(seconds)))
+        predictor = attrs.evolve(
+            predictor, edges=edges, shift=balancing_shift(rows, predictor, math.isfinite(seconds))
+        )
+    if forecasts:
+        with time_limit(trained_by):
+            forecast, note, recent = learn_forecast(attrs.evolve(rows, loss=loss), predictor, shares)
+        predictor, notes = attrs.evolve(predictor, forecast=forecast), [*notes, note]
     show(notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
     if classes is None:
         calibration = Calibration(
@@ -60,6 +70,7 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
             intervals = calibration.intervals(
                 learnt.validated, results[0].effective_parameters if results else 0.0
             )
+            intervals = with_forecasts(intervals, calibration, recent, learnt.validated)
         notes += [] if learnt.validated else [_NOT_VALIDATED]
     statuses = [learnt.status, *(result.status for result in results)]
     return Fitted(

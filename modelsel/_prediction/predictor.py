@@ -17,6 +17,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.features import CandidateOutputs, Effects
+from modelsel._prediction.forecast import Forecast
 from modelsel._runtime.threads import map_on_threads
 
 _ROWS_AT_ONCE = 10_240  # features can be far wider than the table
@@ -124,6 +125,7 @@ class Predictor:
     extrapolation: Extrapolation | None = None
     edges: Edges | None = None
     shift: tuple[float, ...] = ()
+    forecast: Forecast | None = None
 
     def predict(self, values: Matrix) -> Floats:
         """Give the mean of y, with one column per output."""
@@ -140,6 +142,9 @@ class Predictor:
             run = map_on_threads if all(member.is_thread_safe for member in self.members) else map
             parts = run(lambda block: self.outputs(values[block]), blocks)
             return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        return self.forecast.outputs(values, self._of_models) if self.forecast else self._of_models(values)
+
+    def _of_models(self, values: Matrix) -> list[Floats]:
         known: dict[Any, Matrix] = {}
         held, trend = self.edges.held(values) if self.edges else (values, None)
         outputs = [member.outputs(held, known) for member in self.members]

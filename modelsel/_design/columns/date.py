@@ -97,6 +97,10 @@ class Date(Number):
     def width(self) -> int:
         return super().width + sum(len(cycle.means) for cycle in self.cycles)
 
+    @property
+    def harmonics(self) -> dict[str, int]:
+        return {cycle.name: len(cycle.means) // 2 for cycle in self.cycles}
+
     def read(self, cells: pd.Series) -> Floats:
         return days_of(cells, self.zone, self.is_time_of_day)
 

@@ -57,14 +57,18 @@ class Noise:
 
         lower = end(np.full(len(means), (1 - level) / 2))
         # An end that is a whole number, or 0, misses less below. The interval may then miss more above.
-        missed = np.minimum(self.quantiles.below(as_score(law.below(lower, means)) / spreads), (1 - level) / 2)
+        missed = np.minimum(
+            self.quantiles.below(as_score(law.below(lower, means)) / spreads), (1 - level) / 2
+        )
         ends = np.column_stack([lower, end(np.minimum(level + missed * (lower > 0), 1 - 1e-15))])
         if doubts is not None:
             roots, centres = np.sqrt(ends), np.sqrt(means)[:, None]
             halves = np.abs(roots - centres)
             roots += _OUTWARD * (np.hypot(halves, np.sqrt(doubts) - centres) - halves)
             ends = np.square(np.maximum(roots, 0))
-        return np.round(ends) if law.is_whole else np.maximum(ends, [0, 1] * means[:, None] * (ends[:, :1] == 0))
+        return (
+            np.round(ends) if law.is_whole else np.maximum(ends, [0, 1] * means[:, None] * (ends[:, :1] == 0))
+        )
 
 
 @attrs.frozen(eq=False)
@@ -75,9 +79,11 @@ class Intervals:
         usual_variance: The largest variance of a training row's output. The residuals include as much.
         groupings: The random effects' columns whose levels were all new to the folds, as those of groups are.
         within_groups: The noise of rows whose levels of those columns are known.
+        forecasts: Each output's noise at the next date after the training rows.
     """
 
     noises: tuple[Noise, ...]
     usual_variance: float = 0.0
     groupings: tuple[str, ...] = ()
     within_groups: Noise | None = None
+    forecasts: tuple[Noise, ...] = ()

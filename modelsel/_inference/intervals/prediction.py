@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from modelsel._inference.fitted import Fitted
+from modelsel._inference.intervals.forecasts import put_forecast_ends
 from modelsel._inference.intervals.model import Intervals
 from modelsel._inference.uncertainty import Uncertainty, as_level, output_variances
 from modelsel._interfaces import capabilities
@@ -22,6 +23,7 @@ def observation_interval(fitted: Fitted, level: float, values: Matrix) -> Floats
     if intervals.within_groups is not None:
         is_known = ~np.isnan(values[:, [design.groupings[name] for name in intervals.groupings]]).any(axis=1)
         ends[0][is_known] = intervals.within_groups.ends(X, means[:, 0], level, doubts[0])[is_known]
+    put_forecast_ends(ends, fitted.predictor, intervals.forecasts, level, values, means)
     return ends[0] if len(ends) == 1 else np.stack(ends, axis=1)
 
 
@@ -45,15 +47,21 @@ INTERVALS = {"observation": observation_interval, "mean": mean_interval}
 def columns_of_spread(fitted: Fitted) -> Bools:
     """Tell for each of the table's columns whether the intervals read it. They may where the mean does not."""
     intervals, design = _intervals_of(fitted), fitted.predictor.design
-    noises = [each for each in (*intervals.noises, intervals.within_groups) if each]
+    noises = [each for each in (*intervals.noises, *intervals.forecasts, intervals.within_groups) if each]
     columns = [curve.column for noise in noises for curve in noise.spread.curves if curve.column is not None]
     return np.isin(np.arange(len(design.columns)), design.plain_sources[columns])
 
 
-def _doubts(fitted: Fitted, intervals: Intervals, level: float, values: Matrix, means: Floats) -> list[Floats | None]:
+def _doubts(
+    fitted: Fitted, intervals: Intervals, level: float, values: Matrix, means: Floats
+) -> list[Floats | None]:
     """Give each output an interval for what no row that was left out had: new levels, and values beyond the range."""
     if (uncertainty := fitted.uncertainty) is not None:
-        return [_around_the_mean(fitted, uncertainty, level, values, intervals.usual_variance, intervals.groupings)]
+        return [
+            _around_the_mean(
+                fitted, uncertainty, level, values, intervals.usual_variance, intervals.groupings
+            )
+        ]
     edges, loss = fitted.predictor.edges, fitted.predictor.loss
     if edges is None or not (reaches := ndtri((1 + level) / 2) * edges.doubt(values)).any():
         return [None] * means.shape[1]

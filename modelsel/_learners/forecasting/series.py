@@ -1,0 +1,206 @@
+"""From a trained model and its rows to a forecast.
+
+The rows of each date, less how the model says they differ from a reference row, make one series for each output.
+"""
+
+import time
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp, softmax
+
+from modelsel._design.design import Calendar
+from modelsel._inference.intervals.calibration import OutOfFold
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import listed
+from modelsel._learners.forecasting.axis import time_axis
+from modelsel._learners.forecasting.levels import track
+from modelsel._learners.forecasting.seasons import fit_seasons
+from modelsel._learners.rows import TrainingRows, counted
+from modelsel._linalg.stacks import diagonals
+from modelsel._prediction.forecast import Forecast, Path
+from modelsel._prediction.predictor import Predictor
+from modelsel._runtime.deadline import lifted_limit
+from modelsel._runtime.threads import one_blas_thread
+
+_FEWEST_DATES = 8  # fewer show no level apart from their own values
+_MOST_DATES, _MOST_ROWS, _MOST_OUTPUTS = 10_000, 40_000, 10  # these bound the time
+_SHARE_OF_TIME, _USUAL_SECONDS = 0.2, 2.0  # the latter is what the most dates take
+_RECENT_DATES = 600  # whose errors calibrate the intervals
+_FARTHEST = 6.0  # median absolute residuals, which is four standard deviations of normal noise
+_DATE_EFFECT = 0.3  # on a link's scale: over a smaller change, the link is nearly straight
+_NEWTON_STEPS = 4
+_LEAST_WEIGHT = 1e-6  # of the mean information, which a class that is never in doubt lacks
+# How many dates the choice between the plain and the log scale trusts at most. Real series mix the two.
+_TRUSTED_DATES = 12
+
+
+class Forecasting(NamedTuple):
+    """A forecast, a line for the summary, and what it forecast for the latest rows from those before, in time order."""
+
+    forecast: Forecast
+    note: str
+    recent: OutOfFold | None = None
+
+
+class _Series(NamedTuple):
+    """One output's mean at each date, and the weight behind it."""
+
+    output: int
+    days: Floats
+    means: Floats
+    weights: Floats
+
+
+def seconds_to_forecast(seconds: float) -> float:
+    """Give the part of a time limit to keep back for `learn_forecast`."""
+    return min(_SHARE_OF_TIME * seconds, _USUAL_SECONDS)
+
+
+def learn_forecast(rows: TrainingRows, predictor: Predictor, relevance: Floats) -> Forecasting:
+    """The design must have a date. Under a time limit, the seasons are tuned only while it lasts."""
+    axis, held = time_axis(rows, relevance)
+    at, dates = _rows_by_date(rows, axis)
+    if dates[-1] + 1 < _FEWEST_DATES or rows.n_outputs > _MOST_OUTPUTS:
+        return Forecasting(held, f"forecasts: a later {axis.name} is predicted as the last ones are")
+    with lifted_limit() as deadline, one_blas_thread():
+        values, outputs = rows.X[at], np.zeros_like(rows.targets[at])
+        if len(rows.design.inputs) > 1:
+            outputs = _blended(predictor, held.differences(values, predictor.outputs))
+        working, weights = _working_targets(rows, predictor, at, dates)
+        days, paths = _means(dates, values[:, axis.position], rows.weights[at]), list[Path]()
+        for output, (targets, masses) in enumerate(zip((working - outputs).T, weights.T, strict=True)):
+            series = _Series(output, days, _means(dates, targets, masses), np.bincount(dates, masses))
+            found, forecasts = _paths(rows, axis, series, deadline)
+            outputs[:, output] += forecasts[dates]
+            paths += found
+    forecast, is_settled = attrs.evolve(held, paths=tuple(paths)), dates > dates[-1] // 5
+    if rows.n_outputs == 1 and not capabilities.is_squared_error(rows.loss):
+        forecast, shift = _centred(rows, forecast, at[is_settled], outputs[is_settled])
+        outputs += shift
+    is_recent = is_settled & (dates > dates[-1] - _RECENT_DATES)
+    recent = OutOfFold(at[is_recent], rows.loss.mean(outputs[is_recent]))
+    return Forecasting(forecast, _note(axis, forecast), recent)
+
+
+def _rows_by_date(rows: TrainingRows, axis: Calendar) -> tuple[Ints, Ints]:
+    """Sort rows by time, and number their dates. Of too many, half are the latest and the others are drawn."""
+    rng, at = np.random.default_rng([rows.seed, 17]), counted(rows)
+
+    def thinned(count: int, most: int) -> Ints:
+        if count <= most:
+            return np.arange(count)
+        earlier = rng.choice(count - most // 2, most // 2, replace=False)
+        return np.append(np.sort(earlier), np.arange(count - most // 2, count))
+
+    at = at[~np.isnan(rows.X[at, axis.position])]
+    at = at[np.argsort(rows.X[at, axis.position], kind="stable")]
+    days = rows.X[at, axis.position]
+    if len(np.unique(days)) > _MOST_DATES:  # moments within an hour, or less, then count as one
+        days = np.round(days / min(np.ptp(days) / _MOST_DATES, 1 / 24))
+    dates = np.unique(days, return_inverse=True)[1]
+    kept = np.flatnonzero(np.isin(dates, thinned(dates[-1] + 1, _MOST_DATES)))
+    kept = kept[thinned(len(kept), _MOST_ROWS)]
+    return at[kept], np.unique(dates[kept], return_inverse=True)[1]
+
+
+def _blended(predictor: Predictor, outputs: Floats) -> Floats:
+    return np.tensordot([member.share for member in predictor.members], outputs, axes=1)
+
+
+def _means(dates: Ints, values: Floats, weights: Floats) -> Floats:
+    return np.bincount(dates, weights * values) / np.bincount(dates, weights)
+
+
+def _working_targets(
+    rows: TrainingRows, predictor: Predictor, at: Ints, dates: Ints
+) -> tuple[Floats, Floats]:
+    """Give targets on the link's scale and their weights, under which least squares stands in for the loss."""
+    loss, targets, weights = (
+        rows.loss,
+        rows.targets[at],
+        rows.weights[at, None].repeat(rows.n_outputs, axis=1),
+    )
+    if capabilities.is_squared_error(loss):
+        return targets, weights
+    fitted = _blended(predictor, np.array(predictor.outputs(rows.X[at])))
+    if not capabilities.has_link(loss):  # such a loss is chosen to resist outliers
+        centre = fitted + np.median(targets - fitted, axis=0)
+        reach = _FARTHEST * np.median(np.abs(targets - centre), axis=0)
+        return np.clip(targets, centre - reach, centre + reach), weights
+
+    def derivatives(outputs: Floats) -> tuple[Floats, Floats]:
+        found = diagonals(capabilities.expected_hessian(loss, outputs, targets))
+        if loss.is_categorical and rows.n_outputs > 1:  # each class counts as a Poisson rate
+            found = loss.mean(outputs)
+        return loss.gradient(outputs, targets), np.maximum(found, _LEAST_WEIGHT * found.mean() + 1e-100)
+
+    def by_date(values: Floats) -> Floats:
+        return np.add.reduceat(weights / weights.mean() * values, np.unique(dates, return_index=True)[1])[
+            dates
+        ]
+
+    gradients, information = derivatives(fitted)
+    # A date that says much by itself is straightened around its own best output, and not around the model's.
+    decay, moves = np.mean(gradients**2) / information.mean() / _DATE_EFFECT**2, np.zeros_like(fitted)
+    curvatures = information
+    for _ in range(_NEWTON_STEPS):
+        moves -= np.clip((by_date(gradients) + decay * moves) / (by_date(curvatures) + decay), -1, 1)
+        gradients, curvatures = derivatives(fitted + moves)
+    return fitted + moves - by_date(gradients) / by_date(curvatures), weights * information
+
+
+def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float) -> tuple[list[Path], Floats]:
+    """Forecast a series, and its logarithm too if it has one. Also give what they forecast for each next date."""
+    output, days, means, weights = series
+    paths, forecasts, likelihoods = [], [], []
+    has_log = not capabilities.has_link(rows.loss) and means.min() > 0
+    for is_log in (False, True)[: 1 + has_log]:
+        if not (seconds := max(deadline - time.perf_counter(), 0)) and paths:
+            break
+        scaled = np.log(means) if is_log else means
+        seasons, fitted, variance = fit_seasons(axis, days, scaled, weights, seconds / 2)
+        # Log odds that grow without end would claim a certainty that no rows have shown.
+        level, expected, error = track(days, scaled - fitted, weights, may_go_on=not rows.loss.is_categorical)
+        lift = _lift(scaled - fitted - expected, weights) if is_log else 0.0
+        level = attrs.evolve(
+            level, first=level.first + lift, last=level.last + lift, variances=level.variances + variance
+        )
+        paths.append(Path(output=output, share=1.0, is_log=is_log, level=level, seasons=seasons))
+        forecasts.append(np.exp(expected + fitted + lift) if is_log else expected + fitted)
+        jacobian = np.average(scaled, weights=np.exp((days - days[-1]) / np.ptp(days))) if is_log else 0.0
+        likelihoods.append(-np.log(error + variance + 1e-300) / 2 - jacobian)
+    shares = softmax(min(len(days) / 4, _TRUSTED_DATES) * np.array(likelihoods))
+    found = [attrs.evolve(path, share=float(share)) for path, share in zip(paths, shares, strict=True)]
+    return found, shares @ np.array(forecasts)
+
+
+def _lift(errors: Floats, weights: Floats) -> float:
+    """Give the log of the factor by which the exponential of a mean logarithm falls short of the mean."""
+    return float(logsumexp(errors, b=weights / weights.sum()) - np.average(errors, weights=weights))
+
+
+def _centred(rows: TrainingRows, forecast: Forecast, at: Ints, outputs: Floats) -> tuple[Forecast, float]:
+    """Shift a forecast of the mean to where the loss of its past forecasts is least, such as to a quantile."""
+    loss, targets, weights = rows.loss, rows.targets[at], rows.weights[at]
+    noise = 1.0 if capabilities.has_link(loss) else float(np.std(targets - outputs))
+
+    def error(lean: float) -> float:
+        return float(weights @ loss.value(outputs + lean * noise, targets))
+
+    lean = float(minimize_scalar(error, bounds=(-_FARTHEST, _FARTHEST)).x)
+    if capabilities.has_link(loss):
+        return attrs.evolve(forecast, shift=lean), lean
+    return attrs.evolve(forecast, shift=lean * noise, lean=lean, noise=noise), lean * noise
+
+
+def _note(axis: Calendar, forecast: Forecast) -> str:
+    cycles = [name for name in axis.harmonics if len(forecast.paths[0].seasons.frequencies)]
+    seasons = f", with the recent {listed(cycles)} pattern" if cycles else ""
+    return (
+        f"forecasts: after {axis.last}, {axis.name} goes on from the latest level{seasons}, and a trend fades unless "
+        "the past supports it"
+    )
