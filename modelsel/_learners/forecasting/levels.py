@@ -152,7 +152,7 @@ def _filters(span: float, durations: Floats) -> Filters:
     # At the least, a walk is lost in the error of the mean.
     walk, swing = between(1 / span**2, 30), between(0.3, 100) * (next(draws) < 1 / 2)
     swing_duration = among(durations[: _DURATIONS // 2])
-    slope = (walk + swing / swing_duration + 1 / span) * between(0.1 / span, 10) * (next(draws) < 3 / 4)
+    slope = (walk + swing / swing_duration + 1 / span) * between(0.3 / span, 0.3) * (next(draws) < 3 / 4)
     return Filters(walk, slope, among(durations[1:]), swing, swing_duration)
 
 

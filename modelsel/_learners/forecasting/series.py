@@ -157,6 +157,7 @@ def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float)
     """Forecast a series, and its logarithm too if it has one. Also give what they forecast for each next date."""
     output, days, means, weights = series
     paths, forecasts, likelihoods = [], [], []
+    recency = np.exp((days - days[-1]) / np.ptp(days))
     has_log = not capabilities.has_link(rows.loss) and means.min() > 0
     for is_log in (False, True)[: 1 + has_log]:
         if not (seconds := max(deadline - time.perf_counter(), 0)) and paths:
@@ -165,13 +166,13 @@ def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float)
         seasons, fitted, variance = fit_seasons(axis, days, scaled, weights, seconds / 2)
         # Log odds that grow without end would claim a certainty that no rows have shown.
         level, expected, error = track(days, scaled - fitted, weights, may_go_on=not rows.loss.is_categorical)
-        lift = _lift(scaled - fitted - expected, weights) if is_log else 0.0
+        lift = _lift(scaled - fitted - expected, weights * recency**4) if is_log else 0.0
         level = attrs.evolve(
             level, first=level.first + lift, last=level.last + lift, variances=level.variances + variance
         )
         paths.append(Path(output=output, share=1.0, is_log=is_log, level=level, seasons=seasons))
         forecasts.append(np.exp(expected + fitted + lift) if is_log else expected + fitted)
-        jacobian = np.average(scaled, weights=np.exp((days - days[-1]) / np.ptp(days))) if is_log else 0.0
+        jacobian = np.average(scaled, weights=recency) if is_log else 0.0
         likelihoods.append(-np.log(error + variance + 1e-300) / 2 - jacobian)
     shares = softmax(min(len(days) / 4, _TRUSTED_DATES) * np.array(likelihoods))
     found = [attrs.evolve(path, share=float(share)) for path, share in zip(paths, shares, strict=True)]
