@@ -14,6 +14,7 @@ from modelsel._inference.intervals.calibration import Calibration
 from modelsel._inference.intervals.forecasts import with_forecasts
 from modelsel._inference.relevance import relevance
 from modelsel._learners.edges import edges_of
+from modelsel._learners.forecasting.axis import for_interpolation
 from modelsel._learners.forecasting.series import learn_forecast, seconds_to_forecast
 from modelsel._learners.out_of_fold import goes_forward
 from modelsel._learners.several_targets import fit_targets
@@ -36,6 +37,7 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
     deadline, settings = time.perf_counter() + seconds, settings_of(estimator)
     rows, labels, classes, notes = take_in(settings, X, y, sample_weight, groups, show)
     forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
+    rows = for_interpolation(rows) if forecasts else rows
     trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
     with time_limit(trained_by - forecasts * seconds_to_forecast(seconds)):
         learnt = fit_targets(settings.learner, rows)

@@ -8,8 +8,9 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 _LARGEST_LOG = 300.0  # a square of the result is still finite
+_LASTING = 0.5
 
-Outputs = Callable[[Floats], list[Floats]]
+Outputs = Callable[[Floats], Floats]
 
 
 @attrs.frozen(eq=False)
@@ -62,35 +63,39 @@ class Path:
     level: Level
     seasons: Seasons
 
-    def __call__(self, days: Floats, ahead: Floats) -> Floats:
-        total = self.level(ahead) + self.seasons(days)
-        return np.exp(np.minimum(total, _LARGEST_LOG)) if self.is_log else total
-
-    def doubt(self, days: Floats, ahead: Floats) -> Floats:
-        return self.level.doubt(ahead) * (self(days, ahead) if self.is_log else 1.0)
+    def __call__(self, days: Floats, ahead: Floats) -> tuple[Floats, Floats]:
+        """Give the forecast, and its level's doubt."""
+        total, doubt = self.level(ahead) + self.seasons(days), self.level.doubt(ahead)
+        if not self.is_log:
+            return total, doubt
+        return (mean := np.exp(np.minimum(total, _LARGEST_LOG))), mean * doubt
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Forecast:
-    """Beyond the dates from `low` to `high`, the `paths` forecast a reference row. The models add how a row differs.
+    """Beyond the dates from `low` to `high`, the `paths` forecast a reference row, and the model how a row differs.
 
-    They are asked at the same point of a cycle among the last training dates, since they know nothing of later ones.
-    Without paths, their answer there is the whole forecast.
+    The model knows nothing of later dates. So it is asked at the same point of a cycle among the last training dates.
+    Without paths, its answer there is the whole forecast.
 
     Attributes:
         positions: Among the values, those of the time axis and then of the dates that move along with it.
-        periods: The lengths in days of the cycles to go back by. The answers are averaged, and 0 means the last date.
+        week: The days of the longest cycle below a year, or 0 if there is none.
+        year: The days of the yearly cycle, in whole weeks, or 0 if the dates span less.
         reference: The values of a made-up row at the last date.
-        shift: What is added to the paths, since they forecast a mean and the loss may ask for something else.
+        is_ratio: Whether a row differs from the reference by a factor, and not by an amount.
+        shift: What is added in the end, since the paths forecast a mean and the loss may ask for something else.
         lean, noise: A quantile lies `lean` standard deviations from the mean, and the next date's is `noise`.
     """
 
     positions: Ints
     low: float
     high: float
-    periods: Floats
+    week: float
+    year: float
     reference: Floats
     paths: tuple[Path, ...] = ()
+    is_ratio: bool = False
     shift: float = 0.0
     lean: float = 0.0
     noise: float = 0.0
@@ -99,70 +104,59 @@ class Forecast:
         days = values[:, self.positions[0]]
         return np.asarray((days > self.high) | (days < self.low))
 
-    def outputs(self, values: Floats, models: Outputs) -> list[Floats]:
-        """Give each member's outputs. `models` gives them for rows within the training dates."""
-        if not (is_beyond := self.is_beyond(values)).any():
-            return models(values)
-        beyond = values[is_beyond]
-        if self.paths:
-            found = self.differences(beyond, models) + self._common(beyond)
-        else:
-            found = self._averaged(np.array(models(self._moved_back(beyond))))
-        outputs = np.empty((len(found), len(values), found.shape[2]))
-        outputs[:, is_beyond] = found
-        if not is_beyond.all():
-            outputs[:, ~is_beyond] = models(values[~is_beyond])
-        return list(outputs)
+    def outputs(self, values: Floats, model: Outputs) -> Floats:
+        """Forecast rows that lie beyond the training dates. `model` gives the outputs of rows within them."""
+        if not self.paths:
+            return self._combined(model(self._moved_back(values)))
+        means, doubts = self.means_and_doubts(values, model)
+        return means + self.lean * (np.hypot(self.noise, doubts) - self.noise)
 
-    def differences(self, values: Floats, models: Outputs) -> Floats:
-        """Give how these rows differ from the reference row, with the shape (members, rows, outputs)."""
+    def means_and_doubts(self, values: Floats, model: Outputs) -> tuple[Floats, Floats]:
+        """Give the outputs without the lean, and the standard deviation that errors have beyond the next date's."""
+        days, own = values[:, self.positions[0]], self.contrasts(*self.answers(values, model))
+        ahead, (common, doubts) = days - np.clip(days, self.low, self.high), np.zeros((2, *own.shape))
+        for path in self.paths:
+            mean, doubt = path(days, ahead)
+            common[:, path.output] += path.share * mean
+            doubts[:, path.output] += path.share * doubt
+        if self.is_ratio:
+            return common * own + self.shift, doubts * np.abs(own)
+        return common + own + self.shift, doubts
+
+    def answers(self, values: Floats, model: Outputs) -> tuple[Floats, Floats]:
+        """Give the model's outputs for these rows among the last dates, and for the reference row at the same ones."""
         moved = self._moved_back(values)
+        if values.shape[1] == 1:  # every row is the reference row
+            return (np.ones((len(moved), self.paths[-1].output + 1)),) * 2
         days, rows = np.unique(moved[:, self.positions[0]], return_inverse=True)
         references = np.tile(self.reference, (len(days), 1))
         references[:, self.positions] += days[:, None] - self.high
-        both = np.array(models(np.vstack([moved, references])))
-        return self._averaged(both[:, : len(moved)] - both[:, len(moved) + rows])
+        both = model(np.vstack([moved, references]))
+        return both[: len(moved)], both[len(moved) + rows]
 
-    def doubt(self, values: Floats) -> Floats:
-        """Give the standard deviation that each output's error has beyond that of a forecast for the next date."""
-        is_beyond = self.is_beyond(values)
-        doubts = np.zeros((len(values), self._n_outputs))
-        for path in self.paths if is_beyond.any() else ():
-            doubts[is_beyond, path.output] += path.share * path.doubt(*self._times(values[is_beyond]))
-        return doubts
-
-    def leaning(self, values: Floats) -> Floats | float:
-        """Give how much further a quantile lies from the mean than it does at the next date."""
-        return self.lean * (np.hypot(self.noise, self.doubt(values)) - self.noise) if self.lean else 0.0
-
-    def _times(self, values: Floats) -> tuple[Floats, Floats]:
-        """Give the rows' dates, and how far they lie beyond the training dates."""
-        days = values[:, self.positions[0]]
-        return days, days - np.clip(days, self.low, self.high)
-
-    def _common(self, values: Floats) -> Floats:
-        (days, ahead), common = self._times(values), np.zeros((len(values), self._n_outputs))
-        for path in self.paths:
-            common[:, path.output] += path.share * path(days, ahead)
-        return common + self.shift + self.leaning(values)
+    def contrasts(self, own: Floats, reference: Floats) -> Floats:
+        """Say how rows differ from the reference row, from the `answers`."""
+        return self._combined(own / reference if self.is_ratio else own - reference)
 
     def _moved_back(self, values: Floats) -> Floats:
-        """Repeat the rows for each period, moved by whole periods to the last training dates."""
+        """Move the rows to the last week. With a yearly cycle, add copies a year before that, and in the last year."""
         days = values[:, self.positions[0]]
         # Without paths, nothing makes up for the change in level, so early dates go to the first ones.
         is_early = (days < self.low) & (not self.paths)
-        ahead, sides = np.where(is_early, self.low - days, days - self.high), np.where(is_early, -1, 1)
-        steps = [sides * (each * np.ceil(ahead / each) if each else ahead) for each in self.periods]
+        ahead = np.where(is_early, self.low - days, days - self.high)
+        steps = [self.week * np.ceil(ahead / self.week) if self.week else ahead]
+        if self.year:
+            steps += [steps[0] + self.year, self.year * np.ceil(ahead / self.year)]
         moved = np.tile(values, (len(steps), 1))
-        moved[:, self.positions] -= np.concatenate(steps)[:, None]
+        moved[:, self.positions] -= (np.where(is_early, -1, 1) * steps).reshape(-1, 1)
         return moved
 
-    def _averaged(self, outputs: Floats) -> Floats:
-        return np.asarray(outputs.reshape(len(outputs), len(self.periods), -1, outputs.shape[2]).mean(axis=1))
-
-    @property
-    def _n_outputs(self) -> int:
-        return self.paths[-1].output + 1 if self.paths else 1
+    def _combined(self, answers: Floats) -> Floats:
+        """Give the last year's answer for the same season, and part of the change since a year ago."""
+        if not self.year:
+            return answers
+        now, a_year_ago, same_season = np.split(answers, 3)
+        return np.asarray(same_season + _LASTING * (now - a_year_ago))
 
 
 def waves(days: Floats, frequencies: Floats, by_whole_days: bool) -> Floats:

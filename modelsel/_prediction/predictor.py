@@ -142,9 +142,21 @@ class Predictor:
             run = map_on_threads if all(member.is_thread_safe for member in self.members) else map
             parts = run(lambda block: self.outputs(values[block]), blocks)
             return [np.concatenate(each) for each in zip(*parts, strict=True)]
-        return self.forecast.outputs(values, self._of_models) if self.forecast else self._of_models(values)
+        if self.forecast is None or not (is_beyond := self.forecast.is_beyond(values)).any():
+            return self._of_members(values)
+        outputs = np.empty((len(self.members), n_rows, self.n_outputs))
+        outputs[:, is_beyond] = self.forecast.outputs(values[is_beyond], self.mean_outputs)
+        if not is_beyond.all():
+            outputs[:, ~is_beyond] = self._of_members(values[~is_beyond])
+        return list(outputs)
 
-    def _of_models(self, values: Matrix) -> list[Floats]:
+    def mean_outputs(self, values: Floats) -> Floats:
+        """Average the members' outputs on the link's scale, without any forecast."""
+        blocks = (self._of_members(values[at : at + _ROWS_AT_ONCE]) for at in range(0, len(values), _ROWS_AT_ONCE))
+        shares = [member.share for member in self.members]
+        return np.concatenate([np.tensordot(shares, each, axes=1) for each in blocks])
+
+    def _of_members(self, values: Matrix) -> list[Floats]:
         known: dict[Any, Matrix] = {}
         held, trend = self.edges.held(values) if self.edges else (values, None)
         outputs = [member.outputs(held, known) for member in self.members]

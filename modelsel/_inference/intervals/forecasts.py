@@ -7,7 +7,6 @@ from scipy.special import ndtri
 from modelsel._inference.intervals.calibration import Calibration, OutOfFold, Validated
 from modelsel._inference.intervals.model import Intervals, Noise
 from modelsel._inference.intervals.scales import Scale
-from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._prediction.predictor import Predictor
 
@@ -41,16 +40,15 @@ def put_forecast_ends(
     noises: tuple[Noise, ...],
     level: float,
     values: Floats,
-    means: Floats,
 ) -> None:
     """Replace each output's `ends` in the rows whose dates lie beyond the training rows."""
     forecast, loss = predictor.forecast, predictor.loss
     if forecast is None or not noises or not (rows := forecast.is_beyond(values)).any():
         return
     values = values[rows]
-    X, means = predictor.design.plain(values), means[rows] - forecast.leaning(values)
-    doubts = np.hypot(forecast.doubt(values), predictor.edges.doubt(values) if predictor.edges else 0.0)
-    reaches, outputs = ndtri((1 + level) / 2) * doubts, capabilities.link(loss, means)
+    outputs, doubts = forecast.means_and_doubts(values, predictor.mean_outputs)
+    doubts = np.hypot(doubts, predictor.edges.doubt(values) if predictor.edges else 0.0)
+    X, means, reaches = predictor.design.plain(values), loss.mean(outputs), ndtri((1 + level) / 2) * doubts
     around = np.sort([loss.mean(outputs - reaches), loss.mean(outputs + reaches)], axis=0)
     for output, noise in enumerate(noises):
         ends[output][rows] = noise.ends(X, means[:, output], level, around[:, :, output].T)

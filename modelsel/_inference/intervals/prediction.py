@@ -23,7 +23,7 @@ def observation_interval(fitted: Fitted, level: float, values: Matrix) -> Floats
     if intervals.within_groups is not None:
         is_known = ~np.isnan(values[:, [design.groupings[name] for name in intervals.groupings]]).any(axis=1)
         ends[0][is_known] = intervals.within_groups.ends(X, means[:, 0], level, doubts[0])[is_known]
-    put_forecast_ends(ends, fitted.predictor, intervals.forecasts, level, values, means)
+    put_forecast_ends(ends, fitted.predictor, intervals.forecasts, level, values)
     return ends[0] if len(ends) == 1 else np.stack(ends, axis=1)
 
 

@@ -1,15 +1,30 @@
 """Which of a table's dates is its time axis, and how to go back along it to the last training rows."""
 
+import attrs
 import numpy as np
 
 from modelsel._design.design import Calendar
 from modelsel._interfaces.arrays import Floats
 from modelsel._learners.forecasting.seasons import YEAR
-from modelsel._learners.rows import TrainingRows, counted
+from modelsel._learners.rows import TrainingRows, counted, validation_of
 from modelsel._prediction.forecast import Forecast
 
 _MOVES_ALONG = 0.9  # a correlation, as of an order's date with its delivery's
 _LEAST_RELEVANCE = 0.05  # of that of the most relevant date: one that tells nothing gets less by chance
+
+
+def for_interpolation(rows: TrainingRows) -> TrainingRows:
+    """Drop folds that go forward along a date, in favour of the usual ones.
+
+    They would choose the blend for guessing a later level, which the forecast does in its place, from every origin.
+    On panels of shops and cities, that choice made the forecasts' error up to twice as large.
+    """
+    if isinstance(folds := validation_of(rows), list):
+        for calendar in rows.design.calendars:
+            days = rows.X[:, calendar.position]
+            if all(np.fmax.reduce(days[early]) <= np.fmin.reduce(days[late]) for early, late in folds):
+                return attrs.evolve(rows, validation=None)
+    return rows
 
 
 def time_axis(rows: TrainingRows, relevance: Floats) -> tuple[Calendar, Forecast]:
@@ -31,11 +46,14 @@ def time_axis(rows: TrainingRows, relevance: Floats) -> tuple[Calendar, Forecast
     for position in others:
         reference[position] += axis.high - reference[axis.position]
     reference[axis.position] = axis.high
+    week = 7.0 if "weekly" in axis.harmonics else float("daily" in axis.harmonics)
+    year = week * round(YEAR / week) if week else YEAR
     return axis, Forecast(
         positions=np.array([axis.position, *others]),
         low=axis.low,
         high=axis.high,
-        periods=_periods(axis),
+        week=week,
+        year=year * ("yearly" in axis.harmonics and axis.high - axis.low >= year + week),
         reference=reference,
     )
 
@@ -46,11 +64,3 @@ def _move_along(first: Floats, second: Floats) -> bool:
         return False
     covariance = np.cov(first[is_known], second[is_known])
     return bool(covariance[0, 1] > _MOVES_ALONG * np.sqrt(covariance[0, 0] * covariance[1, 1]))
-
-
-def _periods(axis: Calendar) -> Floats:
-    """The last week knows how a shop is doing now, and the last year what the season does to it. Both count alike."""
-    short = 7.0 if "weekly" in axis.harmonics else 1.0 if "daily" in axis.harmonics else 0.0
-    if "yearly" not in axis.harmonics or axis.high - axis.low < YEAR:
-        return np.array([short])
-    return np.array([short, short * round(YEAR / short) if short else YEAR])

@@ -30,6 +30,8 @@ _FEWEST_DATES = 8  # fewer show no level apart from their own values
 _MOST_DATES, _MOST_ROWS, _MOST_OUTPUTS = 10_000, 40_000, 10  # these bound the time
 _SHARE_OF_TIME, _USUAL_SECONDS = 0.2, 2.0  # the latter is what the most dates take
 _RECENT_DATES = 600  # whose errors calibrate the intervals
+_RUN = 20  # rows: few enough to share a level, and so many that it takes little of their error
+_LEAST_REFERENCE = 0.05  # of its largest value. A ratio to something that comes near 0 is unstable
 _FARTHEST = 6.0  # median absolute residuals, which is four standard deviations of normal noise
 _DATE_EFFECT = 0.3  # on a link's scale: over a smaller change, the link is nearly straight
 _NEWTON_STEPS = 4
@@ -67,17 +69,16 @@ def learn_forecast(rows: TrainingRows, predictor: Predictor, relevance: Floats) 
     if dates[-1] + 1 < _FEWEST_DATES or rows.n_outputs > _MOST_OUTPUTS:
         return Forecasting(held, f"forecasts: a later {axis.name} is predicted as the last ones are")
     with lifted_limit() as deadline, one_blas_thread():
-        values, outputs = rows.X[at], np.zeros_like(rows.targets[at])
-        if len(rows.design.inputs) > 1:
-            outputs = _blended(predictor, held.differences(values, predictor.outputs))
         working, weights = _working_targets(rows, predictor, at, dates)
-        days, paths = _means(dates, values[:, axis.position], rows.weights[at]), list[Path]()
-        for output, (targets, masses) in enumerate(zip((working - outputs).T, weights.T, strict=True)):
+        forecast, factors, amounts = _contrasts(rows, predictor, held, at, working, weights)
+        days, paths = _means(dates, rows.X[at, axis.position], rows.weights[at]), list[Path]()
+        weights, common = weights * factors**2, np.zeros_like(working)
+        for output, (targets, masses) in enumerate(zip(((working - amounts) / factors).T, weights.T, strict=True)):
             series = _Series(output, days, _means(dates, targets, masses), np.bincount(dates, masses))
             found, forecasts = _paths(rows, axis, series, deadline)
-            outputs[:, output] += forecasts[dates]
-            paths += found
-    forecast, is_settled = attrs.evolve(held, paths=tuple(paths)), dates > dates[-1] // 5
+            paths, common[:, output] = paths + found, forecasts[dates]
+    forecast, outputs = attrs.evolve(forecast, paths=tuple(paths)), common * factors + amounts
+    is_settled = dates > dates[-1] // 5  # the first forecasts had too little to go on
     if rows.n_outputs == 1 and not capabilities.is_squared_error(rows.loss):
         forecast, shift = _centred(rows, forecast, at[is_settled], outputs[is_settled])
         outputs += shift
@@ -107,8 +108,32 @@ def _rows_by_date(rows: TrainingRows, axis: Calendar) -> tuple[Ints, Ints]:
     return at[kept], np.unique(dates[kept], return_inverse=True)[1]
 
 
-def _blended(predictor: Predictor, outputs: Floats) -> Floats:
-    return np.tensordot([member.share for member in predictor.members], outputs, axes=1)
+def _contrasts(
+    rows: TrainingRows, predictor: Predictor, held: Forecast, at: Ints, targets: Floats, weights: Floats
+) -> tuple[Forecast, Floats, Floats]:
+    """Choose whether rows differ from the reference by factors or by amounts, and give both: one is 1, or 0.
+
+    A large shop's sales swing more than a small one's, and a warm town's temperature does not.
+    """
+    ones, zeros = np.ones_like(targets), np.zeros_like(targets)
+    if len(rows.design.inputs) == 1:
+        return held, ones, zeros
+    own, reference = held.answers(rows.X[at], predictor.mean_outputs)
+    amounts, by_ratio = held.contrasts(own, reference), attrs.evolve(held, is_ratio=True)
+    if capabilities.has_link(rows.loss) or (reference.min(axis=0) <= _LEAST_REFERENCE * reference.max(axis=0)).any():
+        return held, ones, amounts
+    factors = by_ratio.contrasts(own, reference)
+    factors[factors == 0] = 1e-9
+
+    def error(rest: Floats, sizes: Floats) -> float:
+        """Give the squared error that is left once each run of rows has a level of its own."""
+        products, squares = (
+            np.add.reduceat(weights * sizes * each, np.arange(0, len(at), _RUN)) for each in (rest, sizes)
+        )
+        return float(np.sum(weights * rest**2) - np.sum(products**2 / squares))
+
+    is_ratio = error(targets, factors) < error(targets - amounts, ones)
+    return (by_ratio, factors, zeros) if is_ratio else (held, ones, amounts)
 
 
 def _means(dates: Ints, values: Floats, weights: Floats) -> Floats:
@@ -126,7 +151,7 @@ def _working_targets(
     )
     if capabilities.is_squared_error(loss):
         return targets, weights
-    fitted = _blended(predictor, np.array(predictor.outputs(rows.X[at])))
+    fitted = predictor.mean_outputs(rows.X[at])
     if not capabilities.has_link(loss):  # such a loss is chosen to resist outliers
         centre = fitted + np.median(targets - fitted, axis=0)
         reach = _FARTHEST * np.median(np.abs(targets - centre), axis=0)
