@@ -8,7 +8,6 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 _LARGEST_LOG = 300.0  # a square of the result is still finite
-_LASTING = 0.5
 
 Outputs = Callable[[Floats], Floats]
 
@@ -107,56 +106,55 @@ class Forecast:
     def outputs(self, values: Floats, model: Outputs) -> Floats:
         """Forecast rows that lie beyond the training dates. `model` gives the outputs of rows within them."""
         if not self.paths:
-            return self._combined(model(self._moved_back(values)))
+            return self._carried_on(model(self._moved_inside(values)))[0]
         means, doubts = self.means_and_doubts(values, model)
         return means + self.lean * (np.hypot(self.noise, doubts) - self.noise)
 
     def means_and_doubts(self, values: Floats, model: Outputs) -> tuple[Floats, Floats]:
         """Give the outputs without the lean, and the standard deviation that errors have beyond the next date's."""
-        days, own = values[:, self.positions[0]], self.contrasts(*self.answers(values, model))
-        ahead, (common, doubts) = days - np.clip(days, self.low, self.high), np.zeros((2, *own.shape))
+        days = values[:, self.positions[0]]
+        ahead = days - np.clip(days, self.low, self.high)
+        common, doubts = np.zeros((2, len(days), self.paths[-1].output + 1))
         for path in self.paths:
             mean, doubt = path(days, ahead)
             common[:, path.output] += path.share * mean
             doubts[:, path.output] += path.share * doubt
-        if self.is_ratio:
-            return common * own + self.shift, doubts * np.abs(own)
-        return common + own + self.shift, doubts
-
-    def answers(self, values: Floats, model: Outputs) -> tuple[Floats, Floats]:
-        """Give the model's outputs for these rows among the last dates, and for the reference row at the same ones."""
-        moved = self._moved_back(values)
         if values.shape[1] == 1:  # every row is the reference row
-            return (np.ones((len(moved), self.paths[-1].output + 1)),) * 2
-        days, rows = np.unique(moved[:, self.positions[0]], return_inverse=True)
+            return common + self.shift, doubts
+        own, reference = self.beside_reference(self._moved_inside(values), model)
+        contrasts, changes = self._carried_on(own / reference if self.is_ratio else own - reference)
+        # What changed so much in the last year may change as much in each of the next.
+        drifts = changes * np.sqrt(np.abs(ahead) / (self.year or 1))[:, None]
+        if self.is_ratio:
+            return common * contrasts + self.shift, np.hypot(doubts * contrasts, drifts * common)
+        return common + contrasts + self.shift, np.hypot(doubts, drifts)
+
+    def beside_reference(self, values: Floats, model: Outputs) -> tuple[Floats, Floats]:
+        """Give the model's outputs for these rows, and for the reference row at the same dates."""
+        days, rows = np.unique(values[:, self.positions[0]], return_inverse=True)
         references = np.tile(self.reference, (len(days), 1))
         references[:, self.positions] += days[:, None] - self.high
-        both = model(np.vstack([moved, references]))
-        return both[: len(moved)], both[len(moved) + rows]
+        both = model(np.vstack([values, references]))
+        return both[: len(values)], both[len(values) + rows]
 
-    def contrasts(self, own: Floats, reference: Floats) -> Floats:
-        """Say how rows differ from the reference row, from the `answers`."""
-        return self._combined(own / reference if self.is_ratio else own - reference)
-
-    def _moved_back(self, values: Floats) -> Floats:
-        """Move the rows to the last week. With a yearly cycle, add copies a year before that, and in the last year."""
+    def _moved_inside(self, values: Floats) -> Floats:
+        """Move the rows to the nearest week of training. Add copies a year from there, and in their own season."""
         days = values[:, self.positions[0]]
-        # Without paths, nothing makes up for the change in level, so early dates go to the first ones.
-        is_early = (days < self.low) & (not self.paths)
-        ahead = np.where(is_early, self.low - days, days - self.high)
-        steps = [self.week * np.ceil(ahead / self.week) if self.week else ahead]
+        beyond = days - np.clip(days, self.low, self.high)
+        distances = np.abs(beyond)
+        steps = [self.week * np.ceil(distances / self.week) if self.week else distances]
         if self.year:
-            steps += [steps[0] + self.year, self.year * np.ceil(ahead / self.year)]
+            steps += [steps[0] + self.year, self.year * np.ceil(distances / self.year)]
         moved = np.tile(values, (len(steps), 1))
-        moved[:, self.positions] -= (np.where(is_early, -1, 1) * steps).reshape(-1, 1)
+        moved[:, self.positions] -= (np.sign(beyond) * steps).reshape(-1, 1)
         return moved
 
-    def _combined(self, answers: Floats) -> Floats:
-        """Give the last year's answer for the same season, and part of the change since a year ago."""
+    def _carried_on(self, answers: Floats) -> tuple[Floats, Floats]:
+        """Give the last year's answer for the same season plus the change since a year ago, and also that change."""
         if not self.year:
-            return answers
+            return answers, np.zeros_like(answers)
         now, a_year_ago, same_season = np.split(answers, 3)
-        return np.asarray(same_season + _LASTING * (now - a_year_ago))
+        return same_season + now - a_year_ago, now - a_year_ago
 
 
 def waves(days: Floats, frequencies: Floats, by_whole_days: bool) -> Floats:

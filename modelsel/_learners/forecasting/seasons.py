@@ -24,7 +24,7 @@ from modelsel._search.strategy import strategy
 YEAR = 365.2425
 # In its first year, a short wave cannot be told from the weather. Further years tell them apart, up to the waves of six
 # days that fixed holidays need. With all 60 from the start, errors on one year of hourly rows were up to 8 times larger.
-_FIRST_HARMONICS, _HARMONICS_PER_YEAR, _MOST_HARMONICS = 2, 16, 60
+_FEWEST_HARMONICS, _FIRST_HARMONICS, _HARMONICS_PER_YEAR, _MOST_HARMONICS = 2, 5, 16, 60
 _DATES_PER_HARMONIC = 4  # so that the waves are never the rows' own values
 _YEARLY_BANDS = (0, 2, 10, _MOST_HARMONICS)  # each has its own decay
 _DRIFTING = 6  # harmonics: a change of the shorter waves cannot be measured
@@ -90,7 +90,8 @@ def fit_seasons(
 def _bands(calendar: Calendar, days: Floats) -> Iterator[_Band]:
     found = calendar.harmonics
     if "yearly" in found:
-        known = _FIRST_HARMONICS + _HARMONICS_PER_YEAR * max(np.ptp(days) / YEAR - 1, 0)
+        repeats = np.ptp(days) / YEAR - 1
+        known = _FEWEST_HARMONICS if repeats < 0 else _FIRST_HARMONICS + _HARMONICS_PER_YEAR * repeats
         visible = max(found["yearly"], round(YEAR / np.median(np.diff(days))) // 2)
         harmonics = np.arange(1, int(min(known, visible, len(days) / _DATES_PER_HARMONIC)) + 1)
         for start, end in pairwise(_YEARLY_BANDS):

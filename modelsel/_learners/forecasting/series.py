@@ -30,7 +30,7 @@ _FEWEST_DATES = 8  # fewer show no level apart from their own values
 _MOST_DATES, _MOST_ROWS, _MOST_OUTPUTS = 10_000, 40_000, 10  # these bound the time
 _SHARE_OF_TIME, _USUAL_SECONDS = 0.2, 2.0  # the latter is what the most dates take
 _RECENT_DATES = 600  # whose errors calibrate the intervals
-_RUN = 20  # rows: few enough to share a level, and so many that it takes little of their error
+_ROWS_TO_COMPARE = 2000
 _LEAST_REFERENCE = 0.05  # of its largest value. A ratio to something that comes near 0 is unstable
 _FARTHEST = 6.0  # median absolute residuals, which is four standard deviations of normal noise
 _DATE_EFFECT = 0.3  # on a link's scale: over a smaller change, the link is nearly straight
@@ -70,7 +70,7 @@ def learn_forecast(rows: TrainingRows, predictor: Predictor, relevance: Floats) 
         return Forecasting(held, f"forecasts: a later {axis.name} is predicted as the last ones are")
     with lifted_limit() as deadline, one_blas_thread():
         working, weights = _working_targets(rows, predictor, at, dates)
-        forecast, factors, amounts = _contrasts(rows, predictor, held, at, working, weights)
+        forecast, factors, amounts = _contrasts(rows, predictor, held, at)
         days, paths = _means(dates, rows.X[at, axis.position], rows.weights[at]), list[Path]()
         weights, common = weights * factors**2, np.zeros_like(working)
         for output, (targets, masses) in enumerate(zip(((working - amounts) / factors).T, weights.T, strict=True)):
@@ -108,32 +108,24 @@ def _rows_by_date(rows: TrainingRows, axis: Calendar) -> tuple[Ints, Ints]:
     return at[kept], np.unique(dates[kept], return_inverse=True)[1]
 
 
-def _contrasts(
-    rows: TrainingRows, predictor: Predictor, held: Forecast, at: Ints, targets: Floats, weights: Floats
-) -> tuple[Forecast, Floats, Floats]:
-    """Choose whether rows differ from the reference by factors or by amounts, and give both: one is 1, or 0.
+def _contrasts(rows: TrainingRows, predictor: Predictor, held: Forecast, at: Ints) -> tuple[Forecast, Floats, Floats]:
+    """Give the factors or else the amounts by which rows differ from the reference, whichever changed less with time.
 
     A large shop's sales swing more than a small one's, and a warm town's temperature does not.
     """
-    ones, zeros = np.ones_like(targets), np.zeros_like(targets)
-    if len(rows.design.inputs) == 1:
-        return held, ones, zeros
-    own, reference = held.answers(rows.X[at], predictor.mean_outputs)
-    amounts, by_ratio = held.contrasts(own, reference), attrs.evolve(held, is_ratio=True)
-    if capabilities.has_link(rows.loss) or (reference.min(axis=0) <= _LEAST_REFERENCE * reference.max(axis=0)).any():
-        return held, ones, amounts
-    factors = by_ratio.contrasts(own, reference)
-    factors[factors == 0] = 1e-9
-
-    def error(rest: Floats, sizes: Floats) -> float:
-        """Give the squared error that is left once each run of rows has a level of its own."""
-        products, squares = (
-            np.add.reduceat(weights * sizes * each, np.arange(0, len(at), _RUN)) for each in (rest, sizes)
-        )
-        return float(np.sum(weights * rest**2) - np.sum(products**2 / squares))
-
-    is_ratio = error(targets, factors) < error(targets - amounts, ones)
-    return (by_ratio, factors, zeros) if is_ratio else (held, ones, amounts)
+    values, ones = rows.X[at], np.ones_like(rows.targets[at])
+    if values.shape[1] == 1:
+        return held, ones, 0 * ones
+    own, reference = held.beside_reference(values, predictor.mean_outputs)
+    if not capabilities.has_link(rows.loss) and (reference > _LEAST_REFERENCE * np.abs(reference).max(axis=0)).all():
+        some = slice(None, None, 1 + len(at) // _ROWS_TO_COMPARE)
+        last = values[some].copy()
+        last[:, held.positions] += held.high - last[:, held.positions[:1]]
+        own_last, reference_last = held.beside_reference(last, predictor.mean_outputs)
+        by_factor = own[some] - reference[some] * own_last / reference_last
+        if np.var(by_factor) < np.var(own[some] - reference[some] - own_last + reference_last):
+            return attrs.evolve(held, is_ratio=True), np.where(own == 0, 1e-9, own / reference), 0 * ones
+    return held, ones, own - reference
 
 
 def _means(dates: Ints, values: Floats, weights: Floats) -> Floats:
