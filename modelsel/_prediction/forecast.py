@@ -80,6 +80,7 @@ class Forecast:
     Attributes:
         positions: Among the values, those of the time axis and then of the dates that move along with it.
         week: The days of the longest cycle below a year, or 0 if there is none.
+        lags: How many days further in the model is asked. The mean of its answers has less noise than one.
         year: The days of the yearly cycle, in whole weeks, or 0 if the dates span less.
         reference: The values of a made-up row at the last date.
         is_ratio: Whether a row differs from the reference by a factor, and not by an amount.
@@ -91,6 +92,7 @@ class Forecast:
     low: float
     high: float
     week: float
+    lags: Floats
     year: float
     reference: Floats
     paths: tuple[Path, ...] = ()
@@ -138,23 +140,26 @@ class Forecast:
         return both[: len(values)], both[len(values) + rows]
 
     def _moved_inside(self, values: Floats) -> Floats:
-        """Move the rows to the nearest week of training. Add copies a year from there, and in their own season."""
+        """Copy the rows to the nearest weeks of training, then to a year from those, and last to their own season."""
         days = values[:, self.positions[0]]
         beyond = days - np.clip(days, self.low, self.high)
         distances = np.abs(beyond)
-        steps = [self.week * np.ceil(distances / self.week) if self.week else distances]
+        steps = (self.week * np.ceil(distances / self.week) if self.week else distances) + self.lags[:, None]
         if self.year:
-            steps += [steps[0] + self.year, self.year * np.ceil(distances / self.year)]
+            steps = np.vstack([steps, steps + self.year, self.year * np.ceil(distances / self.year)])
         moved = np.tile(values, (len(steps), 1))
         moved[:, self.positions] -= (np.sign(beyond) * steps).reshape(-1, 1)
         return moved
 
     def _carried_on(self, answers: Floats) -> tuple[Floats, Floats]:
         """Give the last year's answer for the same season plus the change since a year ago, and also that change."""
+        count = len(self.lags)
+        copies = answers.reshape(2 * count + 1 if self.year else count, -1, answers.shape[1])
+        now = copies[:count].mean(axis=0)
         if not self.year:
-            return answers, np.zeros_like(answers)
-        now, a_year_ago, same_season = np.split(answers, 3)
-        return same_season + now - a_year_ago, now - a_year_ago
+            return now, np.zeros_like(now)
+        change = now - copies[count:-1].mean(axis=0)
+        return copies[-1] + change, change
 
 
 def waves(days: Floats, frequencies: Floats, by_whole_days: bool) -> Floats:

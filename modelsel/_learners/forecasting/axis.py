@@ -10,6 +10,7 @@ from modelsel._learners.rows import TrainingRows, counted, validation_of
 from modelsel._prediction.forecast import Forecast
 
 _MOVES_ALONG = 0.9  # a correlation, as of an order's date with its delivery's
+_LAGS = (0, 2, 8)  # weeks. The last week alone passed its chance patterns on, and more than three gained nothing
 _LEAST_RELEVANCE = 0.05  # of that of the most relevant date: one that tells nothing gets less by chance
 
 
@@ -48,12 +49,16 @@ def time_axis(rows: TrainingRows, relevance: Floats) -> tuple[Calendar, Forecast
     reference[axis.position] = axis.high
     week = 7.0 if "weekly" in axis.harmonics else float("daily" in axis.harmonics)
     year = week * round(YEAR / week) if week else YEAR
+    span = axis.high - axis.low
+    year *= "yearly" in axis.harmonics and span >= year + week
+    lags = np.unique(week * np.array(_LAGS))
     return axis, Forecast(
         positions=np.array([axis.position, *others]),
         low=axis.low,
         high=axis.high,
         week=week,
-        year=year * ("yearly" in axis.harmonics and axis.high - axis.low >= year + week),
+        lags=lags[(lags == 0) | (lags + week <= span - year)],
+        year=year,
         reference=reference,
     )
 
