@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Iterator
 
 import attrs
 
@@ -21,6 +22,7 @@ from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 
 _LEAST_DIFFERENCE = 0.01  # of the baseline's error
+_OTHER_WIDTH = 1.5  # so much wider, a normal 90% interval holds 99%, and so much narrower 73%
 # Shares of the time that is left. The last fit has a quarter more rows than the one that is tested.
 _SHARE_FOR_BASELINE = 0.2
 _SHARE_FOR_TESTED = 0.45
@@ -61,6 +63,7 @@ class Assessment:
 
     Attributes:
         is_baseline: Whether `estimator` is the baseline, because the default model lost to it.
+        naive, repeated: The contest of `estimator` with the best naive forecast, and what that repeats.
     """
 
     data: Rows
@@ -69,6 +72,8 @@ class Assessment:
     contest: Contest
     is_baseline: bool
     warnings: tuple[str, ...]
+    naive: Contest | None = None
+    repeated: str = ""
 
     @property
     def fitted(self) -> Fitted:
@@ -78,6 +83,13 @@ class Assessment:
     def score(self) -> Score:
         """The test figures that belong to `estimator`."""
         return self.contest.baseline if self.is_baseline else self.contest.model
+
+    @property
+    def hardest(self) -> Contest:
+        """The contest with the baseline that has the lowest error."""
+        if self.naive and self.naive.baseline.error.value < self.contest.baseline.error.value:
+            return self.naive
+        return self.contest
 
 
 def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
@@ -101,8 +113,12 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
             raise InputError(f"With the test rows aside, the model cannot be fitted. {error}") from error
         baseline, model = (scorer.score(each, tested.loss_) for each in (linear, tested))
     contest = Contest(model, baseline, scorer.gain(model, baseline))
-    is_baseline = settings.is_default and contest.is_lost
-    score = baseline if is_baseline else model
+    # All forecasts from one date share their luck, so a straight line that wins once has proved nothing.
+    forecasts = test.time_order and fitted_of(tested).predictor.forecast is not None
+    is_baseline = settings.is_default and contest.is_lost and not forecasts
+    score, naive, repeated = baseline if is_baseline else model, None, ""
+    if found := scorer.naive(fitted_of(linear).predictor.design, tested.loss_):
+        repeated, naive = found[0], Contest(score, found[1], scorer.gain(score, found[1]))
     doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(score.error, test)]
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
         final = schedule.fit(
@@ -110,6 +126,8 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         )
     if not is_baseline:
         doubts += caveats.on_final_model(fitted_of(final), fitted_of(tested))
+    if test.time_order and score.width and not forecasts:
+        doubts += _on_width(scorer.width(final) / score.width)
     return Assessment(
         data=data,
         estimator=final,
@@ -117,7 +135,18 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         contest=contest,
         is_baseline=is_baseline,
         warnings=tuple(dict.fromkeys([*(str(each.message) for each in raised), *doubts])),
+        naive=naive,
+        repeated=repeated,
     )
+
+
+def _on_width(ratio: float) -> Iterator[str]:
+    """In time order, the final model's intervals also learn from the errors on the test rows."""
+    if not 1 / _OTHER_WIDTH < ratio < _OTHER_WIDTH:
+        yield (
+            f"The final model's intervals are {ratio:.1f} times as wide as those that were tested, since it has seen "
+            "the latest rows. So the coverage here is not the final model's."
+        )
 
 
 class _Schedule:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from modelsel._design.design import Design
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
 from modelsel._files.roles import Rows
@@ -19,6 +20,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._prediction.predictor import class_probabilities
 from modelsel._report.classes import Calibration, auc, calibration
 from modelsel._report.intervals import Mean, Units, loss_interval, share_interval, student_interval
+from modelsel._report.naive import naive_forecasts
 
 INTERVAL_LEVEL = 0.9
 _LARGEST_PREDICTION = 1e72  # an interval takes its fourth power
@@ -58,7 +60,7 @@ class Scorer:
         self._is_grouped = (test.n_groups or 0) > 1
         self._stretch = math.ceil(len(test.y) / _STRETCHES_OF_TIME) if test.time_order else 1
         sample = _sample_of(training)
-        self._test, self._training = test, training.take(sample)
+        self._test, self._training, self._all_training = test, training.take(sample), training
         # A loss can code the classes only if it sees them all.
         targets = test.loss.targets(np.concatenate([test.y.to_numpy(), training.y.to_numpy()]))
         self._test_targets, training_targets = np.split(targets, [len(test.y)])
@@ -78,8 +80,7 @@ class Scorer:
                 np.square(means[:, 0] - test.y.to_numpy()),
                 np.square(training_means[:, 0] - training.y.to_numpy()),
             )
-        fitted, y = fitted_of(estimator), test.y.to_numpy()
-        lower, upper = observation_interval(fitted, INTERVAL_LEVEL, fitted.predictor.design.read(test.X)[0]).T
+        y, (lower, upper) = test.y.to_numpy(), self._ends(estimator)
         return Score(
             predictions=means[:, 0],
             losses=losses,
@@ -89,9 +90,33 @@ class Scorer:
             width=float(np.average(upper - lower, weights=test.weights)),
         )
 
+    def width(self, estimator: Adaptive) -> float:
+        """Give the mean width of a regressor's intervals for the test rows."""
+        lower, upper = self._ends(estimator)
+        return float(np.average(upper - lower, weights=self._test.weights))
+
+    def naive(self, design: Design, loss: Loss) -> tuple[str, Score] | None:
+        """Score the best naive forecast, and say what it repeats. Only amounts in time order have one."""
+        test, targets = self._test, self._test_targets
+        if test.times is None or loss.is_categorical:
+            return None
+        name, outputs = min(
+            naive_forecasts(design, loss, self._all_training, test),
+            key=lambda each: float(test.weights @ loss.value(each[1], targets)),
+        )
+        means, losses = loss.mean(outputs)[:, 0], loss.value(outputs, targets)
+        error, misses = (
+            loss_interval(*[self._by_unit(each, test)] * 2) for each in (losses, np.square(means - targets[:, 0]))
+        )
+        return name, Score(predictions=means, losses=losses, error=error, misses=misses)
+
     def gain(self, model: Score, baseline: Score) -> Mean:
         """Estimate how much lower the model's loss is than the baseline's, paired by row."""
         return student_interval(self._by_unit(baseline.losses - model.losses, self._test))
+
+    def _ends(self, estimator: Adaptive) -> Floats:
+        fitted = fitted_of(estimator)
+        return observation_interval(fitted, INTERVAL_LEVEL, fitted.predictor.design.read(self._test.X)[0]).T
 
     def _score_of_classes(
         self, classes: NDArray[Any], probabilities: Floats, losses: Floats, error: Mean

@@ -12,7 +12,7 @@ from modelsel._inference.text_tables import shown_coefficients
 from modelsel._interfaces.capabilities import is_squared_error
 from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson
-from modelsel._report.assessment import Assessment
+from modelsel._report.assessment import Assessment, Contest
 from modelsel._report.intervals import Mean
 from modelsel._report.scores import INTERVAL_LEVEL, Score
 from modelsel._report.text import number
@@ -23,21 +23,27 @@ _MEASURES = {Poisson: "mean Poisson loss", Quantile: "mean pinball loss"}
 
 
 def comparison(assessment: Assessment) -> str:
-    """Say how the model compares with the baseline."""
-    contest, measure = assessment.contest, _measure(assessment)
-    if contest.is_tie:
-        return f"The model is as good as the baseline: their {measure} is within 1%."
-    if contest.is_won:
-        amount = "over 99%" if contest.difference > 0.99 else f"{contest.difference:.0%}"
-        return f"The model beats the baseline: its {measure} is {amount} lower."
+    """Say how the model compares with the best baseline."""
+    contest, measure, said = assessment.contest, _measure(assessment), []
     if assessment.is_baseline:
-        return (
+        said.append(
             f"The default model was worse than the baseline: its {measure} was {contest.difference:,.0%} higher. "
             "So the baseline was fitted to all rows instead, and is the final model."
         )
+    if assessment.hardest is not contest:
+        said.append(_outcome(assessment.hardest, measure, f"the baseline that repeats {assessment.repeated}"))
+    return " ".join(said) or _outcome(contest, measure, "the baseline")
+
+
+def _outcome(contest: Contest, measure: str, baseline: str) -> str:
+    if contest.is_tie:
+        return f"The model is as good as {baseline}: their {measure} is within 1%."
+    if contest.is_won:
+        amount = "over 99%" if contest.difference > 0.99 else f"{contest.difference:.0%}"
+        return f"The model beats {baseline}: its {measure} is {amount} lower."
     if contest.is_lost:
-        return f"The model is worse than the baseline: its {measure} is {contest.difference:,.0%} higher."
-    return "The test rows cannot tell the model from the baseline."
+        return f"The model is worse than {baseline}: its {measure} is {contest.difference:,.0%} higher."
+    return f"The test rows cannot tell the model from {baseline}."
 
 
 def caption(assessment: Assessment) -> str:
@@ -47,17 +53,19 @@ def caption(assessment: Assessment) -> str:
 
 
 def header(assessment: Assessment) -> list[str]:
+    naive = [f"naive baseline ({assessment.repeated})"] if assessment.naive else []
     if assessment.is_baseline:
-        return ["", "final model (the baseline)", "default model (rejected)"]
-    return ["", "model", "baseline (linear, one decay)"]
+        return ["", "final model (the baseline)", "default model (rejected)", *naive]
+    return ["", "model", "baseline (linear, one decay)", *naive]
 
 
 def error_rows(assessment: Assessment) -> list[list[str]]:
-    """Return rows of what was measured, then the figures of the two models that `header` names."""
+    """Return rows of what was measured, then the figures of the models that `header` names."""
     contest = assessment.contest
     other = contest.model if assessment.is_baseline else contest.baseline
-    first, second = (_figures(assessment, score) for score in (assessment.score, other))
-    return [[label, first[label], second[label]] for label in first]
+    scores = [assessment.score, other, *([assessment.naive.baseline] if assessment.naive else [])]
+    columns = [_figures(assessment, score) for score in scores]
+    return [[label, *(each.get(label, "") for each in columns)] for label in columns[0]]
 
 
 def remarks(assessment: Assessment) -> Iterator[str]:
@@ -69,6 +77,11 @@ def remarks(assessment: Assessment) -> Iterator[str]:
         )
         is_short = coverage.high < INTERVAL_LEVEL - _SLACK
         yield f"{said} That is too few, so they are too narrow for such rows." if is_short else said
+    if assessment.test.time_order and assessment.fitted.predictor.forecast:
+        yield (
+            "These figures are for forecasts from one date, over a fifth of the table's rows. Those for a shorter time "
+            "ahead are usually better, and have narrower intervals."
+        )
     if score.auc is not None:
         caveat = f" It is rough, with only {counts.min()} of class {counts.idxmin()} tested."
         yield (
@@ -95,7 +108,8 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "test_rows": len(assessment.test.y),
         "test_error": score.error.value,
         "test_error_interval": [score.error.low, score.error.high],
-        "baseline_test_error": contest.baseline.error.value,
+        "baseline_test_error": assessment.hardest.baseline.error.value,
+        **_baselines_as_json(assessment),
         "is_baseline": assessment.is_baseline,
         "rejected_test_error": contest.model.error.value if assessment.is_baseline else None,
         **_figures_as_json(assessment),
@@ -106,6 +120,16 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         **_estimates_as_json(assessment),
         "warnings": list(assessment.warnings),
         "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.fitted.notes],
+    }
+
+
+def _baselines_as_json(assessment: Assessment) -> dict[str, Any]:
+    if assessment.naive is None:
+        return {}
+    return {
+        "linear_test_error": assessment.contest.baseline.error.value,
+        "naive_test_error": assessment.naive.baseline.error.value,
+        "naive_repeats": assessment.repeated,
     }
 
 
@@ -150,11 +174,11 @@ def _figures_as_json(assessment: Assessment) -> dict[str, Any]:
 def _figures(assessment: Assessment, score: Score) -> dict[str, str]:
     figures, misses = {_measure(assessment): _with_interval(score.error)}, score.misses
     if score.calibration is None:
-        assert score.coverage is not None
-        assert score.width is not None
         roots = Mean(*map(math.sqrt, attrs.astuple(misses)))
+        figures[f"root mean squared error, in units of {assessment.data.y.name}"] = _with_interval(roots)
+        if score.coverage is None or score.width is None:  # a naive forecast has no intervals
+            return figures
         return figures | {
-            f"root mean squared error, in units of {assessment.data.y.name}": _with_interval(roots),
             f"held by {INTERVAL_LEVEL:.0%} prediction intervals": _as_share(score.coverage),
             "mean width of those intervals": number(score.width, 3),
         }
