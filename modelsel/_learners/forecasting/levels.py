@@ -69,8 +69,8 @@ class Tracked(NamedTuple):
     error: float
 
 
-def track(days: Floats, series: Floats, weights: Floats, may_go_on: bool) -> Tracked:
-    """Unless the trend `may_go_on`, it fades within the time that the series spans."""
+def track(days: Floats, series: Floats, weights: Floats, lasting: float) -> Tracked:
+    """Estimate the level of a series. Its trend fades within `lasting` times its span, at the latest."""
     step, pools = float(np.median(np.diff(days))), _pools(len(days))
     masses = np.bincount(pools, weights / weights.mean())
     times, means = (
@@ -78,8 +78,7 @@ def track(days: Floats, series: Floats, weights: Floats, may_go_on: bool) -> Tra
         for each in ((days - days[-1]) / step, series)
     )
     span = max(-times[0], len(days) - 1)
-    durations = np.geomspace(1.5, span, _DURATIONS)
-    durations = np.append(durations, 100 * span) if may_go_on else durations
+    durations = np.unique(np.append(np.geomspace(1.5, span, _DURATIONS), lasting * span))
     filters = _filters(span, durations)
     states, covariance, errors, variances = filtered(filters, times, means, masses)
     recency = softmax(times[1:] / span)

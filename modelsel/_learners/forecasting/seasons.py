@@ -30,6 +30,7 @@ _YEARLY_BANDS = (0, 2, 10, _MOST_HARMONICS)  # each has its own decay
 _DRIFTING = 6  # harmonics: a change of the shorter waves cannot be measured
 _AGEING = 3.0  # each stretch of drift reaches so much further back than the last
 _LEVEL_WAVES, _OCTAVES_PER_DECAY = 150, 2
+_LEAST_NOISE = 1e-4  # of the series' spread. With no noise every decay goes to 0, and waves take on part of a trend
 _SPREAD = 2.0  # of log kappa, as in the additive model
 
 
@@ -69,9 +70,8 @@ def fit_seasons(
     n_present, n_seasonal = sum(map(len, sizes)), sum(each.shape[1] for _, each in blocks)
     blocks += _wandering(ages / ages[0])
     X, labels = np.hstack([each for _, each in blocks]), [name for name, each in blocks for _ in each.T]
-    problem = Problem(
-        X, (series - series.mean()) / unit, Linear(), WeightDecay(labels), "squared", None, weights
-    )
+    targets = (series - series.mean()) / unit + np.random.default_rng(0).normal(0, _LEAST_NOISE, len(days))
+    problem = Problem(X, targets, Linear(), WeightDecay(labels), "squared", None, weights)
     search = Search(problem, Budget(seconds))
     search.run([strategy("evidence", tol=1e-4, shrink=_SPREAD)])
     result = search.result_as_trained()
@@ -122,7 +122,7 @@ def _wandering(ages: Floats) -> Iterator[tuple[str, Floats]]:
 
     Bands of them have their own decays, since a level that keeps coming back has less of the slow ones.
     """
-    yield "trend", ages[:, None]
+    yield "trend", np.column_stack([ages, ages**2])  # the waves below are flat at both ends
     harmonics = np.arange(1, min(_LEVEL_WAVES, len(ages) // 2) + 1)
     bands = np.log2(harmonics[-1] / harmonics) // _OCTAVES_PER_DECAY
     for band in np.unique(bands):

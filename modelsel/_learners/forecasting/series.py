@@ -36,6 +36,9 @@ _FARTHEST = 6.0  # median absolute residuals, which is four standard deviations 
 _DATE_EFFECT = 0.3  # on a link's scale: over a smaller change, the link is nearly straight
 _NEWTON_STEPS = 4
 _LEAST_WEIGHT = 1e-6  # of the mean information, which a class that is never in doubt lacks
+# How many spans of the training dates a trend may last. A line may go on, growth by a factor must not run off, and
+# log odds would soon claim a certainty that no rows have shown.
+_LASTING_LINE, _LASTING_GROWTH, _LASTING_ODDS = 100.0, 10.0, 1.0
 # How many dates the choice between the plain and the log scale trusts at most. Real series mix the two.
 _TRUSTED_DATES = 12
 
@@ -67,7 +70,7 @@ def learn_forecast(rows: TrainingRows, predictor: Predictor, relevance: Floats) 
     axis, held = time_axis(rows, relevance)
     at, dates = _rows_by_date(rows, axis)
     if dates[-1] + 1 < _FEWEST_DATES or rows.n_outputs > _MOST_OUTPUTS:
-        return Forecasting(held, f"forecasts: a later {axis.name} is predicted as the last ones are")
+        return Forecasting(held, f"forecasts along {axis.name}: as for the last dates, with no trend")
     with lifted_limit() as deadline, one_blas_thread():
         working, weights = _working_targets(rows, predictor, at, dates)
         forecast, factors, amounts = _contrasts(rows, predictor, held, at)
@@ -181,8 +184,9 @@ def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float)
             break
         scaled = np.log(means) if is_log else means
         seasons, fitted, variance = fit_seasons(axis, days, scaled, weights, seconds / 2)
-        # Log odds that grow without end would claim a certainty that no rows have shown.
-        level, expected, error = track(days, scaled - fitted, weights, may_go_on=not rows.loss.is_categorical)
+        is_exponential = is_log or capabilities.has_link(rows.loss)
+        lasting = _LASTING_ODDS if rows.loss.is_categorical else _LASTING_GROWTH if is_exponential else _LASTING_LINE
+        level, expected, error = track(days, scaled - fitted, weights, lasting)
         lift = _lift(scaled - fitted - expected, weights * recency**4) if is_log else 0.0
         level = attrs.evolve(
             level, first=level.first + lift, last=level.last + lift, variances=level.variances + variance
@@ -216,9 +220,9 @@ def _centred(rows: TrainingRows, forecast: Forecast, at: Ints, outputs: Floats) 
 
 
 def _note(axis: Calendar, forecast: Forecast) -> str:
-    cycles = [name for name in axis.harmonics if len(forecast.paths[0].seasons.frequencies)]
-    seasons = f", with the recent {listed(cycles)} pattern" if cycles else ""
+    cycles = list(axis.harmonics) * bool(len(forecast.paths[0].seasons.frequencies))
+    seasons = f"recent seasons ({listed(cycles)}), " if cycles else ""
     return (
-        f"forecasts: after {axis.last}, {axis.name} goes on from the latest level{seasons}, and a trend fades unless "
-        "the past supports it"
+        f"forecasts along {axis.name}: the level of {axis.last}, {seasons}and a trend that fades unless the past "
+        "supports it"
     )
