@@ -54,7 +54,7 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
         )
     if forecasts:
         with time_limit(trained_by):
-            forecast, note, recent = learn_forecast(attrs.evolve(rows, loss=loss), predictor, shares)
+            forecast, note, recent = learn_forecast(rows, predictor, shares)
         predictor, notes = attrs.evolve(predictor, forecast=forecast), [*notes, note]
     show(notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
     if classes is None:

@@ -6,7 +6,6 @@ from contextlib import suppress
 import attrs
 import numpy as np
 
-from modelsel._data.splits import Splits
 from modelsel._inference.intervals.calibration import OutOfFold
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
@@ -14,12 +13,11 @@ from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import ROUGH, blend_effects, linear_model
 from modelsel._learners.inputs import encoded
 from modelsel._learners.jobs import Job, is_worth_retuning
-from modelsel._learners.learner import Learner, finished
+from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.rows import TrainingRows, held_out, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
-from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._runtime.deadline import BudgetSpent, check_time, lifted_limit
 from modelsel._search.result import details_of
 from modelsel._search.strategy import SelectionStrategy, strategy
@@ -39,15 +37,6 @@ class LinearLearner(Learner):
         notes = list(details_of(learnt.results[0]).remarks)  # how it was tuned is no news here
         notes += ["The linear model uses only a subset of the inputs."] * is_subset
         yield outputs, lambda: attrs.evolve(with_members(learnt, name="a linear model"), notes=notes)
-        # Where rows drift with time, what was tuned on earlier ones can lose to the plainest model.
-        if Splits(None, rows.folds).go_forward:
-            job = Job(single._replace(regularizer=WeightDecay()).problem()[0], _rough())
-            plainest, its_outputs = Learnt.of(job.run()), _retuned(single, job)
-            about = {"name": "a linear model with one decay", "features": single.inputs.features}
-            yield (
-                its_outputs,
-                lambda: finished(rows, plainest, its_outputs, **about, floor=None, ceiling=None),
-            )
 
 
 def _left_out(single: Single, nested: OutOfFold | None) -> Floats:

@@ -152,7 +152,9 @@ class Predictor:
 
     def mean_outputs(self, values: Floats) -> Floats:
         """Average the members' outputs on the link's scale, without any forecast."""
-        blocks = (self._of_members(values[at : at + _ROWS_AT_ONCE]) for at in range(0, len(values), _ROWS_AT_ONCE))
+        blocks = (
+            self._of_members(values[at : at + _ROWS_AT_ONCE]) for at in range(0, len(values), _ROWS_AT_ONCE)
+        )
         shares = [member.share for member in self.members]
         return np.concatenate([np.tensordot(shares, each, axes=1) for each in blocks])
 

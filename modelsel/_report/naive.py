@@ -29,11 +29,15 @@ def naive_forecasts(design: Design, loss: Loss, training: Rows, test: Rows) -> I
             seasons = [each for each in _SEASONS if 2 * step <= each[1] <= np.ptp(times[:count]) + step]
             ahead = times[count:] - times[count - 1] - step / 2
     repeated = [("the last values", np.full(len(test.y), times[count - 1]))]
-    repeated += [(f"the last {name}", times[count:] - days * np.ceil(ahead / days).clip(1)) for name, days in seasons]
+    repeated += [
+        (f"the last {name}", times[count:] - days * np.ceil(ahead / days).clip(1)) for name, days in seasons
+    ]
     offset = np.zeros((len(times), 1)) if (given := design.offset(values)) is None else given
     y, has_link = training.y.to_numpy(), capabilities.has_link(loss)
     rates = y / loss.mean(offset[:count])[:, 0] if has_link and given is not None else y - offset[:count, 0]
-    past = pd.DataFrame({"time": times[:count], "weight": training.weights, "total": training.weights * rates})
+    past = pd.DataFrame(
+        {"time": times[:count], "weight": training.weights, "total": training.weights * rates}
+    )
     # Rows with the same levels are taken for one series, such as a shop's.
     levels = values[:, [at for at, each in enumerate(design.inputs) if each.n_levels]]
     series = np.unique(np.nan_to_num(levels, nan=-1), axis=0, return_inverse=True)[1].ravel()
@@ -41,7 +45,9 @@ def naive_forecasts(design: Design, loss: Loss, training: Rows, test: Rows) -> I
         pooled = _nearest(past.assign(series=0), moments, 0)
         own = _nearest(past.assign(series=series[:count]), moments, series[count:]).fillna(pooled)
         for means in (own.to_numpy()[:, None], pooled.to_numpy()[:, None]):
-            outputs = capabilities.link(loss, np.maximum(means, _LEAST_MEAN * rates.mean())) if has_link else means
+            outputs = (
+                capabilities.link(loss, np.maximum(means, _LEAST_MEAN * rates.mean())) if has_link else means
+            )
             yield name, outputs + offset[count:]
 
 

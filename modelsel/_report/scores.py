@@ -106,7 +106,8 @@ class Scorer:
         )
         means, losses = loss.mean(outputs)[:, 0], loss.value(outputs, targets)
         error, misses = (
-            loss_interval(*[self._by_unit(each, test)] * 2) for each in (losses, np.square(means - targets[:, 0]))
+            loss_interval(*[self._by_unit(each, test)] * 2)
+            for each in (losses, np.square(means - targets[:, 0]))
         )
         return name, Score(predictions=means, losses=losses, error=error, misses=misses)
 

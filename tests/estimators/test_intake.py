@@ -5,12 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.feature_selection import RFE, SelectFromModel
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold
 from sklearn.utils.class_weight import compute_sample_weight
-from support.rows import training_rows
 
 import modelsel as ms
-from modelsel._learners.linear import LinearLearner
 
 GROUPS = np.array([f"g{row % 9}" for row in range(90)])
 
@@ -120,15 +118,3 @@ def test_selectors_keep_what_matters_when_told_to_read_the_relevance(regressor):
     ]
     with_town = X.assign(town=["Ayr", "Bude", "Cork"] * 30)
     assert list(SelectFromModel(regressor(), **by).fit(with_town, y).get_feature_names_out()) == ["income"]
-
-
-def test_forward_in_time_the_plainest_model_is_a_candidate(table):
-    names = {}
-    for validation in (TimeSeriesSplit(2), KFold(2)):
-        estimator = ms.AdaptiveRegressor(validation=validation)
-        trials = LinearLearner().cross_validate(training_rows(estimator, *table))
-        names[type(validation)] = [finish().members[0].name for _, finish in trials]
-    assert names == {
-        TimeSeriesSplit: ["a linear model", "a linear model with one decay"],
-        KFold: ["a linear model"],
-    }

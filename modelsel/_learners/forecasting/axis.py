@@ -10,7 +10,11 @@ from modelsel._learners.rows import TrainingRows, counted, validation_of
 from modelsel._prediction.forecast import Forecast
 
 _MOVES_ALONG = 0.9  # a correlation, as of an order's date with its delivery's
-_LAGS = (0, 2, 8)  # weeks. The last week alone passed its chance patterns on, and more than three gained nothing
+_LAGS = (
+    0,
+    2,
+    8,
+)  # weeks. The last week alone passed its chance patterns on, and more than three gained nothing
 _LEAST_RELEVANCE = 0.05  # of that of the most relevant date: one that tells nothing gets less by chance
 
 

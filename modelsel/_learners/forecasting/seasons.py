@@ -30,7 +30,9 @@ _YEARLY_BANDS = (0, 2, 10, _MOST_HARMONICS)  # each has its own decay
 _DRIFTING = 6  # harmonics: a change of the shorter waves cannot be measured
 _AGEING = 3.0  # each stretch of drift reaches so much further back than the last
 _LEVEL_WAVES, _OCTAVES_PER_DECAY = 150, 2
-_LEAST_NOISE = 1e-4  # of the series' spread. With no noise every decay goes to 0, and waves take on part of a trend
+_LEAST_NOISE = (
+    1e-4  # of the series' spread. With no noise every decay goes to 0, and waves take on part of a trend
+)
 _SPREAD = 2.0  # of log kappa, as in the additive model
 
 

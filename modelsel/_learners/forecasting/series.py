@@ -65,8 +65,9 @@ def seconds_to_forecast(seconds: float) -> float:
     return min(_SHARE_OF_TIME * seconds, _USUAL_SECONDS)
 
 
-def learn_forecast(rows: TrainingRows, predictor: Predictor, relevance: Floats) -> Forecasting:
+def learn_forecast(given: TrainingRows, predictor: Predictor, relevance: Floats) -> Forecasting:
     """The design must have a date. Under a time limit, the seasons are tuned only while it lasts."""
+    rows = attrs.evolve(given, loss=predictor.loss)
     axis, held = time_axis(rows, relevance)
     at, dates = _rows_by_date(rows, axis)
     if dates[-1] + 1 < _FEWEST_DATES or rows.n_outputs > _MOST_OUTPUTS:
@@ -76,14 +77,16 @@ def learn_forecast(rows: TrainingRows, predictor: Predictor, relevance: Floats) 
         forecast, factors, amounts = _contrasts(rows, predictor, held, at)
         days, paths = _means(dates, rows.X[at, axis.position], rows.weights[at]), list[Path]()
         weights, common = weights * factors**2, np.zeros_like(working)
-        for output, (targets, masses) in enumerate(zip(((working - amounts) / factors).T, weights.T, strict=True)):
+        for output, (targets, masses) in enumerate(
+            zip(((working - amounts) / factors).T, weights.T, strict=True)
+        ):
             series = _Series(output, days, _means(dates, targets, masses), np.bincount(dates, masses))
             found, forecasts = _paths(rows, axis, series, deadline)
             paths, common[:, output] = paths + found, forecasts[dates]
     forecast, outputs = attrs.evolve(forecast, paths=tuple(paths)), common * factors + amounts
     is_settled = dates > dates[-1] // 5  # the first forecasts had too little to go on
     if rows.n_outputs == 1 and not capabilities.is_squared_error(rows.loss):
-        forecast, shift = _centred(rows, forecast, at[is_settled], outputs[is_settled])
+        forecast, shift = _centred(given, forecast, at[is_settled], outputs[is_settled])
         outputs += shift
     is_recent = is_settled & (dates > dates[-1] - _RECENT_DATES)
     recent = OutOfFold(at[is_recent], rows.loss.mean(outputs[is_recent]))
@@ -111,7 +114,9 @@ def _rows_by_date(rows: TrainingRows, axis: Calendar) -> tuple[Ints, Ints]:
     return at[kept], np.unique(dates[kept], return_inverse=True)[1]
 
 
-def _contrasts(rows: TrainingRows, predictor: Predictor, held: Forecast, at: Ints) -> tuple[Forecast, Floats, Floats]:
+def _contrasts(
+    rows: TrainingRows, predictor: Predictor, held: Forecast, at: Ints
+) -> tuple[Forecast, Floats, Floats]:
     """Give the factors or else the amounts by which rows differ from the reference, whichever changed less with time.
 
     A large shop's sales swing more than a small one's, and a warm town's temperature does not.
@@ -120,7 +125,10 @@ def _contrasts(rows: TrainingRows, predictor: Predictor, held: Forecast, at: Int
     if values.shape[1] == 1:
         return held, ones, 0 * ones
     own, reference = held.beside_reference(values, predictor.mean_outputs)
-    if not capabilities.has_link(rows.loss) and (reference > _LEAST_REFERENCE * np.abs(reference).max(axis=0)).all():
+    if (
+        not capabilities.has_link(rows.loss)
+        and (reference > _LEAST_REFERENCE * np.abs(reference).max(axis=0)).all()
+    ):
         some = slice(None, None, 1 + len(at) // _ROWS_TO_COMPARE)
         last = values[some].copy()
         last[:, held.positions] += held.high - last[:, held.positions[:1]]
@@ -185,7 +193,13 @@ def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float)
         scaled = np.log(means) if is_log else means
         seasons, fitted, variance = fit_seasons(axis, days, scaled, weights, seconds / 2)
         is_exponential = is_log or capabilities.has_link(rows.loss)
-        lasting = _LASTING_ODDS if rows.loss.is_categorical else _LASTING_GROWTH if is_exponential else _LASTING_LINE
+        lasting = (
+            _LASTING_ODDS
+            if rows.loss.is_categorical
+            else _LASTING_GROWTH
+            if is_exponential
+            else _LASTING_LINE
+        )
         level, expected, error = track(days, scaled - fitted, weights, lasting)
         lift = _lift(scaled - fitted - expected, weights * recency**4) if is_log else 0.0
         level = attrs.evolve(
@@ -207,7 +221,8 @@ def _lift(errors: Floats, weights: Floats) -> float:
 
 def _centred(rows: TrainingRows, forecast: Forecast, at: Ints, outputs: Floats) -> tuple[Forecast, float]:
     """Shift a forecast of the mean to where the loss of its past forecasts is least, such as to a quantile."""
-    loss, targets, weights = rows.loss, rows.targets[at], rows.weights[at]
+    targets, weights = rows.targets[at], rows.weights[at] / rows.weights[at].mean()
+    loss = rows.loss.estimate_parameters(outputs, targets, weights, 0.0)  # these errors are not the model's
     noise = 1.0 if capabilities.has_link(loss) else float(np.std(targets - outputs))
 
     def error(lean: float) -> float:
