@@ -48,6 +48,7 @@ nav:
       - guides/tables.md
       - guides/losses.md
       - guides/intervals.md
+      - guides/forecasting.md
       - guides/additive.md
       - guides/searching.md
       - guides/selection.md

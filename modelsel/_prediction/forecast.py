@@ -31,7 +31,7 @@ class Level:
 
     Attributes:
         first, last: The level at the two ends of the training dates.
-        moves: How far it goes on from the last. Each move is two thirds done after that one of `durations`.
+        moves: How far it goes on from the last. Each move fades exponentially, over that one of `durations`.
         variances: What the error's variance has grown by at each of `horizons`, beyond that of the next date.
     """
 
@@ -49,7 +49,7 @@ class Level:
     def doubt(self, ahead: Floats) -> Floats:
         """Give the standard deviation. Beyond the last horizon, it grows as a random walk's does."""
         far = np.maximum(np.abs(ahead) / self.horizons[-1], 1)
-        return np.sqrt(np.interp(np.abs(ahead), self.horizons, self.variances) * far)
+        return np.asarray(np.sqrt(np.interp(np.abs(ahead), self.horizons, self.variances) * far))
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -12,12 +12,12 @@ from scipy.special import softmax
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._prediction.forecast import Level
 
-_FILTERS = 256
-_DURATIONS = 6
+_FILTERS = 256  # half as many gave about the same errors
+_DURATIONS = 6  # few, since a saved level has a number for each
 _SINGLE_DATES = 300  # earlier ones are pooled, the more the older they are, so that the time is bounded
 _HORIZONS, _ORIGINS = 6, 150
 # A filter's log weight is so much of its log likelihood, less so much of its log squared error from rolling origins.
-# On 180 public series, the error changed by under 3% when either was halved or doubled.
+# On 168 public series, halving the first or both changed the error by under 3%.
 _TRUST_IN_LIKELIHOOD, _TRUST_IN_ORIGINS = 0.3, 8.0
 _FIRST_SHARE = 0.05  # of the dates, whose mean is the level before them
 _TINY = 1e-300
@@ -72,7 +72,7 @@ class Tracked(NamedTuple):
 def track(days: Floats, series: Floats, weights: Floats, lasting: float) -> Tracked:
     """Estimate the level of a series. Its trend fades within `lasting` times its span, at the latest."""
     step, pools = float(np.median(np.diff(days))), _pools(len(days))
-    masses = np.bincount(pools, weights / weights.mean())
+    masses = np.bincount(pools, weights / weights.mean()).astype(float)
     times, means = (
         np.bincount(pools, weights * each) / np.bincount(pools, weights)
         for each in ((days - days[-1]) / step, series)
@@ -148,7 +148,8 @@ def _filters(span: float, durations: Floats) -> Filters:
     def among(choices: Floats) -> Floats:
         return np.asarray(choices[(next(draws) * len(choices)).astype(int)])
 
-    # At the least, a walk is lost in the error of the mean.
+    # The least walk is lost in the error of the mean, and the greatest follows every date. Slopes beyond these, which
+    # are in proportion to the level's own steps, chased the last few rows of public series and of random walks.
     walk, swing = between(1 / span**2, 30), between(0.3, 100) * (next(draws) < 1 / 2)
     swing_duration = among(durations[: _DURATIONS // 2])
     slope = (walk + swing / swing_duration + 1 / span) * between(0.3 / span, 0.3) * (next(draws) < 3 / 4)

@@ -23,12 +23,13 @@ from modelsel._search.strategy import strategy
 
 YEAR = 365.2425
 # In its first year, a short wave cannot be told from the weather. Further years tell them apart, up to the waves of six
-# days that fixed holidays need. With all 60 from the start, errors on one year of hourly rows were up to 8 times larger.
+# days that fixed holidays need. With all from the start, errors on a year of hourly rows were up to 6 times as large.
 _FEWEST_HARMONICS, _FIRST_HARMONICS, _HARMONICS_PER_YEAR, _MOST_HARMONICS = 2, 5, 16, 60
 _DATES_PER_HARMONIC = 4  # so that the waves are never the rows' own values
 _YEARLY_BANDS = (0, 2, 10, _MOST_HARMONICS)  # each has its own decay
 _DRIFTING = 6  # harmonics: a change of the shorter waves cannot be measured
 _AGEING = 3.0  # each stretch of drift reaches so much further back than the last
+# With fewer waves or with one decay, the level was too stiff, and its wandering passed for a season.
 _LEVEL_WAVES, _OCTAVES_PER_DECAY = 150, 2
 _LEAST_NOISE = (
     1e-4  # of the series' spread. With no noise every decay goes to 0, and waves take on part of a trend
@@ -98,7 +99,7 @@ def _bands(calendar: Calendar, days: Floats) -> Iterator[_Band]:
         harmonics = np.arange(1, int(min(known, visible, len(days) / _DATES_PER_HARMONIC)) + 1)
         for start, end in pairwise(_YEARLY_BANDS):
             if len(own := harmonics[start:end]):
-                yield _Band(f"yearly from {start}", own / YEAR, np.count_nonzero(own <= _DRIFTING), 2 * YEAR)
+                yield _Band(f"yearly from {start}", own / YEAR, int(sum(own <= _DRIFTING)), 2 * YEAR)
     if "weekly" in found:
         yield _Band("weekly", np.arange(1, 4) / 7, 3, 8 * 7)
     if "daily" in found:

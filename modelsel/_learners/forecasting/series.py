@@ -80,7 +80,9 @@ def learn_forecast(given: TrainingRows, predictor: Predictor, relevance: Floats)
         for output, (targets, masses) in enumerate(
             zip(((working - amounts) / factors).T, weights.T, strict=True)
         ):
-            series = _Series(output, days, _means(dates, targets, masses), np.bincount(dates, masses))
+            series = _Series(
+                output, days, _means(dates, targets, masses), np.bincount(dates, masses).astype(float)
+            )
             found, forecasts = _paths(rows, axis, series, deadline)
             paths, common[:, output] = paths + found, forecasts[dates]
     forecast, outputs = attrs.evolve(forecast, paths=tuple(paths)), common * factors + amounts
@@ -184,7 +186,7 @@ def _working_targets(
 def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float) -> tuple[list[Path], Floats]:
     """Forecast a series, and its logarithm too if it has one. Also give what they forecast for each next date."""
     output, days, means, weights = series
-    paths, forecasts, likelihoods = [], [], []
+    paths, forecasts, likelihoods = list[Path](), [], []
     recency = np.exp((days - days[-1]) / np.ptp(days))
     has_log = not capabilities.has_link(rows.loss) and means.min() > 0
     for is_log in (False, True)[: 1 + has_log]:
