@@ -82,7 +82,7 @@ class Forecast:
         week: The days of the longest cycle below a year, or 0 if there is none.
         lags: How many days further in the model is asked. The mean of its answers has less noise than one.
         year: The days of the yearly cycle, in whole weeks, or 0 if the dates span less.
-        reference: The values of a made-up row at the last date.
+        reference: The values of a made-up row at the last date: the means of numbers, and no level of a category.
         is_ratio: Whether a row differs from the reference by a factor, and not by an amount.
         shift: What is added in the end, since the paths forecast a mean and the loss may ask for something else.
         lean, noise: A quantile lies `lean` standard deviations from the mean, and the next date's is `noise`.
@@ -94,7 +94,7 @@ class Forecast:
     week: float
     lags: Floats
     year: float
-    reference: Floats
+    reference: tuple[float, ...]
     paths: tuple[Path, ...] = ()
     is_ratio: bool = False
     shift: float = 0.0

@@ -192,6 +192,13 @@ def test_a_named_linear_model_keeps_to_its_coefficient():
     assert np.diff(model.predict(X.iloc[[PAST, PAST + 49]])).item() == pytest.approx(49 * model.coef_["when"])
 
 
+def test_a_forecast_beside_a_category_can_be_saved(tmp_path):
+    table = X.assign(shop=["a", "b"] * 180)
+    model = fitted(table, BEND + DAYS % 2 + NOISE)
+    ms.save(model, tmp_path / "model.json")
+    assert_allclose(ms.load(tmp_path / "model.json").predict(table[PAST:]), model.predict(table[PAST:]))
+
+
 def test_a_saved_forecast_is_the_same_and_its_size_does_not_grow_with_the_dates(tmp_path):
     sizes = []
     for first in (0, 200):

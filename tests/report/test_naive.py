@@ -47,12 +47,14 @@ def test_it_says_when_the_saved_intervals_are_not_those_that_were_tested(fit):
 
 
 @pytest.mark.ci
-def test_the_printed_figures_hold_for_the_saved_model_on_later_rows(fit):
+def test_the_printed_figures_hold_for_the_saved_model_on_later_rows(modelsel, tmp_path):
     rng, days = np.random.default_rng(0), np.arange(1500)
     y = np.minimum(days, 500) / 50 + 2 * np.sin(2 * np.pi * days / 7) + rng.normal(size=1500)
     table = pd.DataFrame({"when": WHEN, "price": y})
-    answer = fit(table[:1250], "--time", "when", "--model", "auto", "--out", "model.json").answer
-    saved, later = ms.load("model.json"), table[1250:]
+    source, out = str(tmp_path / "table.csv"), str(tmp_path / "model.json")
+    table[:1250].to_csv(source, index=False)
+    answer = modelsel("fit", source, "--target", "price", "--time", "when", "--json", "--out", out).answer
+    saved, later = ms.load(out), table[1250:]
     lower, upper = saved.predict_interval(later[["when"]], 0.9).T
     assert answer["coverage"] == pytest.approx(later["price"].between(lower, upper).mean(), abs=0.07)
     error = np.mean((saved.predict(later[["when"]]) - later["price"]) ** 2)

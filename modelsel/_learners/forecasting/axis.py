@@ -63,7 +63,7 @@ def time_axis(rows: TrainingRows, relevance: Floats) -> tuple[Calendar, Forecast
         week=week,
         lags=lags[(lags == 0) | (lags + week <= span - year)],
         year=year,
-        reference=reference,
+        reference=tuple(reference.tolist()),
     )
 
 
