@@ -17,6 +17,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.features import CandidateOutputs, Effects
+from modelsel._prediction.forecast import Forecast
 from modelsel._runtime.threads import map_on_threads
 
 _ROWS_AT_ONCE = 10_240  # features can be far wider than the table
@@ -124,6 +125,7 @@ class Predictor:
     extrapolation: Extrapolation | None = None
     edges: Edges | None = None
     shift: tuple[float, ...] = ()
+    forecast: Forecast | None = None
 
     def predict(self, values: Matrix) -> Floats:
         """Give the mean of y, with one column per output."""
@@ -140,6 +142,23 @@ class Predictor:
             run = map_on_threads if all(member.is_thread_safe for member in self.members) else map
             parts = run(lambda block: self.outputs(values[block]), blocks)
             return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        if self.forecast is None or not (is_beyond := self.forecast.is_beyond(values)).any():
+            return self._of_members(values)
+        outputs = np.empty((len(self.members), n_rows, self.n_outputs))
+        outputs[:, is_beyond] = self.forecast.outputs(values[is_beyond], self.mean_outputs)
+        if not is_beyond.all():
+            outputs[:, ~is_beyond] = self._of_members(values[~is_beyond])
+        return list(outputs)
+
+    def mean_outputs(self, values: Floats) -> Floats:
+        """Average the members' outputs on the link's scale, without any forecast."""
+        blocks = (
+            self._of_members(values[at : at + _ROWS_AT_ONCE]) for at in range(0, len(values), _ROWS_AT_ONCE)
+        )
+        shares = [member.share for member in self.members]
+        return np.concatenate([np.tensordot(shares, each, axes=1) for each in blocks])
+
+    def _of_members(self, values: Matrix) -> list[Floats]:
         known: dict[Any, Matrix] = {}
         held, trend = self.edges.held(values) if self.edges else (values, None)
         outputs = [member.outputs(held, known) for member in self.members]

@@ -77,9 +77,11 @@ class Intervals:
         usual_variance: The largest variance of a training row's output. The residuals include as much.
         groupings: The random effects' columns whose levels were all new to the folds, as those of groups are.
         within_groups: The noise of rows whose levels of those columns are known.
+        forecasts: Each output's noise at the next date after the training rows.
     """
 
     noises: tuple[Noise, ...]
     usual_variance: float = 0.0
     groupings: tuple[str, ...] = ()
     within_groups: Noise | None = None
+    forecasts: tuple[Noise, ...] = ()
