@@ -13,12 +13,15 @@ from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.calibration import Calibration
 from modelsel._inference.intervals.forecasts import with_forecasts
 from modelsel._inference.relevance import relevance
+from modelsel._interfaces.arrays import Floats
 from modelsel._learners.edges import edges_of
 from modelsel._learners.forecasting.axis import for_interpolation
 from modelsel._learners.forecasting.series import learn_forecast, seconds_to_forecast
+from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import goes_forward
+from modelsel._learners.rows import TrainingRows
 from modelsel._learners.several_targets import fit_targets
-from modelsel._learners.totals import balancing_shift
+from modelsel._learners.totals import balancing_shift, may_shift
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import time_limit
 from modelsel._runtime.progress import Show
@@ -42,16 +45,7 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
     with time_limit(trained_by - forecasts * seconds_to_forecast(seconds)):
         learnt = fit_targets(settings.learner, rows)
     results, notes, intervals = list(learnt.results), [*learnt.notes, *notes], None
-    loss = learnt.loss or results[0].loss
-    predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs)
-    shares = relevance(predictor, rows.X, rows.weights)
-    if (
-        not learnt.has_coefficients
-    ):  # those must describe the predictions, and their covariance gives the doubts
-        edges = edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
-        predictor = attrs.evolve(
-            predictor, edges=edges, shift=balancing_shift(rows, predictor, math.isfinite(seconds))
-        )
+    predictor, shares = _predictor(rows, learnt, is_hurried=math.isfinite(seconds))
     if forecasts:
         with time_limit(trained_by):
             forecast, note, recent = learn_forecast(rows, predictor, shares)
@@ -91,3 +85,15 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
         edf=learnt.edf,
         dispersion=learnt.dispersion,
     )
+
+
+def _predictor(rows: TrainingRows, learnt: Learnt, is_hurried: bool) -> tuple[Predictor, Floats]:
+    """Put the members together, and give the relevance of each column too."""
+    loss = learnt.loss or learnt.results[0].loss
+    predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs)
+    shares = relevance(predictor, rows.X, rows.weights)
+    if learnt.has_coefficients:  # they must describe its predictions, and their covariance gives the doubts
+        return predictor, shares
+    edges = edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
+    shift = balancing_shift(rows, predictor, is_hurried) if may_shift(predictor, learnt.results) else ()
+    return attrs.evolve(predictor, edges=edges, shift=shift), shares

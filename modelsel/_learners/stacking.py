@@ -14,6 +14,7 @@ from modelsel._prediction.predictor import blended_losses
 # tables, as benchmarks/awkward.py draws them.
 _PULL, _PULL_OF_A_CONSTANT = 0.8, 0.3
 _MOST_PULL, _FEW_ROWS = 6.0, 100  # toward the first candidate, on few rows, where any other may win by chance
+_CLEAR_GAIN = 2.5  # standard errors, by which another wins too clearly for that
 _DOUBT = 0.5  # standard errors: the shares were fitted to the rows that measure their gain
 _RESAMPLES, _MOST_ROWS_TO_RESAMPLE = 8, 2000  # with more rows, no few decide the shares anyway
 _LEAST_SHARE = 0.04  # smaller ones cost time, and made the error on twenty tables no lower
@@ -29,11 +30,13 @@ def shares(
     has_constant: bool = False,
 ) -> Floats:
     """Give shares to `outputs`, of shape (candidates, rows, outputs). A constant is first, then the simplest."""
-    errors = np.array([np.average(loss.value(each, targets), weights=weights) for each in outputs])
+    losses = np.array([loss.value(each, targets) for each in outputs])
+    errors, first = np.average(losses, axis=1, weights=weights), int(has_constant)
     if len(outputs) == 1 or errors.min() <= 1e-12 * np.ptp(errors):
         return np.asarray(np.eye(len(outputs))[errors.argmin()])
     pulls, least = np.full(len(outputs), _PULL), np.full(len(outputs), _LEAST_SHARE)
-    pulls[int(has_constant)] = np.clip(_MOST_PULL * _FEW_ROWS / len(targets), _PULL, _MOST_PULL)
+    may_be_best = ndtr(_CLEAR_GAIN - _in_standard_errors(losses[first] - losses[errors.argmin()], weights))
+    pulls[first] = max(_PULL, _MOST_PULL * min(_FEW_ROWS / len(targets), 1) * may_be_best)
     if has_constant:
         pulls[0], least[0] = _PULL_OF_A_CONSTANT, _LEAST_SHARE_OF_A_CONSTANT
         if loss.is_categorical:  # the few rows of a rare class are easily told from the others by chance
@@ -41,7 +44,7 @@ def shares(
             pulls[0] += _MOST_PULL / max(counts.min(), 1)
     is_few = len(weights) <= _MOST_ROWS_TO_RESAMPLE
     reweighted = weights * rng.exponential(size=(_RESAMPLES, len(weights))) if is_few else weights[None]
-    count = 1 + has_constant
+    count = first + 1
     simple, mix = (
         _most_probable(loss, outputs[:end], errors[:end], pulls[:end], targets, reweighted)
         for end in (count, None)
@@ -50,12 +53,15 @@ def shares(
     gains = blended_losses(loss, outputs[:count], simple, targets) - blended_losses(
         loss, outputs, mix, targets
     )
-    gain = np.average(gains, weights=weights)
-    noise = np.linalg.norm(weights * (gains - gain)) / weights.sum()
-    trust = ndtr(gain / noise - _DOUBT) if noise else 1.0
+    trust = ndtr(_in_standard_errors(gains, weights) - _DOUBT)
     mix = trust * mix + (1 - trust) * np.pad(simple, (0, len(mix) - count))
     mix[mix < np.minimum(least, mix.max())] = 0
     return np.asarray(mix / mix.sum())
+
+
+def _in_standard_errors(gains: Floats, weights: Floats) -> float:
+    gain = np.average(gains, weights=weights)
+    return float(gain / (np.linalg.norm(weights * (gains - gain)) / weights.sum() + 1e-100))
 
 
 def _most_probable(

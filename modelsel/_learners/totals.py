@@ -1,5 +1,7 @@
 """Making a model's predictions for the training rows add up to their targets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from modelsel._interfaces import capabilities
@@ -7,10 +9,17 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 from modelsel._learners.rows import TrainingRows, counted, sample_of
 from modelsel._prediction.predictor import Predictor
+from modelsel._search.result import Result, details_of
 
 _MOST_STEPS, _CLOSE = 30, 1e-10
 _ROWS_IN_A_HURRY = 20_000
 _LEVEL = 1e-8  # of the gradients' size: their sum is then 0 but for rounding
+
+
+def may_shift(predictor: Predictor, results: Sequence[Result]) -> bool:
+    """Tell whether a constant may be added. A formula without one, such as a law of decay, must stay as it is."""
+    models = (details_of(result) for result in ([] if predictor.is_blend else results))
+    return all(each.model.layout(each.n_inputs, predictor.n_outputs).is_bias.any() for each in models)
 
 
 def is_for_a_mean(loss: Loss, targets: Floats, weights: Floats) -> bool:

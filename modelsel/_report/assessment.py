@@ -17,7 +17,7 @@ from modelsel._report import caveats
 from modelsel._report.intervals import Mean
 from modelsel._report.scores import Score, Scorer
 from modelsel._report.settings import Settings
-from modelsel._report.split import split
+from modelsel._report.split import merged, split
 from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 
@@ -97,12 +97,12 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
+        originals = None
         if data.chunks is None:
-            # Before any time is spent, refuse a table beyond the limits and terms that do not suit it.
-            Checked.of(attrs.evolve(checked, validation=None), data.X, data.y, data.weights, None).intake(
-                checked
-            )
-        training, test = split(data, settings.seed)
+            # Before any time is spent, this also refuses a table beyond the limits and terms that do not suit it.
+            given = Checked.of(attrs.evolve(checked, validation=None), data.X, data.y, data.weights, None)
+            originals = given.intake(checked).originals
+        training, test = split(data if originals is None else merged(data, originals), settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
         try:

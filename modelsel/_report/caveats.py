@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.errors import listed
@@ -15,11 +12,6 @@ _WIDEST_USEFUL = 4  # the upper end of an interval over its estimate
 
 
 def on_test_rows(training: Rows, test: Rows) -> Iterator[str]:
-    if count := np.isin(_hashes(test), _hashes(training)).sum():
-        yield (
-            f"The training rows hold a duplicate of {count:,} of the {len(test.y):,} test rows, which can make "
-            "the test error too low. If they are copies, delete them, or name a column that ties them with --group."
-        )
     if test.n_groups == 1:
         yield "The test rows are all of one group, so the intervals leave out how groups differ."
     if test.loss.is_categorical and (untested := sorted(set(training.y.unique()) - set(test.y.unique()))):
@@ -54,7 +46,3 @@ def on_final_model(final: Fitted, tested: Fitted) -> Iterator[str]:
 
 def _is_more_than_linear(fitted: Fitted) -> bool:
     return fitted.predictor.is_blend and not fitted.predictor.is_linear
-
-
-def _hashes(rows: Rows) -> pd.Series:
-    return pd.util.hash_pandas_object(pd.concat([rows.X, rows.y], axis=1), index=False)

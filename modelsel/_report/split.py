@@ -25,6 +25,13 @@ def split(data: Rows, seed: int) -> tuple[Rows, Rows]:
     return _forward(data, seed) if data.time_order else _at_random(data, seed)
 
 
+def merged(data: Rows, originals: Ints) -> Rows:
+    """Keep one of each row's copies, with the share of them all, so that none is both trained and tested on."""
+    kept, positions = np.unique(originals, return_inverse=True)
+    weights = np.bincount(positions, data.weights) * data.weights[kept].sum() / data.weights.sum()
+    return attrs.evolve(data.take(kept), weights=weights)
+
+
 def _forward(data: Rows, seed: int) -> tuple[Rows, Rows]:
     cut = int(len(data.y) * (1 - _TEST_SHARE))
     if data.times is not None:

@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
 from modelsel._interfaces.arrays import Floats, as_count
-from modelsel._learners.totals import is_for_a_mean
+from modelsel._learners.totals import is_for_a_mean, may_shift
 from modelsel._saving.estimators import load, save
 from modelsel.testing._drawn_tables import Table, tables_for
 
@@ -89,13 +89,14 @@ def the_scale_of_another_target_does_not_matter(subject: Subject) -> None:
 
 
 def totals_balance(subject: Subject) -> None:
-    """The coefficients of a linear model are defined by its likelihood, so it is not held to this."""
+    """A model without a bias is not held to this, nor one with coefficients, which its likelihood defines."""
 
     def check(table: Table, _: st.DataObject) -> None:
         estimator = subject.fit(table)
         fitted, weights = fitted_of(estimator), table.weights / table.weights.sum()
         targets = fitted.predictor.loss.targets(table.y)
-        if is_for_a_mean(fitted.predictor.loss, targets, weights) and not fitted.has_coefficients:
+        is_free = may_shift(fitted.predictor, fitted.results) and not fitted.has_coefficients
+        if is_free and is_for_a_mean(fitted.predictor.loss, targets, weights):
             found, wanted = weights @ _means(estimator, table.X)[:, -targets.shape[1] :], weights @ targets
             if not (np.abs(found - wanted) <= _BALANCED * weights @ np.abs(targets)).all():
                 raise AssertionError(

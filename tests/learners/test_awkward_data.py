@@ -158,3 +158,9 @@ def test_many_targets_share_a_model_in_which_none_counts_more_by_its_scale(optio
     assert_allclose((scaled.predict(X) - added) / factors, plain.predict(X) - added, atol=1e-4)
     if "model" in options:
         assert_allclose(scaled.predict(X), X @ scaled.coef_.T + scaled.intercept_ + added, 1e-6, 1e-9)
+
+
+def test_a_model_without_a_bias_gets_no_shift():
+    X, y = two_targets(60, 0)
+    model = fit(X, y[:, 1] + 5, model=ms.Kernel(10, bias=False), strategy="evidence")
+    assert_allclose(model.predict(X), model.results_[0].predict(fitted_of(model).predictor.design(X)))

@@ -34,12 +34,16 @@ _FEW_COPIES = 0.1
 
 
 class Intake(NamedTuple):
-    """The rows, the column names that X came with, a classifier's classes, and notes for the summary."""
+    """The rows, the column names that X came with, a classifier's classes, and notes for the summary.
+
+    If copies were merged, `originals` has the position of the first like each row that was given.
+    """
 
     rows: TrainingRows
     labels: pd.Index | None
     classes: NDArray[Any] | None
     notes: list[str]
+    originals: Ints | None = None
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -147,7 +151,9 @@ class Checked:
         remarks.notes.append(
             f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows"
         )
-        return merged.through(settings, design, remarks, merged.values(design), **more)
+        return merged.through(settings, design, remarks, merged.values(design), **more)._replace(
+            originals=first
+        )
 
     def through(
         self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any
