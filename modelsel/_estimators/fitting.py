@@ -38,7 +38,7 @@ _NOT_VALIDATED = (
 def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any, show: Show) -> Fitted:
     seconds = as_seconds(estimator.max_seconds)
     deadline, settings = time.perf_counter() + seconds, settings_of(estimator)
-    rows, labels, classes, notes = take_in(settings, X, y, sample_weight, groups, show)
+    rows, labels, classes, notes, _ = take_in(settings, X, y, sample_weight, groups, show)
     forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
     rows = for_interpolation(rows) if forecasts else rows
     trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
