@@ -39,14 +39,19 @@ class Expansion(NamedTuple):
         )
 
 
-def expand(problem: ms.Problem, fit: ms.Fit, mask: Bools) -> Expansion:
-    """Expand over the penalized weights in `mask`, scaled to give the Hessian a unit diagonal. Output biases follow."""
+def expand(problem: ms.Problem, fit: ms.Fit, mask: Bools, centres_units: bool = False) -> Expansion:
+    """Expand over the penalized weights in `mask`, scaled to give the Hessian a unit diagonal. Output biases follow.
+
+    With `centres_units`, a hidden unit's bias also follows the weights by which that unit reads columns.
+    """
     biases, moving = ~problem.layout.penalized, mask & problem.layout.penalized
     raw = fit.gauss_newton.dense()
     basis = np.eye(len(mask))[:, moving]
+    if centres_units and problem.layout.has_hidden_units:
+        basis += _moves_of_hidden_biases(problem.layout, fit)[:, moving]
     # Softmax does not determine the sum of its biases.
     inverse = np.linalg.pinv(raw[np.ix_(biases, biases)], rtol=_RIDGE, hermitian=True)
-    basis[biases] = -inverse @ raw[np.ix_(biases, moving)]
+    basis[biases] = -inverse @ raw[biases] @ basis
 
     hessian, before = basis.T @ raw @ basis, np.abs(raw.diagonal()[moving])
     error_hessian = basis.T @ fit.validation_hessian.matvec(basis)
@@ -69,6 +74,16 @@ def expand(problem: ms.Problem, fit: ms.Fit, mask: Bools) -> Expansion:
         units * (fit.validation_gradient @ basis),
         error_hessian if problem.model.is_linear else _convex(error_hessian),
     )
+
+
+def _moves_of_hidden_biases(layout: ms.Layout, fit: ms.Fit) -> Floats:
+    """Give how far each hidden bias (down) moves with each weight (across), so that no column's origin matters."""
+    hessian = fit.training_hessian.gauss_newton.dense()
+    moves = np.zeros_like(hessian)
+    for bias in np.flatnonzero(layout.is_bias & layout.penalized & fit.mask & (hessian.diagonal() > 0)):
+        own = (layout.unit == layout.unit[bias]) & (layout.input >= 0)
+        moves[bias, own] = -hessian[bias, own] / hessian[bias, bias]
+    return moves
 
 
 def _convex(matrix: Floats) -> Floats:

@@ -94,13 +94,13 @@ class Retrained:
 
 
 class Frozen:
-    """A surrogate in which only the output biases follow the gates, so that the error is quadratic in the gates."""
+    """A surrogate in which only biases follow the gates, so that the error is quadratic in the gates."""
 
     def __init__(self, problem: ms.Problem, evaluation: ms.Evaluation, gates: Gates) -> None:
         self._error = evaluation.error
         self._slopes, self._curvatures = np.zeros(len(gates)), np.zeros((len(gates), len(gates)))
         for share, fit in zip(evaluation.shares, evaluation.fits, strict=True):
-            fold = expand(problem, fit, gates.gated)
+            fold = expand(problem, fit, gates.gated, centres_units=True)
             self._slopes += share * np.bincount(gates.owners, fold.error_gradient * fold.weights)
             self._curvatures += share * gates.block_sums(
                 fold.error_hessian * np.outer(fold.weights, fold.weights)

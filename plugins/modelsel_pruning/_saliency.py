@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import modelsel as ms
+from modelsel_pruning._biases import bias_moves
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -15,6 +16,7 @@ _NULL_SPACE_WEIGHT = (
     1e8  # how much more easily than the others a direction moves that the Hessian does not determine
 )
 _MOST_INFLATION = 1e8  # a variance inflation above which the dense Hessian has too few digits
+_LEAST_REMAINDER = 1e-4  # of a diagonal entry: the same holds if centring leaves less
 
 
 class Section(NamedTuple):
@@ -22,6 +24,8 @@ class Section(NamedTuple):
 
     Attributes:
         curvature: The Gauss-Newton Hessian of the training cost.
+        training_hessian: The same without the penalty.
+        receiver: What each weight adds to, as `receivers` numbers it.
     """
 
     weights: Floats
@@ -29,15 +33,28 @@ class Section(NamedTuple):
     gradient: Floats
     hessian: ms.Curvature
     curvature: ms.Curvature
+    training_hessian: ms.Curvature
+    receiver: Ints
+    is_bias: Bools
 
 
 class Zeroing:
-    """Saliencies if the other weights stay where they are (OBD). Indices count the weights that the section keeps."""
+    """Saliencies if only the bias beside a column's weight follows it (OBD). Indices count the kept weights.
+
+    The gradient and the Hessian are along the directions in which a weight moves together with its biases.
+    """
 
     def __init__(self, section: Section) -> None:
-        weights, mask, gradient, hessian, _ = section
-        self._weights, self._gradient = weights[mask], gradient[mask]
-        self._hessian = hessian.dense()[np.ix_(mask, mask)]
+        mask, kept = section.mask, np.ix_(section.mask, section.mask)
+        self._weights, self._gradient = section.weights[mask], section.gradient[mask]
+        self._hessian, receiver = section.hessian.dense()[kept], section.receiver[mask]
+        is_bias = section.is_bias[mask] & (receiver >= 0)
+        self._biases, self._moves = np.flatnonzero(is_bias), np.zeros((is_bias.sum(), mask.sum()))
+        if is_bias.any():
+            before = self._hessian.diagonal().copy()
+            self._add_moves(bias_moves(section.training_hessian.dense()[kept], receiver, is_bias))
+            for weight in np.flatnonzero(self._hessian.diagonal() < _LEAST_REMAINDER * before):
+                self._recompute(weight, section)
 
     def saliencies(self, parts: Ints) -> Floats:
         """For each row of `parts`, the change in the error."""
@@ -47,15 +64,32 @@ class Zeroing:
 
     def remove(self, part: Ints) -> None:
         """Move the expansion to where `part` is 0."""
+        if (is_removed := np.isin(self._biases, part)).any():  # such a bias can no longer follow
+            self._add_moves(-self._moves * is_removed[:, None])
         self._gradient -= self._hessian[:, part] @ self._weights[part]
+        self._weights[self._biases] -= self._moves[:, part] @ self._weights[part]
         self._weights[part] = 0
+
+    def _add_moves(self, moves: Floats) -> None:
+        """Let the biases move by so much more with each weight."""
+        self._moves += moves
+        self._gradient += self._gradient[self._biases] @ moves
+        self._hessian += self._hessian[:, self._biases] @ moves
+        self._hessian += moves.T @ self._hessian[self._biases]
+
+    def _recompute(self, weight: int, section: Section) -> None:
+        """Take a weight's row of the Hessian from a pass over the rows, where an offset cancels before squaring."""
+        direction, kept = np.zeros(len(section.mask)), np.flatnonzero(section.mask)
+        direction[kept[self._biases]], direction[kept[weight]] = self._moves[:, weight], 1
+        product = section.hessian.matvec(direction)[kept]
+        self._hessian[weight] = self._hessian[:, weight] = product + product[self._biases] @ self._moves
 
 
 class Surgery:
     """Saliencies if the other weights follow to the training cost's minimum (OBS). Its methods are `Zeroing`'s."""
 
     def __init__(self, section: Section) -> None:
-        weights, mask, gradient, hessian, curvature = section
+        weights, mask, gradient, hessian, curvature, *_ = section
         self._weights, self._gradient = weights[mask], gradient[mask]
         inverse = curvature.solve(np.eye(len(mask))[:, mask])
         is_ill_conditioned = bool(

@@ -62,15 +62,17 @@ def test_surgery_predicts_the_retrained_error(case, criterion):
 
 
 @given(cases())
-def test_zeroing_predicts_the_error_without_retraining(case):
+def test_zeroing_predicts_the_error_when_only_the_bias_follows(case):
     problem, parts, kappa, mask, (X, y, weights) = case
     here = Validated(problem, kappa, mask, None)
 
     def error_with(mask):
         pairs = list(zip(here.trained.fits, FOLDS, strict=False))
-        losses = [
-            ((problem.model.outputs(fit.weights * mask, X[v]) - y[v]) ** 2).sum(1) for fit, (_, v) in pairs
-        ]
+        losses = []
+        for fit, (t, v) in pairs:
+            residuals = problem.model.outputs(fit.weights * mask, X) - y
+            shift = problem.model.bias * np.average(residuals[t], axis=0, weights=weights[t])
+            losses.append(((residuals[v] - shift) ** 2).sum(1))
         return np.average(np.concatenate(losses), weights=np.concatenate([weights[v] for _, (_, v) in pairs]))
 
     ranking = Ranking(parts, here, Zeroing)
