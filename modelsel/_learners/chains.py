@@ -1,4 +1,4 @@
-"""A strategy's options `unit` and `keep`, put in terms of a table's encoded columns."""
+"""A strategy's options `unit` and `keep`, put in terms of a table's encoded columns, and its default `nested`."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from modelsel._design.design import Design
 from modelsel._interfaces.arrays import Ints
 from modelsel._interfaces.model import Model
 from modelsel._registry.options import Default
+from modelsel._search.preferably_nested import preferably_nested
 from modelsel._search.strategy import SelectionStrategy, Strategies, as_chain, strategy
 
 
@@ -18,8 +19,9 @@ def is_auto(given: Strategies) -> bool:
 
 
 def chain_for(given: Strategies, model: Model, design: Design, sources: Ints) -> list[SelectionStrategy]:
-    """A strategy that is only named prunes whole inputs. So does one with no `unit`, on a linear model.
+    """Give the strategies the estimators' defaults.
 
+    One that is only named prunes whole inputs. So does one with no `unit`, on a linear model. One that can nest does.
     `sources` has the column of the design matrix that each of the model's inputs comes from.
     """
     items = given if isinstance(given, list | tuple) else [given]
@@ -34,5 +36,5 @@ def chain_for(given: Strategies, model: Model, design: Design, sources: Ints) ->
             changes["keep"] = tuple(
                 np.flatnonzero(np.isin(sources, design.columns_for(options["keep"]))).tolist()
             )
-        chain.append(attrs.evolve(made, **changes) if changes else made)  # type: ignore[misc]
+        chain.append(preferably_nested(attrs.evolve(made, **changes) if changes else made))  # type: ignore[misc]
     return chain

@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +18,9 @@ from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.problem import Problem, copy_of, folds_of, task_of
 from modelsel._registry.registry import registry
-from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, time_limit
+from modelsel._runtime.deadline import BudgetSpent, is_out_of_time, seconds_left, time_limit
 from modelsel._search.budget import Budget
+from modelsel._search.preferably_nested import PreferablyNested
 from modelsel._search.result import Details, Result
 from modelsel._search.run import Log, Nested, Run
 from modelsel._search.settling import SMALL_CHANGE, Estimate, roughly_settled, settled, under_loss
@@ -31,6 +34,12 @@ _VANISHED_LOSS = 1e-2  # of the loss of a model that reads no input
 _SWITCHED_OFF = (
     "The data determine none of the weights, probably because the penalty pulled them to 0. "
     "Start from a much smaller kappa."
+)
+_CANNOT_NEST = "The search was not nested, since the rows of its folds cannot be split again."
+_NO_TIME_TO_NEST = "The search was not nested, since that would take too long. Raise max_seconds."
+_EARLIER_ERROR = (
+    "The validation error is that of the first nested search. Later strategies were judged on the rows that chose "
+    "its subset."
 )
 
 
@@ -61,6 +70,7 @@ class Search:
             else given
         )
         self._nested: Nested | None = None
+        self._first_nested: Nested | None = None  # of a chain, if it nested by default and removed something
         self._history: list[Step] = []
         self._notes: list[str] = []
         self._remarks: list[str] = []
@@ -80,9 +90,18 @@ class Search:
             with blas_threads(self._task), time_limit(self._budget.deadline):
                 self._settle_roughly()
                 for number, strategy in enumerate(chain, 1):
-                    self._report(self._run_until_settled(strategy, rng, on_step, number == len(chain)))
+                    run = partial(
+                        self._run_until_settled, rng=rng, on_step=on_step, is_last=number == len(chain)
+                    )
+                    if isinstance(strategy, PreferablyNested):
+                        self._report(self._run_preferably_nested(strategy, run))
+                    else:
+                        self._report(run(strategy))
         except BudgetSpent:
             self._status = Status.BUDGET
+        if self._first_nested and self._nested is not self._first_nested:
+            self._nested = self._first_nested
+            self._notes.append(_EARLIER_ERROR)
 
     def give_up(self, chain: Sequence[SelectionStrategy]) -> None:
         """For when there is no time to try anything. The result is then the start, with no validation error."""
@@ -159,6 +178,38 @@ class Search:
             self._move_to(problem.loss)
             if problem.model.is_linear:  # where a net starts is the strategy's decision
                 self._choice = fit
+
+    def _run_preferably_nested(
+        self, strategy: PreferablyNested, run: Callable[[SelectionStrategy], Status]
+    ) -> Status:
+        """Run the nested form of a strategy, or else the plain one with a note that says why."""
+        if not strategy.can_nest(self.problem):
+            self._notes.append(_CANNOT_NEST)
+            return run(strategy.plain)
+        mask = self._mask
+        status = run(strategy.nested) if math.isinf(seconds_left()) else self._nest_if_in_time(strategy, run)
+        if not (self._first_nested or np.array_equal(mask, self._mask)):
+            self._first_nested = self._nested
+        return status
+
+    def _nest_if_in_time(
+        self, strategy: PreferablyNested, run: Callable[[SelectionStrategy], Status]
+    ) -> Status:
+        """Run the plain form first, to fall back on: a nested search that is cut short has removed nothing."""
+        start, began = self._state(), time.perf_counter()
+        self._notes.append(_NO_TIME_TO_NEST)
+        status = run(strategy.plain)
+        n_searches = len(self.problem.outer_folds()) + 1
+        if n_searches * (time.perf_counter() - began) < seconds_left():
+            plain = self._state()
+            vars(self).update(start)
+            with suppress(BudgetSpent):
+                return run(strategy.nested)
+            vars(self).update(plain)
+        return status
+
+    def _state(self) -> dict[str, Any]:
+        return {name: each.copy() if isinstance(each, list) else each for name, each in vars(self).items()}
 
     def _run_until_settled(
         self,

@@ -10,9 +10,7 @@ from modelsel_meanfield._gates import Gates
 from modelsel_meanfield._search import Search
 from modelsel_meanfield._surrogates import Frozen, Retrained
 
-_OPTIMISTIC = (
-    "The validation error is optimistic, since its rows chose the subset. nested=True gives an honest one."
-)
+_OPTIMISTIC = "The validation error is optimistic, since its rows chose the subset."
 
 
 @attrs.frozen(kw_only=True)
@@ -24,16 +22,17 @@ class MeanField(ms.SubsetStrategy):
             retrained either way.
         restarts: How many more times to anneal, from random subsets.
         nested: Whether each fold searches by itself, and the rows that it left out choose only the size.
+            By default the estimators nest where they can, and `select` does not.
     """
 
     retrain: bool = attrs.field(default=True)
     restarts: int = attrs.field(default=16)
-    nested: bool = attrs.field(default=False)
+    nested: bool | None = attrs.field(default=None)
 
     @retrain.validator
     @nested.validator
     def _check_flag(self, option: "attrs.Attribute[bool]", flag: object) -> None:
-        if not isinstance(flag, bool | np.bool_):
+        if not isinstance(flag, bool | np.bool_) and flag is not option.default:
             raise ms.InputError(f"{option.name} must be True or False, not {flag!r}.")
 
     @restarts.validator
@@ -55,7 +54,7 @@ class MeanField(ms.SubsetStrategy):
             chain = [attrs.evolve(self, nested=False), ms.strategy("vobs", unit=self.unit, keep=self.keep)]
             run.choose(min(reversed([*self.nested_path(problem, run, chain)]), key=lambda step: step.score))
             return ms.Status.CONVERGED
-        run.note(_OPTIMISTIC)
+        run.note(_OPTIMISTIC + " nested=True gives an honest one." * (self.nested is None))
         # Under a negative kappa, a larger model's cost may have no minimum.
         gates = Gates(self.parts(problem), run.mask, reopen=bool((run.kappa >= 0).all()))
         Search(problem, run, gates, Retrained if self.retrain else Frozen).run(self.restarts)

@@ -154,16 +154,17 @@ class ValidatedPruner(Pruner):
             default "best", except that a tuned net's inputs must gain more than noise could: a useless
             one has had its decay fitted to the validation rows, so it seems to help a little.
         nested: Whether each fold prunes by itself, and the rows that it left out choose only the size.
+            By default the estimators nest where they can, and `select` does not.
     """
 
-    nested: bool = attrs.field(default=False)
+    nested: bool | None = attrs.field(default=None)
 
     rules = (*Pruner.rules, "one-se")
     criterion = Validated
 
     @nested.validator
     def _check_nested(self, _: object, nested: object) -> None:
-        if not isinstance(nested, bool | np.bool_):
+        if not isinstance(nested, bool | np.bool_ | None):
             raise ms.InputError(f"nested must be True or False, not {nested!r}.")
 
     def check(self, problem: ms.Problem) -> None:
@@ -174,12 +175,16 @@ class ValidatedPruner(Pruner):
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         if not self.nested:
-            run.note(_OPTIMISTIC + " nested=True gives an honest one." * (self.size is None))
+            run.note(
+                _OPTIMISTIC
+                + " nested=True gives an honest one." * (self.size is None and self.nested is None)
+            )
             return super().search(problem, run)
-        best = None
+        best, parts = None, self.parts(problem)
         for step in self.nested_path(problem, run, attrs.evolve(self, nested=False, choose="best")):
             best = step if best is None or step.score < best.score else best
-            slack = (best.standard_error or 0.0) * (self.choose == "one-se")
+            removed = _count(parts, best.mask) - _count(parts, step.mask)
+            slack = self._slack_above(best.score, best.standard_error or 0.0, problem, run, removed)
             if step.score <= best.score + _TIE * abs(best.score) + slack:
                 run.choose(step)
             elif self.choose == "first-rise":
@@ -188,11 +193,16 @@ class ValidatedPruner(Pruner):
 
     def _slack(self, problem: ms.Problem, run: ms.Run, best: Scored, removed: int) -> float:
         assert isinstance(best, Validated)
+        return self._slack_above(best.error, best.trained.standard_error, problem, run, removed)
+
+    def _slack_above(
+        self, error: float, standard_error: float, problem: ms.Problem, run: ms.Run, removed: int
+    ) -> float:
         if self.choose is None and self.unit == "input" and run.start and problem.layout.has_hidden_units:
             # Each removed input takes a fitted decay with it, and so Akaike's allowance for one parameter.
-            allowance = problem.loss.estimate_dispersion(best.error, problem.n_outputs)
-            return best.trained.standard_error + removed * allowance / problem.n_validation_rows
-        return best.trained.standard_error if self.choose == "one-se" else 0.0
+            allowance = problem.loss.estimate_dispersion(error, problem.n_outputs)
+            return standard_error + removed * allowance / problem.n_validation_rows
+        return standard_error if self.choose == "one-se" else 0.0
 
 
 @attrs.frozen(kw_only=True)
