@@ -1,5 +1,6 @@
 """`modelsel fit`."""
 
+import copy
 import json
 import math
 import os
@@ -21,6 +22,7 @@ from modelsel._files.reading import read_table
 from modelsel._files.roles import Roles, Rows, prepare
 from modelsel._inference.text_tables import tables
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.quoting import discreet
 from modelsel._report import verdict
 from modelsel._report.assessment import Assessment, assess
 from modelsel._report.page import page
@@ -78,9 +80,11 @@ def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report:
     remark(*(f"Warning: {warning}" for warning in assessment.warnings))
     answer = verdict.as_json(assessment)
     reading = None if data.reading is None else attrs.asdict(data.reading)
-    adopt(assessment.estimator, attrs.evolve(assessment.fitted, assessment=answer, reading=reading))
     if out:
-        save(assessment.estimator, out)
+        shared, notes = copy.copy(assessment.estimator), list(map(discreet, assessment.fitted.notes))
+        saved = verdict.as_saved(assessment)
+        adopt(shared, attrs.evolve(assessment.fitted, notes=notes, assessment=saved, reading=reading))
+        save(shared, out)
         remark(f"Saved the model as {out}.")
     if report:
         write_whole(report, page(assessment))

@@ -27,6 +27,7 @@ from modelsel._interfaces.arrays import Floats, Matrix, issparse
 from modelsel._interfaces.errors import InputError, listed
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.quoting import Quoting, discreet
 from modelsel._interfaces.regularizer import Regularizer
 
 _WIDEST_OFFSET = 50  # a factor of 1e21 between rows, which swamps the digits of any sum
@@ -292,4 +293,7 @@ def _sentences(notes: Iterable[Note]) -> list[str]:
     items: dict[str, list[str]] = {}
     for sentence, item in notes:
         items.setdefault(sentence, []).append(item)
-    return [sentence.format(listed(own)) for sentence, own in items.items()]
+    return [
+        Quoting(sentence.format(listed(own)), sentence.format(listed([*dict.fromkeys(map(discreet, own))])))
+        for sentence, own in items.items()
+    ]

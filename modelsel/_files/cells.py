@@ -25,6 +25,7 @@ from modelsel._files.spelling.numbers import (
 from modelsel._files.spelling.samples import mostly, sample
 from modelsel._files.spelling.short_dates import are_short_dates
 from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.quoting import Quoting, discreet
 
 _MOST_FAULTS_TOLD = 5
 _FEWEST_BESIDE_A_WORD = 10  # fewer distinct dates serve as categories
@@ -62,8 +63,11 @@ class CellReader:
             return self.dates(cells, escape, in_utc)
         if are_dates is None:
             self._doubts.append(
-                f"Warning: Cells such as {sample(filled)[0]!r} in {name} may be dates, but are not read as dates. "
-                f"If they are, pass --column {f'{cells.name}=date'!r}."
+                Quoting(
+                    f"Warning: Cells such as {sample(filled)[0]!r} in {name} may be dates, but are not read as dates. "
+                    f"If they are, pass --column {f'{cells.name}=date'!r}.",
+                    f"Warning: The cells in {name} may be dates, but are not read as dates.",
+                )
             )
         if cells.dtype == object and (len(numbers.unread) or numbers.unit or _may_be_compact_dates(numbers)):
             if _holds(filled, dates.is_date):
@@ -153,8 +157,14 @@ class CellReader:
             raise InputError(" ".join(faults))
 
     def notes(self) -> list[str]:
-        shown = ((kind, list(dict.fromkeys(each))) for kind, each in self._examples.items())
-        return [*(f"Read {kind} such as {listed(each)}." for kind, each in shown), *self._doubts]
+        notes = (
+            Quoting(
+                f"Read {kind} such as {listed([*dict.fromkeys(each)])}.",
+                f"Read {kind} in {listed([*dict.fromkeys(map(discreet, each))])}.",
+            )
+            for kind, each in self._examples.items()
+        )
+        return [*notes, *self._doubts]
 
     def settled(self) -> Reading:
         return self._conventions.settled(self.units)
@@ -169,8 +179,11 @@ class CellReader:
 
     def _assume(self, name: str, text: str, reading: str, other_kind: str) -> None:
         self._doubts.append(
-            f"Read cells such as {text!r} in {name!r} as {reading}. If they are not, pass --column "
-            f"{f'{name}={other_kind}'!r}."
+            Quoting(
+                f"Read cells such as {text!r} in {name!r} as {reading}. If they are not, pass --column "
+                f"{f'{name}={other_kind}'!r}.",
+                f"Read the cells in {name!r} as {reading}.",
+            )
         )
 
     def _try_numbers(self, cells: pd.Series) -> tuple[Marks, Numbers]:
@@ -210,7 +223,7 @@ class CellReader:
             )
 
     def _show(self, kind: str, text: str, value: str, name: str) -> None:
-        self._examples[kind].append(f"{text!r} as {value} in {name!r}")
+        self._examples[kind].append(Quoting(f"{text!r} as {value} in {name!r}", repr(name)))
 
 
 def as_text(cells: pd.Series) -> pd.Series:

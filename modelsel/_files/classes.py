@@ -9,6 +9,7 @@ import pandas as pd
 from modelsel._files.spelling.numbers import DASHES, MISSING, is_number
 from modelsel._files.spelling.words import outline
 from modelsel._interfaces.errors import InputError, counted, listed
+from modelsel._interfaces.quoting import Quoting
 
 FEWEST_OF_A_CLASS = 3  # one to test on, one to validate on and one to train on
 
@@ -31,7 +32,8 @@ def as_classes(texts: pd.Series, is_declared: bool) -> tuple[pd.Series, list[str
         for label, _ in counts.most_common()
     }
     merged = [f"{label!r} into {other!r}" for label, other in spelling.items() if label != other]
-    notes += [f"Merged classes of {texts.name!r}: {listed(merged)}."] if merged else []
+    said = f"Merged classes of {texts.name!r}"
+    notes += [Quoting(f"{said}: {listed(merged)}.", f"{said}.")] if merged else []
     labels = labels.map(spelling).astype(object)
     for rare, common in _near_misses(Counter(labels.dropna())):
         rows = labels.index[labels == rare]
@@ -39,8 +41,11 @@ def as_classes(texts: pd.Series, is_declared: bool) -> tuple[pd.Series, list[str
         if len(rows) < FEWEST_OF_A_CLASS:  # too few for a class, and not surely the other
             labels, fate = labels.drop(rows).reindex(labels.index), "It counts as missing"
         notes.append(
-            f"Warning: {rare!r} in row {rows[0]} of {texts.name!r} looks like {common!r}. {fate}; if they are "
-            "the same, correct its spelling."
+            Quoting(
+                f"Warning: {rare!r} in row {rows[0]} of {texts.name!r} looks like {common!r}. {fate}; if they are "
+                "the same, correct its spelling.",
+                f"Warning: A class of {texts.name!r} looks like another. {fate}.",
+            )
         )
     return labels, notes
 
@@ -62,12 +67,19 @@ def _missing(labels: list[str], is_declared: bool, name: str) -> tuple[list[str]
         and not (len(label) == 2 and any(c.isupper() == label.isupper() for c in codes))
     ]
     notes = [
-        f"Took {label!r} in {name!r} for missing. If it is a class, pass --category {name!r}."
+        Quoting(
+            f"Took {label!r} in {name!r} for missing. If it is a class, pass --category {name!r}.",
+            f"Took a word in {name!r} for missing.",
+        )
         for label in gaps
     ]
     kept = [label for label in suspects if label not in gaps]
     return gaps, notes + [
-        f"Took {label!r} in {name!r} for a class. If it is none, empty its cells." for label in kept
+        Quoting(
+            f"Took {label!r} in {name!r} for a class. If it is none, empty its cells.",
+            f"Took a word in {name!r} for a class, although it may stand for none.",
+        )
+        for label in kept
     ]
 
 

@@ -1,7 +1,7 @@
 """A model's coefficients, terms and chosen inputs as text, for the summary, the command line and the report."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from modelsel._design.design import INTERCEPT
 from modelsel._inference.estimates import coefficients
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces import capabilities
+from modelsel._interfaces.errors import counted
 from modelsel._interfaces.loss import Loss
 
 LEVEL = 0.95
@@ -43,10 +44,21 @@ class TextTable(NamedTuple):
         yield from self.remarks
 
 
-def tables(fitted: Fitted, most: int) -> Iterator[TextTable]:
+class Screen(NamedTuple):
+    """What may be shown of the coefficients: some rows of their table, and a name for each class."""
+
+    rows: Callable[[pd.DataFrame], pd.DataFrame]
+    class_name: Callable[[object], str]
+    reason: str = ""
+
+
+_COMPLETE = Screen(lambda table: table, repr)
+
+
+def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[TextTable]:
     """Give the tables that the model has, with at most `most` rows each."""
     if fitted.has_table:
-        yield _coefficients(fitted, most)
+        yield _coefficients(fitted, most, screen)
     if (terms := fitted.terms()) is not None:
         yield _terms(fitted, terms, most)
     if (frequency := fitted.selection_frequency()) is not None:
@@ -65,8 +77,9 @@ def shown_coefficients(fitted: Fitted) -> pd.DataFrame:
     return table[table["estimate"] != 0] if fitted.omits_zeros else table
 
 
-def _coefficients(fitted: Fitted, most: int) -> TextTable:
-    model, table, classes = fitted.predictor, shown_coefficients(fitted), fitted.classes
+def _coefficients(fitted: Fitted, most: int, screen: Screen) -> TextTable:
+    model, complete, classes = fitted.predictor, shown_coefficients(fitted), fitted.classes
+    table = screen.rows(complete)
     ratio, interval = ratio_name(model.loss), f"{LEVEL:.0%} interval"
     rows = [["", "estimate", "std. error", interval, *([ratio, interval] if ratio else [])]]
     for label, estimate, error, *ends in table[:most].itertuples():
@@ -77,9 +90,13 @@ def _coefficients(fitted: Fitted, most: int) -> TextTable:
                 cells = [_number(np.exp(estimate)), _span(*np.exp(ends))]
             rows[-1] += ["", ""] if INTERCEPT in (label, label[-1]) else cells
     remarks = _on_the_rest(table, most, "coefficients()")
+    if n_left_out := len(complete) - len(table):
+        remarks.append(f"Left out {counted(n_left_out, 'row')} of this table, {screen.reason}.")
     if classes is not None:
-        target = f"{classes.tolist()[1]!r}" if len(classes) == 2 else "each class"
-        remarks.append(f"The estimates are in log odds of {target} against {classes.tolist()[0]!r}.")
+        target = screen.class_name(classes.tolist()[1]) if len(classes) == 2 else "each class"
+        remarks.append(
+            f"The estimates are in log odds of {target} against {screen.class_name(classes.tolist()[0])}."
+        )
     is_shrunk = model.design.shrinks_coefficients
     filled = [column for column in zip(*rows, strict=True) if any(column[1:]) or len(column) == 1]
     rows = [list(row) for row in zip(*filled, strict=True)]

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import cached_property
 
 import attrs
 
@@ -12,7 +13,9 @@ from modelsel._estimators.settings import settings_of
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.quoting import text_of
 from modelsel._report import caveats
+from modelsel._report.disclosure import Disclosure
 from modelsel._report.intervals import Mean
 from modelsel._report.scores import Score, Scorer
 from modelsel._report.settings import Settings
@@ -55,7 +58,7 @@ class Contest:
         return self.gain.high < 0 and not self.is_tie
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False, kw_only=True, slots=False)
 class Assessment:
     """The model that was fitted to all rows, and how its like did on rows that it had not seen.
 
@@ -73,6 +76,10 @@ class Assessment:
     @property
     def fitted(self) -> Fitted:
         return fitted_of(self.estimator)
+
+    @cached_property
+    def disclosure(self) -> Disclosure:
+        return Disclosure(self.fitted, self.data)
 
     @property
     def score(self) -> Score:
@@ -116,7 +123,7 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         test=test,
         contest=contest,
         is_baseline=is_baseline,
-        warnings=tuple(dict.fromkeys([*(str(each.message) for each in raised), *doubts])),
+        warnings=tuple(dict.fromkeys([*(text_of(each.message) for each in raised), *doubts])),
     )
 
 

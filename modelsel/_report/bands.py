@@ -11,10 +11,12 @@ from modelsel._inference import estimates
 from modelsel._inference.text_tables import LEVEL, ratio_name
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.errors import counted
 from modelsel._interfaces.loss import Loss
 from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
-from modelsel._report.markup import figure, table
+from modelsel._report.disclosure import TOO_FEW
+from modelsel._report.markup import figure, table, tag
 from modelsel._report.text import number
 from modelsel._report.ticks import Ticker, calendar_dates, clock_times, round_numbers
 
@@ -28,12 +30,18 @@ _DAY = pd.Timedelta(1, "D")
 
 def bands(assessment: Assessment, terms: list[str]) -> list[Element]:
     """Draw the terms. All axes span the same effects, so that a steep picture is a strong term."""
-    shown = {text: _sliced(estimates.effect(assessment.fitted, text, LEVEL)) for text in terms[:MOST_TERMS]}
+    disclosure, shown = assessment.disclosure, {}
+    for text in terms:
+        n_rare = disclosure.n_rare_levels(text)
+        caption = f"{text}, without {counted(n_rare, 'level')} of {TOO_FEW}" if n_rare else text
+        shown[caption] = _sliced(disclosure.effect(text, estimates.effect(assessment.fitted, text, LEVEL)))
     heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])
     label = _scale_name(assessment.fitted.predictor.loss, str(assessment.data.y.name))
     return [
-        _picture(text, effect, label, np.array([heights.min(), heights.max()]))
-        for text, effect in shown.items()
+        _picture(caption, effect, label, np.array([heights.min(), heights.max()]))
+        if len(effect)
+        else figure(caption, tag("p", "It is left out, since it would show single rows.", class_="aside"))
+        for caption, effect in shown.items()
     ]
 
 
@@ -47,7 +55,7 @@ def _sliced(effect: pd.DataFrame) -> pd.DataFrame:
     """Cut a surface down to a few curves along its last column."""
     for level in range(effect.index.nlevels - 1):
         values = effect.index.get_level_values(level)
-        if _is_axis(values):
+        if _is_axis(values) and len(values):
             grid = values.unique()
             effect = effect[values.isin(grid[[round(share * (len(grid) - 1)) for share in _SLICES]])]
     return effect

@@ -8,6 +8,7 @@ import pandas as pd
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.errors import listed
+from modelsel._interfaces.quoting import Quoting
 from modelsel._report.intervals import Mean
 from modelsel._search.step import Status
 
@@ -26,9 +27,10 @@ def on_test_rows(training: Rows, test: Rows) -> Iterator[str]:
         cause = (
             "the test rows are the latest ones" if test.time_order else "its groups are needed for training"
         )
-        yield (
+        yield Quoting(
             f"No test row is of class {listed(list(map(str, untested)))}, because {cause}. "
-            "The test figures do not show how well such rows are predicted."
+            "The test figures do not show how well such rows are predicted.",
+            f"Some classes have no test row, because {cause}. The test figures do not show how well they are predicted.",
         )
 
 

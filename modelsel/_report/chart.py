@@ -63,6 +63,10 @@ class Chart:
         for across, up in zip(self._x(x), self._y(y), strict=True):
             self.svg.append(tag("circle", cx=across, cy=up, r=2.5))
 
+    def bars(self, x: Floats, lower: Floats, upper: Floats) -> None:
+        for across, low, high in zip(self._x(x), self._y(lower), self._y(upper), strict=True):
+            self.svg.append(tag("line", x1=across, x2=across, y1=low, y2=high, stroke=COLOURS[0]))
+
     def _points(self, x: ArrayLike, y: ArrayLike) -> str:
         return " ".join(f"{across},{up}" for across, up in zip(self._x(x), self._y(y), strict=True))
 

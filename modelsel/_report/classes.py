@@ -20,12 +20,14 @@ class Calibration:
     Attributes:
         predicted: Each bin's mean probability.
         observed: The share of each bin's rows in which that class came true.
+        n_rows: How many rows each bin has.
         error: The mean distance between the two, which is known as the expected calibration error.
         by_chance: The mean of that error over test rows like these, if the probabilities were exactly right.
     """
 
     predicted: Floats
     observed: Floats
+    n_rows: Ints
     error: float
     by_chance: float
 
@@ -57,6 +59,7 @@ def calibration(probabilities: Floats, observed: Ints, weights: Floats) -> Calib
     return Calibration(
         predicted=expected / masses,
         observed=happened / masses,
+        n_rows=np.bincount(bins),
         error=float(np.abs(happened - expected).sum()),
         by_chance=float(np.sqrt(2 / np.pi * variances).sum()),  # the mean size of a normal variable
     )

@@ -18,11 +18,18 @@ _LEAST_RELEVANCE = 0.005
 _TICKERS = {"number": round_numbers, "date": calendar_dates, "time": clock_times}
 
 
-def effects(assessment: Assessment) -> list[Element]:
-    relevance, (outputs, names, label) = assessment.fitted.relevance, _shown_outputs(assessment)
-    main = np.argsort(-relevance, kind="stable")[: min(_MOST_INPUTS, np.sum(relevance > _LEAST_RELEVANCE))]
+def main_inputs(relevance: Floats) -> list[int]:
+    count = min(_MOST_INPUTS, np.sum(relevance > _LEAST_RELEVANCE))
+    return list(np.argsort(-relevance, kind="stable")[:count])
+
+
+def effects(assessment: Assessment, positions: list[int]) -> list[Element]:
+    """Draw the effects of the table's columns at these positions."""
+    outputs, names, label = _shown_outputs(assessment)
+    if not (positions and outputs):
+        return []
     dependence = Dependence(assessment.fitted.predictor, assessment.data, outputs)
-    found = [effect for position in main for effect in dependence.effects(position)]
+    found = [effect for position in positions for effect in dependence.effects(position)]
     heights = np.array([height for _, means in found for height in means.ravel()])
     return [
         _curve(sweep, means, names, label, heights) if sweep.unit else _levels(sweep, means, names, heights)
@@ -35,10 +42,11 @@ def _shown_outputs(assessment: Assessment) -> tuple[list[int], list[str], str]:
     y = assessment.data.y
     if not assessment.data.loss.is_categorical:
         return [0], [y.name], y.name
-    classes = list(assessment.estimator.classes_)
+    classes, disclosure = list(assessment.estimator.classes_), assessment.disclosure
     if len(classes) == 2:
-        return [0], [f"probability of {classes[1]}"], f"probability of {classes[1]}"
-    commonest = sorted(y.value_counts().index[: len(COLOURS)])
+        label = f"probability of {disclosure.class_name(classes[1])}"
+        return [0], [label], label
+    commonest = sorted(set(y.value_counts().index[: len(COLOURS)]) - disclosure.rare_classes)
     return [classes.index(each) for each in commonest], list(map(str, commonest)), "probability"
 
 

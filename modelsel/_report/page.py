@@ -7,17 +7,21 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 import pandas as pd
 
-from modelsel._inference.text_tables import LEVEL, tables
+from modelsel._inference.text_tables import LEVEL, Screen, tables
+from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.errors import counted
+from modelsel._interfaces.quoting import discreet
 from modelsel._report import verdict
 from modelsel._report.assessment import Assessment
 from modelsel._report.bands import MOST_TERMS, bands
 from modelsel._report.chart import Chart
-from modelsel._report.effects import effects
+from modelsel._report.disclosure import FEWEST_ROWS, TOO_FEW
+from modelsel._report.effects import effects, main_inputs
 from modelsel._report.markup import bar, figure, table, tag
 
 _MOST_RANKED = 20
 _MOST_ESTIMATES = 100
-_MOST_DOTS = 1000
+_MOST_BINS = 25
 _MOST_CLASSES = 12
 _MOST_SEARCHES = 6
 _GREY = "#b5bec6"
@@ -59,15 +63,17 @@ def page(assessment: Assessment) -> str:
         tag("h1", title),
         _aside(f"Fitted to {data.n_rows:,} rows and {data.X.shape[1]:,} inputs."),
         tag("p", verdict.comparison(assessment), class_="verdict"),
-        *(tag("p", warning, class_="warning") for warning in assessment.warnings),
+        *(tag("p", discreet(warning), class_="warning") for warning in assessment.warnings),
         table(verdict.header(assessment), verdict.error_rows(assessment)),
         _aside(f"{verdict.caption(assessment)}. The final model was then fitted again, to all rows."),
-        *(tag("p", sentence) for sentence in verdict.remarks(assessment)),
+        *(tag("p", discreet(sentence)) for sentence in verdict.remarks(assessment)),
         tag("div", _relevance(assessment), _agreement(assessment), *_reliability(assessment), class_="pair"),
         *_estimates(assessment),
         *_effects(assessment),
         tag("h2", "How the model was found"),
-        tag("ul", *(tag("li", note) for note in (data.task, *data.notes, *assessment.fitted.notes))),
+        tag(
+            "ul", *(tag("li", discreet(note)) for note in (data.task, *data.notes, *assessment.fitted.notes))
+        ),
         *_shares(assessment),
         tag("p", f"Status: {estimator.status_.value}"),
         tag("div", *islice(_searches(assessment), _MOST_SEARCHES), class_="row"),
@@ -80,21 +86,42 @@ def _aside(text: str) -> Element:
 
 
 def _estimates(assessment: Assessment) -> Iterator[Element]:
-    for title, (header, *rows), remarks in tables(assessment.fitted, _MOST_ESTIMATES):
+    disclosure = assessment.disclosure
+    screen = Screen(
+        disclosure.coefficients,
+        lambda label: disclosure.class_name(label) if label in disclosure.rare_classes else repr(label),
+        f"which would tell of a level or class of {TOO_FEW}",
+    )
+    for title, (header, *rows), remarks in tables(assessment.fitted, _MOST_ESTIMATES, screen):
         yield tag("section", tag("h2", title), table(header, rows), *map(_aside, remarks))
 
 
 def _effects(assessment: Assessment) -> Iterator[Element]:
-    predictor = assessment.fitted.predictor
+    predictor, mean = assessment.fitted.predictor, "The mean prediction if every row had this value."
     if terms := predictor.design.effects_shown(predictor.members[0].mask):
         title = "Effects of the terms" if len(terms) <= MOST_TERMS else "Effects of the first terms"
-        meaning, pictures = f"What each term adds, with a {LEVEL:.0%} band.", bands(assessment, terms)
+        # An effect that counts from a rare level would tell that level's target.
+        replaced = {
+            text: assessment.disclosure.inputs_with_a_rare_reference(text) for text in terms[:MOST_TERMS]
+        }
+        if drawn := [text for text, inputs in replaced.items() if not inputs]:
+            yield from _pictures(
+                title, f"What each term adds, with a {LEVEL:.0%} band.", bands(assessment, drawn)
+            )
+        if others := sorted({position for inputs in replaced.values() for position in inputs}):
+            yield from _pictures(
+                "Effects of inputs with a rare reference level", mean, effects(assessment, others)
+            )
     else:
-        title, pictures = "Effects of the main inputs", effects(assessment)
-        meaning = "The mean prediction if every row had this value."
+        main = main_inputs(assessment.fitted.relevance)
+        nothing = tag("p", "The effects would show single rows." if main else "No input has an effect.")
+        yield from _pictures("Effects of the main inputs", mean, effects(assessment, main) or [nothing])
+
+
+def _pictures(title: str, meaning: str, pictures: list[Element]) -> Iterator[Element]:
     yield tag("h2", title)
     yield _aside(f"{meaning} It shows what the model does, not a cause.")
-    yield tag("div", *(pictures or [tag("p", "No input has an effect.")]), class_="columns")
+    yield tag("div", *pictures, class_="columns")
 
 
 def _relevance(assessment: Assessment) -> Element:
@@ -119,31 +146,55 @@ def _shares(assessment: Assessment) -> Iterator[Element]:
 def _agreement(assessment: Assessment) -> Element:
     observed, predicted = assessment.test.y.to_numpy(), assessment.score.predictions
     if assessment.data.loss.is_categorical:
-        classes = sorted(assessment.data.y.value_counts().index[:_MOST_CLASSES])
+        rare = assessment.disclosure.rare_classes
+        classes = sorted(set(assessment.data.y.value_counts().index[:_MOST_CLASSES]) - rare)
         counts = pd.crosstab(observed, predicted).reindex(index=classes, columns=classes, fill_value=0)
         meaning = "Test rows by observed class (down) and predicted class (across)."
         if len(classes) < len(assessment.estimator.classes_):
             meaning += f" These are the {len(classes)} commonest classes."
+        if rare:
+            meaning += f" Left out {counted(len(rare), 'label')} of {TOO_FEW}."
         picture = table(["", *map(str, classes)], [list(map(str, row)) for row in counts.itertuples()])
+    elif len(observed) < FEWEST_ROWS:
+        meaning, picture = f"There is no picture, since the test has {TOO_FEW}.", tag("div")
     else:
-        both, shown = [observed, predicted], slice(None, None, 1 + (len(observed) - 1) // _MOST_DOTS)
-        chart, ends = Chart(both, both, "predicted", "observed"), [np.min(both), np.max(both)]
-        chart.line(ends, ends, _GREY)
-        chart.dots(predicted[shown], observed[shown])
-        meaning, picture = "A dot is a test row. On the line, its prediction is exact.", chart.svg
+        meaning = (
+            "A dot is the mean of five or more test rows with similar predictions, and its bar reaches a standard "
+            "deviation of their observed values each way. On the line, the mean prediction is exact."
+        )
+        picture = _binned(predicted, observed)
     return tag("section", tag("h2", "Predicted against observed"), _aside(meaning), picture)
+
+
+def _binned(predicted: Floats, observed: Floats) -> Element:
+    """Draw bins of rows, on axes that follow the bins alone. They are unweighted, or a heavy row would show."""
+    bins = np.array_split(np.argsort(predicted, kind="stable"), min(len(observed) // FEWEST_ROWS, _MOST_BINS))
+    x, y, spread = np.array(
+        [(predicted[at].mean(), observed[at].mean(), observed[at].std()) for at in bins]
+    ).T
+    ends = [min(x.min(), np.min(y - spread)), max(x.max(), np.max(y + spread))]
+    chart = Chart(ends, ends, "predicted", "observed")
+    chart.line(ends, ends, _GREY)
+    chart.bars(x, y - spread, y + spread)
+    chart.dots(x, y)
+    return chart.svg
 
 
 def _reliability(assessment: Assessment) -> Iterator[Element]:
     """Draw observed shares against predicted probabilities, if the model is a classifier."""
     if (calibration := assessment.score.calibration) is None:
         return
-    classes, both = assessment.estimator.classes_, [calibration.predicted, calibration.observed]
-    event = classes[1] if len(classes) == 2 else "the likeliest class"
+    if not (is_shown := calibration.n_rows >= FEWEST_ROWS).any():
+        return
+    classes, both = (
+        assessment.estimator.classes_,
+        [calibration.predicted[is_shown], calibration.observed[is_shown]],
+    )
+    event = assessment.disclosure.class_name(classes[1]) if len(classes) == 2 else "the likeliest class"
     ends = [np.min(both), np.max(both)]
     chart = Chart(ends, ends, "predicted probability", "observed share")
     chart.line(ends, ends, _GREY)
-    chart.line(calibration.predicted, calibration.observed)
+    chart.line(both[0], both[1])
     chart.dots(*both)
     meaning = (
         f"Test rows in bins by their probability of {event}. On the grey line, a bin's probability came true."

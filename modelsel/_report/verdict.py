@@ -10,6 +10,7 @@ import pandas as pd
 
 from modelsel._inference.text_tables import shown_coefficients
 from modelsel._interfaces.capabilities import is_squared_error
+from modelsel._interfaces.quoting import Quoting, discreet
 from modelsel._losses.quantile import Quantile
 from modelsel._losses.regression import Poisson
 from modelsel._report.assessment import Assessment
@@ -71,10 +72,13 @@ def remarks(assessment: Assessment) -> Iterator[str]:
         yield f"{said} That is too few, so they are too narrow for such rows." if is_short else said
     if score.auc is not None:
         caveat = f" It is rough, with only {counts.min()} of class {counts.idxmin()} tested."
-        yield (
+        said = (
             f"AUC: a test row of a class gets a higher probability of it than a row of another class in "
-            f"{score.auc:.1%} of pairs, where guessing gives 50%.{caveat if counts.min() < _FEW_OF_A_CLASS else ''}"
+            f"{score.auc:.1%} of pairs, where guessing gives 50%."
         )
+        if counts.idxmin() in assessment.disclosure.rare_classes:
+            caveat = Quoting(caveat, f" It is rough, with only {counts.min()} of a rare class tested.")
+        yield Quoting(said + caveat, said + discreet(caveat)) if counts.min() < _FEW_OF_A_CLASS else said
     if score.calibration is not None:
         yield (
             f"Calibration: the predicted probabilities are {100 * score.calibration.error:.1f} percentage points "
@@ -107,6 +111,19 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "warnings": list(assessment.warnings),
         "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.fitted.notes],
     }
+
+
+def as_saved(assessment: Assessment) -> dict[str, Any]:
+    """Give `as_json` without what rests on a few rows or quotes a cell."""
+    answer, disclosure = as_json(assessment), assessment.disclosure
+    answer |= {key: list(map(discreet, answer[key])) for key in ("notes", "warnings")}
+    if "coefficients" in answer:
+        answer["coefficients"] = _records(
+            disclosure.coefficients(shown_coefficients(assessment.fitted)), "name"
+        )
+    for label in disclosure.rare_classes:
+        del answer["test_rows_by_class"][str(label)]
+    return answer
 
 
 def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:

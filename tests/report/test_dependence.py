@@ -44,9 +44,10 @@ def test_a_date_shows_its_trend_its_week_and_its_day_apart(effects, zone):
         + np.cos(2 * np.pi * (hours - 15) / 24)
     )
     _, (trend, week, day) = effects(moments.to_frame("sold"), y)
-    assert (trend.title, trend.points[0]) == ("sold", pd.Timestamp("2024-01-01").timestamp() / 86_400)
+    fifth = moments[4].tz_localize(None).timestamp() / 86_400  # the most extreme rows are not shown
+    assert (trend.title, trend.points[0]) == ("sold", pytest.approx(fifth, abs=1e-9))
     assert trend.means[:, 0] - trend.means[0, 0] == pytest.approx(
-        np.linspace(0, 10, len(trend.points)), abs=0.1
+        np.linspace(0, (995 - 4) / 100, len(trend.points)), abs=0.1
     )
     by_day = dict(zip(week.points, week.means[:, 0], strict=True))
     assert by_day["Sunday"] - by_day["Saturday"] == pytest.approx(5, abs=0.2)

@@ -14,6 +14,7 @@ from modelsel._design.columns.column import CONSTANT, Encoded, Input, Note, Swee
 from modelsel._files.spelling.words import near_misses
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import listed
+from modelsel._interfaces.quoting import Quoting
 
 _MOST_SHOWN = 12  # a larger category shows a third as many each of its commonest, highest and lowest
 _MOST_RANKED = 10_000
@@ -121,16 +122,21 @@ class Category(Input):
         for spelling in _level_codes(cells)[1]:
             position = self._positions.get(self._key(spelling))
             if position is not None and self.levels[position] != spelling:
-                yield _MERGED, f"{spelling!r} with {self.levels[position]!r} in {self.name}"
+                yield (
+                    _MERGED,
+                    Quoting(f"{spelling!r} with {self.levels[position]!r} in {self.name}", f"in {self.name}"),
+                )
 
     def doubts(self, cells: pd.Series) -> Iterator[str]:
         if (word := self.stray_text) is not None:
-            yield (
+            yield Quoting(
                 f"Column {self.name!r} is read as {len(self._texts):,} categories, because it has text such as "
-                f"{word!r} among its numbers. If they are amounts, replace that text by NaN."
+                f"{word!r} among its numbers. If they are amounts, replace that text by NaN.",
+                f"Column {self.name!r} is read as categories, because it has text among its numbers.",
             )
         if pairs := near_misses(self._texts):
-            yield f"Column {self.name!r} has levels that look alike but are kept apart: {listed(pairs)}."
+            said = f"Column {self.name!r} has levels that look alike but are kept apart"
+            yield Quoting(f"{said}: {listed(pairs)}.", f"{said}.")
 
     def sweeps(self, every: Floats, sample: Floats, heights: Callable[[Floats], Floats]) -> Iterator[Sweep]:
         names, shown = self.level_names, np.argsort(np.negative(self.shares), kind="stable")

@@ -14,6 +14,7 @@ from modelsel._design.columns.column import Encoded, Note, Sweep, Unusual
 from modelsel._design.columns.moments import TIME, are_times_of_day, days_of, zone_of
 from modelsel._design.columns.number import POINTS, Number, facts_of
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.quoting import Quoting
 
 _MONTH = 28
 _LEAST_SPREAD = 0.01  # of the phases. Less is one phase, give or take a leap day or summer time
@@ -130,9 +131,10 @@ class Date(Number):
             gaps = np.diff(distinct := np.unique(days[~np.isnan(days)]))
             if len(distinct) >= _FEWEST_DATES and gaps.max() > max(_LONG_GAP, _SHARE_OF_THE_SPAN * span):
                 far = distinct[0 if gaps.argmax() < len(gaps) / 2 else -1]
-                yield (
+                yield Quoting(
                     f"Column {self.name!r} has {self.spelt(far)} in row {cells.index[np.argmax(days == far)]}, far "
-                    "from its other dates. If that stands for no date, leave such cells empty."
+                    "from its other dates. If that stands for no date, leave such cells empty.",
+                    f"Column {self.name!r} has a date far from its other dates.",
                 )
 
     def spelt(self, value: float) -> str:

@@ -9,6 +9,7 @@ from modelsel._design.columns.column import Input
 from modelsel._design.columns.number import Number
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import listed
+from modelsel._interfaces.quoting import Quoting
 
 _FEWEST_ROWS, _MOST_SHARE = 20, 0.1
 _FAR = 10  # times as far from the median as any other cell. A lognormal column has one such in some hundreds
@@ -25,9 +26,10 @@ def on_far_cells(frame: pd.DataFrame, inputs: Iterable[Input], weights: Floats) 
         filled = rows[~np.isnan(values[rows])]
         if (far := np.sort(filled[_far(values[filled])])).size:
             cells = listed([f"{values[row]:g} in row {frame.index[row]}" for row in far], _MOST_NAMED)
-            yield (
+            yield Quoting(
                 f"Column {column.name!r} has {cells}, so far from its other values that it hides their effect. "
-                "If that is a mistake, or stands for no value, leave such cells empty."
+                "If that is a mistake, or stands for no value, leave such cells empty.",
+                f"Column {column.name!r} has cells so far from its other values that they hide their effect.",
             )
 
 

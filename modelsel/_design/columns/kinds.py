@@ -23,6 +23,7 @@ from modelsel._files.spelling.days import period_in_iso
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._interfaces.errors import InputError, suggestion
+from modelsel._interfaces.quoting import Quoting
 from modelsel._registry.registry import as_part, registry
 
 Learn = Callable[[pd.Series, Floats, bool], Column]
@@ -173,12 +174,14 @@ def _on_unread_dates(column: Column, cells: pd.Series) -> Iterator[str]:
     fate = "read as categories" if column.inputs else "left out"
     others = [text for text in texts if not re.fullmatch(DATE, period_in_iso(text))]
     if others and len(texts) > max(_MOST_CODES, 5 * len(others)):
-        yield (
+        yield Quoting(
             f"Column {column.name!r} is {fate}, because it has text such as {others[0]!r} among its dates. "
-            "Replace that text by NaN."
+            "Replace that text by NaN.",
+            f"Column {column.name!r} is {fate}, because it has text among its dates.",
         )
     elif len(texts) > _MOST_CODES and all(is_date(text) and not text.isdigit() for text in texts[:100]):
-        yield (
+        yield Quoting(
             f"Column {column.name!r} seems to hold dates, such as {texts[0]!r}, but is {fate}. Convert it first, "
-            "for example with pandas.to_datetime."
+            "for example with pandas.to_datetime.",
+            f"Column {column.name!r} seems to hold dates, but is {fate}.",
         )

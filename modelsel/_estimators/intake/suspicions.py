@@ -11,6 +11,7 @@ from modelsel._files.spelling.words import near_misses
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import listed
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.quoting import Quoting
 
 _FEWEST_ROWS = 20
 _MOST_OUTLIERS = 0.02  # of the rows
@@ -21,7 +22,8 @@ def suspicions(table: pd.DataFrame | None, y: NDArray[Any], weights: Floats, los
     """`table` is None if X had no column names."""
     rows = np.flatnonzero(weights)
     if loss.is_categorical and (pairs := near_misses(list(map(str, pd.unique(y[rows]))))):
-        yield f"y has classes that look alike but are kept apart: {listed(pairs)}."
+        said = "y has classes that look alike but are kept apart"
+        yield Quoting(f"{said}: {listed(pairs)}.", f"{said}.")
     if len(rows) < _FEWEST_ROWS:
         return
     for target in y.reshape(len(y), -1).T:
@@ -30,9 +32,10 @@ def suspicions(table: pd.DataFrame | None, y: NDArray[Any], weights: Floats, los
             found = listed(
                 [f"row {name} has {value:g}" for name, value in zip(named, target[far], strict=True)]
             )
-            yield (
+            yield Quoting(
                 f"The target lies so far from the other rows' that it will decide the fit: {found}, and the "
-                f"median is {np.median(target[rows]):g}. Correct or delete such rows, or transform the target."
+                f"median is {np.median(target[rows]):g}. Correct or delete such rows, or transform the target.",
+                "Some targets lie so far from the other rows' that they will decide the fit.",
             )
         for name in () if table is None else _copies(table, target, rows):
             yield f"Column {name!r} is a copy of the target, so the model will just repeat it. Leave it out."

@@ -13,6 +13,7 @@ from modelsel._files.formats.header import Wanted
 from modelsel._files.formats.table import Table, name_key
 from modelsel._files.reading import NoRows, read_table
 from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.quoting import Quoting
 
 _TABLE = re.compile(r".*\.(parquet|(csv|tsv|tab|part)(\.(gz|bz2|xz|zst|zip))?)", re.IGNORECASE)
 # Only the log of such a table tells which of its files still count.
@@ -51,7 +52,8 @@ class Folder:
         parts, others = tuple(filter(is_table, names)), [n for n in names if not is_table(n)]
         if not parts:
             raise InputError(f"The folder {source} has no Parquet, CSV or TSV file.")
-        return cls(path, parts, (f"Skipped files that are no tables: {listed(others)}.",) if others else ())
+        said = "Skipped files that are no tables"  # their paths may name levels
+        return cls(path, parts, (Quoting(f"{said}: {listed(others)}.", f"{said}."),) if others else ())
 
 
 @attrs.frozen

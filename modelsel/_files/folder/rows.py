@@ -20,6 +20,7 @@ from modelsel._files.folder.parts import Folder, PartReader
 from modelsel._files.formats.table import Table
 from modelsel._files.roles import Roles, Rows, group_labels, prepare, usable_rows
 from modelsel._interfaces.errors import InputError, counted
+from modelsel._interfaces.quoting import Quoting, discreet
 
 _MOST_NOTES = 8
 
@@ -152,7 +153,10 @@ def _on_parts(found: Mapping[str, tuple[int, list[str]]]) -> list[str]:
         for note in notes:
             parts_by_note.setdefault(note, []).append(name)
     told = [
-        f"In {first}{f' and {len(others):,} more' if others else ''}: {note}"
+        Quoting(  # a part's path may name a level
+            f"In {first}{f' and {len(others):,} more' if others else ''}: {note}",
+            f"In {counted(1 + len(others), 'part')}: {discreet(note)}",
+        )
         for note, (first, *others) in parts_by_note.items()
     ]
     more = len(told) - _MOST_NOTES

@@ -14,6 +14,7 @@ from modelsel._files.formats.table import UNCOMPUTED, left_out
 from modelsel._files.spelling.dates import is_date
 from modelsel._files.spelling.numbers import MISSING, StoredNumber, is_number, value_of
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.quoting import Quoting
 
 _TOTAL = re.compile(
     r"(?:.{1,40} )?(?:(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt"
@@ -117,7 +118,10 @@ class _Margins:
     def doubts(self) -> list[str]:
         """Warn of the last row that is labelled as a total and is still there."""
         return [
-            f"Warning: Row {row.name} says {cell!r} but does not sum the others, so it is kept as data."
+            Quoting(
+                f"Warning: Row {row.name} says {cell!r} but does not sum the others, so it is kept as data.",
+                "Warning: A row is labelled as a total but does not sum the others, so it is kept as data.",
+            )
             for row in map(self._texts, self._suspects())
             for name, cell in row.iloc[:_COLUMNS_OF_LABELS].items()
             if self._is_label(cell) and self._is_new(cell, name)
