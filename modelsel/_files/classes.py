@@ -66,7 +66,7 @@ def _missing(labels: list[str], is_declared: bool, name: str) -> tuple[list[str]
         if label.casefold() in MISSING
         and not (len(label) == 2 and any(c.isupper() == label.isupper() for c in codes))
     ]
-    notes = [
+    notes: list[str] = [
         Quoting(
             f"Took {label!r} in {name!r} for missing. If it is a class, pass --category {name!r}.",
             f"Took a word in {name!r} for missing.",

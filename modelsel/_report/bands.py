@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
+from modelsel._design.few_rows import TOO_FEW
 from modelsel._inference import estimates
 from modelsel._inference.text_tables import LEVEL, ratio_name
 from modelsel._interfaces import capabilities
@@ -15,7 +16,6 @@ from modelsel._interfaces.errors import counted
 from modelsel._interfaces.loss import Loss
 from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
-from modelsel._report.disclosure import TOO_FEW
 from modelsel._report.markup import figure, table, tag
 from modelsel._report.text import number
 from modelsel._report.ticks import Ticker, calendar_dates, clock_times, round_numbers
@@ -32,7 +32,7 @@ def bands(assessment: Assessment, terms: list[str]) -> list[Element]:
     """Draw the terms. All axes span the same effects, so that a steep picture is a strong term."""
     disclosure, shown = assessment.disclosure, {}
     for text in terms:
-        n_rare = disclosure.n_rare_levels(text)
+        n_rare = disclosure.counts.n_rare_levels(text)
         caption = f"{text}, without {counted(n_rare, 'level')} of {TOO_FEW}" if n_rare else text
         shown[caption] = _sliced(disclosure.effect(text, estimates.effect(assessment.fitted, text, LEVEL)))
     heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])

@@ -30,7 +30,7 @@ def on_test_rows(training: Rows, test: Rows) -> Iterator[str]:
         yield Quoting(
             f"No test row is of class {listed(list(map(str, untested)))}, because {cause}. "
             "The test figures do not show how well such rows are predicted.",
-            f"Some classes have no test row, because {cause}. The test figures do not show how well they are predicted.",
+            f"Some classes have no test row, because {cause}. The test figures say nothing of them.",
         )
 
 

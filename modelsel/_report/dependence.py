@@ -3,17 +3,13 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import attrs
 import numpy as np
 
-from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Sweep
-from modelsel._design.columns.number import Number
+from modelsel._design.safe_sweeps import safe_sweeps
 from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._interfaces.errors import counted
 from modelsel._prediction.predictor import Predictor
-from modelsel._report.disclosure import FEWEST_ROWS, TOO_FEW, inner_range, level_counts
 
 _MOST_ROWS, _FEWEST_ROWS = 300, 20
 _CELLS = 80_000  # in the sample, of the table and its encoding
@@ -36,42 +32,12 @@ class Dependence:
         """Give each picture of one of the table's columns, with a row of mean predictions for each of its points."""
         design, size = self._predictor.design, len(self._sample)
         for at in np.flatnonzero(design.sources == position).tolist():
-            column = design.inputs[at]
-            for sweep in (
-                self._of_levels(column, at) if isinstance(column, Category) else self._of_numbers(at)
+            for sweep in safe_sweeps(
+                design.inputs[at], self._values[:, at], self._sample[:, at], partial(self._heights, at)
             ):
                 cells = np.broadcast_to(sweep.values.reshape(count := len(sweep.values), -1), (count, size))
                 predicted = self._predicted(at, np.tile(np.arange(size), count), cells.ravel())
                 yield sweep, np.average(predicted.reshape(count, size, -1), axis=1, weights=self._weights)
-
-    def _of_levels(self, column: Category, at: int) -> Iterator[Sweep]:
-        """Choose a picture among the levels that have enough rows."""
-        common = np.flatnonzero(level_counts(column, self._values[:, at]) >= FEWEST_ROWS)
-        if not common.size:
-            return
-        levels, shares = (tuple(each[code] for code in common) for each in (column.levels, column.shares))
-        n_rare = len(column.levels) - len(common)
-        rest = f", without {counted(n_rare, 'level')} of {TOO_FEW}" if n_rare else ""
-
-        def codes(positions: Floats) -> Floats:
-            return common[positions.astype(np.intp)].astype(float)
-
-        for sweep in attrs.evolve(column, levels=levels, shares=shares).sweeps(
-            self._values[:, at], self._sample[:, at], lambda positions: self._heights(at, codes(positions))
-        ):
-            yield sweep._replace(title=sweep.title + rest, values=codes(sweep.values))
-
-    def _of_numbers(self, at: int) -> Iterator[Sweep]:
-        """Choose pictures that end before the most extreme rows, and show no effect of a few empty cells."""
-        column, every = self._predictor.design.inputs[at], self._values[:, at]
-        low, high = inner_range(every)
-        if low >= high and np.isnan(every).sum() < FEWEST_ROWS:
-            return
-        if isinstance(column, Number) and low < high:
-            column, every = attrs.evolve(column, low=low, high=high), every.clip(low, high)  # type: ignore[misc]
-        for sweep in column.sweeps(every, self._sample[:, at], partial(self._heights, at)):
-            if np.isnan(every).sum() >= FEWEST_ROWS if np.isnan(sweep.values).any() else low < high:
-                yield sweep
 
     def _heights(self, at: int, values: Floats) -> Floats:
         return self._predicted(at, np.zeros(len(values), dtype=np.intp), values)[:, 0]

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 import pandas as pd
 
+from modelsel._design.few_rows import FEWEST_ROWS, TOO_FEW
 from modelsel._inference.text_tables import LEVEL, Screen, tables
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import counted
@@ -15,7 +16,6 @@ from modelsel._report import verdict
 from modelsel._report.assessment import Assessment
 from modelsel._report.bands import MOST_TERMS, bands
 from modelsel._report.chart import Chart
-from modelsel._report.disclosure import FEWEST_ROWS, TOO_FEW
 from modelsel._report.effects import effects, main_inputs
 from modelsel._report.markup import bar, figure, table, tag
 
@@ -102,7 +102,8 @@ def _effects(assessment: Assessment) -> Iterator[Element]:
         title = "Effects of the terms" if len(terms) <= MOST_TERMS else "Effects of the first terms"
         # An effect that counts from a rare level would tell that level's target.
         replaced = {
-            text: assessment.disclosure.inputs_with_a_rare_reference(text) for text in terms[:MOST_TERMS]
+            text: assessment.disclosure.counts.inputs_with_a_rare_reference(text)
+            for text in terms[:MOST_TERMS]
         }
         if drawn := [text for text, inputs in replaced.items() if not inputs]:
             yield from _pictures(

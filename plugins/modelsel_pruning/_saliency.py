@@ -53,7 +53,7 @@ class Zeroing:
         if is_bias.any():
             before = self._hessian.diagonal().copy()
             self._add_moves(bias_moves(section.training_hessian.dense()[kept], receiver, is_bias))
-            for weight in np.flatnonzero(self._hessian.diagonal() < _LEAST_REMAINDER * before):
+            for weight in np.flatnonzero(self._hessian.diagonal() < _LEAST_REMAINDER * before).tolist():
                 self._recompute(weight, section)
 
     def saliencies(self, parts: Ints) -> Floats:

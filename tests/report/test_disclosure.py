@@ -170,3 +170,21 @@ def test_a_dot_is_the_mean_of_five_rows_and_the_axes_hide_the_extremes():
 def test_a_note_stays_marked_on_its_way_from_a_worker():
     note = pickle.loads(pickle.dumps(Quoting("Row 1 has 7.", "A row has a number.")))
     assert (note, discreet(note)) == ("Row 1 has 7.", "A row has a number.")
+
+
+def test_a_number_with_many_empty_cells_keeps_their_effect(shared, staff):
+    staff.loc[:29, "age"], staff.loc[:29, "pay"] = np.nan, staff["pay"][:30] + 200
+    _, page, kept = shared(staff)
+    assert "missing(age)" in kept
+    assert "age, when it is missing" in page
+
+
+@pytest.mark.ci
+def test_a_folders_notes_do_not_name_its_parts(shared, staff):
+    staff.loc[0, "pay"] = np.nan
+    for name, part in (("Secret", staff[:3]), ("rest", staff[3:])):
+        Path(f"parts/office={name}").mkdir(parents=True)
+        part.to_csv(f"parts/office={name}/0.csv", index=False)
+    terminal, page, kept = shared(None, "--scheduler", "local", "--jobs", "1")
+    assert "In office=Secret" in terminal
+    assert "Secret" not in page + kept

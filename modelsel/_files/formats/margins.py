@@ -117,7 +117,7 @@ class _Margins:
 
     def doubts(self) -> list[str]:
         """Warn of the last row that is labelled as a total and is still there."""
-        return [
+        doubts: list[str] = [
             Quoting(
                 f"Warning: Row {row.name} says {cell!r} but does not sum the others, so it is kept as data.",
                 "Warning: A row is labelled as a total but does not sum the others, so it is kept as data.",
@@ -125,7 +125,8 @@ class _Margins:
             for row in map(self._texts, self._suspects())
             for name, cell in row.iloc[:_COLUMNS_OF_LABELS].items()
             if self._is_label(cell) and self._is_new(cell, name)
-        ][-1:]
+        ]
+        return doubts[-1:]
 
     def _suspects(self) -> list[int]:
         """Return the positions where a total may stand: near either end, or where a label says so."""
