@@ -11,16 +11,16 @@ from modelsel._search.strategy import SelectionStrategy
 
 @attrs.frozen
 class PreferablyNested(SelectionStrategy):
-    """One strategy in two forms, between which `Search` decides. It accepts whatever the plain form does."""
+    """One strategy in two forms, between which `Search` decides. `plain` is None if the user asked for nesting."""
 
     nested: SelectionStrategy
-    plain: SelectionStrategy
+    plain: SelectionStrategy | None = None
 
     def check(self, problem: Problem) -> None:
-        self.plain.check(problem)
+        (self.plain or self.nested).check(problem)
 
     def search(self, problem: Problem, run: Run) -> Status:
-        return (self.nested if self.can_nest(problem) else self.plain).search(problem, run)
+        return (self.plain if self.plain and not self.can_nest(problem) else self.nested).search(problem, run)
 
     def can_nest(self, problem: Problem) -> bool:
         try:
@@ -32,7 +32,9 @@ class PreferablyNested(SelectionStrategy):
 
 def preferably_nested(strategy: SelectionStrategy) -> SelectionStrategy:
     """Make a strategy nest where it can, if it leaves its option `nested` at None."""
-    if not attrs.has(type(strategy)) or getattr(strategy, "nested", False) is not None:
+    if (is_nested := getattr(strategy, "nested", False)) is True:
+        return PreferablyNested(strategy)
+    if is_nested is not None or not attrs.has(type(strategy)):
         return strategy
     try:
         return PreferablyNested(*(attrs.evolve(strategy, nested=flag) for flag in (True, False)))  # type: ignore[misc]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -58,12 +59,16 @@ def _is_of_one_fold(evaluation: object) -> bool:
 
 @attrs.define(eq=False)
 class Log:
-    """What one strategy has recorded, with None for forgotten steps. If `on_step` returns True, the search ends."""
+    """What one strategy has recorded, with None for forgotten steps. If `on_step` returns True, the search ends.
+
+    `tuners` are the earlier strategies of the chain, if a nested search is to repeat them in each fold.
+    """
 
     strategy: str
     budget: Budget
     on_step: Callable[[Step], bool]
     is_last: bool = True
+    tuners: Sequence[Any] = ()
     candidates: dict[Step, Evaluation | Fit | None] = attrs.Factory(dict)
     nested: dict[Step, Nested] = attrs.Factory(dict)
     notes: list[str] = attrs.Factory(list)
@@ -176,3 +181,7 @@ class Run:
         """End the search if its time is up. Call it during long work between evaluations."""
         if self._log.candidates and self._log.budget.expired:
             raise BudgetSpent
+
+
+def tuners_of(run: Run) -> Sequence[Any]:
+    return run._log.tuners

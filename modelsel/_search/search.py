@@ -70,7 +70,9 @@ class Search:
             else given
         )
         self._nested: Nested | None = None
-        self._first_nested: Nested | None = None  # of a chain, if it nested by default and removed something
+        self._first_nested: Nested | None = (
+            None  # of a chain, if an estimator nested it and it removed something
+        )
         self._history: list[Step] = []
         self._notes: list[str] = []
         self._remarks: list[str] = []
@@ -85,7 +87,7 @@ class Search:
     ) -> None:
         for strategy in chain:
             strategy.check(self.problem)
-        rng = np.random.default_rng([self._task.seed, 2])
+        rng, mask = np.random.default_rng([self._task.seed, 2]), self._mask
         try:
             with blas_threads(self._task), time_limit(self._budget.deadline):
                 self._settle_roughly()
@@ -94,7 +96,10 @@ class Search:
                         self._run_until_settled, rng=rng, on_step=on_step, is_last=number == len(chain)
                     )
                     if isinstance(strategy, PreferablyNested):
-                        self._report(self._run_preferably_nested(strategy, run))
+                        earlier = chain[: number - 1]
+                        has_only_tuned = not any(isinstance(each, PreferablyNested) for each in earlier)
+                        tuners = earlier if has_only_tuned and np.array_equal(mask, self._mask) else ()
+                        self._report(self._run_preferably_nested(strategy, run, tuners))
                     else:
                         self._report(run(strategy))
         except BudgetSpent:
@@ -180,31 +185,32 @@ class Search:
                 self._choice = fit
 
     def _run_preferably_nested(
-        self, strategy: PreferablyNested, run: Callable[[SelectionStrategy], Status]
+        self, strategy: PreferablyNested, run: Callable[..., Status], tuners: Sequence[SelectionStrategy]
     ) -> Status:
         """Run the nested form of a strategy, or else the plain one with a note that says why."""
-        if not strategy.can_nest(self.problem):
+        if strategy.plain and not strategy.can_nest(self.problem):
             self._notes.append(_CANNOT_NEST)
             return run(strategy.plain)
-        mask = self._mask
-        status = run(strategy.nested) if math.isinf(seconds_left()) else self._nest_if_in_time(strategy, run)
+        mask, run_nested = self._mask, partial(run, strategy.nested, tuners=tuners)
+        if strategy.plain and math.isfinite(seconds_left()):
+            status = self._nest_if_in_time(run_nested, partial(run, strategy.plain))
+        else:
+            status = run_nested()
         if not (self._first_nested or np.array_equal(mask, self._mask)):
             self._first_nested = self._nested
         return status
 
-    def _nest_if_in_time(
-        self, strategy: PreferablyNested, run: Callable[[SelectionStrategy], Status]
-    ) -> Status:
+    def _nest_if_in_time(self, run_nested: Callable[[], Status], run_plain: Callable[[], Status]) -> Status:
         """Run the plain form first, to fall back on: a nested search that is cut short has removed nothing."""
-        start, began = self._state(), time.perf_counter()
+        start = self._state()
         self._notes.append(_NO_TIME_TO_NEST)
-        status = run(strategy.plain)
+        status = run_plain()
         n_searches = len(self.problem.outer_folds()) + 1
-        if n_searches * (time.perf_counter() - began) < seconds_left():
+        if n_searches * self._budget.seconds < seconds_left():
             plain = self._state()
             vars(self).update(start)
             with suppress(BudgetSpent):
-                return run(strategy.nested)
+                return run_nested()
             vars(self).update(plain)
         return status
 
@@ -217,11 +223,12 @@ class Search:
         rng: np.random.Generator,
         on_step: Callable[[Step], bool],
         is_last: bool,
+        tuners: Sequence[SelectionStrategy] = (),
     ) -> Status:
         """Run the strategy, and again from its choice if that changes the loss's parameters by much."""
         n_notes = len(self._notes)
         for _ in range(_MOST_RUNS):
-            log, mask = Log(registry.name_of(strategy), self._budget, on_step, is_last), self._mask
+            log, mask = Log(registry.name_of(strategy), self._budget, on_step, is_last, tuners), self._mask
             self._is_settled = self._task.open_loss is None
             status = self._run_one(strategy, rng, log, n_notes)
             if self._is_settled or self._choice is None:

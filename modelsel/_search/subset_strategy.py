@@ -14,10 +14,11 @@ from modelsel._problem.fit import Fit
 from modelsel._problem.parts import Parts, check_unit
 from modelsel._problem.problem import Problem
 from modelsel._registry.options import Default
-from modelsel._search.run import Run
+from modelsel._search.result import Result
+from modelsel._search.run import Run, tuners_of
 from modelsel._search.select import select
 from modelsel._search.step import Step
-from modelsel._search.strategy import SelectionStrategy, Strategies
+from modelsel._search.strategy import SelectionStrategy, Strategies, as_chain
 
 Unit = Literal["weight", "input", "hidden"]
 
@@ -72,34 +73,45 @@ class SubsetStrategy(SelectionStrategy):
         Step
             One for each size, from the largest. Choose among them with `run.choose`.
         """
-        parts, outer = self.parts(problem), problem.outer_folds()
-        if run.start is not None:
+        parts, outer, tuners = self.parts(problem), problem.outer_folds(), tuners_of(run)
+        if run.start is not None and not tuners:
             run.note("The nested error does not allow for an earlier strategy's tuning on the same rows.")
         fit = problem.fit(run.kappa, run.mask, run.start)
         nested = [
             fold.evaluate(run.kappa, run.mask, start)
             for fold, start in zip(outer, _fold_starts(run.start, len(outer)), strict=True)
         ]
-        yield run.record(fit, nested=nested)
-
-        def masks_by_size(rows: Problem, start: Fit) -> dict[int, Bools]:
-            history = select(rows, strategies, kappa=run.kappa, mask=run.mask, start=start.weights).history
-            return {
-                _size(parts, step.mask): step.mask for step in sorted(history, key=lambda step: -step.score)
-            }
-
-        found = [
-            masks_by_size(inner, each.fits[0])
+        if not tuners:
+            yield run.record(fit, nested=nested)
+        chain, kappa = [*tuners, *as_chain(strategies)], None if tuners else run.kappa
+        searches = [
+            select(inner, chain, kappa=kappa, mask=run.mask, start=each.fits[0].weights)
             for inner, each in zip(problem.inner_folds(), nested, strict=True)
         ]
-        for size, mask in sorted(masks_by_size(problem, fit).items(), key=lambda item: -item[0]):
+        kappas = [each.kappa if tuners else run.kappa for each in searches]
+        if tuners:
+            nested = [
+                fold.evaluate(own, run.mask, start)
+                for fold, own, start in zip(outer, kappas, nested, strict=True)
+            ]
+            yield run.record(fit, nested=nested)
+        found = [_masks_by_size(parts, each) for each in searches]
+        on_all_rows = select(problem, strategies, kappa=run.kappa, mask=run.mask, start=fit.weights)
+        for size, mask in sorted(_masks_by_size(parts, on_all_rows).items(), key=lambda item: -item[0]):
             if not np.array_equal(mask, run.mask):
                 masks = [each[max((n for n in each if n <= size), default=min(each))] for each in found]
                 nested = [
-                    fold.evaluate(run.kappa, kept, start)
-                    for fold, kept, start in zip(outer, masks, nested, strict=True)
+                    fold.evaluate(own, kept, start)
+                    for fold, own, kept, start in zip(outer, kappas, masks, nested, strict=True)
                 ]
                 yield run.record(fit := problem.fit(run.kappa, mask, fit), nested=nested)
+
+
+def _masks_by_size(parts: Parts, result: Result) -> dict[int, Bools]:
+    """Give the best mask of each size that a search recorded."""
+    return {
+        _size(parts, step.mask): step.mask for step in sorted(result.history, key=lambda step: -step.score)
+    }
 
 
 def _fold_starts(start: Evaluation | Fit | None, n_folds: int) -> Sequence[Evaluation | Fit | None]:

@@ -43,6 +43,20 @@ def test_the_default_is_the_explicitly_nested_search_also_under_a_long_limit(reg
         assert model.results_[0].validation_error == pytest.approx(explicit.results_[0].validation_error)
 
 
+@pytest.mark.parametrize("nested", [None, True])
+def test_each_fold_repeats_the_earlier_tuning(regressor, nested):
+    starts = []
+
+    class Watched(ms.SelectionStrategy):
+        def search(self, problem, run):
+            starts.append(problem.n_rows)
+            run.record(problem.evaluate(run.kappa))
+            return ms.Status.CONVERGED
+
+    regressor(strategy=[Watched(), ms.strategy("vobs", nested=nested)], validation=4).fit(*draw(1))
+    assert starts == [40, 30, 30, 30, 30]
+
+
 def test_a_later_strategy_does_not_make_the_error_optimistic(regressor):
     alone, chained = (regressor(strategy=each).fit(*draw(1)) for each in ("vobs", ["vobs", "vobd", "newton"]))
     assert chained.results_[0].validation_error == alone.results_[0].validation_error
@@ -109,10 +123,11 @@ def test_a_time_limit_falls_back_on_the_plain_search(regressor, monkeypatch, is_
 
 
 @pytest.mark.ci
-def test_the_stated_error_is_near_the_true_one(regressor):
+@pytest.mark.parametrize("strategy", ["vobs", ["newton", "vobs"], ["vobs", "newton"]])
+def test_the_stated_error_is_near_the_true_one(regressor, strategy):
     stated = true = 0
     for seed in range(20):
-        model = regressor(strategy="vobs", validation=None).fit(*draw(seed, 60, 20))
+        model = regressor(strategy=strategy, validation=None).fit(*draw(seed, 60, 20))
         X, y = draw(100 + seed, 4000, 20)
         stated, true = (
             stated + model.results_[0].validation_error,
