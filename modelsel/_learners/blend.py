@@ -13,6 +13,7 @@ from modelsel._inference.intervals.calibration import OutOfFold, Validated
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, ModelselError
+from modelsel._interfaces.quoting import Quoting
 from modelsel._learners import stacking
 from modelsel._learners.constant import constant_trial
 from modelsel._learners.effects import linear_model
@@ -238,7 +239,8 @@ class _Blending:
             self._ran_out_of_time(entry)
         except dropping as error:
             reason = str(error) if isinstance(error, ModelselError) else f"{type(error).__name__}: {error}"
-            self._notes[entry] = f"The candidate {entry.name} failed, and was dropped. {reason}"
+            told = f"The candidate {entry.name} failed, and was dropped."
+            self._notes[entry] = Quoting(f"{told} {reason}", told)
         if is_out_of_time():
             self._status = Status.BUDGET
 

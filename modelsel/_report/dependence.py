@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from modelsel._design.columns.column import Sweep
+from modelsel._design.safe_sweeps import safe_sweeps
 from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._prediction.predictor import Predictor
@@ -31,8 +32,8 @@ class Dependence:
         """Give each picture of one of the table's columns, with a row of mean predictions for each of its points."""
         design, size = self._predictor.design, len(self._sample)
         for at in np.flatnonzero(design.sources == position).tolist():
-            for sweep in design.inputs[at].sweeps(
-                self._values[:, at], self._sample[:, at], partial(self._heights, at)
+            for sweep in safe_sweeps(
+                design.inputs[at], self._values[:, at], self._sample[:, at], partial(self._heights, at)
             ):
                 cells = np.broadcast_to(sweep.values.reshape(count := len(sweep.values), -1), (count, size))
                 predicted = self._predicted(at, np.tile(np.arange(size), count), cells.ravel())

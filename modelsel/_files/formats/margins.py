@@ -14,6 +14,7 @@ from modelsel._files.formats.table import UNCOMPUTED, left_out
 from modelsel._files.spelling.dates import is_date
 from modelsel._files.spelling.numbers import MISSING, StoredNumber, is_number, value_of
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.quoting import Quoting
 
 _TOTAL = re.compile(
     r"(?:.{1,40} )?(?:(?:sub-?)?totals?|totaal|totale|sum|suma|somme|(?:zwischen|gesamt)?summe|(?:ins)?gesamt"
@@ -116,12 +117,16 @@ class _Margins:
 
     def doubts(self) -> list[str]:
         """Warn of the last row that is labelled as a total and is still there."""
-        return [
-            f"Warning: Row {row.name} says {cell!r} but does not sum the others, so it is kept as data."
+        doubts: list[str] = [
+            Quoting(
+                f"Warning: Row {row.name} says {cell!r} but does not sum the others, so it is kept as data.",
+                "Warning: A row is labelled as a total but does not sum the others, so it is kept as data.",
+            )
             for row in map(self._texts, self._suspects())
             for name, cell in row.iloc[:_COLUMNS_OF_LABELS].items()
             if self._is_label(cell) and self._is_new(cell, name)
-        ][-1:]
+        ]
+        return doubts[-1:]
 
     def _suspects(self) -> list[int]:
         """Return the positions where a total may stand: near either end, or where a label says so."""
