@@ -1,6 +1,6 @@
 """The candidate `kernel`.
 
-Each step of tuning the length scales builds the features anew, so it is done on a sample with few inducing points.
+Each step of tuning the length scales builds the features anew, so it is done on a sample, with a few rows as points.
 At those scales, the model of all rows gets as many points as the data can use, and only its decay is tuned.
 """
 
@@ -20,6 +20,7 @@ from modelsel._learners.learner import Flexible, bounds, finished
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import fill_left_out
 from modelsel._learners.rows import TrainingRows, counted, held_out, problem_of, sample_of
+from modelsel._models.inducing_points import rows_far_apart
 from modelsel._models.kernel import Kernel
 from modelsel._models.linear import Linear
 from modelsel._prediction.features import Unskewed
@@ -116,7 +117,8 @@ class _Variant:
         if self._n_outputs > 1 and not self._is_squared:
             # As squared errors, the classes share one factorization. That is enough to find the scales.
             options |= {"y": rows.targets[at], "loss": "squared"}
-        problem = problem_of(rows, self._X[at], Kernel(effort.points), at, **options)
+        points = rows_far_apart(self._X[at], effort.points, np.random.default_rng([rows.seed, 10]))
+        problem = problem_of(rows, self._X[at], Kernel(points=points), at, **options)
         tuning = evidence(rows, shrink=_SPREAD, tol=1e-4, max_steps=effort.steps)
         return _Tuned(problem, Job(problem, tuning).run(0.3))
 

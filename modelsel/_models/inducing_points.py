@@ -9,13 +9,12 @@ from modelsel._interfaces.arrays import Floats, Ints
 _ROWS_PER_POINT = 4  # among which the points are spread
 _POINTS_PER_ROW = 2  # at most. So many span nearly the same functions as the rows themselves
 _NEIGHBOURS = 8
-_NOISE = 0.5  # of the neighbours' standard deviation, which makes up for part of what averaging takes away
+_NOISE = 0.3  # of the neighbours' standard deviation, which makes up for part of what averaging takes away
 
 
 def inducing_points(X: Floats, scales: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Make up to `count` points that lie far apart. Each is a random mixture of neighbouring rows, plus noise."""
-    drawn = rng.permutation(len(X))[: _ROWS_PER_POINT * count]
-    X = X[np.sort(drawn[np.unique(X[drawn], axis=0, return_index=True)[1]])]
+    X = _drawn(X, count, rng)
     scaled, rng = (X - X.mean(axis=0)) / scales, _keyed(rng, X)
     centres = scaled[np.resize(_spread_out(scaled, count, rng), min(count, _POINTS_PER_ROW * len(X)))]
     # In single precision, rounding errors do not decide between rows that are equally near.
@@ -25,6 +24,18 @@ def inducing_points(X: Floats, scales: Floats, count: int, rng: np.random.Genera
     near = X[np.sort(nearest, axis=1)]
     mixtures = np.einsum("pn,pnc->pc", rng.dirichlet(np.ones(near.shape[1]), len(near)), near)
     return np.asarray(mixtures + _NOISE * near.std(axis=1) * rng.normal(size=mixtures.shape))
+
+
+def rows_far_apart(X: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Choose up to `count` of the rows themselves, as the points of a kernel that is never saved."""
+    X = _drawn(X, count, rng)
+    return X[np.sort(_spread_out(X - X.mean(axis=0), count, rng))]
+
+
+def _drawn(X: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Draw the distinct rows among which so many points are spread."""
+    drawn = rng.permutation(len(X))[: _ROWS_PER_POINT * count]
+    return np.asarray(X[np.sort(drawn[np.unique(X[drawn], axis=0, return_index=True)[1]])])
 
 
 def _keyed(rng: np.random.Generator, X: Floats) -> np.random.Generator:
