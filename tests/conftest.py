@@ -90,7 +90,8 @@ def fit(modelsel, tmp_path, monkeypatch):
         text = table.to_csv(index=False) if isinstance(table, pd.DataFrame) else table
         if text is not None:
             Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-        return modelsel("fit", name, "--target", target, "--model", "linear", "--json", *options)
+        model = () if "--model" in options else ("--model", "linear")
+        return modelsel("fit", name, "--target", target, *model, "--json", *options)
 
     return run
 

@@ -126,3 +126,12 @@ def test_three_fits_that_each_run_a_second_over_share_one_limit(line, watch_fits
     assess(line, attrs.evolve(LINEAR, max_seconds=20), silent)
     assert sum(spent) == pytest.approx(20 - 1.5)  # the rest is for the report
     assert spent == sorted(spent)
+
+
+def test_copies_of_rows_do_not_flatter_the_test(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 2)), columns=["a", "b"]).assign(price=rng.normal(size=150))
+    options = "--model", "kernel", "--strategy", "evidence"
+    once, copied = (fit(each, *options).answer for each in (table, pd.concat([table] * 3)))
+    assert (copied["rows"], copied["test_rows"]) == (450, 30)
+    assert copied["test_error_interval"] == pytest.approx(once["test_error_interval"])

@@ -119,6 +119,14 @@ def fitted(kind):
         "pruned-net": (ms.AdaptiveRegressor(ms.MLP((2, 2)), strategy=[short, "vobs"], validation=2), y),
         "blend": (ms.AdaptiveRegressor(), y),
         "blend-counts": (ms.AdaptiveRegressor(loss="poisson"), np.exp(y + 1).round()),
+        "blend-amounts": (
+            ms.AdaptiveRegressor(loss="tweedie", candidates=["linear", "additive"]),
+            np.maximum(y, 0),
+        ),
+        "blend-targets": (
+            ms.AdaptiveRegressor(candidates=["linear", "additive"]),
+            np.column_stack([y, 1000 * noisy]),
+        ),
         "blend-classes": (
             ms.AdaptiveClassifier(candidates=["additive", "trees"]),
             np.array(["low", "mid", "=top"], object)[pd.qcut(y, 3, False)],
@@ -162,7 +170,7 @@ def fitted(kind):
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
-KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure"]
+KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure", "blend-amounts", "blend-targets"]
 
 
 def answers(estimator, X):
@@ -183,7 +191,7 @@ if __name__ == "__main__":
     folder.mkdir()
     ms.register(PLUGIN)
     new = rows(8, 1)[0]
-    new.loc[0, "a"] = 1.6  # where a blend hands over to its linear model
+    new.loc[0, "a"] = 1.6  # beyond the training range, and so after the last date too
     new.to_csv(folder / "rows.csv", index=False)
     expected = {}
     for kind in KINDS:

@@ -76,6 +76,8 @@ def test_the_samples_hold_every_kind_of_feature_member_column_and_term():
     assert {type(member.model) for member in members} == {ms.Linear, ms.MLP, ms.Kernel, type(None)}
     assert any(member.base for member in members)
     assert any(member.floor is not None for member in members)
+    assert any(member.units for member in members)
+    assert any(each.edges and each.shift and each.forecast for each in predictors_of(VERSION))
 
 
 def kinds_in(version):
