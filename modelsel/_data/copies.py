@@ -14,6 +14,8 @@ _TIMES_CHANCE = 10  # and all copies together must be so many times as many as c
 _MOST_ROWS_PER_KIND, _KINDS_PER_COPY = 12, 4
 _MOST_HEAPS = 3  # so are a few rows that come far more often than any other, such as one of empty cells
 _SHARED_INPUTS = 0.1  # if so many of the distinct rows differ from another only in y, inputs repeat by nature
+_LEAST_KIN = 0.2  # the share of the rows that must repeat another's target and most of its cells
+_MOST_CELLS_FOR_KIN, _ANCHORS = 5e6, 3
 
 
 def originals(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints:
@@ -35,10 +37,46 @@ def originals(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> In
     is_rare = twins < _MOST_EXPECTED_TWINS
     counts = np.bincount(kinds)
     peers = len(counts) - np.sort(counts).searchsorted(counts / 3)
-    is_copied = is_rare[distinct.searchsorted(earliest)] & ((counts == 2) | (peers > _MOST_HEAPS))
-    if is_copied.sum() > _TIMES_CHANCE * twins[is_rare].sum() / 2:  # each pair was counted twice
+    own = np.where((counts == 2) | (peers > _MOST_HEAPS), twins[distinct.searchsorted(earliest)], np.inf)
+    n_copied = np.count_nonzero(own < _MOST_EXPECTED_TWINS)
+    if n_copied > _TIMES_CHANCE * twins[is_rare].sum() / 2:  # each pair was counted twice
+        # The more of the rare rows have copies, the likelier it is that a commoner row's twin is one too.
+        is_copied = own < max(_MOST_EXPECTED_TWINS, n_copied / is_rare.sum())
         first[repeated] = np.where(is_copied[kinds], earliest[kinds], repeated)
     return first
+
+
+def kin(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints | None:
+    """Number the sets of rows that would be copies but for some columns or the last digits, as after a join."""
+    if issparse(values) or not values.shape[1]:
+        return None
+    y = _coarse(y.reshape(len(y), -1))
+    rows_with_twins, targets = _repeated(list(y.T), rows)
+    if len(rows_with_twins) < (least := _LEAST_KIN * len(rows)):
+        return None
+    # A column with many values that repeats with the target pairs the rows, and the pairs show what else they share.
+    found = []
+    for column in values.T[:: 1 + int(values.size // _MOST_CELLS_FOR_KIN)]:
+        cells = _codes(_coarse(column[rows_with_twins]))
+        if cells.max() * _MOST_ROWS_PER_KIND >= len(cells):
+            at, kinds = _repeated([cells, targets], np.arange(len(cells)))
+            found += [(len(np.unique(cells[at])), rows_with_twins[at], kinds)] * (len(at) >= least)
+    for _, paired, kinds in sorted(found, key=lambda each: -each[0])[:_ANCHORS]:
+        partners = paired[np.unique(kinds, return_index=True)[1]][kinds]
+        some = np.flatnonzero(paired != partners)[:1000]
+        own, other = _coarse(values[paired[some]]), _coarse(values[partners[some]])
+        is_shared = ((own == other) | (np.isnan(own) & np.isnan(other))).mean(axis=0) > 0.9
+        first = originals(_coarse(values[:, is_shared]), y, n_levels[is_shared], rows)
+        if np.count_nonzero(np.bincount(first)[first] > 1) >= least:
+            return np.unique(first, return_inverse=True)[1]
+    return None
+
+
+def _coarse(cells: NDArray[Any]) -> NDArray[Any]:
+    """Drop the digits that a file with 32 bits to a number loses. Whole numbers, such as codes, keep theirs."""
+    if cells.dtype != np.float64:
+        return cells
+    return np.where(np.abs(cells) < 2**23, np.clip(cells, -(2**23), 2**23).astype(np.float32), cells)
 
 
 def _repeated(columns: list[NDArray[Any]], rows: Ints) -> tuple[Ints, Ints]:

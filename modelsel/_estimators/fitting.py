@@ -55,6 +55,7 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
         calibration = Calibration(
             predictor=predictor,
             uncertainty=learnt.uncertainty,
+            relevance=shares,
             values=rows.X,
             y=rows.y,
             weights=rows.weights,

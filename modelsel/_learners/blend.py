@@ -20,7 +20,8 @@ from modelsel._learners.effects import linear_model
 from modelsel._learners.entries import Entry, Variant
 from modelsel._learners.inputs import encoded
 from modelsel._learners.learner import Learner
-from modelsel._learners.learnt import Learnt
+from modelsel._learners.learnt import Learnt, with_members
+from modelsel._learners.linear import line_ceiling
 from modelsel._learners.out_of_fold import all_folds, enough
 from modelsel._learners.rows import TrainingRows, counted, held_out, shared_work, show, with_offset
 from modelsel._problem.loss_parameters import Predictions
@@ -130,7 +131,7 @@ class _Blending:
         notes = [f"model: a linear model{', since ' * bool(reason)}{reason}", *self._notes.values()]
         shares = {entry.name: 0.0 for entry in self._entries} | {_FALLBACK: 1.0}
         return attrs.evolve(
-            self._linear,
+            with_members(self._linear, ceiling=line_ceiling(self._given)),
             notes=[*notes, *self._linear.notes],
             status=self._status,
             shares=shares,

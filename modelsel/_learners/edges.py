@@ -14,7 +14,7 @@ from modelsel._prediction.predictor import Predictor
 
 _MOST_ROWS, _MOST_NUMBERS = 2000, 200  # of more numbers, the least relevant ones hardly move a prediction
 _MARGIN = 0.1  # among collinear columns, holding back one that is a little out would break their agreement
-_ROWS_TO_MOVE = 20
+_ROWS_TO_MOVE, _FEW_ROWS = 20, 16
 _ALIKE = 8  # a power of the correlation, which leaves only columns that are nearly the same
 
 
@@ -57,6 +57,8 @@ def edges_of(
         along = slopes * ((points - low) / (high - low) - numbers[every].mean(axis=0))[:, :, None]
         missed = along - _rises(predictor, values[every], positions, points)
         steps = missed * ends.straightness * np.maximum(2 - twins, 0)
+    if capabilities.link_name(rows.loss) == "log":
+        ends = _tamed(ends, len(at))
     return Edges(
         positions=positions,
         low=low,
@@ -67,6 +69,13 @@ def edges_of(
         fadings=ends.fadings,
         doubts=np.hypot(ends.doubts, unforeseen),
     )
+
+
+def _tamed(ends: End, n_rows: int) -> End:
+    """Under a log link, only a line that enough rows bear out goes on exponentially. Any other grows like a root."""
+    distrust = np.minimum(4 * (1 - ends.straightness) ** 2 + (_FEW_ROWS / n_rows) ** 4, 1)
+    slopes = ends.slopes + distrust**2 * (np.clip(ends.slopes, -1, 1) - ends.slopes)
+    return ends._replace(slopes=slopes, fadings=np.maximum(ends.fadings, 2 * np.abs(slopes) * distrust**2))
 
 
 def _outputs(predictor: Predictor, values: Floats) -> Floats:

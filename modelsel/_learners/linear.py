@@ -13,14 +13,18 @@ from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import ROUGH, blend_effects, linear_model
 from modelsel._learners.inputs import encoded
 from modelsel._learners.jobs import Job, is_worth_retuning
-from modelsel._learners.learner import Learner
+from modelsel._learners.learner import Learner, bounds
 from modelsel._learners.learnt import Learnt, with_members
-from modelsel._learners.rows import TrainingRows, held_out, with_offset
+from modelsel._learners.rows import TrainingRows, held_out, sample_of, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
+from modelsel._prediction.predictor import bounded
 from modelsel._runtime.deadline import BudgetSpent, check_time, lifted_limit
 from modelsel._search.result import details_of
 from modelsel._search.strategy import SelectionStrategy, strategy
+
+_FEWEST_ROWS, _MOST_ROWS = 25, 10_000
+_ROOM = 2.0  # in the logarithm
 
 
 @attrs.frozen
@@ -36,7 +40,23 @@ class LinearLearner(Learner):
         outputs = _left_out(single, learnt.validated.left_out if is_subset and learnt.validated else None)
         notes = list(details_of(learnt.results[0]).remarks)  # how it was tuned is no news here
         notes += ["The linear model uses only a subset of the inputs."] * is_subset
-        yield outputs, lambda: attrs.evolve(with_members(learnt, name="a linear model"), notes=notes)
+        ceiling = rows.shared(line_ceiling)
+        yield (
+            bounded(outputs, None, ceiling),
+            lambda: attrs.evolve(with_members(learnt, name="a linear model", ceiling=ceiling), notes=notes),
+        )
+
+
+def line_ceiling(rows: TrainingRows) -> float | None:
+    """Give the most that the linear model may output under a log link, where a skewed column makes it explode.
+
+    A line that enough rows bear out may go well beyond the targets that were seen.
+    """
+    if capabilities.link_name(rows.loss) != "log" or (ceiling := rows.shared(bounds)[1]) is None:
+        return None
+    at = sample_of(rows, _MOST_ROWS)
+    is_borne_out = len(at) >= _FEWEST_ROWS and rows.shared(linear_model).outputs(rows.X[at]).max() <= ceiling
+    return ceiling + _ROOM * is_borne_out
 
 
 def _left_out(single: Single, nested: OutOfFold | None) -> Floats:

@@ -8,6 +8,8 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 _LARGEST_LOG = 300.0  # a square of the result is still finite
+_STEADY = 12.7  # the standard errors that three points need for a slope at the 5% level
+_LEAST_DOUBT = 0.3  # of a row's own trend
 
 Outputs = Callable[[Floats], Floats]
 
@@ -108,7 +110,7 @@ class Forecast:
     def outputs(self, values: Floats, model: Outputs) -> Floats:
         """Forecast rows that lie beyond the training dates. `model` gives the outputs of rows within them."""
         if not self.paths:
-            return self._carried_on(model(self._moved_inside(values)))[0]
+            return self._carried_on(model(self._moved_inside(values)), values)[0]
         means, doubts = self.means_and_doubts(values, model)
         return means + self.lean * (np.hypot(self.noise, doubts) - self.noise)
 
@@ -124,9 +126,7 @@ class Forecast:
         if values.shape[1] == 1:  # every row is the reference row
             return common + self.shift, doubts
         own, reference = self.beside_reference(self._moved_inside(values), model)
-        contrasts, changes = self._carried_on(own / reference if self.is_ratio else own - reference)
-        # What changed so much in the last year may change as much in each of the next.
-        drifts = changes * np.sqrt(np.abs(ahead) / (self.year or 1))[:, None]
+        contrasts, drifts = self._carried_on(own / reference if self.is_ratio else own - reference, values)
         if self.is_ratio:
             return common * contrasts + self.shift, np.hypot(doubts * contrasts, drifts * common)
         return common + contrasts + self.shift, np.hypot(doubts, drifts)
@@ -151,15 +151,27 @@ class Forecast:
         moved[:, self.positions] -= (np.sign(beyond) * steps).reshape(-1, 1)
         return moved
 
-    def _carried_on(self, answers: Floats) -> tuple[Floats, Floats]:
-        """Give the last year's answer for the same season plus the change since a year ago, and also that change."""
-        count = len(self.lags)
+    def _carried_on(self, answers: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Continue the model's answers for the moved rows, and give the standard deviation of that.
+
+        After a year, that is the last year's answer for the same season plus the change since a year ago.
+        """
+        days, count = values[:, self.positions[0]], len(self.lags)
+        ahead = np.abs(days - np.clip(days, self.low, self.high))[:, None]
         copies = answers.reshape(2 * count + 1 if self.year else count, -1, answers.shape[1])
         now = copies[:count].mean(axis=0)
-        if not self.year:
+        if self.year:  # what changed so much in the last year may change as much in each of the next
+            change = now - copies[count:-1].mean(axis=0)
+            return copies[-1] + change, change * np.sqrt(ahead / self.year)
+        if count < 3:
             return now, np.zeros_like(now)
-        change = now - copies[count:-1].mean(axis=0)
-        return copies[-1] + change, change
+        # A row that has moved steadily against the others goes on doing so, for about as long as it was seen to.
+        times, span = self.lags.mean() - self.lags, self.lags.max()
+        slopes = np.tensordot(times, copies, axes=1) / (times @ times)
+        errors = np.square(copies - now - times[:, None, None] * slopes).sum(axis=0) / (times @ times)
+        trust = slopes**2 / (slopes**2 + _STEADY**2 * errors + 1e-300)
+        moves = slopes * (self.lags.mean() + span * np.log1p(ahead / span))
+        return now + trust * moves, moves * np.maximum(1 - trust, _LEAST_DOUBT)
 
 
 def waves(days: Floats, frequencies: Floats, by_whole_days: bool) -> Floats:

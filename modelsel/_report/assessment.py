@@ -65,11 +65,13 @@ class Assessment:
     """The model that was fitted to all rows, and how its like did on rows that it had not seen.
 
     Attributes:
+        distinct: The rows of `data` without their copies.
         is_baseline: Whether `estimator` is the baseline, because the default model lost to it.
         naive, repeated: The contest of `estimator` with the best naive forecast, and what that repeats.
     """
 
     data: Rows
+    distinct: Rows
     estimator: Adaptive
     test: Rows
     contest: Contest
@@ -84,7 +86,7 @@ class Assessment:
 
     @cached_property
     def disclosure(self) -> Disclosure:
-        return Disclosure(self.fitted, self.data)
+        return Disclosure(self.fitted, self.distinct)
 
     @property
     def score(self) -> Score:
@@ -100,16 +102,12 @@ class Assessment:
 
 
 def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
-    checked = settings_of(settings.estimator(data))
+    settings_of(settings.estimator(data))
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        originals = None
-        if data.chunks is None:
-            # Before any time is spent, this also refuses a table beyond the limits and terms that do not suit it.
-            given = Checked.of(attrs.evolve(checked, validation=None), data.X, data.y, data.weights, None)
-            originals = given.intake(checked).originals
-        training, test = split(data if originals is None else merged(data, originals), settings.seed)
+        distinct = data if data.chunks is not None else _distinct(data, settings)
+        training, test = split(distinct, settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
         try:
@@ -137,6 +135,7 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         doubts += _on_width(scorer.width(final) / score.width)
     return Assessment(
         data=data,
+        distinct=distinct,
         estimator=final,
         test=test,
         contest=contest,
@@ -144,6 +143,19 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
         warnings=tuple(dict.fromkeys([*(text_of(each.message) for each in raised), *doubts])),
         naive=naive,
         repeated=repeated,
+    )
+
+
+def _distinct(data: Rows, settings: Settings) -> Rows:
+    """Merge copies, and group what are nearly copies, as the fits will.
+
+    Before any time is spent, this also refuses a table beyond the limits and terms that do not suit it.
+    """
+    checked = attrs.evolve(settings_of(settings.estimator(data)), validation=None)
+    found = Checked.of(checked, data.X, data.y, data.weights, None).intake(checked)
+    data = data if found.originals is None else merged(data, found.originals)
+    return (
+        attrs.evolve(data, groups=found.rows.groups) if data.groups is None and not data.time_order else data
     )
 
 

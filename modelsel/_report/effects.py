@@ -28,7 +28,7 @@ def effects(assessment: Assessment, positions: list[int]) -> list[Element]:
     outputs, names, label = _shown_outputs(assessment)
     if not (positions and outputs):
         return []
-    dependence = Dependence(assessment.fitted.predictor, assessment.data, outputs)
+    dependence = Dependence(assessment.fitted.predictor, assessment.distinct, outputs)
     found = [effect for position in positions for effect in dependence.effects(position)]
     heights = np.array([height for _, means in found for height in means.ravel()])
     return [

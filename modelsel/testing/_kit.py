@@ -143,7 +143,8 @@ def check_estimator(estimator: Adaptive, *, tables: int = 5) -> None:
     Parameters
     ----------
     estimator : AdaptiveRegressor or AdaptiveClassifier
-        It is not fitted itself. The tables have a column of numbers `x`, and up to three others.
+        It is not fitted itself. Its parts must be registered, since it is saved. The tables have a column of numbers
+        `x`, and up to three others.
     tables : int, default 5
         How many tables Hypothesis draws for each property. Each takes one or two fits.
 

@@ -36,3 +36,12 @@ def test_columns_with_long_tails_seldom_raise_it(shape):
         for _ in range(20):
             fit(draw(), terms="age")
     assert len(raised) <= 1
+
+
+@pytest.mark.parametrize("kind", ["among flags", "in many rows"])
+def test_a_code_of_nines_is_named(kind):
+    rng = np.random.default_rng(0)
+    x = 1.0 * (rng.random(300) < 0.05) if kind == "among flags" else rng.normal(45, 12, 300)
+    x[7 : 8 if kind == "among flags" else 100] = 9999
+    with pytest.warns(UserWarning, match="Column 'age' has 9999 in row 107"):
+        fit(x)

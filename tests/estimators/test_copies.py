@@ -8,7 +8,7 @@ from scipy.sparse import random_array
 from sklearn.model_selection import KFold
 
 import modelsel as ms
-from modelsel._data.copies import originals
+from modelsel._data.copies import kin, originals
 
 QUICK = {"candidates": ["linear", "trees"], "random_state": 0}
 
@@ -111,3 +111,41 @@ def test_a_heap_of_empty_rows_is_no_set_of_copies():
     X, y = noisy(120, 0)
     X[:30], y[:30] = np.nan, 0
     assert n_copies(X, y) == 0
+
+
+def joined(n_customers, seed):
+    """Each customer's cells and target, beside the amounts of three orders."""
+    X, y = noisy(n_customers, seed)
+    orders = np.random.default_rng(seed).lognormal(size=3 * n_customers)
+    return np.column_stack([X.repeat(3, axis=0), orders]), y.repeat(3)
+
+
+def test_rows_that_differ_only_in_a_joined_column_are_validated_together():
+    model, (X, y) = ms.AdaptiveRegressor(**QUICK).fit(*joined(200, 0)), joined(1000, 1)
+    lower, upper = model.predict_interval(X).T
+    assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.9, abs=0.04)
+    assert "validated together, in 200 groups" in model.summary()
+
+
+@pytest.mark.parametrize("kind", ["classes", "gaps", "32 bits"])
+def test_kin_is_found_in_tables_of_many_kinds(kind):
+    X, y = joined(100, 0)
+    if kind == "32 bits":
+        X = X[:, :3]
+        X[1::3], y[1::3] = X[1::3].astype(np.float32), y[1::3].astype(np.float32)
+    X, y = (
+        np.where((X > [1, 1, 9, 1][: X.shape[1]]) & (kind == "gaps"), np.nan, X),
+        y > 0 if kind == "classes" else y,
+    )
+    assert_array_equal(kin(X, y, np.zeros(X.shape[1], int), np.arange(300)), np.arange(300) // 3)
+
+
+@pytest.mark.parametrize("n_rows", [60, 500, 20_000])
+@pytest.mark.parametrize("decimals", [0, 1, 2, 3])
+@pytest.mark.parametrize("is_panel", [False, True])
+def test_rounded_columns_and_panels_are_no_kin(is_panel, decimals, n_rows):
+    X, y = noisy(n_rows, 0)
+    if is_panel:  # the rows of a person share some cells, but each has its own target
+        X[:, 1:] = X[np.arange(n_rows) // 4, 1:]
+    for target in (y > 0, y.round()):
+        assert kin(X.round(decimals), target, np.zeros(3, int), np.arange(n_rows)) is None

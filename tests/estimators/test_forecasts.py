@@ -174,6 +174,17 @@ def test_shops_keep_their_sizes_and_promotions_their_effects():
     assert_allclose(model.predict(table[-1:]), model.predict(table)[-1:])
 
 
+@pytest.mark.ci
+def test_shops_that_drift_apart_go_on_doing_so():
+    rng, days = np.random.default_rng(0), DAYS[:330].repeat(4)
+    table = X.iloc[days].assign(shop=list("abcd") * 330)
+    means = 100 + np.tile([-0.3, -0.1, 0.1, 0.3], 330) * days
+    y = means + rng.normal(size=len(days))
+    model, is_later = fitted(table, y, candidates=None), days >= PAST
+    assert error(model, table[is_later], means[is_later]) < 2.5  # staying at the last level gives 3.9
+    assert held(model, table[is_later], y[is_later]) > 0.8
+
+
 def test_each_target_has_its_own_forecast():
     truth = np.column_stack([BEND, 100 - DAYS / 20])
     model = fitted(X, truth + NOISE[:, None])

@@ -62,3 +62,15 @@ def test_scores_are_standard_normal_also_where_most_targets_are_0(law, loss):
     means = rng.lognormal(-1.5, 1, 50_000)
     scores = law.scores(DRAWS[loss](means, rng), means, rng)
     assert_allclose(np.quantile(scores, [0.05, 0.5, 0.95]), [-1.645, 0, 1.645], atol=0.03)
+
+
+def test_intervals_for_a_huge_total_of_amounts_allow_for_the_error_of_its_mean():
+    shares = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        model = ms.AdaptiveRegressor(loss=ms.Tweedie(1.5), terms="x + exposure(days)")
+        model.fit(*rows("tweedie", rng.integers(28, 32, 300), 0.1, rng))
+        X, y = rows("tweedie", np.full(300, 3e9), 0.1, rng)
+        lower, upper = model.predict_interval(X, 0.9).T
+        shares.append(np.mean((lower <= y) & (y <= upper)))
+    assert np.mean(shares) > 0.75

@@ -164,3 +164,30 @@ def test_a_model_without_a_bias_gets_no_shift():
     X, y = two_targets(60, 0)
     model = fit(X, y[:, 1] + 5, model=ms.Kernel(10, bias=False), strategy="evidence")
     assert_allclose(model.predict(X), model.results_[0].predict(fitted_of(model).predictor.design(X)))
+
+
+@far_values
+@pytest.mark.parametrize("n_rows", [5, 8, 15])
+@pytest.mark.parametrize("seed", [1, 7])
+def test_a_handful_of_rows_starts_no_exponential_growth(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(n_rows + 500, 2))
+    means = np.exp(1 + Z[:, 0] / 2)
+    model = fit(np.exp(Z[:n_rows]), rng.poisson(means)[:n_rows], loss="poisson")
+    assert model.predict(np.exp(Z[n_rows:])).max() < 4 * means.max()
+
+
+@pytest.mark.filterwarnings("ignore:.*not seen in training", "ignore:.*empty cells")
+@pytest.mark.parametrize(
+    "options", [{"candidates": ["linear", "trees"]}, {"terms": "x + kind"}, {"model": ms.Linear()}]
+)
+@pytest.mark.parametrize("column", ["x", "kind"])
+def test_intervals_allow_for_a_cell_that_training_always_knew(column, options, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=2400), "kind": rng.integers(12, size=2400)})
+    y = 2 * X["x"] + rng.normal(0, 2, 12)[X["kind"]] + rng.normal(0, 0.5, 2400)
+    X["kind"] = "kind " + X["kind"].astype(str)
+    ms.save(fit(X[:400], y[:400], **options), tmp_path / "model.json")
+    X = X[400:].assign(**{column: np.nan if column == "x" else "new"})
+    lower, upper = ms.load(tmp_path / "model.json").predict_interval(X).T
+    assert np.mean((lower <= y[400:]) & (y[400:] <= upper)) == pytest.approx(0.9, abs=0.06)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -126,6 +127,15 @@ def test_three_fits_that_each_run_a_second_over_share_one_limit(line, watch_fits
     assess(line, attrs.evolve(LINEAR, max_seconds=20), silent)
     assert sum(spent) == pytest.approx(20 - 1.5)  # the rest is for the report
     assert spent == sorted(spent)
+
+
+def test_rows_from_a_join_stay_on_one_side_of_the_test(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 3)).repeat(3, axis=0), columns=["a", "b", "price"])
+    answer = fit(
+        table.assign(order=rng.normal(size=450)), "--model", "kernel", "--strategy", "evidence"
+    ).answer
+    assert answer["test_error"] > 0.6  # the price is noise with a variance of 1
 
 
 def test_copies_of_rows_do_not_flatter_the_test(fit):

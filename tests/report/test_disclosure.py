@@ -188,3 +188,9 @@ def test_a_folders_notes_do_not_name_its_parts(shared, staff):
     terminal, page, kept = shared(None, "--scheduler", "local", "--jobs", "1")
     assert "In office=Secret" in terminal
     assert "Secret" not in page + kept
+
+
+def test_copies_of_one_person_do_not_make_a_level_common(shared, staff):
+    staff.loc[7, "team"] = "CEO office"
+    table = pd.concat([staff] * 6)
+    assert not any("CEO office" in each for each in shared(table)[1:])

@@ -10,6 +10,7 @@ from modelsel._inference.intervals.model import Intervals, Noise
 from modelsel._inference.intervals.quantiles import Quantiles, effective_count
 from modelsel._inference.intervals.scales import Scale
 from modelsel._inference.intervals.spread import Spread, fit_spread
+from modelsel._inference.intervals.unknowns import unknowns_of
 from modelsel._inference.uncertainty import Uncertainty, output_variances
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._prediction.predictor import Predictor
@@ -56,6 +57,7 @@ class Calibration:
 
     predictor: Predictor
     uncertainty: Uncertainty | None
+    relevance: Floats
     values: Matrix
     y: Floats
     weights: Floats
@@ -75,9 +77,12 @@ class Calibration:
             if self.uncertainty:
                 some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
                 usual = float(output_variances(self.predictor.design, self.uncertainty, some).max())
+            unknowns = unknowns_of(self.predictor, self.values[rows], self.relevance)
         left_out, groupings, known = validated
         within = known and attrs.evolve(self, groups=None)._noises(known, 1.0, n_parameters)[0]
-        return Intervals(self._noises(left_out, growth, n_parameters), usual, groupings, within)
+        return Intervals(
+            self._noises(left_out, growth, n_parameters), usual, groupings, within, unknowns=unknowns
+        )
 
     def _noises(self, left_out: OutOfFold, growth: float, n_parameters: float) -> tuple[Noise, ...]:
         rows, first = np.unique(left_out.rows, return_index=True)  # folds may repeat

@@ -91,18 +91,22 @@ class Amounts(Law):
     Attributes:
         events: The expected number of amounts in a row whose mean is `typical`.
         unevenness: The squared coefficient of variation of one amount.
+        excess: That of the mean's own error, which outweighs the rest once the amounts are many.
     """
 
     power: float
     typical: float = attrs.field(validator=attrs.validators.gt(0))
     events: float = attrs.field(validator=attrs.validators.gt(0))
     unevenness: float = attrs.field(validator=attrs.validators.gt(0))
+    excess: float = attrs.field(default=0.0, validator=attrs.validators.ge(0))
 
     saved_as = "amounts"
     is_whole = False
 
     @classmethod
-    def learn(cls, y: Floats, means: Floats, shares: Floats, power: float) -> "Amounts":
+    def learn(
+        cls, y: Floats, means: Floats, shares: Floats, power: float, n_parameters: float = 0.0
+    ) -> "Amounts":
         from scipy.optimize import minimize
 
         typical, is_zero = float(np.exp(shares @ np.log(np.maximum(means, _TINY)))), y == 0
@@ -115,7 +119,8 @@ class Amounts(Law):
 
         start = np.log([-np.log(np.clip(shares @ is_zero, 1 / (2 * len(y)), 0.99)), 0.5])
         found = minimize(cost, start, method="L-BFGS-B", bounds=[(-12, 25), (-7, 7)], tol=1e-7)
-        return cls(power, typical, *np.exp(found.x).tolist())
+        events, unevenness = np.exp(found.x).tolist()
+        return cls(power, typical, events, unevenness, n_parameters / len(y) * (1 + unevenness) / events)
 
     def below(self, values: Floats, means: Floats) -> Floats:
         return self.up_to(values, means) * (values > 0)
@@ -134,7 +139,8 @@ class Amounts(Law):
         ratios = np.clip(means / self.typical, _TINY, _HUGE)
         events = self.events * ratios ** (2 - self.power)
         any_at_all = -np.expm1(-events)
-        variation = np.maximum(any_at_all / events * (1 + self.unevenness) - np.exp(-events), _TINY)
+        in_all = (1 + self.unevenness) / events + self.excess
+        variation = np.maximum(any_at_all * in_all - np.exp(-events), _TINY)
         return events, 1 / variation, self.typical * ratios / any_at_all * variation
 
 
@@ -150,7 +156,8 @@ def law_of(loss: Loss, y: Floats, means: Floats, weights: Floats, n_parameters: 
         # The error of the means acts as an excess too, and outweighs Poisson noise once they are large.
         own, of_means = 1 / information[0] - 1 / near[0, 0], n_parameters / (len(y) * near[0, 0])
         return Counts.learn(y, means, shares, max(own, of_means))
-    return Amounts.learn(y, means, shares, float(np.clip(2 - np.log(information[1] / information[0]), 1, 2)))
+    power = float(np.clip(2 - np.log(information[1] / information[0]), 1, 2))
+    return Amounts.learn(y, means, shares, power, n_parameters)
 
 
 def as_score(probabilities: Floats) -> Floats:

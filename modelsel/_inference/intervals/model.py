@@ -10,6 +10,7 @@ from modelsel._inference.intervals.laws import Law, as_score
 from modelsel._inference.intervals.quantiles import Quantiles
 from modelsel._inference.intervals.scales import Scale
 from modelsel._inference.intervals.spread import Spread
+from modelsel._inference.intervals.unknowns import Unknowns
 from modelsel._interfaces.arrays import Floats, Matrix
 
 _OUTWARD = np.array([-1.0, 1.0])
@@ -85,3 +86,4 @@ class Intervals:
     groupings: tuple[str, ...] = ()
     within_groups: Noise | None = None
     forecasts: tuple[Noise, ...] = ()
+    unknowns: Unknowns | None = None

@@ -55,15 +55,14 @@ def columns_of_spread(fitted: Fitted) -> Bools:
 def _doubts(
     fitted: Fitted, intervals: Intervals, level: float, values: Matrix, means: Floats
 ) -> list[Floats | None]:
-    """Give each output an interval for what no row that was left out had: new levels, and values beyond the range."""
+    """Give each output an interval for what validation did not meet: gaps, new levels and values out of range."""
+    unknown = intervals.unknowns.variance(values) if intervals.unknowns else np.zeros_like(means)
     if (uncertainty := fitted.uncertainty) is not None:
-        return [
-            _around_the_mean(
-                fitted, uncertainty, level, values, intervals.usual_variance, intervals.groupings
-            )
-        ]
+        usual, skipped = intervals.usual_variance, intervals.groupings
+        return [_around_the_mean(fitted, uncertainty, level, values, usual, skipped, unknown)]
     edges, loss = fitted.predictor.edges, fitted.predictor.loss
-    if edges is None or not (reaches := ndtri((1 + level) / 2) * edges.doubt(values)).any():
+    reaches = ndtri((1 + level) / 2) * np.hypot(np.sqrt(unknown), edges.doubt(values) if edges else 0)
+    if not reaches.any():
         return [None] * means.shape[1]
     ends = [loss.mean(capabilities.link(loss, means) + side * reaches) for side in (-1, 1)]
     return list(np.sort(ends, axis=0).transpose(2, 1, 0))
@@ -90,10 +89,11 @@ def _around_the_mean(
     values: Matrix,
     usual: float = 0.0,
     skipped: Sequence[str] = (),
+    unknown: Floats | float = 0.0,
 ) -> Floats:
     """The interval is symmetric on the link's scale. It leaves out the `usual` variance and the `skipped` groupings."""
     predictor, result = fitted.predictor, fitted.results[0]
-    variances = np.maximum(output_variances(predictor.design, uncertainty, values) - usual, 0)
+    variances = np.maximum(output_variances(predictor.design, uncertainty, values) - usual, 0) + unknown
     variances += (
         uncertainty.scale
         * predictor.design.variances_of_new_levels(values, result.kappa, result.mask, skipped)[:, None]
