@@ -66,8 +66,8 @@ def clone(monkeypatch, tmp_path):
     monkeypatch.setattr(registry, "_plugins", dict(registry._plugins))
     fit = ms.AdaptiveRegressor.fit
 
-    def limited_fit(self, X, y):
-        return fit(self.set_params(max_seconds=SECONDS_PER_FIT) if self.model is None else self, X, y)
+    def limited_fit(self, *rows):
+        return fit(self.set_params(max_seconds=SECONDS_PER_FIT) if self.model is None else self, *rows)
 
     monkeypatch.setattr(ms.AdaptiveRegressor, "fit", limited_fit)
 

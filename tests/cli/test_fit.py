@@ -20,7 +20,8 @@ def test_the_readme_command_halves_the_baseline_error(modelsel):
 
 def test_the_verdict_goes_to_standard_output_and_progress_to_standard_error(modelsel):
     ran = modelsel("fit", CONCRETE, "--target", "compressive_strength", "--model", "linear")
-    for part in ("Test error on 206 rows", "baseline", "Status: converged", "Inputs by relevance"):
+    # A fifth of the 1,005 rows that are no copies
+    for part in ("Test error on 201 rows", "baseline", "Status: converged", "Inputs by relevance"):
         assert part in ran.out
     assert "evaluations" in ran.err
 

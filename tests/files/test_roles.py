@@ -40,12 +40,12 @@ def test_a_light_row_hardly_counts(fit, houses):
     assert weighted.answer["test_error"] < 1e6 < fit(wild).answer["test_error"]
 
 
-def test_duplicates_give_a_warning_unless_a_group_ties_them(fit, houses):
+def test_copies_are_named_and_tested_once_with_or_without_a_group(fit, houses):
     thrice = pd.concat([houses.assign(house=houses.index)] * 3)
-    assert "duplicate" in fit(thrice, "--ignore", "house").err
-    tied = fit(thrice, "--group", "house")
-    assert "duplicate" not in tied.err
-    assert tied.answer["test_rows"] % 3 == 0
+    for option in ("--ignore", "--group"):
+        answer = fit(thrice, option, "house").answer
+        assert "copies of other rows add weight, but no evidence: 120 of 180 rows" in answer["notes"]
+        assert answer["test_rows"] == 12
 
 
 @pytest.mark.parametrize(

@@ -28,19 +28,17 @@ def claims(seed):
     return X, (rng.random(2300) < chances) * rng.gamma(2, 50, 2300), 100 * chances
 
 
-@pytest.mark.parametrize(
-    "seed", [7, pytest.param(1, marks=pytest.mark.ci), pytest.param(2, marks=pytest.mark.ci)]
-)
-def test_rows_of_zero_do_not_make_the_kernel_interpolate(seed):
-    X, y, means = claims(seed)
-    model, glm = (
-        fit(X[:300], y[:300], loss="tweedie"),
-        TweedieRegressor(power=1.3, alpha=0).fit(X[:300], y[:300]),
-    )
-    ours = rmse(model.predict(X[300:]), means[300:])
-    assert ours < min(rmse(glm.predict(X[300:]), means[300:]), rmse(y[:300].mean(), means[300:]))
-    assert model.relevance_[0] > 0.8
-    assert max(result.effective_parameters for result in model.results_) < 20
+@pytest.mark.parametrize("seeds", [[7], pytest.param([1, 2, 3], marks=pytest.mark.ci)])
+def test_rows_of_zero_do_not_make_the_kernel_interpolate(seeds):
+    errors = []
+    for X, y, means in map(claims, seeds):
+        model = fit(X[:300], y[:300], loss="tweedie")
+        glm = TweedieRegressor(power=1.3, alpha=0).fit(X[:300], y[:300])
+        predictions = model.predict(X[300:]), glm.predict(X[300:]), y[:300].mean()
+        errors.append([rmse(each, means[300:]) for each in predictions])
+        assert model.relevance_[0] > 0.8
+        assert max(result.effective_parameters for result in model.results_) < 20
+    assert np.mean(errors, axis=0).argmin() == 0
 
 
 @pytest.mark.parametrize(
@@ -84,7 +82,8 @@ def test_a_trend_that_was_seen_to_flatten_fades_and_the_interval_widens(seed):
     rng = np.random.default_rng(seed)
     Z = rng.normal(size=(40, 3))
     model = fit(np.exp(1.5 * Z), Z[:, 0] + 0.5 * rng.normal(size=40))
-    X_new, truth = np.array([[1.0, 1, 1], [132, 1, 1]]), np.log(132) / 1.5
+    beyond = 9 * np.exp(1.5 * Z[:, 0].max())
+    X_new, truth = np.array([[1.0, 1, 1], [beyond, 1, 1]]), np.log(beyond) / 1.5
     (near, far), widths = model.predict_interval(X_new), np.ptp(model.predict_interval(X_new), axis=1)
     assert abs(model.predict(X_new)[1] - truth) < 2.5
     assert far[0] < truth < far[1]

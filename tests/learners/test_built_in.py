@@ -36,17 +36,17 @@ def hump(n_rows, seed):
     ],
 )
 def test_each_finds_a_curve_under_each_loss(name, loss):
-    (X, truth, rng), (new, expected, _) = hump(200, 0), hump(300, 1)
+    (X, truth, rng), (new, expected, _) = hump(400, 0), hump(300, 1)
     y, expected = {
-        "squared": (truth + rng.normal(0, 0.2, 200), expected),
-        "quantile": (truth + rng.laplace(0, 0.2, 200), expected),
+        "squared": (truth + rng.normal(0, 0.2, 400), expected),
+        "quantile": (truth + rng.laplace(0, 0.2, 400), expected),
         "poisson": (rng.poisson(3 * np.exp(truth)), 3 * np.exp(expected)),
         "gamma": (rng.gamma(25, np.exp(truth) / 25), np.exp(expected)),
-        "outputs": (np.c_[truth, -truth] + rng.normal(0, 0.2, (200, 2)), np.c_[expected, -expected]),
+        "outputs": (np.c_[truth, -truth] + rng.normal(0, 0.2, (400, 2)), np.c_[expected, -expected]),
     }[loss]
     fitted = ms.AdaptiveRegressor(loss=loss.replace("outputs", "squared"), candidates=[name], random_state=0)
     assert fitted.fit(X, y).shares_.to_dict() == {name: pytest.approx(1)}
-    assert np.mean((fitted.predict(new) - expected) ** 2) < 0.08 * expected.var(axis=0).mean()
+    assert np.mean((fitted.predict(new) - expected) ** 2) < 0.06 * expected.var(axis=0).mean()
 
 
 @pytest.mark.ci
