@@ -14,7 +14,7 @@ _TIMES_CHANCE = 10  # and all copies together must be so many times as many as c
 _MOST_ROWS_PER_KIND, _KINDS_PER_COPY = 12, 4
 _MOST_HEAPS = 3  # so are a few rows that come far more often than any other, such as one of empty cells
 _SHARED_INPUTS = 0.1  # if so many of the distinct rows differ from another only in y, inputs repeat by nature
-_LEAST_KIN = 0.2  # the share of the rows that must repeat another's target and most of its cells
+_LEAST_KIN = 0.3  # so large a share of the rows must repeat another's target, and of their cells too
 _MOST_CELLS_FOR_KIN, _ANCHORS = 5e6, 3
 
 
@@ -66,6 +66,8 @@ def kin(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints | N
         some = np.flatnonzero(paired != partners)[:1000]
         own, other = _coarse(values[paired[some]]), _coarse(values[partners[some]])
         is_shared = ((own == other) | (np.isnan(own) & np.isnan(other))).mean(axis=0) > 0.9
+        if is_shared.sum() < max(_LEAST_KIN * len(is_shared), 2):
+            continue
         first = originals(_coarse(values[:, is_shared]), y, n_levels[is_shared], rows)
         if np.count_nonzero(np.bincount(first)[first] > 1) >= least:
             return np.unique(first, return_inverse=True)[1]

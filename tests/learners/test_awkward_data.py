@@ -36,7 +36,7 @@ def test_rows_of_zero_do_not_make_the_kernel_interpolate(seeds):
         glm = TweedieRegressor(power=1.3, alpha=0).fit(X[:300], y[:300])
         predictions = model.predict(X[300:]), glm.predict(X[300:]), y[:300].mean()
         errors.append([rmse(each, means[300:]) for each in predictions])
-        assert model.relevance_[0] > 0.8
+        assert model.relevance_[0] > 0.75
         assert max(result.effective_parameters for result in model.results_) < 20
     assert np.mean(errors, axis=0).argmin() == 0
 

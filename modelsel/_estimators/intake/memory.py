@@ -155,7 +155,7 @@ class Checked:
         if (sets := checked.sets_of_kin(design, values)) is not None:
             checked = attrs.evolve(checked, groups=sets)
             remarks.notes.append(
-                f"rows that share their target and most cells were validated together, in {sets.max() + 1:,} groups"
+                f"rows that share their target and many cells were validated together, in {sets.max() + 1:,} groups"
             )
         intake = checked.through(settings, design, remarks, values, **more)
         return intake._replace(originals=first) if len(checked.y) < len(first) else intake
