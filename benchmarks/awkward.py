@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import softmax, xlogy
+from scipy import special
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 from threadpoolctl import threadpool_limits
 
@@ -48,7 +48,7 @@ def targets(loss, trouble, signal, rng):
     if loss in CLASSES:
         logits = 1.5 * signal[:, None] * np.linspace(-0.5, 0.5, CLASSES[loss]) * (CLASSES[loss] - 1)
         logits[:, -1] -= 3.5 * (trouble == "rare")
-        return (rng.random((n, 1)) > softmax(logits, axis=1).cumsum(axis=1)).sum(axis=1)
+        return (rng.random((n, 1)) > special.softmax(logits, axis=1).cumsum(axis=1)).sum(axis=1)
     if loss in ("squared", "quantile"):
         y = signal + 0.7 * (rng.standard_t(2.5, n) if trouble == "tails" else rng.normal(size=n))
         return np.maximum(y - 1.5, 0) if trouble == "zeros" else y
@@ -92,7 +92,9 @@ def error(loss, y, predicted):
     if loss == "quantile":
         return mean_pinball_loss(y, predicted, alpha=Q)
     if loss == "negative-binomial":
-        return np.mean(xlogy(y, y / predicted) - (y + THETA) * np.log((y + THETA) / (predicted + THETA)))
+        return np.mean(
+            special.xlogy(y, y / predicted) - (y + THETA) * np.log((y + THETA) / (predicted + THETA))
+        )
     return mean_tweedie_deviance(
         y, predicted, power={"squared": 0, "poisson": 1, "tweedie": 1.4, "gamma": 2}[loss]
     )
