@@ -10,6 +10,7 @@ from modelsel._cli.terminal import remark, say, say_table
 from modelsel._compare.compare import compare
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import resample
+from modelsel._estimators.intake.kin import with_kin
 from modelsel._estimators.intake.memory import Checked
 from modelsel._estimators.settings import settings_of
 from modelsel._files.roles import Rows
@@ -30,9 +31,11 @@ def run(
     repeats: int,
     as_json: bool,
 ) -> None:
-    remark(data.task, *data.notes)
     checked = settings_of(settings.estimator(data))
-    rows = Checked.of(checked, data.X, data.y, data.weights, data.groups).intake(checked).rows
+    rows, notes = with_kin(
+        Checked.of(checked, data.X, data.y, data.weights, data.groups).intake(checked).rows
+    )
+    remark(data.task, *data.notes, *notes)
     single = Single(rows, encoded(rows), settings.model or Linear(), settings.regularizer)
     problem, scale = single.problem()
     chains = {label: single.chain(given) for label, given in strategies.items()}

@@ -14,8 +14,8 @@ _TIMES_CHANCE = 10  # and all copies together must be so many times as many as c
 _MOST_ROWS_PER_KIND, _KINDS_PER_COPY = 12, 4
 _MOST_HEAPS = 3  # so are a few rows that come far more often than any other, such as one of empty cells
 _SHARED_INPUTS = 0.1  # if so many of the distinct rows differ from another only in y, inputs repeat by nature
-_LEAST_KIN = 0.3  # so large a share of the rows must repeat another's target, and of their cells too
-_MOST_CELLS_FOR_KIN, _ANCHORS = 5e6, 3
+_LEAST_KIN = 0.3  # so large a share of the rows must repeat another's target and several of its cells
+_MOST_CELLS_FOR_KIN, _MOST_TARGETS, _ANCHORS = 5e6, 10, 3
 
 
 def originals(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints:
@@ -48,17 +48,21 @@ def originals(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> In
 
 def kin(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints | None:
     """Number the sets of rows that would be copies but for some columns or the last digits, as after a join."""
-    if issparse(values) or not values.shape[1]:
+    if issparse(values) or values.shape[1] < 2:
         return None
-    y = _coarse(y.reshape(len(y), -1))
-    rows_with_twins, targets = _repeated(list(y.T), rows)
+    found = (_kin(values, _coarse(each), n_levels, rows) for each in y.reshape(len(y), -1).T[:_MOST_TARGETS])
+    return next((each for each in found if each is not None), None)
+
+
+def _kin(values: Floats, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints | None:
+    rows_with_twins, targets = _repeated([y], rows)
     if len(rows_with_twins) < (least := _LEAST_KIN * len(rows)):
         return None
     # A column with many values that repeats with the target pairs the rows, and the pairs show what else they share.
     found = []
     for column in values.T[:: 1 + int(values.size // _MOST_CELLS_FOR_KIN)]:
         cells = _codes(_coarse(column[rows_with_twins]))
-        if cells.max() * _MOST_ROWS_PER_KIND >= len(cells):
+        if (cells.max() + len(rows) - len(cells)) * _MOST_ROWS_PER_KIND >= len(rows):
             at, kinds = _repeated([cells, targets], np.arange(len(cells)))
             found += [(len(np.unique(cells[at])), rows_with_twins[at], kinds)] * (len(at) >= least)
     for _, paired, kinds in sorted(found, key=lambda each: -each[0])[:_ANCHORS]:
@@ -66,7 +70,7 @@ def kin(values: Matrix, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints | N
         some = np.flatnonzero(paired != partners)[:1000]
         own, other = _coarse(values[paired[some]]), _coarse(values[partners[some]])
         is_shared = ((own == other) | (np.isnan(own) & np.isnan(other))).mean(axis=0) > 0.9
-        if is_shared.sum() < max(_LEAST_KIN * len(is_shared), 2):
+        if is_shared.sum() < np.clip(_LEAST_KIN * len(is_shared), 2, 3):
             continue
         first = originals(_coarse(values[:, is_shared]), y, n_levels[is_shared], rows)
         if np.count_nonzero(np.bincount(first)[first] > 1) >= least:

@@ -8,6 +8,7 @@ import attrs
 from sklearn.base import BaseEstimator
 
 from modelsel._estimators.intake.chunked import take_in
+from modelsel._estimators.intake.kin import with_kin
 from modelsel._estimators.settings import settings_of
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.calibration import Calibration
@@ -40,11 +41,11 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
     deadline, settings = time.perf_counter() + seconds, settings_of(estimator)
     rows, labels, classes, notes, _ = take_in(settings, X, y, sample_weight, groups, show)
     forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
-    rows = for_interpolation(rows) if forecasts else rows
+    rows, on_kin = with_kin(for_interpolation(rows) if forecasts else rows)
     trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
     with time_limit(trained_by - forecasts * seconds_to_forecast(seconds)):
         learnt = fit_targets(settings.learner, rows)
-    results, notes, intervals = list(learnt.results), [*learnt.notes, *notes], None
+    results, notes, intervals = list(learnt.results), [*learnt.notes, *notes, *on_kin], None
     predictor, shares = _predictor(rows, learnt, is_hurried=math.isfinite(seconds))
     if forecasts:
         with time_limit(trained_by):

@@ -9,6 +9,7 @@ import attrs
 
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
+from modelsel._estimators.intake.kin import with_kin
 from modelsel._estimators.intake.memory import Checked
 from modelsel._estimators.settings import settings_of
 from modelsel._files.roles import Rows
@@ -154,9 +155,9 @@ def _distinct(data: Rows, settings: Settings) -> Rows:
     checked = attrs.evolve(settings_of(settings.estimator(data)), validation=None)
     found = Checked.of(checked, data.X, data.y, data.weights, None).intake(checked)
     data = data if found.originals is None else merged(data, found.originals)
-    return (
-        attrs.evolve(data, groups=found.rows.groups) if data.groups is None and not data.time_order else data
-    )
+    if data.groups is not None or data.time_order:
+        return data
+    return attrs.evolve(data, groups=with_kin(found.rows)[0].groups)
 
 
 def _on_width(ratio: float) -> Iterator[str]:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import random_array
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import modelsel as ms
 from modelsel._data.copies import kin, originals
@@ -127,17 +127,44 @@ def test_rows_that_differ_only_in_a_joined_column_are_validated_together():
     assert "validated together, in 200 groups" in model.summary()
 
 
-@pytest.mark.parametrize("kind", ["classes", "gaps", "32 bits"])
+@pytest.mark.parametrize("kind", ["classes", "gaps", "32 bits", "wide", "two targets"])
 def test_kin_is_found_in_tables_of_many_kinds(kind):
-    X, y = joined(100, 0)
-    if kind == "32 bits":
-        X = X[:, :3]
-        X[1::3], y[1::3] = X[1::3].astype(np.float32), y[1::3].astype(np.float32)
-    X, y = (
-        np.where((X > [1, 1, 9, 1][: X.shape[1]]) & (kind == "gaps"), np.nan, X),
-        y > 0 if kind == "classes" else y,
-    )
+    (X, y), more = joined(100, 0), np.random.default_rng(0).normal(size=(300, 12))
+    is_rounded = np.arange(300) % 3 == 1
+    X, y = {
+        "classes": (X, y > 0),
+        "gaps": (np.where((X > 1) & (np.arange(4) != 2), np.nan, X), y),
+        "32 bits": (
+            np.where(is_rounded[:, None], X.astype(np.float32), X)[:, :3],
+            np.where(is_rounded, y.astype(np.float32), y),
+        ),
+        "wide": (np.hstack([X, more]), y),
+        "two targets": (X, np.column_stack([more[:, 0], y])),
+    }[kind]
     assert_array_equal(kin(X, y, np.zeros(X.shape[1], int), np.arange(300)), np.arange(300) // 3)
+
+
+def test_a_few_customers_with_many_orders_are_kin():
+    (X, y), at = noisy(150, 0), np.append(np.arange(150), np.arange(8).repeat(30))
+    X = np.column_stack([X[at], np.random.default_rng(0).random(len(at))])
+    assert_array_equal(kin(X, y[at], np.zeros(4, int), np.arange(len(at))), at)
+
+
+@pytest.mark.parametrize(("n_columns", "note"), [(4, "in 102 groups"), (3, "199 of 300 rows")])
+def test_a_class_of_one_customer_is_learnt_and_the_others_stay_together(n_columns, note):
+    X, y = joined(100, 0)
+    classes = np.where(np.arange(300) < 3, 2, y > 0)
+    model = ms.AdaptiveClassifier(ms.Linear()).fit(X[:, :n_columns], classes)
+    assert note in model.summary()
+    assert model.classes_.tolist() == [0, 1, 2]
+
+
+def test_folds_along_a_date_do_not_hide_kin():
+    X, y = joined(100, 0)
+    at = np.random.default_rng(0).permutation(300)
+    table = pd.DataFrame(X[at], columns=list("abcd")).assign(day=pd.date_range("2024-01-01", periods=300))
+    model = ms.AdaptiveRegressor(validation=TimeSeriesSplit(), candidates=["linear"]).fit(table, y[at])
+    assert "in 100 groups" in model.summary()
 
 
 @pytest.mark.parametrize("n_rows", [60, 500, 20_000])

@@ -116,6 +116,18 @@ def test_under_a_log_link_the_rate_follows_the_last_rows(loss):
     assert held(model, table[PAST:], y[PAST:]) > 0.82
 
 
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_a_weekday_that_is_always_0_stays_so(loss):
+    means = 80.0 * (DAYS % 7 > 0)
+    model = fitted(X, np.random.default_rng(0).poisson(means), loss=loss)
+    assert_allclose(model.predict(X[PAST:]), means[PAST:], atol=1, rtol=0.05)
+
+
+def test_counts_that_have_stopped_are_not_forecast_at_their_former_level():
+    model = fitted(X, np.random.default_rng(0).poisson(50.0 * (DAYS < PAST - 10)), loss="poisson")
+    assert model.predict(X[PAST : PAST + 7]).max() < 10
+
+
 def test_a_quantile_lies_further_from_the_level_the_later_it_is():
     model = fitted(X, DAYS / 10 + NOISE, loss=ms.Quantile(0.9))
     assert error(model, X[PAST:], DAYS[PAST:] / 10 + 1.28) < 0.4

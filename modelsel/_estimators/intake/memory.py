@@ -9,13 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._data import limits
-from modelsel._data.copies import kin, originals
+from modelsel._data.copies import originals
 from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
 from modelsel._data.splits import Splits, Validation, is_foreign, make_splits, warn_of_split_groups
 from modelsel._design import frames
 from modelsel._design.design import Design
 from modelsel._design.encoding import MOST_DENSE_LEVELS
 from modelsel._design.plan import Remarks, Sample
+from modelsel._estimators.intake.kin import n_levels
 from modelsel._estimators.intake.suspicions import suspicions
 from modelsel._estimators.intake.targets import (
     class_targets,
@@ -31,7 +32,6 @@ from modelsel._learners.rows import TrainingRows
 
 # Terms keep up to this share of copies as they are, so that a table with a few gives the figures that R gives.
 _FEW_COPIES = 0.1
-_FEWEST_SETS = 5  # of rows that are nearly copies, in each class: with fewer, they cannot fill the folds
 
 
 class Intake(NamedTuple):
@@ -144,30 +144,21 @@ class Checked:
         """Learn a design and read the rows through it. If some are copies, start again without those."""
         (design, remarks), counted = self.design(settings), np.flatnonzero(self.weights)
         values = self.values(design)
-        first = originals(values, self.y, _n_levels(design), counted)
-        count, checked = np.count_nonzero(first != np.arange(len(first))), self
-        if count > design.counts_weights * _FEW_COPIES * len(counted):
-            design, remarks = (checked := self.merged(first)).design(settings)
-            values = checked.values(design)
-            remarks.notes.append(
-                f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows"
-            )
-        if (sets := checked.sets_of_kin(design, values)) is not None:
-            checked = attrs.evolve(checked, groups=sets)
-            remarks.notes.append(
-                f"rows that share their target and many cells were validated together, in {sets.max() + 1:,} groups"
-            )
-        intake = checked.through(settings, design, remarks, values, **more)
-        return intake._replace(originals=first) if len(checked.y) < len(first) else intake
-
-    def sets_of_kin(self, design: Design, values: Matrix) -> Ints | None:
-        """Give the groups that the rows themselves prove, unless the user has said how to validate."""
-        if self.groups is not None or self.validation is not None or design.counts_weights:
-            return None
-        if (sets := kin(values, self.y, _n_levels(design), np.flatnonzero(self.weights))) is None:
-            return None
-        classes = np.zeros(len(sets)) if self.classes is None else self.y
-        return sets if pd.Series(sets).groupby(classes).nunique().min() >= _FEWEST_SETS else None
+        first = originals(values, self.y, n_levels(design), counted)
+        if self.classes is not None:  # a class needs two rows to be validated, so a lone one keeps a copy
+            for own in (counted[at] for at in pd.Series(counted).groupby(self.y[counted]).indices.values()):
+                if (first[own] == own[0]).all():
+                    first[own[1:2]] = own[1:2]
+        count = np.count_nonzero(first != np.arange(len(first)))
+        if count <= design.counts_weights * _FEW_COPIES * len(counted):
+            return self.through(settings, design, remarks, values, **more)
+        design, remarks = (merged := self.merged(first)).design(settings)
+        remarks.notes.append(
+            f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows"
+        )
+        return merged.through(settings, design, remarks, merged.values(design), **more)._replace(
+            originals=first
+        )
 
     def through(
         self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any
@@ -192,10 +183,6 @@ class Checked:
             **more,
         )
         return Intake(rows, self.labels, self.classes, remarks.notes)
-
-
-def _n_levels(design: Design) -> Ints:
-    return np.array([each.n_levels for each in design.inputs])
 
 
 def _listed_folds(

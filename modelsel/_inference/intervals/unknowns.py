@@ -6,7 +6,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 from modelsel._prediction.predictor import Predictor
 
-_LEAST_RELEVANCE, _MOST_ROWS = 1e-4, 300
+_LEAST_RELEVANCE, _MOST_ROWS, _MOST_TRIED, _MOST_CELLS = 1e-4, 200, 10, 2_000_000
 
 
 @attrs.frozen(eq=False)
@@ -25,19 +25,25 @@ def unknowns_of(predictor: Predictor, values: Matrix, relevance: Floats) -> Unkn
     if issparse(values) or predictor.design.reads_sparse:
         return None
     design, some = predictor.design, values[:: 1 + len(values) // _MOST_ROWS]
-    outputs, offset = predictor.mean_outputs(some), design.offset(some)
-    variances = (outputs if offset is None else outputs - offset).var(axis=0)
     shares = relevance[design.sources]
-    shares[list(design.groupings.values())] = 0  # a random effect knows its own variance
+    # A random effect knows its own variance, and an offset is never empty.
+    shares[[*design.groupings.values(), *design.offsets.values()]] = 0
     for position in np.flatnonzero(shares > _LEAST_RELEVANCE):
-        if not (column := design.inputs[position]).n_levels:
-            shares[position] *= column.imputes_gaps
-            continue
-        if predictor.is_linear:  # a new level may count as the commonest, whose effect is not the mean one
-            moves = predictor.mean_outputs(design.without(some, design.sources[position])) - outputs
-            shares[position] = np.square(moves).mean(axis=0).sum() / (variances.sum() + 1e-300)
+        shares[position] *= bool(design.inputs[position].n_levels or design.inputs[position].imputes_gaps)
+    if not len(positions := np.flatnonzero(shares > _LEAST_RELEVANCE)):
+        return None
+    # The main columns are emptied and tried. For the others, their relevance must do.
+    main = positions[
+        np.argsort(-shares[positions], kind="stable")[: min(_MOST_TRIED, _MOST_CELLS // some.size)]
+    ]
+    emptied = np.tile(some, (1 + len(main), 1, 1))
+    emptied[1 + np.arange(len(main)), :, main] = np.nan
+    tried = predictor.mean_outputs(emptied.reshape(-1, some.shape[1])).reshape(*emptied.shape[:2], -1)
+    outputs = tried[0]
+    variances = (outputs if (offset := design.offset(some)) is None else outputs - offset).var(axis=0)
+    shares[main] = np.square(tried[1:] - outputs).mean(axis=1).sum(axis=1) / (variances.sum() + 1e-300)
+    for position in (each for each in positions if design.inputs[each].n_levels):
         # A level with one row was new to its fold, so the residuals show that much already.
         counts = np.unique(values[:, position], return_counts=True)[1]
         shares[position] *= 1 - np.count_nonzero(counts == 1) / len(values)
-    positions = np.flatnonzero(shares > _LEAST_RELEVANCE)
     return Unknowns(positions, shares[positions], variances)

@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from modelsel._design.design import Calendar
 from modelsel._inference.intervals.calibration import OutOfFold
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import listed
 from modelsel._learners.forecasting.axis import time_axis
 from modelsel._learners.forecasting.levels import track
@@ -35,6 +35,8 @@ _LEAST_REFERENCE = 0.05  # of its largest value. A ratio to something that comes
 _FARTHEST = 6.0  # median absolute residuals, which is four standard deviations of normal noise
 _DATE_EFFECT = 0.3  # on a link's scale: over a smaller change, the link is nearly straight
 _NEWTON_STEPS = 4
+_DEPTH = 7.0  # on a link's scale: so far below the usual level counts as none at all
+_CLOSED = 2 / _DEPTH**2  # the weight at which its square is a Poisson 0's deviance from that level
 _LEAST_WEIGHT = 1e-6  # of the mean information, which a class that is never in doubt lacks
 # How many spans of the training dates a trend may last. A line may go on, growth by a factor must not run off, and
 # log odds would soon claim a certainty that no rows have shown.
@@ -52,12 +54,13 @@ class Forecasting(NamedTuple):
 
 
 class _Series(NamedTuple):
-    """One output's mean at each date, and the weight behind it."""
+    """One output's mean at each date, the weight behind it, and which dates were closed."""
 
     output: int
     days: Floats
     means: Floats
     weights: Floats
+    is_closed: Bools | bool = False
 
 
 def seconds_to_forecast(seconds: float) -> float:
@@ -83,6 +86,9 @@ def learn_forecast(given: TrainingRows, predictor: Predictor, relevance: Floats)
             series = _Series(
                 output, days, _means(dates, targets, masses), np.bincount(dates, masses).astype(float)
             )
+            if capabilities.has_link(rows.loss):
+                observed = _means(dates, rows.targets[at, output], rows.weights[at])
+                series = _with_closed_days(series, np.isin(observed, [0, int(rows.loss.is_categorical)]))
             found, forecasts = _paths(rows, axis, series, deadline)
             paths, common[:, output] = paths + found, forecasts[dates]
     forecast, outputs = attrs.evolve(forecast, paths=tuple(paths)), common * factors + amounts
@@ -183,9 +189,25 @@ def _working_targets(
     return fitted + moves - by_date(gradients) / by_date(curvatures), weights * information
 
 
+def _with_closed_days(series: _Series, is_at_bound: Bools) -> _Series:
+    """Give weight to the dates at which the target is 0 and was sure to be, such as a shop's Sundays.
+
+    The loss is flat there, so least squares would ignore them, although they speak loudly against a usual level.
+    """
+    usual, centre = series.weights.mean(), np.average(series.means, weights=series.weights)
+    is_closed = (
+        is_at_bound & (series.weights < _CLOSED * usual) & (np.abs(series.means - centre) > _DEPTH / 2)
+    )
+    return series._replace(
+        means=np.where(is_closed, centre + np.clip(series.means - centre, -_DEPTH, _DEPTH), series.means),
+        weights=np.where(is_closed, _CLOSED * usual, series.weights),
+        is_closed=is_closed,
+    )
+
+
 def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float) -> tuple[list[Path], Floats]:
     """Forecast a series, and its logarithm too if it has one. Also give what they forecast for each next date."""
-    output, days, means, weights = series
+    output, days, means, weights, is_closed = series
     paths, forecasts, likelihoods = list[Path](), [], []
     recency = np.exp((days - days[-1]) / np.ptp(days))
     has_log = not capabilities.has_link(rows.loss) and means.min() > 0
@@ -202,7 +224,10 @@ def _paths(rows: TrainingRows, axis: Calendar, series: _Series, deadline: float)
             if is_exponential
             else _LASTING_LINE
         )
-        level, expected, error = track(days, scaled - fitted, weights, lasting)
+        # A closure that the seasons foresee says nothing of the level.
+        telling = ~(is_closed & (fitted < np.average(fitted, weights=weights) - _DEPTH / 2))
+        level, expected, error = track(days[telling], (scaled - fitted)[telling], weights[telling], lasting)
+        expected = np.interp(days, days[telling], expected)
         lift = _lift(scaled - fitted - expected, weights * recency**4) if is_log else 0.0
         level = attrs.evolve(
             level, first=level.first + lift, last=level.last + lift, variances=level.variances + variance
