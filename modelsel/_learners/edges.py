@@ -15,6 +15,9 @@ from modelsel._prediction.predictor import Predictor
 _MOST_ROWS, _MOST_NUMBERS = 2000, 200  # of more numbers, the least relevant ones hardly move a prediction
 _MARGIN = 0.1  # among collinear columns, holding back one that is a little out would break their agreement
 _ROWS_TO_MOVE, _FEW_ROWS = 20, 16
+_POWER_OF_ODDS = 3
+_LARGEST_STEP = 1.5  # in a logarithm. Where a line says that nothing happens, no row can show that it bends
+_LEAST_CURVATURE = 0.05  # of the mean one
 _ALIKE = 8  # a power of the correlation, which leaves only columns that are nearly the same
 
 
@@ -57,8 +60,9 @@ def edges_of(
         along = slopes * ((points - low) / (high - low) - numbers[every].mean(axis=0))[:, :, None]
         missed = along - _rises(predictor, values[every], positions, points)
         steps = missed * ends.straightness * np.maximum(2 - twins, 0)
-    if capabilities.link_name(rows.loss) == "log":
-        ends = _tamed(ends, len(at))
+    if rows.loss.is_categorical or capabilities.link_name(rows.loss) == "log":
+        ends = _tamed(ends, len(at), rows.loss.is_categorical)
+        steps = np.clip(steps, -_LARGEST_STEP, _LARGEST_STEP)
     return Edges(
         positions=positions,
         low=low,
@@ -71,11 +75,15 @@ def edges_of(
     )
 
 
-def _tamed(ends: End, n_rows: int) -> End:
-    """Under a log link, only a line that enough rows bear out goes on exponentially. Any other grows like a root."""
-    distrust = np.minimum(4 * (1 - ends.straightness) ** 2 + (_FEW_ROWS / n_rows) ** 4, 1)
-    slopes = ends.slopes + distrust**2 * (np.clip(ends.slopes, -1, 1) - ends.slopes)
-    return ends._replace(slopes=slopes, fadings=np.maximum(ends.fadings, 2 * np.abs(slopes) * distrust**2))
+def _tamed(ends: End, n_rows: int, is_odds: bool) -> End:
+    """A slope makes a rate or odds grow exponentially. Unless enough rows bear out a line, they grow like a root.
+
+    Odds never grow faster than a power, since a certainty that is wrong costs without limit.
+    """
+    distrust = np.minimum(4 * (1 - ends.straightness) ** 2 + (_FEW_ROWS / n_rows) ** 4, 1) ** 2
+    slopes = ends.slopes + distrust * (np.clip(ends.slopes, -1, 1) - ends.slopes)
+    least = np.abs(slopes) * np.maximum(2 * distrust, is_odds / _POWER_OF_ODDS)
+    return ends._replace(slopes=slopes, fadings=np.maximum(ends.fadings, least))
 
 
 def _outputs(predictor: Predictor, values: Floats) -> Floats:
@@ -95,7 +103,9 @@ def _derivatives(rows: TrainingRows, outputs: Floats, targets: Floats, weights: 
     curvatures = capabilities.curvatures(rows.loss, outputs, targets)
     if not capabilities.has_link(rows.loss):  # a quantile's is 0 at most rows
         curvatures = np.tile(weights @ curvatures, (len(weights), 1))
-    return Derivatives(weights, rows.loss.gradient(outputs, targets), curvatures + 1e-100)
+    # Where a line is sure and wrong, the loss is flat, and a Newton step from there would be without bound.
+    curvatures = np.maximum(curvatures, _LEAST_CURVATURE * weights @ curvatures + 1e-100)
+    return Derivatives(weights, rows.loss.gradient(outputs, targets), curvatures)
 
 
 def _twins(numbers: Floats) -> Floats:

@@ -190,3 +190,13 @@ def test_intervals_allow_for_a_cell_that_training_always_knew(column, options, t
     X = X[400:].assign(**{column: np.nan if column == "x" else "new"})
     lower, upper = ms.load(tmp_path / "model.json").predict_interval(X).T
     assert np.mean((lower <= y[400:]) & (y[400:] <= upper)) == pytest.approx(0.9, abs=0.06)
+
+
+@far_values
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skewed_column_makes_no_class_impossible_beyond_its_range(seed):
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(600, 1))
+    y = (2 * np.tanh(1.5 * Z) * [-1, 0, 1] + rng.gumbel(size=(600, 3))).argmax(axis=1)
+    model = ms.AdaptiveClassifier(candidates=["linear", "trees"], random_state=0).fit(np.exp(1.5 * Z), y)
+    assert model.predict_proba([[3 * np.exp(1.5 * Z.max())]]).min() > 1e-3  # the truth is 0.016
