@@ -41,6 +41,7 @@ def test_bad_input_gives_one_message_and_status_2(modelsel, arguments, cause):
     assert cause in ran.err
 
 
+@pytest.mark.ci
 def test_pruning_names_the_columns_that_it_kept(modelsel, tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"size": rng.normal(size=150), "town": rng.choice(list("abc"), 150)})

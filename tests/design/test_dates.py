@@ -152,7 +152,12 @@ def test_a_word_among_dates_is_named_and_seasons_stay_categories():
         lambda when: when.astype(str),
         lambda when: when.dt.strftime("%Y-%m-%dT%H:%M%z"),
         lambda when: when.astype(str).map(datetime.datetime.fromisoformat),
-        lambda when: when.dt.tz_convert("dateutil/America/New_York"),
+        pytest.param(
+            lambda when: when.dt.tz_convert("dateutil/America/New_York"),
+            marks=pytest.mark.skipif(
+                pd.__version__ < "3", reason="pandas 2 cannot list times in a zone of dateutil 4"
+            ),
+        ),
     ],
 )
 def test_times_with_several_offsets_follow_the_written_clock(stored):

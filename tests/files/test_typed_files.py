@@ -158,6 +158,8 @@ def test_a_formula_has_its_saved_value_unless_that_is_a_placeholder(read, read_s
     "kind", ["string[pyarrow]", pd.ArrowDtype(pa.string()), pd.ArrowDtype(pa.string_view())]
 )
 def test_parquet_strings_are_no_numbers(read, houses, kind):
+    if "view" in str(kind):
+        pytest.importorskip("pyarrow", "21", reason="older ones cannot write this type")
     versions, shops = [f"1.{i % 15}" for i in range(60)], ["2134", "77"] * 30
     table = houses.assign(version=pd.array(versions, kind), shop=pd.array(shops, kind), price=versions)
     table.to_parquet("t.parquet")

@@ -129,6 +129,7 @@ def test_three_fits_that_each_run_a_second_over_share_one_limit(line, watch_fits
     assert spent == sorted(spent)
 
 
+@pytest.mark.ci
 def test_rows_from_a_join_stay_on_one_side_of_the_test(fit):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(150, 3)).repeat(3, axis=0), columns=["a", "b", "price"])

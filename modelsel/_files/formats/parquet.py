@@ -20,9 +20,13 @@ def read_parquet(data: bytes, dialect: Dialect) -> Table:
     size, schema = file.metadata, file.schema_arrow
     limits.check_cells(size.num_rows, size.num_columns)
     limits.check_file(sum(size.row_group(i).total_byte_size for i in range(size.num_row_groups)))
-    # As a dictionary, a long text that many rows share is unpacked once.
+    written = (schema.pandas_metadata or {}).get("columns", [])
+    # As a dictionary, a long text that many rows share is unpacked once. pandas 2 takes none for Arrow's own strings.
+    plain = {each["name"] for each in written if each["numpy_type"] == "string[pyarrow]"}
     flat = [
-        field.name for field in schema if not (field.type.num_fields or str(field.type).endswith("_view"))
+        field.name
+        for field in schema
+        if not (field.type.num_fields or str(field.type).endswith("_view") or field.name in plain)
     ]
     # In nanoseconds, Spark's timestamps would wrap around after the year 2262.
     table = parquet.ParquetFile(
@@ -34,7 +38,6 @@ def read_parquet(data: bytes, dialect: Dialect) -> Table:
         {i: _as_cells(column) for i, (_, column) in enumerate(frame.reset_index(drop=True).items())}
     )
     # Only pandas' own record tells a category of numbers from amounts.
-    written = (schema.pandas_metadata or {}).get("columns", [])
     categories = [each["name"] for each in written if each["pandas_type"] == "categorical"]
     categories += [field.name for field in schema if pa.types.is_dictionary(field.type)]
     cells.index, cells.columns = range(1, len(cells) + 1), [trimmed(str(name)) for name in frame.columns]
