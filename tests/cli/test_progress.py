@@ -14,7 +14,7 @@ def test_the_version_is_the_installed_one(modelsel):
     assert modelsel("--version") == (0, f"modelsel {ms.__version__}\n", "")
 
 
-@pytest.mark.parametrize("model", ["linear", "auto"])
+@pytest.mark.parametrize("model", ["linear", pytest.param("auto", marks=pytest.mark.ci)])
 def test_the_last_line_of_progress_describes_the_chosen_model(modelsel, tmp_path, model):
     table, out = tmp_path / "table.csv", tmp_path / "model.json"
     table.write_text("\n".join(CONCRETE.read_text().splitlines()[::25]))

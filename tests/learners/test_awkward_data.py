@@ -121,7 +121,7 @@ def test_a_named_net_keeps_its_predictions_but_not_its_confidence_beyond_the_ran
     assert lower < 9 < upper
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 def test_on_pure_noise_it_is_about_as_good_as_a_constant():
     ratios = []
     for seed in range(6):

@@ -120,7 +120,7 @@ def test_nested_strategies_pass_the_kit(name, options):
     check_strategy(ms.strategy(name, nested=True, **options))
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 @pytest.mark.parametrize("n_true", [0, 4])
 def test_the_nested_error_is_honest_and_the_papers_is_not(n_true):
     errors = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "nested.py"))["errors"]
@@ -142,7 +142,7 @@ def test_too_few_groups_to_nest_are_refused_before_any_training(name):
         ms.strategy(name, nested=True).check(problem)
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 def test_a_nets_folds_stay_in_the_minima_that_were_tuned():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 3))

@@ -11,7 +11,7 @@ from modelsel._estimators.intake import memory
 from modelsel._learners import several_targets
 from modelsel._saving import records
 
-LOSSES = ("squared", "quantile", "gamma", "tweedie", "poisson", "negative-binomial")
+OTHER_LOSSES = ("quantile", "gamma", "poisson", "negative-binomial")
 
 
 @testing.parametrize_with_checks(
@@ -28,9 +28,15 @@ def test_named_models_have_them(check):
 
 @pytest.mark.ci
 @testing.parametrize_with_checks(
-    [*(ms.AdaptiveRegressor(loss=loss) for loss in LOSSES), ms.AdaptiveClassifier()], tables=2
+    [ms.AdaptiveRegressor(), ms.AdaptiveRegressor(loss="tweedie"), ms.AdaptiveClassifier()], tables=2
 )
-def test_the_default_model_has_them_under_every_loss(check):
+def test_the_default_model_has_them(check):
+    check()
+
+
+@pytest.mark.slow
+@testing.parametrize_with_checks([ms.AdaptiveRegressor(loss=loss) for loss in OTHER_LOSSES], tables=2)
+def test_the_default_model_has_them_under_the_other_losses(check):
     check()
 
 
