@@ -79,7 +79,7 @@ def _kin(values: Floats, y: NDArray[Any], n_levels: Ints, rows: Ints) -> Ints | 
 
 
 def _coarse(cells: NDArray[Any]) -> NDArray[Any]:
-    """Drop the digits that a file with 32 bits to a number loses. Whole numbers, such as codes, keep theirs."""
+    """Drop the digits that a file with 32 bits to a number loses. Large numbers may be codes, and keep theirs."""
     if cells.dtype != np.float64:
         return cells
     return np.where(np.abs(cells) < 2**23, np.clip(cells, -(2**23), 2**23).astype(np.float32), cells)

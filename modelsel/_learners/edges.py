@@ -35,7 +35,7 @@ def edges_of(
     positions, columns, low, high = positions[chosen], columns[chosen], low[chosen], high[chosen]
     at = sample_of(rows, _MOST_ROWS)
     values, weights = rows.X[at], rows.weights[at] / rows.weights[at].sum()
-    own, X = _outputs(predictor, values), design(values)
+    own, X = predictor.mean_outputs(values), design(values)
     if line is None:
         straight, slopes = np.tile(weights @ own, (len(at), 1)), np.zeros((len(chosen), rows.n_outputs))
     else:
@@ -86,17 +86,12 @@ def _tamed(ends: End, n_rows: int, is_odds: bool) -> End:
     return ends._replace(slopes=slopes, fadings=np.maximum(ends.fadings, least))
 
 
-def _outputs(predictor: Predictor, values: Floats) -> Floats:
-    pairs = zip(predictor.members, predictor.outputs(values), strict=True)
-    return np.asarray(sum(member.share * each for member, each in pairs))
-
-
 def _rises(predictor: Predictor, values: Floats, positions: Ints, points: Floats) -> Floats:
     """Give the mean change of the outputs when each number is moved to each of its two `points`."""
     moved = np.tile(values, (*points.shape, 1, 1))
     moved[:, np.arange(len(positions)), :, positions] = points.T[:, :, None]
-    outputs = _outputs(predictor, moved.reshape(-1, values.shape[1])).reshape(*moved.shape[:3], -1)
-    return np.asarray((outputs - _outputs(predictor, values)).mean(axis=2))
+    outputs = predictor.mean_outputs(moved.reshape(-1, values.shape[1])).reshape(*moved.shape[:3], -1)
+    return np.asarray((outputs - predictor.mean_outputs(values)).mean(axis=2))
 
 
 def _derivatives(rows: TrainingRows, outputs: Floats, targets: Floats, weights: Floats) -> Derivatives:

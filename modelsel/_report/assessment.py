@@ -11,6 +11,7 @@ from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.intake.kin import with_kin
 from modelsel._estimators.intake.memory import Checked
+from modelsel._estimators.settings import Settings as FitSettings
 from modelsel._estimators.settings import settings_of
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
@@ -103,11 +104,13 @@ class Assessment:
 
 
 def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
-    settings_of(settings.estimator(data))
+    checked = settings_of(settings.estimator(data))
     schedule = _Schedule(settings.max_seconds, show)
     # The fit on all rows will give these warnings again, with the right counts.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        distinct = data if data.chunks is not None else _distinct(data, settings)
+        distinct = (
+            data if data.chunks is not None else _distinct(data, attrs.evolve(checked, validation=None))
+        )
         training, test = split(distinct, settings.seed)
         scorer = Scorer(training, test)
         linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
@@ -147,12 +150,11 @@ def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
     )
 
 
-def _distinct(data: Rows, settings: Settings) -> Rows:
+def _distinct(data: Rows, checked: FitSettings) -> Rows:
     """Merge copies, and group what are nearly copies, as the fits will.
 
     Before any time is spent, this also refuses a table beyond the limits and terms that do not suit it.
     """
-    checked = attrs.evolve(settings_of(settings.estimator(data)), validation=None)
     found = Checked.of(checked, data.X, data.y, data.weights, None).intake(checked)
     data = data if found.originals is None else merged(data, found.originals)
     if data.groups is not None or data.time_order:
