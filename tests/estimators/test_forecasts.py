@@ -128,6 +128,13 @@ def test_counts_that_have_stopped_are_not_forecast_at_their_former_level():
     assert model.predict(X[PAST : PAST + 7]).max() < 10
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("day", [3, 20])
+def test_one_event_in_a_month_of_zeros_starts_no_growth(day):
+    model = ms.AdaptiveRegressor(loss="poisson", random_state=0).fit(X[:30], 500 * (DAYS[:30] == day))
+    assert model.predict(X[30:70]).max() < 500
+
+
 def test_a_quantile_lies_further_from_the_level_the_later_it_is():
     model = fitted(X, DAYS / 10 + NOISE, loss=ms.Quantile(0.9))
     assert error(model, X[PAST:], DAYS[PAST:] / 10 + 1.28) < 0.4

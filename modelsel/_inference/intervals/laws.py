@@ -59,7 +59,9 @@ class Counts(Law):
         from scipy.optimize import minimize_scalar
 
         def cost(log_excess: float) -> float:
-            return -len(y) * float(shares @ cls(np.exp(log_excess))._counts(means).logpmf(y))
+            logs = cls(np.exp(log_excess))._counts(means).logpmf(y)
+            # A mean that rounds to 0 rules out any count, whatever the excess.
+            return -len(y) * float(shares @ np.nan_to_num(logs, neginf=np.log(_TINY)))
 
         low = np.log(np.clip(least, _LEAST_EXCESS, _MOST_EXCESS))
         best = minimize_scalar(cost, bounds=(low, np.log(_MOST_EXCESS) + 1), options={"xatol": 0.02})

@@ -186,7 +186,9 @@ def _working_targets(
     for _ in range(_NEWTON_STEPS):
         moves -= np.clip((by_date(gradients) + decay * moves) / (by_date(curvatures) + decay), -1, 1)
         gradients, curvatures = derivatives(fitted + moves)
-    return fitted + moves - by_date(gradients) / by_date(curvatures), weights * information
+    # Where the model ruled out what happened, the step has no bound. No rate below one in all rows can be known.
+    steps = np.clip(by_date(gradients) / by_date(curvatures), -len(at), len(at))
+    return fitted + moves - steps, weights * information
 
 
 def _with_closed_days(series: _Series, is_at_bound: Bools) -> _Series:
