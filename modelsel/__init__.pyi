@@ -4,6 +4,7 @@ from modelsel._compare.compare import compare as compare
 from modelsel._compare.comparison import Comparison as Comparison
 from modelsel._compare.resampling import resample as resample
 from modelsel._data.splits import Holdout as Holdout
+from modelsel._estimators.anova import anova as anova
 from modelsel._estimators.estimators import AdaptiveClassifier as AdaptiveClassifier
 from modelsel._estimators.estimators import AdaptiveRegressor as AdaptiveRegressor
 from modelsel._interfaces.column_kind import ColumnKind as ColumnKind
@@ -35,6 +36,7 @@ from modelsel._problem.curvature import Curvature as Curvature
 from modelsel._problem.evaluation import Evaluation as Evaluation
 from modelsel._problem.fit import Fit as Fit
 from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation as LeaveOneOutEvaluation
+from modelsel._problem.marginal.likelihood import MarginalLikelihood as MarginalLikelihood
 from modelsel._problem.parts import Parts as Parts
 from modelsel._problem.problem import Problem as Problem
 from modelsel._registry.hooks import hookimpl as hookimpl

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from modelsel._files.roles import Roles
     from modelsel._report.settings import Settings
 
-_LOSSES = "squared, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's."
+_LOSSES = "squared, binomial, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's."
 _REGULARIZERS = "lasso, elastic-net, group-lasso, weight-decay or a plugin's."
 _KINDS = "number, category, date, text, ignore or a plugin's kind."
 

@@ -25,7 +25,6 @@ from modelsel._interfaces.errors import InputError, listed, suggestion
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
 
-INTERCEPT = "Intercept"
 _FEW_ROWS = 16  # up to so many, reading cell by cell is quicker than a call of pandas for each column
 
 
@@ -161,15 +160,20 @@ class Design(Feature):
         """For each input, the position of the table's column that it comes from."""
         return np.array([self.positions[each.name] for each in self.inputs], dtype=np.intp)
 
+    @property
+    def optional(self) -> set[str]:
+        """The names of the columns that only group the rows. Without them, the population is predicted."""
+        return set()
+
     @cached_property
     def needed(self) -> list[str]:
-        """The names of the table's columns that it reads."""
-        return [self.names[position] for position in np.unique(self.sources)]
+        """The names of the columns that a table must have."""
+        return [name for at in np.unique(self.sources) if (name := self.names[at]) not in self.optional]
 
     @cached_property
     def takes_text(self) -> bool:
         """Whether any of its columns holds something else than plain numbers."""
-        return any(type(each) is not Number for each in (*self.columns, *self.inputs))
+        return any(type(each.as_given) is not Number for each in (*self.columns, *self.inputs))
 
     @cached_property
     def offsets(self) -> dict[Offset, int]:
@@ -183,6 +187,7 @@ class Design(Feature):
 
     def offset_of(self, table: pd.DataFrame) -> Floats:
         """Give the offset of a table's rows, without reading its other columns."""
+        table = with_parts(table, (self.columns[self.positions[term.column.name]] for term in self.offsets))
         given = {term: term.column.read(table[term.column.name]) for term in self.offsets}
         for term, values in given.items():
             term.check(values, table.index)

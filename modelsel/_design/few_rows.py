@@ -7,10 +7,11 @@ import numpy as np
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Input
 from modelsel._design.columns.number import Number
-from modelsel._design.design import INTERCEPT, Design
+from modelsel._design.design import Design
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.grids import grid_of
-from modelsel._design.terms.kinds import Missing, Plain, Random, Smooth, Term
+from modelsel._design.terms.kinds import INTERCEPT, Missing, Plain, Smooth, Term
+from modelsel._design.terms.random import Grouped
 from modelsel._design.terms.values import Values
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
@@ -43,10 +44,15 @@ class RowCounts:
     def safe_points(self, text: str) -> Bools:
         """Mark the points of a term's grid, except its rare levels and the ends where its extreme rows lie."""
         term = self._term(text)
+        if isinstance(term, Grouped):  # a series has an effect for each row, and so none of a level
+            return np.asarray(np.append(self._cell_counts(term), 0)[term.effects()[1]] >= FEWEST_ROWS) & (
+                not self._is_about_a_few(term)
+            )
         grid = grid_of(term)[0]
         is_shown = self._are_common(term, grid) & (not self._is_about_a_few(term))
         is_cycle = isinstance(term, Smooth) and term.splines[0].period
-        for column in () if is_cycle or isinstance(term, Random | Missing) else _numbers(term):
+        measures = term.measures if isinstance(term, Smooth) else _numbers(term)
+        for column in () if is_cycle or isinstance(term, Missing) else measures:
             is_slope = isinstance(term, Plain) and len(term.inputs) == 1  # its grid counts from the mean
             points = grid.numbers[column.name] + is_slope * column.mean
             low, high = inner_range(self._column(column))
@@ -78,6 +84,9 @@ class RowCounts:
 
     def _cell_counts(self, term: Term) -> Ints:
         """Count the rows of each combination of a term's levels, in the order of `Plain.cells`."""
+        if isinstance(term, Grouped) and isinstance(self._design, Terms):
+            codes = term.group.codes(self._design.by_name(self._values))
+            return np.bincount(codes[codes >= 0], minlength=term.group.n_levels)
         cells, n_cells = np.zeros(len(self._values)), 1
         for column in _categories(term):
             cells, n_cells = cells * len(column.levels) + self._column(column), n_cells * len(column.levels)

@@ -31,6 +31,7 @@ def read_inputs(
     table: Table, columns: Sequence[Column], training: Reading
 ) -> tuple[dict[str, pd.Series], list[str]]:
     """Return the cells of these columns by name, and notes on them."""
+    columns = [column.as_given for column in columns]
     found = pd.Index([table.find(column.name, ROLE) for column in columns])
     for name in found[found.duplicated()]:
         raise InputError(
@@ -69,10 +70,10 @@ def levels_of(columns: Sequence[Column]) -> set[str]:
 def curves_in(terms: str) -> list[str]:
     """Name the columns that these terms fit a curve to."""
     return [
-        name
+        each.source
         for term in parse_unless_auto(terms) or ()
         if term.function in ("s", "te")
-        for name in term.columns
+        for each in term.columns
     ]
 
 

@@ -16,11 +16,14 @@ from modelsel._design.columns.number import Number
 from modelsel._design.design import Design, position_of, with_parts
 from modelsel._design.encoding import Encoding, SparseEncoding
 from modelsel._design.terms.auto import automatic_terms
+from modelsel._design.terms.checks import check_terms
 from modelsel._design.terms.collinearity import refuse_collinear
+from modelsel._design.terms.columns import Columns
 from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Missing, Offset, Plain, Random
-from modelsel._design.terms.learning import Columns, learn_terms
-from modelsel._design.terms.syntax import Written, parse, parse_unless_auto, quoted, respelt
+from modelsel._design.terms.kinds import Missing, Offset, Plain, Smooth
+from modelsel._design.terms.learning import learn_terms
+from modelsel._design.terms.syntax import parse, parse_unless_auto, respelt
+from modelsel._design.terms.written import Written, quoted
 from modelsel._files.roles import Roles
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Matrix, issparse
@@ -30,6 +33,7 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.quoting import Quoting, discreet
 from modelsel._interfaces.regularizer import Regularizer
 
+_FEW_CODES = 12
 _WIDEST_OFFSET = 50  # a factor of 1e21 between rows, which swamps the digits of any sum
 
 
@@ -90,15 +94,18 @@ class Plan:
     def takes_several_targets(self) -> bool:
         return self.terms is None
 
+    @property
+    def needs_complete_rows(self) -> bool:
+        """Whether rows with empty cells are left out. Filling them in would bias the coefficients."""
+        return self._written() is not None
+
     def roles(self, roles: Roles) -> Roles:
         """Tell the reader of a file which columns are needed, and what they must hold."""
         written, declared = self._written(), {str(name): kind for name, kind in (self.columns or {}).items()}
         offsets = {str(each) for each in (self.exposure, self.offset) if each is not None}
         named = {name for term in written or () for name in term.names}
         # A column that only groups the rows stays text.
-        measured = {
-            name for term in written or () for name in term.columns if term.function != "re" or term.by
-        }
+        measured = {each.source for term in written or () for each in term.measured}
         of_kind = {kind: {name for name in declared if declared[name] == kind} for kind in ("number", "date")}
         return attrs.evolve(
             roles,
@@ -110,11 +117,11 @@ class Plan:
 
     def without_terms(self) -> "Plan":
         """Ask for a plain encoding of the same columns. It keeps an exposure or offset that the terms have."""
-        offsets: dict[str, Any] = {
-            term.function: term.columns[0]
-            for term in self._written() or ()
-            if term.function in ("exposure", "offset")
-        }
+        offsets: dict[str, Any] = {}
+        for term in (term for term in self._written() or () if term.function in ("exposure", "offset")):
+            (column,) = term.columns
+            if (term.function, column.function) == ("offset", "log") or not column.function:
+                offsets["exposure" if column.function else term.function] = column.source
         return attrs.evolve(self, terms=None, **offsets)
 
     def respelt(self, spelling: Callable[[str, str], str]) -> "Plan":
@@ -146,7 +153,7 @@ class Plan:
         ]
         design, remarks = (self._encoding if self.terms is None else self._terms)(sample, kinds, offsets)
         for term in design.offsets:
-            _check_offset(term, sample)
+            _check_offset(term, design, sample)
         remarks.doubts.extend(on_far_cells(sample.table, design.inputs, sample.weights))
         return design, remarks
 
@@ -190,7 +197,8 @@ class Plan:
         self, sample: Sample, kinds: dict[str, Learn], offsets: list[Written]
     ) -> tuple[Design, Remarks]:
         frame, notes, written = sample.table, list[Note](), self._written()
-        columns = Columns(frame, sample.weights, sample.targets, kinds)
+        weights, on_gaps = _complete(written or [], sample)
+        columns = Columns(frame, weights, sample.targets, kinds, _curvature(sample))
         if is_automatic := written is None:
             others = frame.drop(columns=[term.columns[0] for term in offsets])
             found = learn_columns(others, sample.weights, True, kinds)
@@ -202,7 +210,7 @@ class Plan:
         design = learn_terms(
             [*(written or ()), *(term for term in offsets if term not in (written or ()))], columns
         )
-        _check_terms(design, sample)
+        check_terms(design, columns, sample.loss, is_automatic, is_sample=bool(sample.gaps))
         refuse_collinear(design, columns.values.take(columns.counted))
         # A column that the user groups by is meant to be a category, whatever it looks like.
         plain = {each for term in design.terms if isinstance(term, Plain) for each in term.inputs}
@@ -210,12 +218,11 @@ class Plan:
             each for each in design.inputs if is_automatic or each in plain or not isinstance(each, Category)
         ]
         doubts = doubts_on(columns.frame, (each for each in guessed if each.name not in kinds))
-        notes += _merged(columns.frame, design.inputs)
+        notes += [*_merged(columns.frame, design.inputs), *on_gaps, *_on_numbers_in_by(design, columns)]
         imputed = (
-            "missing values have their column's mean effect: {}. That biases the coefficients of correlated columns. "
-            "To do as R does, drop those rows first."
+            "missing values have their column's mean effect, which biases correlated columns' effects: {}"
         )
-        numbers = (each for each in design.inputs if isinstance(each, Number))
+        numbers = (each for each in design.inputs if isinstance(each, Number) and is_automatic)
         notes += [(imputed, told) for _, told in _gaps(numbers, columns.frame, sample)]
         added = "terms were added for what being missing tells: {}"
         notes += [(added, term.text) for term in design.terms if isinstance(term, Missing)]
@@ -228,8 +235,9 @@ def _offset(term: Written, column: Column) -> Offset:
     return Offset(term.text, column, term.function == "exposure")
 
 
-def _check_offset(term: Offset, sample: Sample) -> None:
-    term.check(given := term.column.read(sample.table[term.column.name]), sample.table.index)
+def _check_offset(term: Offset, design: Design, sample: Sample) -> None:
+    table = with_parts(sample.table, [design.columns[design.positions[term.column.name]]])
+    term.check(given := term.column.read(table[term.column.name]), table.index)
     if capabilities.link_name(sample.loss) in ("log", "logit") and np.ptp(term.added(given)) > _WIDEST_OFFSET:
         raise InputError(
             f"{term.text} is added on a logarithmic scale, where its range from {given.min():g} to {given.max():g} "
@@ -244,26 +252,50 @@ def _check_offset(term: Offset, sample: Sample) -> None:
         )
 
 
-def _check_terms(design: Terms, sample: Sample) -> None:
-    if sample.targets.shape[1] > 1 and not sample.loss.is_categorical:
-        raise InputError(
-            f"terms fit one output, or one for each class, but {type(sample.loss).__name__} has "
-            f"{sample.targets.shape[1]}. Leave terms out, or use a loss with one output."
+def _complete(written: list[Written], sample: Sample) -> tuple[Floats, list[Note]]:
+    """Give no weight to the rows in which a term lacks a cell, and say so."""
+    read = {name for term in written if term.function not in ("offset", "exposure") for name in term.names}
+    is_empty = sample.table[[name for name in sample.table if name in read]].isna()
+    if not (counts := is_empty[sample.weights > 0].sum()).any():
+        return sample.weights, []
+    told, weights = (
+        dict(zip(sample.table, sample.gaps, strict=False)),
+        sample.weights * ~is_empty.any(axis=1).to_numpy(),
+    )
+    gaps = [f"{name} ({told.get(name, count)})" for name, count in counts.items() if count]
+    if np.count_nonzero(weights) < 2:
+        raise InputError(f"The terms need complete rows, but nearly all have an empty cell: {listed(gaps)}.")
+    count = "" if sample.gaps else f"{np.count_nonzero(sample.weights != weights):,} "
+    return weights, [
+        (f"{count}rows with empty cells were left out, though they can be predicted: {{}}", each)
+        for each in gaps
+    ]
+
+
+def _curvature(sample: Sample) -> float:
+    """Give the loss's expected curvature in a model that reads no input."""
+    mean = np.average(sample.targets, axis=0, weights=sample.weights)[None]
+    with np.errstate(all="ignore"):
+        curvature = float(
+            capabilities.curvatures(sample.loss, capabilities.link(sample.loss, mean), mean).mean()
         )
-    plain = {frozenset(term.inputs): term for term in design.terms if isinstance(term, Plain)}
-    for term in (term for term in design.terms if isinstance(term, Random)):
-        if (
-            term.slope is None
-            and term.width == np.count_nonzero(sample.weights)
-            and not sample.loss.is_likelihood
-        ):
-            raise InputError(
-                f"{term.text} has a level for each row, so it cannot be told apart from the noise. "
-                "A random effect needs several rows for some of its levels."
-            )
-        if twin := plain.get(frozenset(term.inputs)):
-            raise InputError(
-                f"{twin.text} already fits each level freely, which leaves nothing for {term.text}. Leave one out."
+    if not (
+        sample.loss.is_likelihood
+        or capabilities.has_link(sample.loss)
+        or capabilities.is_squared_error(sample.loss)
+    ):
+        curvature = 1 / (
+            float(np.abs(sample.targets - mean).mean()) or 1
+        )  # a robust loss grows as the distance does
+    return curvature if 0 < curvature < np.inf else 1.0
+
+
+def _on_numbers_in_by(design: Terms, columns: Columns) -> Iterator[Note]:
+    for term in design.terms:
+        if isinstance(term, Smooth) and term.times and 2 < columns.distinct(term.times) <= _FEW_CODES:
+            yield (
+                "a number in by multiplies the curve. For a curve at each value, write by=factor(...): {}",
+                term.text,
             )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -9,13 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from modelsel._design.terms.kinds import INTERCEPT
 from modelsel._estimators import fitting
 from modelsel._estimators.attributes import Fittable, adopt, fitted_of, forget
 from modelsel._estimators.intake.new_rows import answered
 from modelsel._estimators.intake.scores import score
 from modelsel._estimators.nested import nested_options, without_nesting
+from modelsel._estimators.plots import drawn
 from modelsel._inference import estimates, text_tables
 from modelsel._inference.intervals.prediction import INTERVALS
+from modelsel._inference.terms.means import marginal_means
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, listed
 from modelsel._runtime.progress import progress_line
@@ -121,7 +125,8 @@ class Adaptive(Fittable):
         """Give the coefficients of the plain terms, or those of `Linear()`, with their intervals.
 
         Plain terms have no penalty, so without other terms the table is that of a GLM. The coefficients of
-        `Linear()` are shrunk toward 0, and have standard errors only for up to 500 weights, and not under a lasso.
+        `Linear()` are shrunk toward 0, and have no p-values. They have standard errors only for up to 500
+        weights, and not under a lasso.
 
         Parameters
         ----------
@@ -131,9 +136,10 @@ class Adaptive(Fittable):
         Returns
         -------
         pandas.DataFrame
-            The columns `estimate`, `std_error`, `lower` and `upper`, on the scale of the link. Rows have
-            names such as `Intercept`, `age` and `region[north]`. With more than two classes, each class
-            but the first has a block of rows, which set it against the first.
+            The columns `estimate`, `std_error`, `lower` and `upper`, on the scale of the link, and `p_value`. With
+            random effects, the last three have Satterthwaite's degrees of freedom. Rows have names such as
+            `Intercept`, `age` and `region[north]`. With more than two classes, each class but the first has a block of
+            rows, which set it against the first.
 
         Examples
         --------
@@ -142,7 +148,7 @@ class Adaptive(Fittable):
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
         >>> model = ms.AdaptiveRegressor(terms="bmi + bp").fit(X, y)
         >>> print(model.coefficients().loc["bmi"].round(2).tolist())
-        [8.52, 0.7, 7.13, 9.9]
+        [8.52, 0.7, 7.13, 9.9, 0.0]
         """
         return estimates.coefficients(fitted_of(self), level)
 
@@ -161,10 +167,72 @@ class Adaptive(Fittable):
         pandas.DataFrame
             The columns `effect`, `lower` and `upper`. The index is a grid over the term's columns: their
             levels, and evenly spaced numbers. A curve, a surface and a plain slope have a mean of 0 over the
-            training rows, and a plain category is set against its first level. `re()` gives each level's
-            own intercept or slope.
+            training rows, and a plain category is set against its first level. Random effects give each
+            level's own intercept or slopes.
         """
         return estimates.effect(fitted_of(self), term, level)
+
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """Give the standard deviations and correlations of the random effects, and the size of the noise.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            That of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `estimate`, `lower` and `upper`. Rows have names such as `sd(Intercept | shop)`,
+            `cor(Intercept, x | shop)`, `cor(ar1)` and `sd(residual)`.
+        """
+        return estimates.variance_components(fitted_of(self), level)
+
+    def marginal_means(
+        self, column: str | Sequence[str], pairs: bool = False, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Give the prediction for each level of a category, with all else alike, on the scale of the link.
+
+        Numbers are at their means, the levels of other categories count equally, and random effects and offsets are 0.
+
+        Parameters
+        ----------
+        column : str or list of str
+            A category among the `terms`, or several for their combinations.
+        pairs : bool, default False
+            Whether to give the difference between each two levels instead.
+        level : float, default 0.95
+            That of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `estimate`, `std_error`, `lower` and `upper`. Under a link, `mean` has the estimate in the units
+            of y. Pairs have a `p_value`, and an `adjusted_p_value` that allows for their number by Holm's method.
+        """
+        return marginal_means(fitted_of(self), column, pairs, level)
+
+    def contributions(self, X: ArrayLike) -> pd.DataFrame:
+        """Split each row's prediction, on the scale of the link, into what each of the `terms` adds.
+
+        Parameters
+        ----------
+        X : table, dict, list of dicts or array-like
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The column `Intercept`, and one for each term. With more than two classes, each class has such a block.
+        """
+        fitted = fitted_of(self)
+        names = [INTERCEPT, *(term.text for term in estimates.terms_of(fitted, "contributions").terms)]
+        parts = np.asarray(answered(fitted, lambda values: estimates.contributions(fitted, values), X))
+        is_single = fitted.predictor.n_outputs == 1
+        columns = (
+            names if is_single else pd.MultiIndex.from_product([fitted.classes, names], names=["class", None])
+        )
+        return pd.DataFrame(parts, X.index if isinstance(X, pd.DataFrame) else None, columns)
 
     def predict_interval(
         self, X: ArrayLike, level: float = 0.9, of: Literal["observation", "mean"] = "observation"
@@ -216,22 +284,39 @@ class Adaptive(Fittable):
         """
         return score(self.predict, fitted_of(self).classes is not None, X, y, sample_weight)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the relevance of the inputs. This needs the extra `plot`.
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        kind: Literal["relevance", "effects", "residuals"] = "relevance",
+        term: str | None = None,
+    ) -> Axes:
+        """Draw the relevance of the inputs, or the effects or residuals of `terms`. This needs the extra `plot`.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
-            By default new ones are made.
+            By default a new figure is made, with as many panels as are needed.
+        kind : {"relevance", "effects", "residuals"}, default "relevance"
+            Effects have 95% bands. A saved model keeps no single rows, so it shows its residuals only in bins.
+        term : str, optional
+            The one term whose effect to draw.
 
         Returns
         -------
         matplotlib.axes.Axes
+            The first panel. Its `figure` has them all.
         """
-        from modelsel._plots.by_name import draw_relevance
+        return drawn(fitted_of(self), kind, term, ax)
 
-        relevance = fitted_of(self).relevance
-        return draw_relevance(list(self.relevance_.index), relevance, ax)
+    @property
+    def covariance_(self) -> pd.DataFrame:
+        """The covariance of the estimates that `coefficients` gives, where they have standard errors."""
+        if (table := estimates.covariance(fitted_of(self))) is None:
+            raise AttributeError(
+                "covariance_ needs a model whose coefficients have standard errors, as terms do."
+            )
+        return table
 
     @property
     def feature_importances_(self) -> Floats:

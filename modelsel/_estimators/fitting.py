@@ -86,13 +86,14 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
         shares=learnt.shares,
         edf=learnt.edf,
         dispersion=learnt.dispersion,
+        findings=learnt.findings,
     )
 
 
 def _predictor(rows: TrainingRows, learnt: Learnt, is_hurried: bool) -> tuple[Predictor, Floats]:
     """Put the members together, and give the relevance of each column too."""
     loss = learnt.loss or learnt.results[0].loss
-    predictor = Predictor(rows.design, loss, tuple(learnt.members), rows.n_outputs)
+    predictor = Predictor(learnt.design or rows.design, loss, tuple(learnt.members), rows.n_outputs)
     shares = relevance(predictor, rows.X, rows.weights)
     if learnt.has_coefficients:  # they must describe its predictions, and their covariance gives the doubts
         return predictor, shares

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._inference.intervals.model import Intervals
+from modelsel._inference.terms.findings import Findings
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._prediction.predictor import Predictor
@@ -30,6 +31,7 @@ class Fitted:
         shares: A blend's, by the name of each candidate.
         edf: The effective degrees of freedom of each term that the user wrote.
         dispersion: In a GLM's sense. Under the squared loss, it is the variance of the noise.
+        findings: The tests, variances and residuals of terms, unless an earlier release saved them.
         assessment: The command line's test of this model.
         reading: How the command line read the training file, so that it reads new files alike.
     """
@@ -48,6 +50,7 @@ class Fitted:
     shares: Mapping[str, float] | None
     edf: Floats | None
     dispersion: float | None
+    findings: Findings | None = None
     assessment: dict[str, Any] | None = None
     reading: dict[str, Any] | None = None
 
@@ -86,7 +89,8 @@ class Fitted:
         ):
             return None
         sd = np.sqrt(table["variance"] * (self.uncertainty.scale if self.uncertainty else math.nan))
-        return pd.DataFrame({"edf": self.edf, "kappa": table["kappa"], "sd": sd})
+        p_values = self.findings.p_values if self.findings else math.nan
+        return pd.DataFrame({"edf": self.edf, "kappa": table["kappa"], "sd": sd, "p_value": p_values})
 
     def selection_frequency(self) -> pd.Series | None:
         """After a nested search, give the share of the folds that kept each column's most often kept weight."""

@@ -1,14 +1,14 @@
 """A model's coefficients, terms and chosen inputs as text, for the summary, the command line and the report."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from modelsel._design.design import INTERCEPT
-from modelsel._inference.estimates import coefficients
+from modelsel._design.terms.kinds import INTERCEPT
+from modelsel._inference.estimates import coefficients, variance_components
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.errors import counted
@@ -16,6 +16,7 @@ from modelsel._interfaces.loss import Loss
 
 LEVEL = 0.95
 
+_COLUMNS = ["estimate", "std_error", "lower", "upper", "p_value"]
 _SHRUNK = (
     "They are shrunk toward 0 by the penalty, and so are their intervals, which therefore test nothing. "
     "For a GLM's unpenalized table, name the columns in terms."
@@ -61,6 +62,11 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
         yield _coefficients(fitted, most, screen)
     if (terms := fitted.terms()) is not None:
         yield _terms(fitted, terms, most)
+        if fitted.predictor.design.groupings or terms["sd"].notna().any():
+            table = variance_components(fitted, LEVEL)
+            yield text_table(
+                "Variance components", table[:most], _on_the_rest(table, most, "variance_components()")
+            )
     if (frequency := fitted.selection_frequency()) is not None:
         yield _chosen(pd.DataFrame({"kept": fitted.predictor.kept(), "frequency": frequency}), most)
 
@@ -72,6 +78,27 @@ def ratio_name(loss: Loss) -> str | None:
     return "odds ratio" if link in ("logit", "softmax") else None
 
 
+def scale_name(loss: Loss, target: str) -> str:
+    """Say what an effect is measured in."""
+    if ratio := ratio_name(loss):
+        return f"log {ratio}"
+    return "effect on the link's scale" if capabilities.has_link(loss) else f"effect on {target}"
+
+
+def text_table(title: str, table: pd.DataFrame, remarks: Sequence[str] = ()) -> TextTable:
+    """Write a table of numbers. Its columns `lower` and `upper` become one, and empty ones are left out."""
+    columns = {"": [": ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in table.index]}
+    for name, values in table.drop(columns="upper", errors="ignore").items():
+        if name == "lower":
+            columns[f"{LEVEL:.0%} interval"] = list(map(_span, values, table["upper"]))
+        else:
+            columns[_HEADINGS.get(name, name.replace("_", " "))] = list(
+                map(_FORMATS.get(name, _number), values)
+            )
+    filled = [[name, *cells] for name, cells in columns.items() if any(cells) or not name]
+    return TextTable(title, [list(row) for row in zip(*filled, strict=True)], list(remarks))
+
+
 def shown_coefficients(fitted: Fitted) -> pd.DataFrame:
     table = coefficients(fitted, LEVEL)
     return table[table["estimate"] != 0] if fitted.omits_zeros else table
@@ -81,10 +108,10 @@ def _coefficients(fitted: Fitted, most: int, screen: Screen) -> TextTable:
     model, complete, classes = fitted.predictor, shown_coefficients(fitted), fitted.classes
     table = screen.rows(complete)
     ratio, interval = ratio_name(model.loss), f"{LEVEL:.0%} interval"
-    rows = [["", "estimate", "std. error", interval, *([ratio, interval] if ratio else [])]]
-    for label, estimate, error, *ends in table[:most].itertuples():
+    rows = [["", "estimate", "std. error", interval, "p-value", *([ratio, interval] if ratio else [])]]
+    for label, estimate, error, *ends, p_value in table[:most].reindex(columns=_COLUMNS).itertuples():
         name = label if model.n_outputs == 1 else f"{label[0]}: {label[1]}"
-        rows.append([name, _number(estimate), _number(error), _span(*ends)])
+        rows.append([name, _number(estimate), _number(error), _span(*ends), _p_value(p_value)])
         if ratio:
             with np.errstate(over="ignore"):
                 cells = [_number(np.exp(estimate)), _span(*np.exp(ends))]
@@ -108,11 +135,6 @@ def _coefficients(fitted: Fitted, most: int, screen: Screen) -> TextTable:
 
 
 def _terms(fitted: Fitted, table: pd.DataFrame, most: int) -> TextTable:
-    header = ["", "edf", "kappa", "sd"][: 3 + bool(table["sd"].notna().any())]
-    rows = [
-        [text, f"{edf:.2f}", f"{kappa:.3g}", _number(sd)][: len(header)]
-        for text, edf, kappa, sd in table[:most].itertuples()
-    ]
     remarks = _on_the_rest(table, most, "terms_")
     loss, dispersion = fitted.predictor.loss, fitted.dispersion
     if not (loss.is_likelihood or dispersion is None or math.isnan(dispersion)):
@@ -121,7 +143,7 @@ def _terms(fitted: Fitted, table: pd.DataFrame, most: int) -> TextTable:
             if capabilities.is_squared_error(loss)
             else f"The dispersion is {_number(dispersion)}."
         )
-    return TextTable("Terms", [header, *rows], remarks)
+    return text_table("Terms", table[:most], remarks)
 
 
 def _chosen(table: pd.DataFrame, most: int) -> TextTable:
@@ -150,4 +172,26 @@ def _number(value: float) -> str:
 
 
 def _span(low: float, high: float) -> str:
-    return "" if math.isnan(low) else f"{_number(low)} to {_number(high)}"
+    return "" if math.isnan(low) else f"{_number(low)} to {_number(high) or '?'}"
+
+
+def _p_value(value: float) -> str:
+    return "" if math.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.2g}"
+
+
+def _fixed(value: float) -> str:
+    return f"{value:.2f}"
+
+
+_HEADINGS = {
+    "std_error": "std. error",
+    "p_value": "p-value",
+    "adjusted_p_value": "adjusted",
+    "aic": "AIC",
+    "bic": "BIC",
+}
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "kappa": lambda value: "" if math.isnan(value) else f"{value:.3g}",
+    **dict.fromkeys(["p_value", "adjusted_p_value"], _p_value),
+    **dict.fromkeys(["edf", "log_likelihood", "aic", "bic"], _fixed),
+}

@@ -6,10 +6,10 @@ from numbers import Real
 import attrs
 import numpy as np
 from scipy.sparse import csr_array, kron
-from scipy.special import ndtri, stdtrit
 
 from modelsel._design.design import Design
 from modelsel._design.matrices import with_bias
+from modelsel._inference.freedom import Freedom
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._linalg.covariance import Covariance
@@ -18,6 +18,7 @@ from modelsel._problem.fit import Fit, state_of
 
 _FLOOR = 1e-12  # so that an estimate which runs off without end gets a huge variance
 _ROWS_AT_ONCE = 8192
+_NORMAL = 1e15  # degrees of freedom at which Student's t is the normal distribution
 
 
 @attrs.frozen(eq=False)
@@ -26,11 +27,13 @@ class Uncertainty:
 
     Attributes:
         residual_df: The rows less the effective parameters, or infinity if the loss fixes the dispersion.
+        freedom: For a mixed model, what gives each estimate degrees of freedom of its own in their place.
     """
 
     covariance: Covariance
     scale: float
     residual_df: float
+    freedom: Freedom | None = None
 
     @classmethod
     def of(cls, fit: Fit, effective_parameters: float, most_weights: int) -> "Uncertainty | None":
@@ -45,26 +48,33 @@ class Uncertainty:
         residual_df = task.data.n_rows - effective_parameters
         return cls(covariance, fit.dispersion / residual_df, residual_df) if residual_df > 0.5 else None
 
-    def variances(self, rows: Matrix, contrasts: Floats) -> Floats:
-        """Give the variances of `rows @ weights @ contrasts`. `rows` has a column for any bias too."""
-        if contrasts.shape == (1, 1):
-            return self.scale * self.covariance.variances(rows)[:, None]
-        each = (csr_array(kron(csr_array(rows), csr_array(contrast[None]))) for contrast in contrasts.T)
-        return self.scale * np.column_stack([self.covariance.variances(wide) for wide in each])
+    def of_rows(self, rows: Matrix) -> Floats:
+        """Give the variances of `rows @ weights`, their degrees of freedom, and the factor by which they are too small.
 
-    def reach(self, level: float) -> float:
-        """Count the standard errors on each side of an estimate that make an interval of this level."""
-        share = (1 + level) / 2
-        return float(ndtri(share) if math.isinf(self.residual_df) else stdtrit(self.residual_df, share))
+        `rows` has a column for any bias too.
+        """
+        variances = self.scale * self.covariance.variances(rows)
+        if self.freedom is None:
+            return np.array(
+                [variances, np.full_like(variances, min(self.residual_df, _NORMAL)), np.ones_like(variances)]
+            )
+        return np.array([variances, *self.freedom.of(self.covariance.centred(rows), variances)])
 
 
-def output_variances(design: Design, uncertainty: Uncertainty, values: Matrix) -> Floats:
-    """Give the variance of a linear model's one output, as a column. It leaves out what new levels add."""
+def for_contrast(rows: Matrix, contrast: Floats, is_sparse: bool = False) -> Matrix:
+    """Spread rows over the weights of several outputs."""
+    return (
+        csr_array(kron(csr_array(rows), csr_array(contrast[None])))
+        if len(contrast) > 1 or is_sparse
+        else rows
+    )
+
+
+def of_outputs(design: Design, uncertainty: Uncertainty, values: Matrix) -> Floats:
+    """Give `Uncertainty.of_rows` for a linear model's one output. It leaves out what new levels add."""
     parts = (design(values[at : at + _ROWS_AT_ONCE]) for at in range(0, values.shape[0], _ROWS_AT_ONCE))
     has_bias = uncertainty.covariance.n_weights > design.width
-    return np.concatenate(
-        [uncertainty.variances(with_bias(X, 1.0) if has_bias else X, np.ones((1, 1))) for X in parts]
-    )
+    return np.hstack([uncertainty.of_rows(with_bias(X, 1.0) if has_bias else X) for X in parts])
 
 
 def as_level(level: object) -> float:

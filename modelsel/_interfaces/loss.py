@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._interfaces.arrays import Floats, as_floats
+from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.inversion import invert_rows
 
@@ -20,12 +22,13 @@ _MOST_FITTED_SHARE = 0.9
 class Loss(Extension, kind="loss"):
     """The cost of one row, given the model's outputs for it.
 
-    A loss holds settings and changes none of its arguments. Its optional members form four protocols:
+    A loss holds settings and changes none of its arguments. Its optional members form five protocols:
 
     - Targets: `targets`, `support`, `takes_several_targets`, `is_categorical`.
     - Link: `mean`, `link`, `link_name`.
     - Likelihood: `is_likelihood`, `expected_hessian`, `estimate_dispersion`, `measure_dispersion`,
       `estimate_parameters`.
+    - Distribution: `log_density`, `free_parameters`, `with_free_parameters`.
     - Closed forms: `is_squared_error`, `is_softmax`.
 
     A member that is declared wrongly raises `PluginError`. In every method, `outputs`, `targets` and `mean`
@@ -142,6 +145,32 @@ class Loss(Extension, kind="loss"):
         Loss
             A new loss in which nothing is left open. If nothing was, return `self`, as the default does.
         """
+        return self
+
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        """Give the log of each row's probability or density, with all constants, shaped (rows,).
+
+        It must be `-weights * value / dispersion`, plus a part that does not depend on the outputs. `anova` needs it.
+        So do random effects under a loss with a dispersion, to be estimated by maximum likelihood.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (rows,)
+            If `is_likelihood`, how many observations each row stands for. Otherwise what its variance is divided by.
+        dispersion : float
+            What the loss must be divided by. It is 1 if `is_likelihood`.
+        """
+        raise PluginError(f"{type(self).__name__} does not define a log density.")
+
+    def free_parameters(self) -> Floats:
+        """Give the parameters that `estimate_parameters` finds, on scales on which any real number is allowed.
+
+        With `log_density`, a mixed model then estimates them together with its variances. The default has none.
+        """
+        return np.zeros(0)
+
+    def with_free_parameters(self, values: Floats) -> Loss:
+        """Give the loss whose `free_parameters` are these."""
         return self
 
 

@@ -87,6 +87,11 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
             "measure_dispersion": Member(formulas=(*_LOSS, "estimate_dispersion")),
             "estimate_parameters": _METHOD,
         },
+        "Distribution": {
+            "log_density": Member(formulas=_LOSS),
+            "free_parameters": Member(needs=("with_free_parameters",), formulas=_LOSS),
+            "with_free_parameters": _METHOD,
+        },
         "Closed forms": {
             "is_squared_error": Member(formulas=_LOSS, values=_BOOLEANS),
             "is_softmax": Member(formulas=(*_LOSS, "targets"), values=_BOOLEANS),
@@ -94,6 +99,13 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
     },
     Regularizer: {
         "Structure": {"is_quadratic": _FLAG, "is_separable": _FLAG, "hessian": _METHOD},
+        "Normal prior": {
+            "nonlinear_kappa": _METHOD,
+            "random_effects": Member(needs=("is_quadratic",)),
+            "sparse_hessian": Member(
+                needs=("is_quadratic",), formulas=("value", "gradient", "hessian_product")
+            ),
+        },
         "Kinks": {
             "is_smooth": Member(needs=("proximal",), values=_BOOLEANS),
             "proximal": _METHOD,

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.layout import Layout
@@ -22,9 +22,10 @@ class Regularizer(Extension, kind="regularizer"):
     """A penalty R(w, kappa) on the weights, which may or may not be linear in kappa.
 
     The penalty must depend only on the weights where `layout.penalized` is true. A regularizer holds
-    settings and changes none of its arguments. Its optional members form three protocols:
+    settings and changes none of its arguments. Its optional members form four protocols:
 
     - Structure: `is_quadratic`, `is_separable`, `hessian`.
+    - Normal prior: `nonlinear_kappa`, `random_effects`, `sparse_hessian`.
     - Kinks: `is_smooth`, `proximal`, `block_labels`, `zeroing_kappa`.
     - Set-up: `initial_kappa`, `for_encoded_columns`.
 
@@ -33,7 +34,8 @@ class Regularizer(Extension, kind="regularizer"):
     Attributes
     ----------
     is_quadratic : bool, default False
-        Whether the penalty is a sum of `kappa_i * w' P_i w`.
+        Whether the penalty is `w' P w`, where P is the sum of `kappa_i * P_i`. If P depends on some of kappa in
+        another way, define `nonlinear_kappa` too.
     is_separable : bool, default False
         Whether the penalty is a sum of one term per weight, so that its Hessian is diagonal.
     is_smooth : bool, default True
@@ -83,6 +85,36 @@ class Regularizer(Extension, kind="regularizer"):
         The default calls `hessian_product` once per weight. Override it for speed, unless `is_separable`.
         """
         return np.array([self.hessian_product(weights, kappa, layout, unit) for unit in np.eye(len(weights))])
+
+    def nonlinear_kappa(self, layout: Layout) -> Bools:
+        """Mark the entries of kappa in which a quadratic penalty is not linear, such as a correlation's.
+
+        The penalty is then a sum of `kappa_i * w' P_i w` over the others, plus a part that depends only on these.
+        Searches move them by their logarithm. The default marks none.
+        """
+        return np.zeros(len(self.kappa_names(layout)), dtype=bool)
+
+    def random_effects(self, layout: Layout) -> Bools:
+        """Mark the weights that are effects of groups, of which each rests on few rows.
+
+        Under a link, `evidence` integrates only these out, and estimates the others without the bias that small groups
+        would cause. Crossed groupings of any size can be fitted. The default marks none.
+        """
+        return np.zeros(len(layout.layer), dtype=bool)
+
+    def sparse_hessian(self, kappa: Floats, layout: Layout) -> tuple[Matrix, Matrix, Floats]:
+        """Give the Hessian of a quadratic penalty that links each weight to few others. Define it for speed.
+
+        Returns
+        -------
+        hessian : scipy.sparse.csr_array of shape (weights, weights)
+            It stores the same entries at every kappa, and is invertible over the weights that have any.
+        derivatives : scipy.sparse.csr_array of shape (kappa, entries)
+            Those of `hessian.data`.
+        inverse : ndarray of shape (entries,)
+            The inverse of the Hessian, at the same entries.
+        """
+        raise PluginError(f"{type(self).__name__} does not define a sparse Hessian.")
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         """Give the positive kappa that searches start from.

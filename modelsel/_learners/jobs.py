@@ -55,7 +55,7 @@ def run_all(jobs: Sequence[Job], n_jobs: int | None) -> list[Result]:
 
 
 def evidence(rows: TrainingRows, **options: Any) -> SelectionStrategy:
-    return strategy("evidence", overdispersed=not rows.loss.is_categorical, **options)
+    return strategy("evidence", exact=False, overdispersed=not rows.loss.is_categorical, **options)
 
 
 def is_worth_retuning(rows: TrainingRows, problem: Problem) -> bool:

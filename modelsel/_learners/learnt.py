@@ -8,7 +8,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from modelsel._design.design import Design
 from modelsel._inference.intervals.calibration import Validated
+from modelsel._inference.terms.findings import Findings
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.loss import Loss
@@ -56,6 +58,8 @@ class Learnt:
     edf: Floats | None = None
     dispersion: float | None = None
     validated: Validated | None = None
+    findings: Findings | None = None
+    design: Design | None = None  # if tuning has changed the one that the rows came with
 
     @classmethod
     def of(cls, *results: Result) -> Learnt:

@@ -7,14 +7,13 @@ import numpy as np
 
 from modelsel._data.splits import Split, Splits, Validation
 from modelsel._inference.intervals.calibration import OutOfFold, drawn
-from modelsel._inference.uncertainty import Uncertainty, output_variances
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
 from modelsel._models.linear import Linear
-from modelsel._prediction.predictor import Predictor
 from modelsel._problem.evaluation import Evaluation, held_out_of
 from modelsel._problem.fit import state_of
+from modelsel._problem.marginal.laplace import Laplace
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import check_time
 from modelsel._search.result import Result
@@ -120,20 +119,18 @@ def fill_left_out(
     into[at[own]] = with_offset(rows, outputs, at[own], -1)
 
 
-def by_leverage(
-    rows: TrainingRows, predictor: Predictor, uncertainty: Uncertainty | None, share_at_hand: float
-) -> OutOfFold | None:
+def by_leverage(rows: TrainingRows, fitted: Laplace) -> OutOfFold | None:
     """Leave out single rows by one Newton step from a linear model of all, which is exact for least squares."""
-    if uncertainty is None or not uncertainty.scale:
-        return None
-    at, loss = drawn(counted(rows), rows.seed), predictor.loss
-    (outputs,), targets = predictor.outputs(rows.X[at]), rows.targets[at]
-    shares = share_at_hand * rows.weights[at, None] / rows.weights.sum()
-    influences = shares * output_variances(predictor.design, uncertainty, rows.X[at]) / uncertainty.scale
+    point, data, loss = fitted.point, fitted.task.data, fitted.task.loss
+    own = point.sample.rows.searchsorted(at := drawn(point.sample.rows, rows.seed))
+    outputs, targets = point.outputs[own], point.sample.targets[own]
+    forms = fitted.criterion.system.forms_of(at).under(fitted.whole_factor)[:, 0]
+    influences = data.share_at_hand * point.sample.shares[own, None] * forms
     leverages = influences * capabilities.expected_hessian(loss, outputs, targets).reshape(-1, 1)
     kept = leverages[:, 0] < _MOST_LEVERAGE
-    moves = (influences * loss.gradient(outputs, targets))[kept] / (1 - leverages[kept])
-    return OutOfFold(at[kept], loss.mean(outputs[kept] + moves)) if kept.any() else None
+    outputs = outputs[kept] + (influences * loss.gradient(outputs, targets))[kept] / (1 - leverages[kept])
+    outputs = with_offset(rows, outputs, at[kept]) if data.is_offset_in_targets else outputs
+    return OutOfFold(at[kept], loss.mean(outputs)) if kept.any() else None
 
 
 def _fold_count(rows: TrainingRows) -> int:

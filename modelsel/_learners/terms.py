@@ -9,9 +9,14 @@ import attrs
 import numpy as np
 
 from modelsel._data import limits
+from modelsel._data.splits import Validation
 from modelsel._design.terms.design import Terms
-from modelsel._design.terms.diagnostics import remarks
 from modelsel._inference.intervals.calibration import MOST_ROWS, Validated
+from modelsel._inference.terms.components import on_singular_fits, variances_of
+from modelsel._inference.terms.diagnostics import Diagnosis
+from modelsel._inference.terms.findings import Findings
+from modelsel._inference.terms.posterior import Posterior
+from modelsel._inference.terms.tests import p_values
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
@@ -32,10 +37,12 @@ from modelsel._learners.out_of_fold import (
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of
 from modelsel._learners.single import search_by
 from modelsel._models.linear import Linear
-from modelsel._prediction.predictor import Predictor
 from modelsel._problem.evaluation import Evaluation
-from modelsel._problem.fit import Fit, state_of
-from modelsel._problem.problem import Problem, task_of
+from modelsel._problem.fit import state_of
+from modelsel._problem.marginal.criterion import is_restricted_by_default, obstacle
+from modelsel._problem.marginal.laplace import Laplace
+from modelsel._problem.marginal.likelihood import laplace_at
+from modelsel._problem.problem import Problem, folds_of, task_of
 from modelsel._registry.registry import registry
 from modelsel._runtime.deadline import BudgetSpent, check_time, is_out_of_time, lifted_limit, time_limit
 from modelsel._search.result import Result, details_of
@@ -49,11 +56,15 @@ _FEW_PENALTIES = 20
 _ROWS_PER_PENALTY = 10
 _SPREAD = 3.0  # of log kappa, under the prior that is then added
 _ENOUGH_GROUPS = 200  # to calibrate intervals on
+_ROUGH = 2e-3  # in log likelihood: nobody reads a smoothness to three digits
+_NO_NOISE = (
+    "The model passes through every row, so nothing is left to measure the noise by. It has no intervals."
+)
 
 
 @attrs.frozen
 class TermsModel(Learner):
-    """A linear model of the terms' columns. The strategy "auto" tunes it by the restricted likelihood."""
+    """A linear model of the terms' columns. The strategy "auto" tunes it by the marginal likelihood."""
 
     strategy: Strategies
 
@@ -70,41 +81,39 @@ class TermsModel(Learner):
         with lifted_limit() as deadline:
             terms, asked, notes = cast(Terms, rows.design), self.strategy, []
             shape = None if terms.is_sparse else (len(rows.y), terms.width)
-            validation = validation_for(rows, shape) if self.needs_folds else validation_of(rows)
-            problem = terms_problem(rows, terms, rows.X, validation=validation)
-            _check_size(problem, terms)
+            problem = checked_problem(
+                rows, validation_for(rows, shape) if self.needs_folds else validation_of(rows)
+            )
             if is_auto(asked):
                 is_crowded = problem.n_kappa > max(_FEW_PENALTIES, problem.n_rows / _ROWS_PER_PENALTY)
-                asked = strategy("evidence", shrink=_SPREAD if is_crowded else None)
+                tol = None if terms.grouped else _ROUGH / problem.n_rows
+                asked = strategy("evidence", shrink=_SPREAD if is_crowded else None, tol=tol)
                 notes = [_on_crowding(problem)] if is_crowded else []
             chain = chain_for(asked, problem.model, terms, np.arange(terms.width))
             mask = terms.identified(problem.n_outputs, rows.loss.is_categorical)
             search, result = search_by(deadline, rows, problem, chain, mask=mask)
-            assert search.fit is not None
-            uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
-            edf = np.bincount(terms.owners, _edf_by_column(search.fit), len(terms.terms)).astype(np.float64)
-            notes += _on_tuning(result)
-            # The residuals of a model that had no time to be tuned say nothing of its terms.
-            if result.status is not Status.BUDGET and uncertainty:
-                notes += remarks(terms, rows.X, state_of(search.fit).training, result.mask, edf)
-            elif result.status is not Status.BUDGET:
-                notes.append(
-                    "The model passes through every row, so nothing is left to measure the noise by. "
-                    "It has no intervals."
-                )
-            learnt = with_members(Learnt.of(result), features=(terms,))
-            predictor = Predictor(terms, result.loss, tuple(learnt.members), problem.n_outputs)
+            is_tuned = registry.name_of(chain[-1]) == "evidence" and result.status is not Status.BUDGET
+            with choice.blas_threads(task_of(problem)):
+                point, design = _marginal(search), terms.tuned(result.kappa)
+                edf = np.bincount(terms.owners, _edf_by_column(point), len(terms.terms)).astype(np.float64)
+                diagnosis = Diagnosis(point.point, terms, rows.X, result.mask)
+                posterior = Posterior(point, terms, is_tuned, diagnosis.is_uneven)
+                uncertainty, findings, remarks = _concluded(posterior, diagnosis, deadline)
+                # The residuals of a model that had no time to be tuned say nothing of its terms.
+                if result.status is not Status.BUDGET:
+                    remarks += diagnosis.remarks(edf) if uncertainty else [_NO_NOISE]
+                validated = None if rows.loss.is_categorical else _validated(rows, search, point, deadline)
             dispersion = uncertainty.scale * problem.total_weight if uncertainty else math.nan
             return attrs.evolve(
-                learnt,
-                notes=[*details_of(result).notes, *notes],
+                with_members(Learnt.of(result), features=(design,)),
+                notes=[*details_of(result).notes, *notes, *_on_tuning(result, point), *remarks],
                 has_coefficients=True,
                 uncertainty=uncertainty,
                 edf=edf,
                 dispersion=dispersion / (2 if capabilities.is_squared_error(result.loss) else 1),
-                validated=None
-                if rows.loss.is_categorical
-                else _validated(rows, search, predictor, uncertainty, deadline),
+                validated=validated,
+                findings=findings,
+                design=design,
             )
 
 
@@ -114,17 +123,43 @@ def terms_problem(rows: TrainingRows, terms: Terms, values: Floats, **options: A
     )
 
 
-def _check_size(problem: Problem, terms: Terms) -> None:
-    task = task_of(problem)
-    if task.n_weights > limits.MOST_DENSE_WEIGHTS and not (task.is_sparse and choice.has_factor(task)):
+def checked_problem(rows: TrainingRows, validation: Validation | None) -> Problem:
+    """Make the problem of the terms that the rows were read by, unless they are too many."""
+    terms = cast(Terms, rows.design)
+    problem = terms_problem(rows, terms, rows.X, validation=validation)
+    if obstacle(task_of(problem)):
         widths = [
             f"{term.text} has {term.width:,}" for term in sorted(terms.terms, key=lambda term: -term.width)
         ]
         raise InputError(
             f"The terms have too many coefficients: {listed(widths)}. The limit is {limits.MOST_DENSE_WEIGHTS:,}, "
-            "apart from the random effects of one grouping and of those that it is nested in. With more than two "
-            "classes, every coefficient counts once for each class."
+            "apart from random effects. With more than two classes or on Dask, those count too. Every coefficient "
+            "counts once for each class."
         )
+    return problem
+
+
+def _marginal(search: Search) -> Laplace:
+    """Give the marginal likelihood of the search's fit, whichever strategy chose it."""
+    fit, problem = search.fit, search.problem
+    assert fit is not None
+    kappa = np.maximum(fit.kappa, 1e-12 * problem.default_kappa)
+    return state_of(fit).marginal or laplace_at(
+        task_of(problem), folds_of(problem), kappa, fit.mask, fit, True
+    )
+
+
+def _concluded(
+    posterior: Posterior, diagnosis: Diagnosis, deadline: float
+) -> tuple[Uncertainty | None, Findings | None, list[str]]:
+    """Only the work that can do without stops at the deadline."""
+    if posterior.residual_df <= 0.5:
+        return None, None, []
+    uncertainty, variances = posterior.uncertainty, list(variances_of(posterior))
+    with time_limit(deadline):
+        tests = tuple(p_values(posterior, variances).tolist())
+    findings = Findings(tests, tuple(each for _, each in variances), diagnosis.residuals())
+    return uncertainty, findings, list(on_singular_fits(posterior, variances)) if posterior.is_tuned else []
 
 
 def _on_crowding(problem: Problem) -> str:
@@ -134,43 +169,41 @@ def _on_crowding(problem: Problem) -> str:
     )
 
 
-def _on_tuning(result: Result) -> Iterator[str]:
+def _on_tuning(result: Result, point: Laplace) -> Iterator[str]:
     consequence = "so the terms' edf and sd are not estimates, and the intervals may be wrong."
     tried = {step.kappa.tobytes() for step in result.history}
     if result.kappa.size and result.status is Status.BUDGET:
         yield f"Tuning was cut short, {consequence}"
     elif result.kappa.size and len(result.history) > 1 == len(tried):
         yield f"The penalties were not tuned, {consequence} Run a strategy such as 'evidence' first."
+    elif point.criterion.restricted and not is_restricted_by_default(point.task, result.mask):
+        yield (
+            "The coefficients are those of the mode of all weights, which are too near 0 if the groups are small. "
+            "The default strategy has no such bias."
+        )
 
 
-def _edf_by_column(fit: Fit) -> Floats:
-    """Each weight counts 1, less the share of its precision that is the penalty's."""
-    state = state_of(fit)
-    determined = fit.mask - fit.gauss_newton.inverse_diagonal() * state.penalty.diagonal()
-    return np.asarray(determined.clip(0).reshape(-1, state.task.n_outputs)[:-1].sum(axis=1))
+def _edf_by_column(point: Laplace) -> Floats:
+    return np.asarray(point.determined_weights.clip(0).reshape(-1, point.task.n_outputs)[:-1].sum(axis=1))
 
 
-def _validated(
-    rows: TrainingRows, search: Search, predictor: Predictor, uncertainty: Uncertainty | None, deadline: float
-) -> Validated | None:
-    """Leave rows out for the intervals, since the restricted likelihood has left none out."""
-    evaluation, at_hand = search.evaluation, task_of(search.problem).data.share_at_hand
+def _validated(rows: TrainingRows, search: Search, point: Laplace, deadline: float) -> Validated | None:
+    """Leave rows out for the intervals, since the marginal likelihood has left none out."""
+    evaluation = search.evaluation
     by_rows = evaluation is None and rows.groups is None and validation_of(rows) is None
-    if by_rows and (left_out := by_leverage(rows, predictor, uncertainty, at_hand)):
+    if by_rows and (left_out := by_leverage(rows, point)):
         return Validated(left_out)
     with time_limit(deadline), suppress(BudgetSpent, InputError):  # there may be no time, or only one group
         evaluation = evaluation or _over_folds(rows, search)
     if evaluation is None:
         return None
     at = counted(rows)
-    groupings = predictor.design.groupings.items() if rows.groups is not None else ()
+    groupings = rows.design.groupings.items() if rows.groups is not None else ()
     nested = tuple(
         name for name, column in groupings if _is_nested(rows.X[at, column], cast(Ints, rows.groups)[at])
     )
     is_known = nested and not goes_forward(rows)
-    return Validated(
-        means_of(evaluation), nested, by_leverage(rows, predictor, uncertainty, at_hand) if is_known else None
-    )
+    return Validated(means_of(evaluation), nested, by_leverage(rows, point) if is_known else None)
 
 
 def _over_folds(rows: TrainingRows, search: Search) -> Evaluation | None:

@@ -1,82 +1,12 @@
-"""Symmetric matrices with large diagonal blocks, and how to find those blocks."""
-
-from functools import cached_property
+"""Symmetric matrices with large diagonal blocks."""
 
 import attrs
 import numpy as np
-from scipy.sparse import block_array, csr_array, diags_array, vstack
+from scipy.sparse import coo_array, csr_array
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.columns import pattern_of, sparse_blocks
 from modelsel._linalg.mixed import Mixed
-
-# With less, a block saves less dense work than its own sparse products cost.
-_FEWEST_COLUMNS = 100
-_LEAST_SHARE = 0.05  # of the columns that are left
-
-
-def longest_disjoint_run(matrix: Matrix) -> slice:
-    """The most neighbouring columns of a CSR matrix that share no row, as the levels of a category do.
-
-    Their block of any weighted Gram matrix is diagonal. The indices of each row must be sorted.
-    """
-    n_columns = matrix.shape[1]
-    nearest = np.full(n_columns + 1, n_columns, dtype=matrix.indices.dtype)
-    for _, part in sparse_blocks(matrix):
-        following = np.roll(part.indices, -1)
-        following[part.indptr[1:][np.diff(part.indptr) > 0] - 1] = n_columns  # a row's last entry has none
-        np.minimum.at(nearest, part.indices, following)
-    # A run from each column ends where any later column meets its nearest companion.
-    ends = np.minimum.accumulate(nearest[::-1])[::-1]
-    start = int(np.argmax(ends - np.arange(n_columns + 1)))
-    return slice(start, int(ends[start]))
-
-
-def diagonal_blocks(matrix: Matrix, run: slice) -> list[Ints]:
-    """Sets of columns whose block of the Gram matrix is diagonal once the sets before are eliminated.
-
-    The first is `run`, if it is large enough to matter. Random slopes and nested categories give the others.
-    """
-    blocks, left = [], np.arange(matrix.shape[1])
-    while len(block := left[run]) >= max(_FEWEST_COLUMNS, _LEAST_SHARE * len(left)):
-        blocks.append(block)
-        left = np.delete(left, run)
-        if len(left) < _FEWEST_COLUMNS:
-            break
-        matrix = _merged(matrix, run)
-        run = longest_disjoint_run(matrix)
-    return blocks
-
-
-def _merged(matrix: Matrix, run: slice) -> Matrix:
-    """Return the pattern left by eliminating `run`. Each eliminated column merges the rows that hold it into one."""
-    pattern = pattern_of(matrix)
-    members = pattern[:, run]
-    merged = vstack([csr_array(members.T) @ pattern, pattern[np.diff(members.indptr) == 0]], format="csr")
-    return merged[:, np.delete(np.arange(matrix.shape[1]), run)].sorted_indices()
-
-
-@attrs.frozen(eq=False, slots=False)
-class Order:
-    """The positions of the blocks, in the order of their elimination, and of the border that they leave."""
-
-    blocks: list[Ints]
-    size: int
-
-    @cached_property
-    def shaft(self) -> Ints:
-        """The positions of all blocks together."""
-        return np.concatenate([np.arange(0), *self.blocks])
-
-    @cached_property
-    def border(self) -> Ints:
-        return np.delete(np.arange(self.size), self.shaft)
-
-    @cached_property
-    def later_blocks(self) -> list[slice]:
-        """Where each block but the first is in the shaft."""
-        ends = np.cumsum([len(block) for block in self.blocks]).tolist()
-        return list(map(slice, ends, ends[1:]))
+from modelsel._linalg.order import Order
 
 
 @attrs.frozen(eq=False)
@@ -100,29 +30,59 @@ class Arrowhead:
         return cls(
             order,
             symmetric.diagonal()[order.shaft],
-            [rows[block][:, order.shaft[: block.start]] for block in order.later_blocks],
+            [rows[block][:, order.shaft[: block.start]] for block in order.spans[1:]],
             Mixed.of(rows[:, order.border]),
             symmetric[order.border][:, order.border].toarray(),
         )
 
-    def times(self, vector: Floats) -> Floats:
-        on_shaft, on_border = vector[self.order.shaft], vector[self.order.border]
-        of_shaft = self.diagonal * on_shaft + self.coupling.times(on_border)
-        for block, links in zip(self.order.later_blocks, self.links, strict=True):
+    @classmethod
+    def of_dense(cls, symmetric: Floats, order: Order) -> "Arrowhead":
+        """`order` must have no blocks."""
+        return cls(order, np.zeros(0), [], Mixed.of_dense(np.empty((0, order.size))), symmetric)
+
+    def plus(self, rows: Ints, columns: Ints, values: Floats) -> "Arrowhead":
+        """Add distinct entries off the diagonal. Each is given on both of its sides."""
+        if not len(values):
+            return self
+        i, j, size = self.order.places[rows], self.order.places[columns], len(self.diagonal)
+        links, coupling, corner = [], self.coupling, self.corner
+        for block, own in zip(self.order.spans[1:], self.links, strict=True):
+            at = (block.start <= i) & (i < block.stop) & (j < block.start)
+            links.append(own + csr_array((values[at], (i[at] - block.start, j[at])), own.shape))
+        if (at := (i < size) & (j >= size)).any():
+            coupling = coupling.plus(i[at], j[at] - size, values[at])
+        if (at := (i >= size) & (j >= size)).any():
+            corner = corner.copy()
+            corner[i[at] - size, j[at] - size] += values[at]
+        return Arrowhead(self.order, self.diagonal, links, coupling, corner)
+
+    def times(self, columns: Floats) -> Floats:
+        on_shaft, on_border = columns[self.order.shaft], columns[self.order.border]
+        of_shaft = (self.diagonal * on_shaft.T).T + self.coupling.times(on_border)
+        for block, links in zip(self.order.spans[1:], self.links, strict=True):
             of_shaft[block] += links @ on_shaft[: block.start]
             of_shaft[: block.start] += links.T @ on_shaft[block]
-        product = np.empty_like(vector)
+        product = np.empty_like(columns)
         product[self.order.shaft] = of_shaft
         product[self.order.border] = self.coupling.transposed_times(on_shaft) + self.corner @ on_border
         return product
 
+    def triangle(self) -> tuple[Ints, Ints, Floats]:
+        """Give the rows, columns and values of the entries on and above the diagonal."""
+        shaft, border, coupling = self.order.shaft, self.order.border, self.coupling
+        parts = [(shaft, shaft, self.diagonal)]
+        for rows, columns, part in (
+            *zip(self.order.blocks[1:], [shaft] * len(self.links), self.links, strict=True),
+            (shaft, border[coupling.dense_at], coupling.dense),
+            (shaft, border[coupling.sparse_at], coupling.sparse),
+            (border, border, np.triu(self.corner)),
+        ):
+            entries = coo_array(part)
+            parts.append((rows[entries.row], columns[entries.col], entries.data))
+        i, j, values = map(np.concatenate, zip(*parts, strict=True))
+        return np.minimum(i, j), np.maximum(i, j), values
+
     def as_sparse(self) -> Matrix:
-        shaft = diags_array(self.diagonal, format="csr")
-        for block, links in zip(self.order.later_blocks, self.links, strict=True):
-            entries = links.tocoo()
-            lower = csr_array((entries.data, (entries.row + block.start, entries.col)), shaft.shape)
-            shaft = shaft + lower + lower.T
-        coupling = self.coupling.as_sparse()
-        whole = block_array([[shaft, coupling], [coupling.T, csr_array(self.corner)]], format="csr")
-        places = np.argsort(np.concatenate([self.order.shaft, self.order.border]))
-        return whole[places][:, places]
+        rows, columns, values = self.triangle()
+        upper = csr_array((values / (1 + (rows == columns)), (rows, columns)), (self.order.size,) * 2)
+        return csr_array(upper + upper.T)

@@ -5,12 +5,17 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy.sparse import csr_array, eye_array, issparse, kron, triu
+from scipy.sparse import csr_array, eye_array, issparse, triu
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.arrowhead import Arrowhead, Order, diagonal_blocks, longest_disjoint_run
-from modelsel._linalg.columns import row_slices
+from modelsel._linalg.arrowhead import Arrowhead
+from modelsel._linalg.crossed import factor_of
 from modelsel._linalg.eliminated import Eliminated
+from modelsel._linalg.mixed import FULL, Mixed
+from modelsel._linalg.order import Order, diagonal_blocks, longest_disjoint_run, rows_of_pairs
+from modelsel._linalg.row_forms import RowForms
+
+_FEW_COLUMNS = 300  # so few are multiplied quickly, however empty they are
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -21,11 +26,13 @@ class Covariance:
         triangle: The upper triangle of the precision, as CSR. A weight whose row is 0 has no variance.
         centre: What was taken off each column. The precision is that of the biases at this centre, since
             that of the biases at 0 would lose the digits of a column such as a year.
+        is_crossed: Whether its groupings are too large for a dense factor.
     """
 
     triangle: Matrix
     centre: Floats
     n_outputs: int
+    is_crossed: bool = False
 
     @classmethod
     def of(cls, precision: Matrix, centre: Floats, n_outputs: int, coupled: Ints) -> "Covariance":
@@ -46,16 +53,15 @@ class Covariance:
 
     def variances(self, rows: Matrix) -> Floats:
         """The variance of `rows @ weights`, for a dense or CSR matrix."""
-        order, variances = self._order, np.empty(rows.shape[0])
-        shift_of_shaft, shift_of_border = self._shift[:, order.shaft], self._shift[:, order.border].toarray()
-        for block in row_slices(len(variances), 4 * (len(order.border) if issparse(rows) else order.size)):
-            part = rows[block]
-            of_biases = _dense(part[:, self._biases])
-            variances[block] = self._factor.inverse_forms(
-                csr_array(part[:, order.shaft]) - csr_array(of_biases) @ shift_of_shaft,
-                _dense(part[:, order.border]) - of_biases @ shift_of_border,
-            )
-        return np.maximum(variances, 0)
+        (dense_at, sparse_at), centred = self._by_fullness, self.centred(rows)
+        mixed = Mixed(_dense(centred[:, dense_at]), csr_array(centred[:, sparse_at]), dense_at, sparse_at)
+        return np.maximum(RowForms(mixed).under(self._factor).ravel(), 0)
+
+    def between(self, rows: Matrix) -> Floats:
+        """The covariance matrix of `rows @ weights`."""
+        centred = self.centred(rows)
+        matrix = centred @ self._factor.solve(_dense(centred).T)
+        return np.asarray((matrix + matrix.T) / 2)
 
     def diagonal(self) -> Floats:
         """The variance of each weight."""
@@ -63,9 +69,13 @@ class Covariance:
         diagonal[self._biases] = self.variances(eye_array(self.n_weights, format="csr")[self._biases])
         return diagonal
 
+    def centred(self, rows: Matrix) -> Matrix:
+        """Give the rows that compute the same from the weights with the biases at the centre."""
+        return rows - rows[:, self._biases] @ self._shift
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it without the factor, which may be far larger."""
-        return Covariance, (self.triangle, self.centre, self.n_outputs)
+        return Covariance, (self.triangle, self.centre, self.n_outputs, self.is_crossed)
 
     @property
     def _biases(self) -> Ints:
@@ -74,27 +84,34 @@ class Covariance:
     @cached_property
     def _shift(self) -> Matrix:
         """For each bias, the multiples of the weights that centring adds to it."""
-        shift = csr_array(kron(csr_array(np.append(self.centre, 0)[None]), eye_array(self.n_outputs)))
-        return shift[: len(self._biases), : self.n_weights]
+        shift = np.kron(np.append(self.centre, 0), np.eye(self.n_outputs))
+        return csr_array(shift[: len(self._biases), : self.n_weights])
 
     @cached_property
     def _order(self) -> Order:
         """The order of elimination. Blocks are sought among the columns, and give one block for each output."""
         entries, n_outputs = self.triangle.tocoo(), self.n_outputs
-        pairs = np.column_stack([entries.row, entries.col]) // n_outputs
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        # Each entry couples two columns, as a row of data that held just those two would.
-        as_rows = csr_array(
-            (np.ones(pairs.size, dtype=bool), pairs.ravel(), np.arange(0, pairs.size + 1, 2)),
-            shape=(len(pairs), self.n_weights // n_outputs),
-        )
-        blocks = diagonal_blocks(as_rows, longest_disjoint_run(as_rows))
-        return Order([block * n_outputs + k for block in blocks for k in range(n_outputs)], self.n_weights)
+        rows = rows_of_pairs(entries.row // n_outputs, entries.col // n_outputs, self.n_weights // n_outputs)
+        blocks = diagonal_blocks(rows, longest_disjoint_run(rows))
+        order = Order([block * n_outputs + k for block in blocks for k in range(n_outputs)], self.n_weights)
+        return order.with_crossed(rows) if self.is_crossed else order
+
+    @cached_property
+    def _matrix(self) -> Arrowhead:
+        return Arrowhead.of(csr_array(self.triangle + triu(self.triangle, 1).T), self._order)
+
+    @cached_property
+    def _by_fullness(self) -> tuple[Ints, Ints]:
+        """The weights that most rows read, and the others. The former are coupled to much of the border."""
+        border = self._order.border
+        is_full = np.count_nonzero(self._matrix.corner, axis=1) >= FULL * len(border)
+        is_full[self._matrix.coupling.dense_at] = True
+        full = border if len(border) <= _FEW_COLUMNS else border[is_full]
+        return full, np.delete(np.arange(self.n_weights), full)
 
     @cached_property
     def _factor(self) -> Eliminated:
-        matrix = Arrowhead.of(csr_array(self.triangle + triu(self.triangle, 1).T), self._order)
-        return Eliminated(matrix, np.zeros(self.n_weights), self.triangle.diagonal() != 0)
+        return factor_of(self._matrix, np.zeros(self.n_weights), self.triangle.diagonal() != 0)
 
 
 def _dense(matrix: Matrix) -> Floats:

@@ -1,14 +1,16 @@
 """The factorization of an arrowhead by its Schur complement, at a cost that is linear in the size of its blocks."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import block_array, csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, eye_array
 
-from modelsel._interfaces.arrays import Bools, Floats, Matrix
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.columns import row_slices
 from modelsel._linalg.factors import Restricted, factorize, submatrix
+from modelsel._linalg.mixed import Mixed, scaled_columns
 
 
 class Eliminated:
@@ -18,57 +20,99 @@ class Eliminated:
     """
 
     def __init__(self, matrix: Arrowhead, added: Floats, kept: Bools) -> None:
-        self._shaft, self._border = shaft, border = matrix.order.shaft, matrix.order.border
-        self._W, self._inverse_pivots = _diagonalized(matrix, matrix.diagonal + added[shaft], kept[shaft])
+        self._order = order = matrix.order
+        self._shaft, self._border = shaft, border = order.shaft, order.border
+        self._W, self._inverse_pivots = self._diagonalize(matrix, matrix.diagonal + added[shaft], kept[shaft])
         self._coupling = matrix.coupling if self._W is None else matrix.coupling.summed(self._W)
-        schur = self._coupling.gram(self._inverse_pivots)
-        np.subtract(matrix.corner, schur, out=schur)
-        np.einsum("ii->i", schur)[:] += added[border]
         self._in_border = in_border = kept[border]
+        schur = matrix.corner - self._through_shaft() if len(shaft) else matrix.corner.copy()
+        np.einsum("ii->i", schur)[:] += added[border]
         self._dense = factorize(lambda: submatrix(schur, in_border))
         self._schur = Restricted(self._dense, in_border)
         self.rank = self._schur.rank + int(np.count_nonzero(self._inverse_pivots))
 
     def solve(self, right: Floats) -> Floats:
-        alone = right[self._shaft] if self._W is None else self._W @ right[self._shaft]
-        alone = (self._inverse_pivots * alone.T).T
+        if not len(self._shaft):
+            return self._schur.solve(right)
+        alone = self._divided(right[self._shaft] if self._W is None else self._W @ right[self._shaft])
         of_border = self._schur.solve(right[self._border] - self._coupling.transposed_times(alone))
-        of_shaft = alone - (self._inverse_pivots * self._coupling.times(of_border).T).T
+        of_shaft = alone - self._divided_coupling.times(of_border)
         solution = np.empty_like(right)
         solution[self._border] = of_border
         solution[self._shaft] = of_shaft if self._W is None else self._W.T @ of_shaft
         return solution
 
     def inverse_diagonal(self) -> Floats:
-        diagonal, inverse = np.empty(len(self._shaft) + len(self._border)), self._schur_inverse()
-        diagonal[self._border] = inverse.diagonal()
-        if self._W is None:
-            through_border = self._coupling.quadratic_forms(inverse)
-            diagonal[self._shaft] = self._inverse_pivots * (1 + self._inverse_pivots * through_border)
-            return diagonal
-        columns = self._W.T.tocsr()
-        diagonal[self._shaft] = columns.power(2) @ self._inverse_pivots
-        scaled = columns @ diags_array(self._inverse_pivots)
-        for rows in row_slices(len(self._shaft), len(inverse)):
-            diagonal[self._shaft[rows]] += self._coupling.summed(scaled[rows]).quadratic_forms(inverse)
+        every = np.arange(self._order.size)
+        diagonal = self.inverse_entries(every, every)
+        del self._schur_inverse  # a search may hold many factors
         return diagonal
 
-    def inverse_forms(self, on_shaft: Matrix, on_border: Floats) -> Floats:
-        """Compute r' A^-1 r for each row r, which is given as its sparse part and its dense one."""
-        alone = on_shaft if self._W is None else on_shaft @ self._W.T
-        left = on_border - self._coupling.summed(alone.multiply(self._inverse_pivots).tocsr()).as_dense()
-        through_border = np.einsum("ij,ij->i", left @ self._cached_schur_inverse, left)
-        return np.asarray(alone.power(2) @ self._inverse_pivots + through_border)
+    def inverse_entries(self, rows: Ints, columns: Ints) -> Floats:
+        """Give single entries of the inverse, without forming more of it than the border's part."""
+        places, size, inverse = self._order.places, len(self._shaft), self._schur_inverse
+        first, second = np.minimum(places[rows], places[columns]), np.maximum(places[rows], places[columns])
+        entries, in_border = np.empty(len(rows)), first >= size
+        entries[in_border] = inverse[first[in_border] - size, second[in_border] - size]
+        pairs = np.flatnonzero(~in_border)
+        pairs = pairs[np.argsort(first[pairs], kind="stable")]
+        own = np.flatnonzero(np.bincount(first[pairs]))
+        for block in row_slices(len(own), len(inverse)):
+            some = own[block]
+            at = pairs[slice(*first[pairs].searchsorted([some[0], some[-1] + 1]))]
+            images, lines = self._following(some).times(inverse), some.searchsorted(first[at])
+            out = second[at] >= size
+            entries[at[out]] = -images[lines[out], second[at[out]] - size]
+            at, lines = at[~out], lines[~out]
+            through_border = self._following(second[at]).paired(images, lines)
+            entries[at] = self._shaft_entries(first[at], second[at]) + through_border
+        return entries
+
+    def inverse_block(self, rows: Ints, columns: Ints) -> Floats:
+        """Give a block of the inverse, whose columns must be in the border."""
+        places, size = self._order.places, len(self._shaft)
+        part, at = self._schur_inverse[:, places[columns] - size], places[rows]
+        block, in_shaft = np.empty((len(rows), len(columns))), at < size
+        block[~in_shaft] = part[at[~in_shaft] - size]
+        if in_shaft.any():
+            block[in_shaft] = -self._following(at[in_shaft]).times(part)
+        return block
 
     def log_determinant(self) -> float:
         inverse = self._inverse_pivots
         return self._schur.log_determinant() - float(np.log(inverse[inverse > 0]).sum())
 
-    @cached_property
-    def _cached_schur_inverse(self) -> Floats:
-        """The inverse of the Schur complement, kept only for repeated use since a search may hold many factors."""
-        return self._schur_inverse()
+    def _diagonalize(self, matrix: Arrowhead, diagonal: Floats, kept: Bools) -> tuple[Matrix | None, Floats]:
+        return diagonalized(matrix.links, diagonal, kept)
 
+    def _divided(self, columns: Floats) -> Floats:
+        """Solve with `W shaft W'`."""
+        return (self._inverse_pivots * columns.T).T
+
+    def _through_shaft(self) -> Floats:
+        return self._coupling.gram(self._inverse_pivots)
+
+    @cached_property
+    def _divided_coupling(self) -> Mixed:
+        return self._coupling.scaled(self._inverse_pivots)
+
+    def _shaft_entries(self, rows: Ints, columns: Ints) -> Floats:
+        """Give entries of the inverse of the shaft alone."""
+        if self._W is None:
+            return np.asarray(self._inverse_pivots[rows] * (rows == columns))
+        return np.asarray(self._W_columns[rows].multiply(self._W_columns[columns]) @ self._inverse_pivots)
+
+    def _following(self, rows: Ints) -> Mixed:
+        """Give rows of `shaft^-1 coupling`, which says how the shaft follows the border."""
+        divided = self._divided_coupling
+        return divided.take(rows) if self._W is None else divided.summed(self._W_columns[rows])
+
+    @cached_property
+    def _W_columns(self) -> Matrix:
+        assert self._W is not None
+        return self._W.T.tocsr()
+
+    @cached_property
     def _schur_inverse(self) -> Floats:
         if self._in_border.all():
             return self._dense.inverse()
@@ -77,18 +121,28 @@ class Eliminated:
         return inverse
 
 
-def _diagonalized(matrix: Arrowhead, diagonal: Floats, kept: Bools) -> tuple[Matrix | None, Floats]:
-    """W, and the inverses of the pivots, which are 0 for what is left out."""
-    W, inverse = None, _inverted(diagonal, kept)
-    for block, links in zip(matrix.order.later_blocks, matrix.links, strict=True):
-        before = inverse[: block.start]
-        left = links if W is None else links @ W.T
-        inverse[block] = _inverted(diagonal[block] - left.power(2) @ before, kept[block])
-        W = eye_array(block.start, format="csr") if W is None else W
-        rows = left @ diags_array(-before) @ W
-        W = block_array([[W, csr_array(rows.shape[::-1])], [rows, eye_array(rows.shape[0], format="csr")]])
+def diagonalized(links: Sequence[Matrix], diagonal: Floats, kept: Bools) -> tuple[Matrix | None, Floats]:
+    """Give W, and the inverses of the pivots, which are 0 for what is left out."""
+    W, inverse = None, inverted(diagonal, kept)
+    for own in links:
+        block = slice(own.shape[1], sum(own.shape))
+        left = own if W is None else own @ W.T
+        rows = scaled_columns(left, -inverse[: block.start])
+        owners = np.arange(own.shape[0]).repeat(np.diff(left.indptr))
+        pivots = diagonal[block] + np.bincount(owners, rows.data * left.data, own.shape[0])
+        inverse[block] = inverted(pivots, kept[block])
+        W = _extended(eye_array(block.start, format="csr"), rows) if W is None else _extended(W, rows @ W)
     return W, inverse
 
 
-def _inverted(pivots: Floats, kept: Bools) -> Floats:
+def inverted(pivots: Floats, kept: Bools) -> Floats:
     return np.divide(1, pivots, out=np.zeros_like(pivots), where=kept & (pivots > 0))
+
+
+def _extended(W: Matrix, rows: Matrix) -> Matrix:
+    """Give [[W, 0], [rows, I]], in a tenth of the time of SciPy's `block_array`."""
+    size, ends, count = sum(rows.shape), rows.indptr[1:], rows.shape[0]
+    data = np.concatenate([W.data, np.insert(rows.data, ends, 1.0)])
+    columns = np.concatenate([W.indices, np.insert(rows.indices, ends, np.arange(size - count, size))])
+    starts = np.concatenate([W.indptr, W.indptr[-1] + ends + np.arange(1, count + 1)])
+    return csr_array((data, columns, starts), (size, size))

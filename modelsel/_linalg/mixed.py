@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import attrs
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.columns import cached_slices, entry_counts, weighted_gram
+from modelsel._linalg.columns import entry_counts, weighted_gram
 
 FULL = 0.2  # of a column's entries: from here on, BLAS is quicker although it multiplies the zeros
 
@@ -29,6 +29,10 @@ class Mixed:
         n_rows, n_columns = sparse.shape
         return cls(np.empty((n_rows, 0)), sparse, np.arange(0), np.arange(n_columns)).sorted_out()
 
+    @classmethod
+    def of_dense(cls, dense: Floats) -> "Mixed":
+        return cls(dense, _without_columns(len(dense)), np.arange(dense.shape[1]), np.arange(0))
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.dense), len(self.dense_at) + len(self.sparse_at)
@@ -47,8 +51,22 @@ class Mixed:
     def as_dense(self) -> Floats:
         return np.hstack([self.dense, self.sparse.toarray()]).take(self._places(), axis=1)
 
-    def as_sparse(self) -> Matrix:
-        return hstack([csr_array(self.dense), self.sparse], format="csr")[:, self._places()]
+    def take(self, rows: Ints) -> "Mixed":
+        sparse = self.sparse[rows] if self.sparse_at.size else _without_columns(len(rows))
+        return attrs.evolve(self, dense=self.dense[rows], sparse=sparse)
+
+    def scaled(self, factors: Floats) -> "Mixed":
+        """Multiply each row by its factor."""
+        sparse = scaled_rows(self.sparse, factors) if self.sparse_at.size else self.sparse
+        return attrs.evolve(self, dense=self.dense * factors[:, None], sparse=sparse)
+
+    def plus(self, rows: Ints, columns: Ints, values: Floats) -> "Mixed":
+        """Add distinct entries."""
+        places, width, dense = self._places()[columns], len(self.dense_at), self.dense.copy()
+        at = places < width
+        dense[rows[at], places[at]] += values[at]
+        added = csr_array((values[~at], (rows[~at], places[~at] - width)), self.sparse.shape)
+        return attrs.evolve(self, dense=dense, sparse=self.sparse + added)
 
     def summed(self, sums: Matrix) -> "Mixed":
         """`sums @ self`, for a sparse matrix `sums`."""
@@ -68,21 +86,14 @@ class Mixed:
             product[self.sparse_at] = self.sparse.T @ columns
         return product
 
-    def quadratic_forms(self, symmetric: Floats) -> Floats:
-        """r' symmetric r for each row r."""
-        dense_at, sparse_at, forms = self.dense_at, self.sparse_at, np.empty(len(self.dense))
-        among_dense = symmetric[np.ix_(dense_at, dense_at)]
-        for rows in cached_slices(len(forms), len(dense_at)):
-            forms[rows] = np.einsum("ij,ij->i", self.dense[rows] @ among_dense, self.dense[rows])
-        if sparse_at.size:
-            of_sparse = symmetric[sparse_at]
-            for rows in cached_slices(len(forms), len(symmetric) // 8):
-                part = self.sparse[rows]
-                images, owners = part @ of_sparse, np.arange(part.shape[0]).repeat(np.diff(part.indptr))
-                forms[rows] += 2 * np.einsum("ij,ij->i", images[:, dense_at], self.dense[rows])
-                terms = part.data * images[owners, sparse_at[part.indices]]
-                forms[rows] += np.bincount(owners, terms, len(images))
-        return forms
+    def paired(self, others: Floats, lines: Ints) -> Floats:
+        """Multiply each row by the one of `others` that `lines` names."""
+        products = np.einsum("ij,ij->i", self.dense, others[:, self.dense_at][lines])
+        if self.sparse_at.size:
+            owners = np.arange(len(lines)).repeat(np.diff(self.sparse.indptr))
+            terms = self.sparse.data * others[lines[owners], self.sparse_at[self.sparse.indices]]
+            products += np.bincount(owners, terms, len(lines))
+        return np.asarray(products)
 
     def gram(self, weights: Floats) -> Floats:
         """M' diag(weights) M."""
@@ -109,3 +120,7 @@ def _without_columns(n_rows: int) -> Matrix:
 def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
     data = matrix.data * factors.repeat(np.diff(matrix.indptr))
     return csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def scaled_columns(matrix: Matrix, factors: Floats) -> Matrix:
+    return csr_array((matrix.data * factors[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)

@@ -1,4 +1,4 @@
-"""The log loss, for two classes and for more."""
+"""The log loss, for two classes, for shares of trials, and for more classes."""
 
 from typing import Any, ClassVar
 
@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsel._data.labels import class_codes
-from modelsel._interfaces.arrays import Floats
+from modelsel._data.labels import class_codes, one_column
+from modelsel._interfaces.arrays import Floats, as_floats, refuse_where
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.loss import LinkName, Loss
+from modelsel._interfaces.loss import LinkName, Loss, Support
 
 
 @attrs.frozen
@@ -28,7 +28,7 @@ class Logistic(Loss):
         return codes.astype(np.float64)[:, None]
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
-        return np.logaddexp(0, (1 - 2 * targets) * outputs)[:, 0]
+        return _softplus((1 - 2 * targets) * outputs)[:, 0]
 
     def gradient(self, outputs: Floats, targets: Floats) -> Floats:
         sign = 1 - 2 * targets  # p - 1 would round to 0 for a confident, correct row
@@ -37,6 +37,9 @@ class Logistic(Loss):
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
         return self.mean(outputs) * self.mean(-outputs)
 
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        return -weights * self.value(outputs, targets)
+
     def mean(self, outputs: Floats) -> Floats:
         with np.errstate(over="ignore"):  # infinite odds against give the right probability, 0
             return np.asarray(1 / (1 + np.exp(-outputs)))
@@ -44,6 +47,50 @@ class Logistic(Loss):
     def link(self, mean: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(np.log(mean) - np.log1p(-mean))
+
+
+@attrs.frozen
+class Binomial(Loss):
+    """Half the binomial deviance, for shares from 0 to 1 whose weights are their trials. The output is the log odds."""
+
+    support: ClassVar[Support] = "unit"
+    link_name: ClassVar[LinkName] = "logit"
+    takes_several_targets: ClassVar[bool] = False
+    is_likelihood: ClassVar[bool] = True
+
+    def targets(self, y: NDArray[Any]) -> Floats:
+        shares = as_floats(one_column(y), "y")
+        rule = "y must hold shares from 0 to 1 for the binomial loss, with the number of trials as the weight"
+        refuse_where((shares < 0) | (shares > 1), shares, rule)
+        if not (shares.any() and (shares < 1).any()):
+            raise InputError(f"y is {shares[0]:g} in every row, which no chance between 0 and 1 fits.")
+        return shares[:, None]
+
+    def value(self, outputs: Floats, targets: Floats) -> Floats:
+        misfit = targets * np.maximum(-outputs, 0) + (1 - targets) * np.maximum(outputs, 0)
+        return np.asarray(np.maximum(misfit + _softplus(-np.abs(outputs)) - _entropy(targets), 0)[:, 0])
+
+    def gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        return (1 - targets) * self.mean(outputs) - targets * self.mean(-outputs)
+
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        from scipy.special import betaln
+
+        successes = weights * targets[:, 0]
+        ways = -betaln(successes + 1, weights - successes + 1) - np.log1p(weights)
+        return np.asarray(ways - weights * (_entropy(targets)[:, 0] + self.value(outputs, targets)))
+
+    hessian, mean, link = Logistic.hessian, Logistic.mean, Logistic.link
+
+
+def _softplus(values: Floats) -> Floats:
+    """Give `log(1 + exp(values))`, in a third of the time of `np.logaddexp`."""
+    return np.asarray(np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values))))
+
+
+def _entropy(shares: Floats) -> Floats:
+    tiny = np.finfo(float).tiny
+    return np.asarray(-shares * np.log(shares + tiny) - (1 - shares) * np.log(1 - shares + tiny))
 
 
 @attrs.frozen
@@ -77,6 +124,9 @@ class Softmax(Loss):
         k = np.arange(p.shape[1])
         blocks[:, k, k] = p * (p @ (1 - np.eye(len(k))))
         return blocks
+
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        return -weights * self.value(outputs, targets)
 
     def mean(self, outputs: Floats) -> Floats:
         odds = np.exp(outputs - outputs.max(axis=1, keepdims=True))

@@ -88,6 +88,24 @@ class NegativeBinomial(LogLink):
         theta = _likeliest_theta(self.mean(outputs)[:, 0], targets[:, 0], weights / weights.sum(), fitted)
         return attrs.evolve(self, theta=theta)
 
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        """Give the log probability of each count, times its weight."""
+        from scipy.special import betaln, xlogy
+
+        counts, codes = np.unique(targets[:, 0], return_inverse=True)
+        theta, totals = self._theta, counts + self._theta
+        ways = -betaln(counts + 1, theta) - np.log(totals)
+        saturated = ways + xlogy(counts, counts / totals) - theta * np.log1p(counts / theta)
+        return np.asarray(weights * (saturated[codes] - self.value(outputs, targets)))
+
+    def free_parameters(self) -> Floats:
+        """Give the log of theta."""
+        return np.log([self._theta])
+
+    def with_free_parameters(self, values: Floats) -> Loss:
+        """Give the loss with this log of theta."""
+        return attrs.evolve(self, theta=math.exp(values[0]))
+
     @property
     def _theta(self) -> float:
         return _USUAL_THETA if self.theta is None else self.theta

@@ -32,6 +32,10 @@ class Squared(Loss):
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
         return np.full_like(outputs, 2.0)
 
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        constant = outputs.shape[1] / 2 * np.log(weights / (np.pi * dispersion))
+        return np.asarray(constant - weights * self.value(outputs, targets) / dispersion)
+
 
 @attrs.frozen
 class Poisson(Loss):
@@ -59,6 +63,12 @@ class Poisson(Loss):
 
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
         return self.mean(outputs)
+
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        from scipy.special import gammaln, xlogy
+
+        y = targets[:, 0]
+        return np.asarray(weights * (xlogy(y, y) - y - gammaln(y + 1) - self.value(outputs, targets)))
 
     def mean(self, outputs: Floats) -> Floats:
         return np.exp(np.minimum(outputs, _LARGEST_LOG_RATE))

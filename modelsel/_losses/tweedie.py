@@ -13,7 +13,13 @@ from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats, between, refuse_where
 from modelsel._interfaces.loss import Loss, Support, fitted_share
 from modelsel._losses.log_link import LogLink, amounts, bounded
-from modelsel._losses.tweedie_likelihood import USUAL_POWER, half_deviances, likeliest_power, logarithms
+from modelsel._losses.tweedie_likelihood import (
+    USUAL_POWER,
+    half_deviances,
+    likeliest_power,
+    logarithms,
+    saturated_logs,
+)
 
 _LARGEST_RESIDUAL = 1e150  # its square is finite
 _POWER_RULE = "power must be None or lie between 1 (the loss 'poisson') and 2 (the loss 'gamma')"
@@ -45,6 +51,13 @@ class Gamma(LogLink):
 
     def measure_dispersion(self, outputs: Floats, targets: Floats, shares: Floats) -> float:
         return _pearson(self, outputs, targets, shares)
+
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        from scipy.special import gammaln
+
+        shapes = weights / dispersion
+        saturated = shapes * (np.log(shapes) - 1) - gammaln(shapes) - np.log(targets[:, 0])
+        return np.asarray(saturated - shapes * self.value(outputs, targets))
 
 
 @attrs.frozen
@@ -104,6 +117,21 @@ class Tweedie(LogLink):
         fitted = fitted_share(weights, effective_parameters)
         power = likeliest_power(bounded(outputs[:, 0]), targets[:, 0], weights / weights.sum(), fitted)
         return attrs.evolve(self, power=power)
+
+    def log_density(self, outputs: Floats, targets: Floats, weights: Floats, dispersion: float) -> Floats:
+        """Give the log density of each amount above 0, and the log probability of each 0."""
+        precisions, logs = weights / dispersion, np.zeros(len(targets))
+        at = targets[:, 0] > 0
+        logs[at] = saturated_logs(np.log(targets[at, 0]), precisions[at], self._power)
+        return np.asarray(logs - precisions * self.value(outputs, targets))
+
+    def free_parameters(self) -> Floats:
+        """Give the power, stretched so that 1.01 and 1.99 lie very far out."""
+        return np.arctanh(np.clip([(self._power - 1.5) / 0.49], -1 + 1e-12, 1 - 1e-12))
+
+    def with_free_parameters(self, values: Floats) -> Loss:
+        """Give the loss with this stretched power."""
+        return attrs.evolve(self, power=1.5 + 0.49 * float(np.tanh(values[0])))
 
     @property
     def _power(self) -> float:

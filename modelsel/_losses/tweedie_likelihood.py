@@ -19,6 +19,7 @@ USUAL_POWER = 1.5
 _POWERS = (1.01, 1.99)  # as in mgcv
 _POWER_TOLERANCE = 1e-3
 _BINS = 150
+_ROWS_AT_ONCE = 2000
 _TERMS = np.arange(-15.0, 16.0)[:, None]  # steps from the largest term
 _STEP = 0.75  # of j's standard deviation: the sum of a smooth peak needs no finer one
 _LOG_LARGE_COUNT = math.log(1e6)  # beyond it the saddlepoint approximation is the more accurate
@@ -36,6 +37,15 @@ def half_deviances(log_means: Floats, log_ratios: Floats, excesses: Floats, powe
     """Compute half the deviances from log(y / mean) and y / mean - 1, so that a near-perfect fit keeps its digits."""
     relative = excesses - np.expm1((2 - power) * log_ratios) / (2 - power)
     return np.asarray(np.exp((2 - power) * log_means) * np.maximum(relative, 0) / (power - 1))
+
+
+def saturated_logs(log_y: Floats, precisions: Floats, power: float) -> Floats:
+    """Give the log density of amounts above 0 that equal their means. `precisions` are one over the dispersions."""
+    log_counts = (2 - power) * log_y + np.log(precisions / (2 - power))
+    parts = (
+        series(log_counts[at : at + _ROWS_AT_ONCE], power)[0] for at in range(0, len(log_y), _ROWS_AT_ONCE)
+    )
+    return np.asarray(np.concatenate([[], *parts]) - log_y)
 
 
 def likeliest_power(log_means: Floats, y: Floats, shares: Floats, fitted: float) -> float:

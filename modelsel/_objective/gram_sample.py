@@ -2,11 +2,13 @@
 
 from functools import cached_property
 
+import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._objective.moments import Moments, MomentSource
 from modelsel._objective.point import Point, SummedSample
+from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 
 _LEAST_ERROR = 1e-8  # of the terms that cancel to give it: below this, too few of its digits are right
@@ -15,13 +17,19 @@ _LEAST_ERROR = 1e-8  # of the terms that cancel to give it: below this, too few 
 class GramSample(SummedSample):
     """Rows that are tall enough to be read through their Gram matrix."""
 
-    def __init__(self, task: Task, rows: Ints, source: MomentSource) -> None:
-        super().__init__(task, rows, is_copied=False)
+    def __init__(self, task: Task, rows: Ints, source: MomentSource, centre: Floats | None = None) -> None:
+        super().__init__(task, rows, centre, is_copied=False)
         self._source = source
 
     @cached_property
     def moments(self) -> Moments:
-        return self._source.of(self.rows)
+        moments = self._source.of(self.rows)
+        return (
+            moments if self.centre is None else attrs.evolve(moments, x_centre=moments.x_centre - self.centre)
+        )
+
+    def less(self, centre: Floats) -> Sample:
+        return GramSample(self.task, self.rows, self._source, centre)
 
     def summed_point(self, weights: Floats) -> Point | None:
         point = GramPoint(self, weights)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -36,8 +37,8 @@ class Sample:
         """A copy of the rows. A tall one is in column order, since most of a model's work runs along the rows."""
         if self.task.is_sparse:
             return self.task.features[self.rows]
-        copy = gathered(self.task.features, self.rows, self.centre)
-        return copy if len(copy) < copy.shape[1] else np.asfortranarray(copy)
+        rows = gathered(self.task.features, self.rows, self.centre)
+        return rows if len(rows) < rows.shape[1] else np.asfortranarray(rows)
 
     @cached_property
     def design(self) -> CentredRows:
@@ -66,6 +67,14 @@ class Sample:
     def less(self, centre: Floats) -> Sample:
         """Return a sample of the same rows, with `centre` taken off the features."""
         return Sample(self.task, self.rows, centre)
+
+    def under(self, task: Task) -> Sample:
+        """Return the sample in a task that differs only by its loss, with what is known of the rows."""
+        if task is self.task:
+            return self
+        twin = copy.copy(self)
+        twin.task, twin.design = task, self.design
+        return twin
 
     def forward_pass(self, weights: Floats, block: slice | None = None) -> ForwardPass:
         """Make the model's forward pass on all of these rows, or on a block of them."""

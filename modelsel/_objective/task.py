@@ -4,6 +4,7 @@ from functools import cached_property
 
 import attrs
 import numpy as np
+from scipy.sparse import vstack
 
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits
@@ -15,7 +16,8 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._linalg.arrowhead import Order, diagonal_blocks, longest_disjoint_run
+from modelsel._linalg.columns import pattern_of
+from modelsel._linalg.order import Order, diagonal_blocks, longest_disjoint_run, rows_of_pairs
 
 TRAINING_STEPS = 500
 # The cached properties that take a pass over X, and do not depend on the loss.
@@ -114,12 +116,26 @@ class Task:
     @cached_property
     def elimination_order(self) -> Order:
         """The order in which to eliminate sparse features. A bias is one more column of the border, after them."""
-        run = longest_disjoint_run(self.features)
+        rows = self.features
+        if self.has_sparse_hessian:  # what the penalty links is eliminated as if a row held it
+            links = self.regularizer.sparse_hessian(np.ones(len(self.kappa_names)), self.layout)[0].tocoo()
+            rows = vstack(
+                [pattern_of(rows), rows_of_pairs(links.row, links.col, rows.shape[1])], format="csr"
+            )
+        run = longest_disjoint_run(rows)
         # A single column would gain nothing, and lose its centring.
         first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
-        return Order(
-            diagonal_blocks(self.features, run) or first, self.features.shape[1] + self.has_intercept
-        )
+        order = Order(diagonal_blocks(rows, run) or first, rows.shape[1] + self.has_intercept)
+        may_iterate = self.n_outputs == 1 and self.regularizer.random_effects(self.layout).any()
+        return order.with_crossed(rows) if may_iterate else order
+
+    @cached_property
+    def has_sparse_hessian(self) -> bool:
+        return self.n_outputs == 1 and declares(self.regularizer, "sparse_hessian")
+
+    @cached_property
+    def is_linear_in_kappa(self) -> bool:
+        return self.regularizer.is_quadratic and not self.regularizer.nonlinear_kappa(self.layout).any()
 
     @property
     def has_intercept(self) -> bool:

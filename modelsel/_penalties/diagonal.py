@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.regularizer import Regularizer
@@ -18,11 +18,13 @@ _WIDEST_SPREAD = 200.0
 class DiagonalPenalties(Regularizer):
     """The sum of `kappa_j * strengths[j, i] * w_i^2` over the penalties j and a linear model's columns i.
 
-    `strengths` is sparse. Several penalties may share a column, and a column may have none.
+    `strengths` is sparse. Several penalties may share a column, and a column may have none. `is_random` marks
+    the columns of random effects.
     """
 
     names: tuple[str, ...]
     strengths: Matrix
+    is_random: Bools
     is_quadratic: ClassVar[bool] = True
     is_separable: ClassVar[bool] = True
 
@@ -36,6 +38,9 @@ class DiagonalPenalties(Regularizer):
                 f"The penalties have {self.strengths.shape[1]} columns, and the model {n_columns}."
             )
         return self.names
+
+    def random_effects(self, layout: Layout) -> Bools:
+        return np.append(self.is_random, False)[layout.input]
 
     def value(self, weights: Floats, kappa: Floats, layout: Layout) -> float:
         return float(self._decays(kappa, layout) @ weights**2)

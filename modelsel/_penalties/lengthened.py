@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
@@ -66,6 +66,9 @@ class Lengthened(Regularizer):
 
     def hessian(self, weights: Floats, kappa: Floats, layout: Layout) -> Floats:
         return self.inner.hessian(weights, self._own(kappa), layout)
+
+    def nonlinear_kappa(self, layout: Layout) -> Bools:
+        return np.append(self.inner.nonlinear_kappa(layout), np.zeros(len(self.added), dtype=bool))
 
     def initial_kappa(self, stiffness: Floats, layout: Layout) -> Floats:
         return np.append(self.inner.initial_kappa(stiffness, layout), list(self.added.values()))

@@ -8,7 +8,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModelselError("Plots need matplotlib. Install modelsel with its extra: modelsel[plot].") from error
 
-__all__ = ["Axes", "as_axes", "label", "ticker"]
+__all__ = ["Axes", "as_axes", "label", "panels", "ticker"]
 
 _LONGEST_LABEL = 32
 
@@ -20,6 +20,17 @@ def as_axes(ax: Axes | None, height: float = 4.0) -> Axes:
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be matplotlib axes, not {ax!r}.")
     return ax
+
+
+def panels(count: int) -> list[Axes]:
+    """Make a figure with so many axes, in rows of up to three."""
+    width = min(count, 3 - (count == 4))
+    height = -(-count // width)
+    figure = pyplot.figure(figsize=(1 + 3.6 * width, 3.4 * height), layout="constrained")
+    every = [figure.add_subplot(height, width, 1 + at) for at in range(count)]
+    for ax in every:
+        ax.spines[["top", "right"]].set_visible(False)
+    return every
 
 
 def label(name: object) -> str:

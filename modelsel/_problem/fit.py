@@ -105,6 +105,8 @@ class Fit:
         Where that is too large to factor, it is estimated from random probes.
         """
         state = self._state
+        if state.marginal:
+            return float(state.marginal.determined_weights.sum())
         if (estimate := state.solver.estimated_parameters(state.solution, self.kappa, self.mask)) is not None:
             return estimate
         if state.task.regularizer.is_separable:

@@ -1,6 +1,7 @@
 """What the core knows of a fit, beyond what `Fit` shows."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -13,6 +14,9 @@ from modelsel._objective.task import Task
 from modelsel._solvers.choice import Solvers
 from modelsel._solvers.solver import Solution, Solver
 
+if TYPE_CHECKING:
+    from modelsel._problem.marginal.laplace import Laplace
+
 
 @attrs.frozen(eq=False, slots=False)
 class FitState:
@@ -22,6 +26,7 @@ class FitState:
     kappa: Floats
     mask: Bools
     solution: Solution
+    marginal: "Laplace | None" = None  # if the weights are those of a marginal likelihood
 
     @property
     def task(self) -> Task:

@@ -14,7 +14,7 @@ from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Floats, Ints, as_between, as_count
+from modelsel._interfaces.arrays import Bools, Floats, Ints, as_between, as_count, refuse_where
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.loss import Loss
@@ -28,11 +28,20 @@ from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._problem.folds import Folds, Start
 from modelsel._problem.loss_parameters import with_provisional_loss
+from modelsel._problem.marginal.criterion import is_restricted_by_default, obstacle
+from modelsel._problem.marginal.likelihood import MarginalLikelihood, laplace_at
 from modelsel._registry.registry import as_part
 from modelsel._solvers import choice
 
 Requirement = Literal[
-    "evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient", "blocks"
+    "evaluate",
+    "dense",
+    "inverse_diagonal",
+    "log_determinant",
+    "smooth",
+    "laplace_gradient",
+    "blocks",
+    "marginal_likelihood",
 ]
 _REQUIREMENTS = get_args(Requirement)
 
@@ -287,6 +296,33 @@ class Problem:
         """Train on all rows. The arguments are those of `evaluate`."""
         return self._folds.fit(*self._request(kappa, mask, start, max_steps))
 
+    def marginal_likelihood(
+        self,
+        kappa: ArrayLike,
+        mask: ArrayLike | None = None,
+        start: Evaluation | Fit | ArrayLike | None = None,
+        *,
+        restricted: bool | None = None,
+    ) -> MarginalLikelihood:
+        """Integrate weights out of a linear model, with a quadratic regularizer as their prior.
+
+        Parameters
+        ----------
+        kappa, mask, start
+            As for `evaluate`. Kappa must be above 0.
+        restricted : bool, optional
+            True integrates all weights out, as REML does. False does that only to the regularizer's `random_effects`,
+            or to all weights with a penalty if it names none. The other weights are then parameters, with the values of
+            `start`. The default is False for random effects under a likelihood other than the squared loss.
+        """
+        self.require("marginal_likelihood", by="marginal_likelihood")
+        values, kept, earlier, _ = self._request(kappa, mask, start, None)
+        refuse_where(values <= 0, values, "kappa must be above 0 in a marginal likelihood", axis="entry")
+        restricted = is_restricted_by_default(self._task, kept) if restricted is None else restricted
+        with choice.blas_threads(self._task):
+            point = laplace_at(self._task, self._folds, values, kept, earlier, restricted)
+        return MarginalLikelihood(point, self._charge)
+
     def with_regularizer(self, regularizer: Regularizer | str) -> Problem:
         """Give the same problem with another regularizer. Within a search, it is charged to the same budget.
 
@@ -338,9 +374,10 @@ class Problem:
 
         Parameters
         ----------
-        method : {"evaluate", "dense", "inverse_diagonal", "log_determinant", "smooth", "laplace_gradient", "blocks"}
-            "evaluate" needs validation rows, and "smooth" a regularizer without kinks. "laplace_gradient"
-            is a method of `Fit`. The others are methods of `Curvature`, which need memory.
+        method : str
+            "evaluate" needs validation rows, and "smooth" a regularizer without kinks. "marginal_likelihood" is a
+            method of the problem, and "laplace_gradient" one of `Fit`. "dense", "inverse_diagonal", "log_determinant"
+            and "blocks" are methods of `Curvature`, which need memory.
         by : str
             Who needs it, for the message.
 
@@ -359,6 +396,9 @@ class Problem:
         elif method == "laplace_gradient":
             laplace.require_laplace_gradient(self._task, by)
             self.require("inverse_diagonal" if self.regularizer.is_separable else "dense", by)
+        elif method == "marginal_likelihood":
+            if need := obstacle(self._task):
+                raise InputError(f"{by} needs {need}.")
         elif method == "blocks":
             if choice.form_of(self._task) is not choice.Form.BLOCKS:
                 self.require("dense", by)
@@ -380,9 +420,12 @@ class Problem:
             checks.as_start(start, self.n_weights),
             self._task.max_steps if max_steps is None else as_count(max_steps, "max_steps", 0),
         )
+        self._charge()
+        return request
+
+    def _charge(self) -> None:
         for charge in self._charges:
             charge()
-        return request
 
 
 def task_of(problem: Problem) -> Task:

@@ -15,6 +15,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
     "loss": {
         "squared": "modelsel._losses.regression:Squared",
         "logistic": "modelsel._losses.classification:Logistic",
+        "binomial": "modelsel._losses.classification:Binomial",
         "softmax": "modelsel._losses.classification:Softmax",
         "poisson": "modelsel._losses.regression:Poisson",
         "gamma": "modelsel._losses.tweedie:Gamma",

@@ -9,11 +9,9 @@ import pandas as pd
 
 from modelsel._design.few_rows import TOO_FEW
 from modelsel._inference import estimates
-from modelsel._inference.text_tables import LEVEL, ratio_name
-from modelsel._interfaces import capabilities
+from modelsel._inference.text_tables import LEVEL, scale_name
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import counted
-from modelsel._interfaces.loss import Loss
 from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
 from modelsel._report.markup import figure, table, tag
@@ -30,25 +28,20 @@ _DAY = pd.Timedelta(1, "D")
 
 def bands(assessment: Assessment, terms: list[str]) -> list[Element]:
     """Draw the terms. All axes span the same effects, so that a steep picture is a strong term."""
-    disclosure, shown = assessment.disclosure, {}
+    disclosure, shown = assessment.disclosure, dict[str, pd.DataFrame]()
     for text in terms:
         n_rare = disclosure.counts.n_rare_levels(text)
         caption = f"{text}, without {counted(n_rare, 'level')} of {TOO_FEW}" if n_rare else text
-        shown[caption] = _sliced(disclosure.effect(text, estimates.effect(assessment.fitted, text, LEVEL)))
+        effect = disclosure.effect(text, estimates.effect(assessment.fitted, text, LEVEL))
+        shown |= estimates.pictured(caption, _sliced(effect))
     heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])
-    label = _scale_name(assessment.fitted.predictor.loss, str(assessment.data.y.name))
+    label = scale_name(assessment.fitted.predictor.loss, str(assessment.data.y.name))
     return [
         _picture(caption, effect, label, np.array([heights.min(), heights.max()]))
         if len(effect)
         else figure(caption, tag("p", "It is left out, since it would show single rows.", class_="aside"))
         for caption, effect in shown.items()
     ]
-
-
-def _scale_name(loss: Loss, target: str) -> str:
-    if ratio := ratio_name(loss):
-        return f"log {ratio}"
-    return "effect on the link's scale" if capabilities.has_link(loss) else f"effect on {target}"
 
 
 def _sliced(effect: pd.DataFrame) -> pd.DataFrame:

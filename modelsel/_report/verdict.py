@@ -159,6 +159,7 @@ def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
             found[key] = getattr(estimator, f"{key}_").to_dict()
     if hasattr(estimator, "terms_"):
         found["terms"] = _records(estimator.terms_, "term")
+        found["variance_components"] = _records(estimator.variance_components(), "name")
     return found
 
 

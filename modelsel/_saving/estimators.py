@@ -14,6 +14,7 @@ from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegresso
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.model import Intervals
 from modelsel._inference.intervals.prediction import columns_of_spread
+from modelsel._inference.terms.findings import Findings
 from modelsel._interfaces.errors import InputError
 from modelsel._saving.arrays import Json, floats
 from modelsel._saving.covariances import read_uncertainty, write_uncertainty
@@ -95,6 +96,7 @@ def _written(fitted: Fitted) -> Json:
         "predictor": write_record(fitted.predictor),
         "uncertainty": fitted.uncertainty and write_uncertainty(fitted.uncertainty),
         "intervals": fitted.intervals and write_record(fitted.intervals),
+        "findings": fitted.findings and write_record(fitted.findings.without_rows()),
         "searches": [write_search(result) for result in fitted.results],
     }
 
@@ -124,6 +126,7 @@ def read_fitted(document: Document) -> Fitted:
         shares=model["shares"],
         edf=None if model["edf"] is None else floats(read_value(model["edf"])),
         dispersion=read_value(model["dispersion"]),
+        findings=model["findings"] and read_record(model["findings"], Findings),
         assessment=model["assessment"],
         reading=model["reading"],
     )

@@ -1,5 +1,6 @@
 """Earlier versions of the saved format, rewritten as the present one."""
 
+import re
 from typing import Any
 
 from modelsel._saving import retired  # noqa: F401  (it defines the features that old files have)
@@ -105,7 +106,20 @@ def _from_version_4(model: Json) -> Json:
         "edf": additive and [term["edf"] for term in additive["terms"]],
         "dispersion": additive and additive["dispersion"],
         "intervals": intervals,
+        "findings": None,
+        "settings": _with_levels_in_by(model["settings"], design["terms"]) if additive else model["settings"],
     }
+
+
+def _with_levels_in_by(settings: Json, terms: list[Json]) -> Json:
+    """Version 4 took a number in a curve's `by` as levels. A new fit with its settings must still do that."""
+    text = settings.get("terms")
+    for term in (term for term in terms if term["kind"] == "smooth" and term["by"] and isinstance(text, str)):
+        if all(level is None or re.fullmatch(r"[-+.\de]+", level) for level in term["by"]["levels"]):
+            text = text.replace(
+                term["text"], re.sub(r"(\bby\s*=\s*)(`(?:[^`]|``)+`|[\w.]+)", r"\1factor(\2)", term["text"])
+            )
+    return settings | {"terms": text}
 
 
 def _predictor(written: Json) -> Json:
@@ -150,7 +164,7 @@ def _terms(written: Json) -> Json:
             "factors": inputs,
             "measures": numbers,
             "by": level,
-            "group": level,
+            "group": {"categories": [level]},
             "slope": number,
             "column": number,
         }

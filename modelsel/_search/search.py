@@ -126,7 +126,11 @@ class Search:
         """Train the choice on all rows, for at most so many seconds."""
         with blas_threads(self._task), time_limit(time.perf_counter() + seconds):
             fit = self._choice
-            if self._validates or not isinstance(fit, Fit) or not (fit.converged and self._is_current(fit)):
+            is_trained = isinstance(fit, Fit) and fit.converged and self._is_current(fit)
+            # Training would move the weights of a marginal likelihood to the mode of them all.
+            if not isinstance(fit, Fit) or not (
+                is_trained and (not self._validates or state_of(fit).marginal)
+            ):
                 fit = self.problem.fit(self._kappa, self._mask, fit)
             fit = self._settled(fit)
             if not fit.converged and (is_out_of_time() or not self.problem.uses_mini_batches):
@@ -233,13 +237,22 @@ class Search:
             status = self._run_one(strategy, rng, log, n_notes)
             if self._is_settled or self._choice is None:
                 break
-            estimate = Estimate.after(self.problem, self._choice)
-            self._move_to(estimate.loss)
-            self._is_settled = estimate.change < SMALL_CHANGE
+            self._settle_after(self._choice)
             has_pruned = any(not np.array_equal(step.mask, mask) for step in log.candidates)
             if self._is_settled or has_pruned or status is Status.BUDGET:
                 break
         return status
+
+    def _settle_after(self, choice: Evaluation | Fit) -> None:
+        """The weights of a full marginal likelihood cannot be retrained, so they keep their loss if it will do."""
+        marginal = state_of(choice).marginal if isinstance(choice, Fit) else None
+        if marginal and marginal.criterion.estimates_loss:
+            self.problem, self._is_settled = copy_of(self.problem, loss=marginal.task.loss), True
+            return
+        estimate = Estimate.after(self.problem, choice)
+        self._is_settled = estimate.change < SMALL_CHANGE
+        if not (self._is_settled and marginal and not marginal.criterion.restricted):
+            self._move_to(estimate.loss)
 
     def _settled(self, fit: Fit) -> Fit:
         """Go on estimating the loss's parameters at the chosen kappa and mask, for as long as there is time."""

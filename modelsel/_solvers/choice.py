@@ -158,7 +158,9 @@ def form_of(task: Task) -> Form:
 def is_ridge(task: Task) -> bool:
     """Whether each output is a ridge regression of its own."""
     regularizer = task.regularizer
-    uncoupled = regularizer.is_separable or task.n_outputs == 1
+    uncoupled = regularizer.is_separable or (
+        task.n_outputs == 1 and not (task.is_sparse and task.has_sparse_hessian)
+    )
     return task.has_design and task.has_constant_hessian and regularizer.is_quadratic and uncoupled
 
 
@@ -185,7 +187,7 @@ def starts_from_all_rows(task: Task) -> bool:
 def has_hessian_in_kappa(task: Task) -> bool:
     """Whether the folds' factors give the validation error's second derivatives for about an evaluation's cost."""
     count = len(task.kappa_names)
-    is_known = task.model.is_linear and task.regularizer.is_quadratic and not task.hyperparameters.size
+    is_known = task.model.is_linear and task.is_linear_in_kappa and not task.hyperparameters.size
     if not is_known or not 0 < count <= _MOST_KAPPA:
         return False
     if task.has_constant_hessian and count > max(_FEW_KAPPA, _SOLVES_PER_FACTOR * task.n_weights):
@@ -200,7 +202,7 @@ def has_hessian_in_kappa(task: Task) -> bool:
 
 def takes_negative_kappa(task: Task) -> bool:
     """Whether the solver can tell if such a cost has a minimum."""
-    return is_ridge(task) and not task.is_sparse and has_factor(task)
+    return is_ridge(task) and task.is_linear_in_kappa and not task.is_sparse and has_factor(task)
 
 
 def is_tall(task: Task, n_rows: int) -> bool:
@@ -257,8 +259,8 @@ def _active_hessian_pays(task: Task, size: int) -> bool:
 def _elimination_pays(task: Task) -> bool:
     """Whether factoring what the largest categories leave costs less than the products of a solve."""
     regularizer = task.regularizer
-    has_diagonal = task.has_design and regularizer.is_quadratic and regularizer.is_separable
-    if not has_diagonal or not (is_ridge(task) or task.n_outputs == 1):
+    is_thin = regularizer.is_quadratic and (regularizer.is_separable or task.has_sparse_hessian)
+    if not (task.has_design and is_thin) or not (is_ridge(task) or task.n_outputs == 1):
         return False
     block = len(task.elimination_order.shaft)
     left = task.features.shape[1] - block

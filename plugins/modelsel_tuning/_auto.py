@@ -12,6 +12,7 @@ from modelsel_tuning._lbfgs import LBFGS
 from modelsel_tuning._newton import Newton
 from modelsel_tuning._objective import Objective
 from modelsel_tuning._online import Online
+from modelsel_tuning._prior import has_only_strengths
 from modelsel_tuning._scan import has_kinks
 from modelsel_tuning._spaces import Log
 from modelsel_tuning._sparse import may_be_sparse, try_a_subset
@@ -55,7 +56,7 @@ class Auto(ms.SelectionStrategy):
             run.note("auto: evidence, since there are no validation rows")
             return Evidence(tol=self.tol).search(problem, run)
         # Only decays are alike enough to be pulled together.
-        has_decays = problem.regularizer.is_quadratic and problem.model.is_linear
+        has_decays = has_only_strengths(problem) and problem.model.is_linear
         if has_decays and problem.n_kappa > 1:
             status, level_error = _by_level_and_detail(problem, run, self.tol)
         elif has_decays:

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import modelsel as ms
-from modelsel_tuning import _options
+from modelsel_tuning import _marginal, _options
 from modelsel_tuning._ascent import Ascent
 from modelsel_tuning._posterior import Posterior
 from modelsel_tuning._prior import Prior
@@ -31,13 +31,14 @@ Start = ms.Evaluation | ms.Fit | None
 
 @attrs.frozen(kw_only=True)
 class Evidence(ms.SelectionStrategy):
-    """Tune on all rows by MacKay's fixed point for the Bayesian evidence.
+    """Tune on all rows by the Bayesian evidence, which is the marginal likelihood.
 
-    If the model has hyperparameters, all of kappa follows the evidence's gradient instead.
+    A linear model's kappa follows its exact gradient, and so does that of a model with hyperparameters. Others are
+    tuned by MacKay's fixed point.
 
     Attributes:
-        tol: The search has converged when a round changes the log evidence by less than this, per row.
-            By default 1e-8, 1e-5 with hyperparameters, and 3e-4 for nets.
+        tol: The search has converged when a round changes the log evidence by less than this, per row. By default
+            1e-8, but 1e-4 at most in all. It is 1e-5 with hyperparameters, and 3e-4 for nets.
         max_steps: A limit on the rounds.
         shrink: The spread of a normal prior that pulls the inputs' log kappa toward their mean.
         overdispersed: For a likelihood, whether y may vary more than it says, as most counts do.
@@ -45,6 +46,11 @@ class Evidence(ms.SelectionStrategy):
             spreads the work over many units.
         restarts: How many further starts a net gets, each from a weaker penalty. All have a few rounds, and
             the best goes on. Too strong a start can leave a net at the linear solution for good.
+        restricted: As for `Problem.marginal_likelihood`. False is maximum likelihood, and True is REML.
+        quadrature: Whether the random effects of one grouping are integrated by quadrature, and not by Laplace's
+            approximation.
+        exact: False gives a linear model the fixed point too. Under a link it is quicker, but it leaves out how the
+            Hessian follows the weights. So does `overdispersed`.
     """
 
     tol: float | None = attrs.field(default=None, validator=attrs.validators.optional(_options.not_negative))
@@ -53,17 +59,33 @@ class Evidence(ms.SelectionStrategy):
     overdispersed: bool = False
     output_variance: float = attrs.field(default=2.0, validator=_options.positive)
     restarts: int = attrs.field(default=0, validator=_options.at_least(0))
+    restricted: bool | None = attrs.field(default=None, validator=_options.flag_or_none)
+    quadrature: bool = attrs.field(default=True, validator=_options.flag)
+    exact: bool = attrs.field(default=True, validator=_options.flag)
 
     def check(self, problem: ms.Problem) -> None:
         problem.require("smooth", by="evidence")
         if not problem.regularizer.is_quadratic:
             raise ms.InputError(f"evidence needs a quadratic regularizer, unlike {problem.regularizer}.")
+        if self._climbs(problem):
+            return
+        if self.restricted is False or problem.regularizer.nonlinear_kappa(problem.layout).any():
+            problem.require("marginal_likelihood", by="evidence")
+            raise ms.InputError(
+                "The fixed point needs a penalty that is linear in kappa, and is always restricted."
+            )
         if problem.n_hyperparameters:
             problem.require("laplace_gradient", by="evidence")
         problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         kappa, start = run.kappa, run.start
+        if self._climbs(problem):
+            tol = min(1e-8 * problem.n_rows, 1e-4) if self.tol is None else self.tol * problem.n_rows
+            climb = _marginal.Climb(
+                problem, run, tol, self.max_steps, _marginal.pull_together(problem, self.shrink)
+            )
+            return climb.run(self.restricted, self.quadrature)
         if self.restarts and problem.layout.has_hidden_units and not problem.n_hyperparameters:
             brief = attrs.evolve(self, max_steps=min(_TRIAL_ROUNDS, self.max_steps))
             trials = (
@@ -86,6 +108,10 @@ class Evidence(ms.SelectionStrategy):
             ascent = Ascent(problem, run, posterior_of, self.shrink)
             return ascent.climb(kappa, 1e-5 if self.tol is None else self.tol, self.max_steps)
         return self._rounds(problem, run, kappa, start)[:2]
+
+    def _climbs(self, problem: ms.Problem) -> bool:
+        is_overdispersed = self.overdispersed and problem.loss.is_likelihood
+        return self.exact and not is_overdispersed and _marginal.is_available(problem)
 
     def _rounds(
         self, problem: ms.Problem, run: ms.Run, kappa: Floats, start: Start
@@ -178,9 +204,9 @@ class Update:
         self._output_variance = output_variance
         self._problem, self._prior_precision = problem, shrink**-2 if shrink else 0.0
         self._extrapolation, layout = Secant(), problem.layout
-        on_inputs = self._touches(layout.input >= 0)
+        on_inputs = _marginal.touching(problem, layout.input >= 0)
         self._pooled = on_inputs if on_inputs.any() else ~on_inputs
-        self._last = ~self._touches(layout.layer < layout.layer.max()) & layout.has_hidden_units
+        self._last = ~_marginal.touching(problem, layout.layer < layout.layer.max()) & layout.has_hidden_units
 
     def prior(self, kappa: Floats) -> float:
         logs = self._logs(kappa)[self._pooled]
@@ -220,8 +246,3 @@ class Update:
             if step @ step < 1e-3:  # what is left is of the order of this square
                 break
         return moves
-
-    def _touches(self, weights: np.ndarray) -> np.ndarray:
-        """For each kappa, whether it penalizes any of these weights."""
-        problem, probe = self._problem, weights * np.sqrt(2 + np.arange(len(weights)))
-        return problem.regularizer.mixed_product(probe, problem.default_kappa, problem.layout, probe) > 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 import modelsel as ms
-from modelsel_tuning._prior import Prior
+from modelsel_tuning._prior import Prior, has_only_strengths
 from modelsel_tuning._spaces import Floats
 
 _FEWEST_WEIGHTS_PER_KAPPA = 10  # fewer say too little about their own variance
@@ -13,8 +13,9 @@ _PROBES = 8
 
 def has_large_groups(problem: ms.Problem) -> bool:
     """Whether kappa is several decays of a linear model, which `first_guess` can estimate."""
-    regularizer = problem.regularizer
-    has_decays = regularizer.is_quadratic and regularizer.is_separable and not problem.n_hyperparameters
+    has_decays = (
+        has_only_strengths(problem) and problem.regularizer.is_separable and not problem.n_hyperparameters
+    )
     n_penalized = problem.layout.penalized.sum() / problem.n_outputs
     return (
         has_decays

@@ -7,6 +7,7 @@ import numpy as np
 
 import modelsel as ms
 from modelsel_tuning import _pooling
+from modelsel_tuning._prior import has_only_strengths
 from modelsel_tuning._spaces import Floats, Linear, Space
 
 _NEARLY_ZERO = 1e-6  # of the default kappa: where a start of 0 is put if the space has no 0
@@ -38,7 +39,7 @@ class Objective:
         self._has_zero = isinstance(space, Linear) and shrink is None
         least_squares = problem.model.is_linear and not problem.loss.is_likelihood
         # A single decay may go negative for as long as the cost keeps its minimum.
-        unbounded = problem.n_kappa == 1 and least_squares and problem.regularizer.is_quadratic
+        unbounded = problem.n_kappa == 1 and least_squares and has_only_strengths(problem)
         self.lowest = 0.0 if self._has_zero and not unbounded else -math.inf
         self.floor = 0.0
 

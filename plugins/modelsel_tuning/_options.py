@@ -39,3 +39,4 @@ above_one = _rule(lambda x: isinstance(x, Real) and 1 < float(x) < math.inf, "a 
 positive_or_none = _rule(
     lambda x: x is None or (isinstance(x, Real) and 0 < float(x) < math.inf), "a number above 0 or None"
 )
+flag_or_none = _rule(lambda x: x is None or isinstance(x, bool), "True, False or None")

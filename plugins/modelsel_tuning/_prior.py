@@ -9,6 +9,11 @@ import modelsel as ms
 from modelsel_tuning._spaces import Floats
 
 
+def has_only_strengths(problem: ms.Problem) -> bool:
+    """Whether the penalty is a sum of `kappa_i * w' P_i w`."""
+    return problem.regularizer.is_quadratic and not problem.regularizer.nonlinear_kappa(problem.layout).any()
+
+
 class Prior:
     """The prior on the weights in `mask`. Which directions it leaves free does not depend on kappa.
 

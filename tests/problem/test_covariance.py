@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 from support.mixed_models import KINDS, effect, mixed_design, targets
 
 import modelsel as ms
-from modelsel._linalg import arrowhead, columns, eliminated
+from modelsel._linalg import columns, eliminated, order
 from modelsel._linalg.factors import factorize
 from modelsel._problem.covariance import covariance_of
 
@@ -28,7 +28,7 @@ def test_it_is_the_inverse_of_the_hessian(loss, seed, kind, is_sparse, bias, sha
     X, names = mixed_design(rng, kind, 40, 9)
     X.data[X.data > 1000] -= 2000  # which the dense inverse could not bear
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(arrowhead, "_FEWEST_COLUMNS", 2)
+        patch.setattr(order, "_FEWEST_COLUMNS", 2)
         patch.setattr(columns, "_BLOCK", 800)
         parts = ms.Linear(bias), ms.WeightDecay(names), loss
         problem = ms.Problem(

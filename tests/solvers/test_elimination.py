@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from support.mixed_models import KINDS, mixed_design, targets
 
 import modelsel as ms
-from modelsel._linalg import arrowhead, columns
-from modelsel._linalg.arrowhead import longest_disjoint_run
+from modelsel._linalg import columns, order
+from modelsel._linalg.order import longest_disjoint_run
 from modelsel._problem.covariance import covariance_of
 from modelsel._problem.problem import task_of
 from modelsel._solvers.choice import Form, form_of, has_factor
@@ -83,7 +83,7 @@ def test_blocks_in_turn_give_the_dense_inverse_over_many_decades(loss, seed, kin
     mask = (rng.random(dense.n_weights) < share_kept) | ~dense.layout.penalized
     expected, vector = dense.fit(kappa, mask), rng.normal(size=len(mask))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(arrowhead, "_FEWEST_COLUMNS", 2)
+        patch.setattr(order, "_FEWEST_COLUMNS", 2)
         patch.setattr(columns, "_BLOCK", 400)
         found = ms.Problem(X, y, *options).fit(kappa, mask)
         ours, theirs = found.curvature, expected.curvature
@@ -105,9 +105,9 @@ def test_blocks_in_turn_give_the_dense_inverse_over_many_decades(loss, seed, kin
 )
 def test_slopes_and_nested_effects_are_eliminated_too(kind, blocks, left):
     X, _ = mixed_design(np.random.default_rng(0), kind, 3000, 600)
-    order = task_of(ms.Problem(X, np.zeros(3000))).elimination_order
-    assert [len(block) for block in order.blocks] == blocks
-    assert len(order.border) == left
+    found = task_of(ms.Problem(X, np.zeros(3000))).elimination_order
+    assert [len(block) for block in found.blocks] == blocks
+    assert len(found.border) == left
 
 
 def test_without_folds_a_factor_is_worth_more_columns():

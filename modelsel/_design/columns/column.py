@@ -66,6 +66,11 @@ class Column(Saved, ABC):
         """Whether the user meant the model to read it."""
         return True
 
+    @property
+    def as_given(self) -> "Column":
+        """The column that says what its cells hold."""
+        return self
+
     def parts(self, cells: pd.Series) -> dict[str, Floats]:
         """Compute the inputs that are not the cells themselves, by their names."""
         return {}

@@ -11,11 +11,13 @@ from modelsel._design.columns.kinds import learn_columns
 from modelsel._design.columns.number import Number
 from modelsel._design.encoding import Encoding
 from modelsel._design.terms.collinearity import dependent_columns
+from modelsel._design.terms.columns import Columns
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.kinds import Plain
-from modelsel._design.terms.learning import FEWEST_VALUES, MOST_SPLINE_COLUMNS, Columns, learn_terms
+from modelsel._design.terms.learning import FEWEST_VALUES, MOST_SPLINE_COLUMNS, learn_terms
 from modelsel._design.terms.sizes import USUAL_SIZES
-from modelsel._design.terms.syntax import Written, parse, quoted
+from modelsel._design.terms.syntax import parse
+from modelsel._design.terms.written import Written, quoted
 from modelsel._interfaces.arrays import Floats
 
 _MOST_PLAIN_LEVELS = 10
@@ -31,7 +33,7 @@ def automatic_terms(
     written = [term for each in used for text in _terms(each, columns, size) for term in parse(text)]
     shrunk = _undetermined([term for term in written if not term.function], columns)
     written = [parse(f"re({term.text})")[0] if term in shrunk else term for term in written]
-    return [term for term in written if term.function != "re" or _has_repeats(term.columns[0], columns)]
+    return [term for term in written if term.function != "re" or _has_repeats(term.names[0], columns)]
 
 
 def terms_on(encoding: Encoding, values: Floats, weights: Floats, targets: Floats, most_knots: int) -> Terms:

@@ -1,7 +1,7 @@
 """The design of an additive model."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import attrs
@@ -10,16 +10,18 @@ import pandas as pd
 
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Input
-from modelsel._design.design import INTERCEPT, Design, position_of
+from modelsel._design.design import Design, position_of
 from modelsel._design.encoding import MOST_DENSE_LEVELS
 from modelsel._design.matrices import by_rows, csr, with_bias
 from modelsel._design.terms.grids import grid_of
-from modelsel._design.terms.kinds import Missing, Offset, Plain, Random, Smooth, Term
+from modelsel._design.terms.kinds import INTERCEPT, Missing, Offset, Plain, Smooth, Term
+from modelsel._design.terms.random import Component, Grouped, structure_of
 from modelsel._design.terms.syntax import parse
 from modelsel._design.terms.values import Values, as_codes
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.errors import InputError, listed, suggestion
 from modelsel._interfaces.layout import Layout
+from modelsel._penalties.covariances import Linked, LinkedPenalties
 from modelsel._penalties.diagonal import DiagonalPenalties
 
 _ROWS_AT_ONCE = 8192  # a term's temporaries then stay in the processor's cache
@@ -57,11 +59,55 @@ class Terms(Design):
             > np.clip(entries, MOST_DENSE_LEVELS, _MOST_ZEROS_PER_ENTRY * MOST_DENSE_LEVELS)
         )
 
+    @cached_property
+    def grouped(self) -> list[Grouped]:
+        return [term for term in self.terms if isinstance(term, Grouped)]
+
     @property
     def groupings(self) -> dict[str, int]:
+        return {each.name: self.inputs.index(each) for term in self.grouped for each in term.group.categories}
+
+    @cached_property
+    def optional(self) -> set[str]:
+        needed = {self.names[self.positions[each.name]] for each in self._required}
+        return {self.names[at] for at in self.sources} - needed
+
+    @cached_property
+    def kappa_of(self) -> dict[Term, slice]:
+        """Each term's entries of kappa. Those of linked weights come last."""
+        counts = {term: len(list(term.penalties())) for term in self.terms if not structure_of(term)}
+        counts |= {term: len(found[0].start) for term in self.terms if (found := structure_of(term))}
+        ends = accumulate(counts.values())
         return {
-            term.group.name: self.inputs.index(term.group) for term in self.terms if isinstance(term, Random)
+            term: slice(end - count, end) for (term, count), end in zip(counts.items(), ends, strict=True)
         }
+
+    def tuned(self, kappa: Floats) -> "Terms":
+        """Give the design that predicts new rows."""
+        terms = tuple(
+            term.tuned(kappa[self.kappa_of[term]]) if isinstance(term, Grouped) else term
+            for term in self.terms
+        )
+        return self if terms == self.terms else attrs.evolve(self, terms=terms)
+
+    def components(self, kappa: Floats, mask: Bools) -> Iterator[tuple[Grouped, Component]]:
+        """Give the variances and correlations of the random effects that are kept."""
+        kept, names = self.kept_terms(mask), set[str]()
+        for term in (term for term in self.grouped if term in kept):
+            own = list(term.components(kappa[self.kappa_of[term]]))
+            if own[0].name in names:  # a further series is known by its text
+                spelt = {each.name: f"{each.name.partition('(')[0]}({term.text})" for each in own}
+                own = [
+                    Component(spelt[name], value, tuple(map(spelt.__getitem__, of)))
+                    for name, value, of in own
+                ]
+            names.update(each.name for each in own)
+            yield from ((term, each) for each in own)
+
+    def contributions(self, values: Floats, slopes: Floats) -> Iterator[Floats]:
+        """Give what each term adds to the outputs."""
+        named = self.by_name(values)
+        return (self._added(term, named, slopes) for term in self.terms)
 
     def by_name(self, values: Floats) -> Values:
         numbers, categories = self._by_kind
@@ -90,11 +136,7 @@ class Terms(Design):
         return outputs
 
     def moves(self, values: Floats, slopes: Floats) -> Iterator[Floats]:
-        def added(term: Term, named: Values) -> Floats:
-            if isinstance(term, Offset):
-                return term.added(named.numbers[term.column.name])[:, None]
-            return term.weighted(slopes[self.blocks[term]])(named)
-
+        added = partial(self._added, slopes=slopes)
         named, nothing = self.by_name(values), np.zeros((len(values), slopes.shape[1]))
         for position, column in enumerate(self.columns):
             names = {each.name for each in column.inputs}
@@ -121,7 +163,14 @@ class Terms(Design):
         columns = np.concatenate([np.arange(0), *(start + penalty.columns for penalty, start in each)])
         starts = np.cumsum([0, *(len(penalty.columns) for penalty, _ in each)])
         matrix = csr((strengths, columns, starts), (len(each), self.width))
-        return DiagonalPenalties(tuple(penalty.name for penalty, _ in each), matrix)
+        is_random = np.array([isinstance(term, Grouped) for term in self.terms], dtype=bool)[self.owners]
+        parts = tuple(penalty.name for penalty, _ in each), matrix, is_random
+        linked = [
+            Linked(term.text, found[0], block.start, found[1])
+            for term, block in self.blocks.items()
+            if (found := structure_of(term))
+        ]
+        return LinkedPenalties(*parts, tuple(linked)) if linked else DiagonalPenalties(*parts)
 
     def identified(self, n_outputs: int, is_categorical: bool) -> Bools:
         """Give the mask to train with. Only differences between classes matter, so the first has no plain weights."""
@@ -167,6 +216,9 @@ class Terms(Design):
         term = self._term(text)
         if isinstance(term, Offset):
             raise InputError(f"{term.text} is added as it is, so it has no effect to estimate.")
+        if isinstance(term, Grouped):
+            index, _, block = term.effects()
+            return index, by_rows(block.entries, self.blocks[term].start + block.columns, self.width + 1)
         values, index = grid_of(term)
         return index, with_bias(self.matrix(values, [term]), 0.0)
 
@@ -175,26 +227,33 @@ class Terms(Design):
 
     def table(self, kappa: Floats, mask: Bools) -> pd.DataFrame:
         """A smooth's kappa is that of its curvature. For several directions or levels, it is their geometric mean."""
-        values, kept, rows = iter(kappa), self.kept_terms(mask), []
+        variances, rows = dict[Term, list[float]](), []
+        for grouped, component in self.components(kappa, mask):
+            variances.setdefault(grouped, []).extend([] if component.between else [component.value])
         for term in self.terms:
-            main = [
-                value for penalty, value in zip(term.penalties(), values, strict=False) if penalty.is_main
-            ]
-            strength = float(np.prod(np.power(main, 1 / len(main)))) if main else 0.0
-            rows.append(
-                (strength, (term in kept and 1 / (2 * strength)) if isinstance(term, Random) else np.nan)
+            pairs = zip(term.penalties(), kappa[self.kappa_of[term]], strict=False)
+            main = [value for penalty, value in pairs if penalty.is_main]
+            strength = (
+                np.prod(np.power(main, 1 / len(main))) if main else np.nan if structure_of(term) else 0.0
             )
+            own = variances.get(term, [0.0] if isinstance(term, Grouped) else [])
+            rows.append((strength, own[0] if len(own) == 1 else np.nan))
         index = pd.Index([term.text for term in self.terms], dtype=object)
         return pd.DataFrame(rows, index, ["kappa", "variance"], dtype=float)
 
     def variances_of_new_levels(
         self, values: Floats, kappa: Floats, mask: Bools, skipped: Sequence[str] = ()
     ) -> Floats:
-        named, variances = self.by_name(values), np.zeros(len(values))
-        for term, variance in zip(self.terms, self.table(kappa, mask)["variance"], strict=True):
-            if isinstance(term, Random) and term.group.name not in skipped:
-                variances += variance * (named.codes[term.group.name] < 0) * np.square(term.factors(named))
+        named, variances, kept = self.by_name(values), np.zeros(len(values)), self.kept_terms(mask)
+        for term in self.grouped:
+            if term in kept and not any(each.name in skipped for each in term.group.categories):
+                variances += term.new_variances(named, kappa[self.kappa_of[term]])
         return variances
+
+    def _added(self, term: Term, named: Values, slopes: Floats) -> Floats:
+        if isinstance(term, Offset):
+            return term.added(named.numbers[term.column.name])[:, None]
+        return term.weighted(slopes[self.blocks[term]])(named)
 
     def _term(self, text: str) -> Term:
         """Find a term by its text. Its spaces may differ, and its options may be left out if only one term fits."""
@@ -214,7 +273,7 @@ class Terms(Design):
             part = values.take(rows)
             for term in terms:
                 block, into = term.block(part), matrix[rows, self.blocks[term]]
-                if block.starts is None:
+                if block.at is None:
                     into[:] = block.entries
                 else:
                     np.put_along_axis(into, block.columns, block.entries, axis=1)
@@ -233,11 +292,7 @@ class Terms(Design):
 
     def _on_unseen(self, unseen: dict[Input, list[str]]) -> Iterator[str]:
         """A random effect expects new levels."""
-        for column in (
-            dict.fromkeys(each for term in self.terms if not isinstance(term, Random) for each in term.inputs)
-            if unseen
-            else ()
-        ):
+        for column in self._required if unseen else ():
             if isinstance(column, Category) and column in unseen:
                 yield (
                     f"Column {column.name!r} has levels that were not seen in training: {listed(unseen[column])}. "
@@ -246,7 +301,13 @@ class Terms(Design):
 
     def _extrapolates(self, column: Input) -> bool:
         own = (term for term in self.terms if column in term.inputs and not isinstance(term, Offset))
+        own = (term for term in own if column not in term.optional_inputs)
         return any(not (isinstance(term, Smooth) and term.splines[0].period) for term in own)
+
+    @cached_property
+    def _required(self) -> list[Input]:
+        pairs = ((term, each) for term in self.terms for each in term.inputs)
+        return list(dict.fromkeys(each for term, each in pairs if each not in term.optional_inputs))
 
     @cached_property
     def _by_kind(self) -> tuple[dict[str, int], dict[str, int]]:

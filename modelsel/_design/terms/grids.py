@@ -5,7 +5,7 @@ import pandas as pd
 
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.number import Number
-from modelsel._design.terms.kinds import Missing, Plain, Random, Smooth, Term
+from modelsel._design.terms.kinds import Missing, Plain, Smooth, Term
 from modelsel._design.terms.values import Values
 from modelsel._interfaces.arrays import Floats
 
@@ -18,11 +18,9 @@ def grid_of(term: Term) -> tuple[Values, pd.Index]:
     if isinstance(term, Missing):
         name = term.column.name
         return Values(1, {name: np.array([np.nan])}), pd.Index(["(empty)"], name=name)
-    if isinstance(term, Random):  # with a slope, the effect is that of one unit
-        slope = {} if term.slope is None else {term.slope.name: np.ones(term.width)}
-        return Values(term.width, slope, {term.group.name: np.arange(term.width)}), _levels(term.group)
     categories = [each for each in term.inputs if isinstance(each, Category)]
-    measures = [each for each in term.inputs if isinstance(each, Number)]
+    times = term.times if isinstance(term, Smooth) else None  # a varying coefficient is shown for one unit
+    measures = [each for each in term.inputs if isinstance(each, Number) and each is not times]
     period = term.splines[0].period if isinstance(term, Smooth) else None
     count = _POINTS.get(len(measures)) or max(int(_MOST_POINTS ** (1 / max(len(measures), 1)) / 4), 2)
     axes = [_axis(each, period, count) for each in measures]
@@ -36,6 +34,8 @@ def grid_of(term: Term) -> tuple[Values, pd.Index]:
     along = zip(measures, axes, positions[len(categories) :], strict=True)
     codes = {each.name: at for each, at in zip(categories, positions, strict=False)}
     values = Values(positions.shape[1], {each.name: axis[at] for each, axis, at in along}, codes)
+    if times is not None:
+        values.numbers[times.name] = np.ones(values.n_rows)
     return values, labels[0] if len(labels) == 1 else pd.MultiIndex.from_product(labels)
 
 

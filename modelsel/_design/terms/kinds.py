@@ -1,4 +1,4 @@
-"""The kinds of term. Each turns rows into columns of the design matrix, and says how their weights are penalized."""
+"""The kinds of term, but for random effects. Each turns rows into columns, and penalizes their weights."""
 
 import math
 from abc import ABC, abstractmethod
@@ -20,25 +20,26 @@ from modelsel._design.terms.values import Values
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 
+INTERCEPT = "Intercept"
+
 _MOST_LEVELS_WITH_OWN_SMOOTHNESS = 12
 
 
 class Block(NamedTuple):
-    """A term's columns on some rows. Row i has its `entries` from column `starts[i]` on, and 0 elsewhere."""
+    """A term's columns on some rows. Each row has its `entries` in the columns `at`, or else in all of them."""
 
     entries: Floats
-    starts: Ints | None = None
+    at: Ints | None = None
 
     @property
     def columns(self) -> Ints:
-        positions = np.arange(self.entries.shape[1])
-        return positions if self.starts is None else self.starts[:, None] + positions
+        return np.arange(self.entries.shape[1]) if self.at is None else self.at
 
     def times(self, weights: Floats) -> Floats:
         """`weights` has a row for each of the term's columns."""
-        if self.starts is None:
+        if self.at is None:
             return self.entries @ weights
-        return np.asarray(np.einsum("ij,ijk->ik", self.entries, weights[self.columns]))
+        return np.asarray(np.einsum("ij,ijk->ik", self.entries, weights[self.at]))
 
 
 class Penalty(NamedTuple):
@@ -66,6 +67,11 @@ class Term(Saved, ABC):
     @property
     @abstractmethod
     def width(self) -> int: ...
+
+    @property
+    def optional_inputs(self) -> tuple[Input, ...]:
+        """Those in which it expects new and empty cells. It then adds nothing."""
+        return ()
 
     @property
     def entries_per_row(self) -> int:
@@ -108,7 +114,9 @@ class Plain(Term):
         cells = self.cells_of(values)
         starts = self.cells.searchsorted(cells).clip(max=self.width - 1)
         factors = (values.filled(column) for column in self.inputs if isinstance(column, Number))
-        return Block(reduce(np.multiply, factors, 1.0 * (self.cells[starts] == cells))[:, None], starts)
+        return Block(
+            reduce(np.multiply, factors, 1.0 * (self.cells[starts] == cells))[:, None], starts[:, None]
+        )
 
     def cells_of(self, values: Values) -> Ints:
         cells = np.zeros(values.n_rows, dtype=np.intp)
@@ -137,6 +145,7 @@ class Smooth(Term):
     Attributes:
         products: Those that it uses, numbered with the last spline's curves running fastest.
         means: What is taken off each, so that the term has a mean of 0 in training.
+        times: The number that it multiplies, if it is a varying coefficient.
     """
 
     text: str
@@ -145,12 +154,13 @@ class Smooth(Term):
     by: Category | None
     products: Ints
     means: Floats
+    times: Number | None = None
 
     saved_as = "smooth"
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        return self.measures if self.by is None else (*self.measures, self.by)
+        return (*self.measures, *filter(None, (self.by, self.times)))
 
     @property
     def entries_per_row(self) -> int:
@@ -171,10 +181,16 @@ class Smooth(Term):
         )
         entries = reduce(_row_products, bases).take(self.products, axis=1)
         entries -= self.means
-        return Block(entries, None if self.by is None else len(self.products) * values.known_codes(self.by))
+        if self.times is not None:
+            entries *= values.filled(self.times)[:, None]
+        if self.by is None:
+            return Block(entries)
+        return Block(
+            entries, np.add.outer(len(self.products) * values.known_codes(self.by), range(len(self.products)))
+        )
 
     def weighted(self, weights: Floats) -> Callable[[Values], Floats]:
-        if self.by is not None or len(self.splines) > 1:
+        if len(self.inputs) > 1:
             return super().weighted(weights)
         every = np.zeros((self.splines[0].size, weights.shape[1]))
         every[self.products] = weights
@@ -206,36 +222,6 @@ class Smooth(Term):
         used = np.flatnonzero(strengths)
         columns = np.add.outer(levels * len(strengths), used).ravel()
         return Penalty(name, columns, np.tile(strengths[used], len(levels)))
-
-
-@attrs.frozen(eq=False, slots=False)
-class Random(Term):
-    """A random intercept for each level of `group`, or a random `slope`. A new level has 0."""
-
-    text: str
-    group: Category
-    slope: Number | None
-
-    saved_as = "random"
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return (self.group,) if self.slope is None else (self.slope, self.group)
-
-    @property
-    def width(self) -> int:
-        return len(self.group.levels)
-
-    def block(self, values: Values) -> Block:
-        codes = values.codes[self.group.name]
-        return Block((self.factors(values) * (codes >= 0))[:, None], codes.clip(0))
-
-    def factors(self, values: Values) -> Floats:
-        """Give what each row multiplies its level's weight by."""
-        return np.ones(values.n_rows) if self.slope is None else values.filled(self.slope)
-
-    def penalties(self) -> Iterator[Penalty]:
-        yield Penalty(self.text, np.arange(self.width), np.ones(self.width))
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtrc
 
+from modelsel._design.terms import series
 from modelsel._design.terms.splines import Spline
 from modelsel._interfaces.arrays import Floats, Ints
 
@@ -18,6 +19,7 @@ LARGEST_SIZE = 40
 _N_BINS = 4 * LARGEST_SIZE
 _ROUGH_FROM = 0.7  # of a basis: if its curves from here on are needed, it is too tight
 _FALSE_ALARMS = 0.005
+_LEAST_SCORE = 1.5
 _MOST_ROWS = 100_000
 
 
@@ -33,8 +35,20 @@ def suited_size(usual: Spline, x: Floats, targets: Floats, levels: Ints) -> int:
     ):
         squares = np.concatenate([each[band] for each in spectra])
         if len(squares) and (chdtrc(len(squares), squares.sum(axis=0)) < _FALSE_ALARMS).any():
-            return size
+            return usual.size if _has_correlated_noise(usual, x, targets, levels) else size
     return usual.size
+
+
+def _has_correlated_noise(usual: Spline, x: Floats, targets: Floats, levels: Ints) -> bool:
+    """More knots would only follow such noise."""
+    if targets.shape[1] > 1 or not series.may_be_times(x) or not (found := series.order_in_time(x, levels)):
+        return False
+    order, starts = found
+    parts = zip(np.split(usual(x[order]), starts[1:]), np.split(targets[order, 0], starts[1:]), strict=True)
+    residuals = np.concatenate([y - curves @ np.linalg.lstsq(curves, y)[0] for curves, y in parts])
+    return series.correlation_score(residuals, starts) > _LEAST_SCORE and series.could_be_noise(
+        residuals, starts
+    )
 
 
 def _spectra(usual: Spline, x: Floats, targets: Floats, levels: Ints) -> Iterator[Floats]:

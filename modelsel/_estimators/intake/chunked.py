@@ -19,8 +19,8 @@ from modelsel._data.chunks.drawing import Parting
 from modelsel._data.splits import Validation
 from modelsel._design.design import Design
 from modelsel._design.digest import MOST_LEVELS, Digest, as_table, from_digest
-from modelsel._design.plan import Remarks
-from modelsel._estimators.intake.memory import Checked, Intake
+from modelsel._design.plan import Plan, Remarks
+from modelsel._estimators.intake.memory import Checked, Intake, weights_for
 from modelsel._estimators.intake.targets import effective_share, with_class_weight
 from modelsel._estimators.settings import Settings
 from modelsel._interfaces.arrays import Matrix
@@ -64,9 +64,11 @@ def _of_chunks(settings: Settings, chunks: Chunks, has_names: bool, show: Show) 
     census = chunks.census or census_of(chunks, is_categorical=amounts is None)
     chunks = attrs.evolve(chunks, census=census, lengths=census.lengths)
     checking = chunks.then(partial(_with_checked_targets, amounts)) if amounts else chunks
-    design, remarks, loss = from_digest(checking, seed, partial(_learn, settings, has_names))
+    design, remarks, loss, has_gaps = from_digest(checking, seed, partial(_learn, settings, has_names))
     if settings.class_weight is not None:
         chunks = chunks.then(partial(_weighted_by_class, _class_factors(census, settings.class_weight)))
+    if settings.plan.needs_complete_rows and has_gaps:
+        chunks = chunks.then(partial(_without_gaps, settings.plan, design))
     if design.offsets:
         chunks = chunks.then(partial(_with_offset, design))
     chunks = attrs.evolve(chunks, encode=partial(_matrix, design), n_columns=design.width)
@@ -94,7 +96,7 @@ def _validation(settings: Settings, chunks: Chunks, census: Census) -> Validatio
     return int(np.clip(chunks.n_rows if census.groups is None else len(census.groups), 2, _FOLDS))
 
 
-def _learn(settings: Settings, has_names: bool, digest: Digest) -> tuple[Design, Remarks, Loss]:
+def _learn(settings: Settings, has_names: bool, digest: Digest) -> tuple[Design, Remarks, Loss, bool]:
     given = Checked.of(
         settings, digest.table if has_names else digest.table.to_numpy(), digest.y, digest.weights, None
     )
@@ -105,7 +107,7 @@ def _learn(settings: Settings, has_names: bool, digest: Digest) -> tuple[Design,
                 f"Column {column.name!r} has more than {MOST_LEVELS:,} levels, which is the limit for Dask's rows. "
                 "Leave it out, or merge its rare levels."
             )
-    return design, remarks, given.loss
+    return design, remarks, given.loss, bool(digest.gaps.any())
 
 
 def _class_factors(census: Census, class_weight: Any) -> pd.Series:
@@ -131,9 +133,20 @@ def _weighted_by_class(factors: pd.Series, chunk: Chunk) -> Chunk:
     return attrs.evolve(chunk, sample_weight=by_class if weights is None else weights * by_class)
 
 
+def _without_gaps(plan: Plan, design: Design, chunk: Chunk) -> Chunk:
+    values, weights = _values(design, chunk.X), weights_of(chunk)
+    return attrs.evolve(
+        chunk, sample_weight=weights_for(plan, values, np.ones(len(values)) if weights is None else weights)
+    )
+
+
 def _with_offset(design: Design, chunk: Chunk) -> Chunk:
     return attrs.evolve(chunk, offset=design.offset_of(as_table(chunk.X).set_axis(design.names, axis=1)))
 
 
 def _matrix(design: Design, X: Any) -> Matrix:
-    return design(design.read(as_table(X).set_axis(design.names, axis=1))[0])
+    return design(_values(design, X))
+
+
+def _values(design: Design, X: Any) -> Matrix:
+    return design.read(as_table(X).set_axis(design.names, axis=1))[0]

@@ -15,7 +15,7 @@ from modelsel._data.splits import Splits, Validation, is_foreign, make_splits, w
 from modelsel._design import frames
 from modelsel._design.design import Design
 from modelsel._design.encoding import MOST_DENSE_LEVELS
-from modelsel._design.plan import Remarks, Sample
+from modelsel._design.plan import Plan, Remarks, Sample
 from modelsel._estimators.intake.kin import n_levels
 from modelsel._estimators.intake.suspicions import suspicions
 from modelsel._estimators.intake.targets import (
@@ -140,17 +140,18 @@ class Checked:
             validation=validation,
         )
 
-    def intake(self, settings: Settings, **more: Any) -> Intake:
+    def intake(self, settings: Settings, merges_copies: bool = True, **more: Any) -> Intake:
         """Learn a design and read the rows through it. If some are copies, start again without those."""
-        (design, remarks), counted = self.design(settings), np.flatnonzero(self.weights)
+        design, remarks = self.design(settings)
         values = self.values(design)
+        counted = np.flatnonzero(weights_for(settings.plan, values, self.weights))
         first = originals(values, self.y, n_levels(design), counted)
         if self.classes is not None:  # a class needs two rows to be validated, so a lone one keeps a copy
             for own in (counted[at] for at in pd.Series(counted).groupby(self.y[counted]).indices.values()):
                 if (first[own] == own[0]).all():
                     first[own[1:2]] = own[1:2]
         count = np.count_nonzero(first != np.arange(len(first)))
-        if count <= design.counts_weights * _FEW_COPIES * len(counted):
+        if count <= design.counts_weights * _FEW_COPIES * len(counted) or not merges_copies:
             return self.through(settings, design, remarks, values, **more)
         design, remarks = (merged := self.merged(first)).design(settings)
         remarks.notes.append(
@@ -170,7 +171,7 @@ class Checked:
             X=values,
             y=self.y,
             targets=self.loss.targets(self.y),
-            weights=self.weights,
+            weights=weights_for(settings.plan, values, self.weights),
             groups=self.groups,
             loss=self.loss,
             folds=(),
@@ -183,6 +184,11 @@ class Checked:
             **more,
         )
         return Intake(rows, self.labels, self.classes, remarks.notes)
+
+
+def weights_for(plan: Plan, values: Matrix, weights: Floats) -> Floats:
+    """Take the weight from the rows that the model cannot learn from."""
+    return weights * ~np.isnan(values).any(axis=1) if plan.needs_complete_rows else weights
 
 
 def _listed_folds(

@@ -11,7 +11,7 @@ from modelsel._inference.intervals.quantiles import Quantiles, effective_count
 from modelsel._inference.intervals.scales import Scale
 from modelsel._inference.intervals.spread import Spread, fit_spread
 from modelsel._inference.intervals.unknowns import unknowns_of
-from modelsel._inference.uncertainty import Uncertainty, output_variances
+from modelsel._inference.uncertainty import Uncertainty, of_outputs
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import is_out_of_time, lifted_limit
@@ -76,7 +76,7 @@ class Calibration:
                 growth = 1 / (1 - min(fitted, _MOST_FITTED_SHARE))
             if self.uncertainty:
                 some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
-                usual = float(output_variances(self.predictor.design, self.uncertainty, some).max())
+                usual = float(of_outputs(self.predictor.design, self.uncertainty, some)[0].max())
             unknowns = unknowns_of(self.predictor, self.values[rows], self.relevance)
         left_out, groupings, known = validated
         within = known and attrs.evolve(self, groups=None)._noises(known, 1.0, n_parameters)[0]

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.forecasts import put_forecast_ends
 from modelsel._inference.intervals.model import Intervals
-from modelsel._inference.uncertainty import Uncertainty, as_level, output_variances
+from modelsel._inference.uncertainty import Uncertainty, as_level, of_outputs
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Matrix
 from modelsel._interfaces.errors import InputError
@@ -93,10 +93,8 @@ def _around_the_mean(
 ) -> Floats:
     """The interval is symmetric on the link's scale. It leaves out the `usual` variance and the `skipped` groupings."""
     predictor, result = fitted.predictor, fitted.results[0]
-    variances = np.maximum(output_variances(predictor.design, uncertainty, values) - usual, 0) + unknown
-    variances += (
-        uncertainty.scale
-        * predictor.design.variances_of_new_levels(values, result.kappa, result.mask, skipped)[:, None]
-    )
-    (outputs,), reach = predictor.outputs(values), uncertainty.reach(level) * np.sqrt(variances)
+    known, freedom, factors = of_outputs(predictor.design, uncertainty, values)[:, :, None]
+    new = predictor.design.variances_of_new_levels(values, result.kappa, result.mask, skipped)[:, None]
+    variances = factors * (np.maximum(known - usual, 0) + uncertainty.scale * new) + unknown
+    (outputs,), reach = predictor.outputs(values), stdtrit(freedom, (1 + level) / 2) * np.sqrt(variances)
     return np.sort(np.hstack([predictor.loss.mean(outputs + side * reach) for side in (-1, 1)]), axis=1)

@@ -76,7 +76,7 @@ def fit_seasons(
     targets = (series - series.mean()) / unit + np.random.default_rng(0).normal(0, _LEAST_NOISE, len(days))
     problem = Problem(X, targets, Linear(), WeightDecay(labels), "squared", None, weights)
     search = Search(problem, Budget(seconds))
-    search.run([strategy("evidence", tol=1e-4, shrink=_SPREAD)])
+    search.run([strategy("evidence", exact=False, tol=1e-4, shrink=_SPREAD)])
     result = search.result_as_trained()
     slopes, fit = unit * result.weights, problem.fit(result.kappa, start=result.weights)
     covariance = fit.curvature.solve(np.eye(len(slopes), n_present))[:n_present]

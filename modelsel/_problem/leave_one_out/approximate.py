@@ -7,9 +7,10 @@ with u = (I - B H)^-1 g.
 
 import numpy as np
 
+from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._linalg.factors import Factor
-from modelsel._linalg.stacks import as_blocks, by_row
+from modelsel._linalg.stacks import as_blocks, by_row, diagonals
 from modelsel._objective.penalty import Penalty
 from modelsel._objective.point import Point
 from modelsel._problem.hyperparameters import HyperparameterGradient
@@ -65,6 +66,12 @@ class ApproximateLeaveOneOut:
 def through_curvature(point: Point, by_curvature: Floats) -> Floats:
     """Turn a derivative in each row's Hessian B into a derivative in its outputs."""
     sample, outputs = point.sample, point.outputs
+    if capabilities.is_softmax(sample.task.loss):  # differences would take a Hessian for each class
+        chances = sample.task.loss.mean(outputs)
+        own = diagonals(by_curvature) - by_row(by_curvature + by_curvature.mT, chances)
+        return np.asarray(
+            sample.shares[:, None] * chances * (own - (chances * own).sum(axis=1, keepdims=True))
+        )
     step = _STEP * np.sqrt(sample.task.output_variance or 1)
     derivative = np.empty_like(outputs)
     for output, move in enumerate(step * np.eye(outputs.shape[1])):

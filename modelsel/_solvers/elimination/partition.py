@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from modelsel._interfaces.arrays import Floats, Ints, Matrix
-from modelsel._linalg.arrowhead import Arrowhead, Order
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
+from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.columns import column_means, entry_counts, pattern_of, sparse_blocks, spread
 from modelsel._linalg.mixed import FULL, Mixed, scaled_rows
+from modelsel._linalg.order import Order
 from modelsel._objective.task import Task
 
 # Of a level's own curvature. The levels sum to the bias, so with less their difference is rounding error.
@@ -26,8 +27,8 @@ def floored(task: Task, decays: Floats, curvatures: Floats) -> Floats:
 class Partition:
     """The features, split into eliminated blocks and a centred border. All folds share one."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
+    def __init__(self, task: Task, uncentred: Bools | None = None) -> None:
+        self.task, self._uncentred = task, uncentred
 
     @property
     def centre(self) -> Floats | None:
@@ -103,7 +104,7 @@ class Partition:
     def _linked(self) -> list[tuple[Matrix, Matrix]]:
         """For each block but the first: a row for each of its columns, and the columns before it."""
         shaft = self._shaft
-        return [(csr_array(shaft[:, block].T), shaft[:, : block.start]) for block in self._order.later_blocks]
+        return [(csr_array(shaft[:, block].T), shaft[:, : block.start]) for block in self._order.spans[1:]]
 
     @cached_property
     def _centred_border(self) -> tuple[Mixed, Floats]:
@@ -116,6 +117,7 @@ class Partition:
             some = task.data.rows[:: len(task.data.rows) // _ROWS_FOR_A_CENTRE + 1]
             table = features[some][:, full].toarray()
             centre[full] = column_means(table, task.data.weights[some], np.arange(len(some)))
+            centre *= 1 if self._uncentred is None else ~self._uncentred
         dense = np.empty((features.shape[0], len(full) + task.has_intercept))
         for rows, part in sparse_blocks(features):
             np.subtract(part[:, full].toarray(), centre[full], out=dense[rows, : len(full)])

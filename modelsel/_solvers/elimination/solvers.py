@@ -8,6 +8,7 @@ from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.columns import column_means
 from modelsel._linalg.conjugate_gradients import Operator
+from modelsel._linalg.crossed import factor_of
 from modelsel._linalg.eliminated import Eliminated
 from modelsel._linalg.factors import Factor, Leading, submatrix
 from modelsel._objective.cost import Cost
@@ -18,6 +19,7 @@ from modelsel._solvers.elimination.partition import floored
 from modelsel._solvers.elimination.sample import PartitionedSample
 from modelsel._solvers.matrix_free.solver import FactoredNewton
 from modelsel._solvers.ridge import Ridge, RidgeSystem
+from modelsel._solvers.solver import Solution
 
 
 class EliminationRidge(Ridge):
@@ -42,7 +44,7 @@ class EliminationRidge(Ridge):
         kept = np.append(system.kept, np.ones(n_biases, dtype=bool))
         decays = np.zeros(len(kept))
         decays[np.flatnonzero(system.kept)] = system.penalty
-        whole = Eliminated(self._xx, floored(self.task, decays, self._xx.diagonal), kept)
+        whole = factor_of(self._xx, floored(self.task, decays, self._xx.diagonal), kept)
         # Eliminating the bias too leaves the centred `xx + P`.
         factor = Leading(whole, n_biases)
         return factor, factor.solve(self._xy[:, system.outputs])
@@ -79,16 +81,32 @@ class EliminationNewton(FactoredNewton):
             else PartitionedSample(self.sample.partition, self.sample.rows, centre)
         )
 
-    def convex_factor(self, cost: Cost) -> Factor:
+    def convex_factor(self, cost: Cost) -> Eliminated:
         hessian = self.sample.gram(np.abs(cost.point.curvature).ravel())
-        return Eliminated(hessian, floored(self.task, cost.penalty.diagonal(), hessian.diagonal), cost.free)
+        decays = floored(self.task, cost.penalty.diagonal(), hessian.diagonal)
+        return factor_of(hessian.plus(*cost.penalty.links()), decays, cost.free)
 
     def product(self, cost: Cost, exact: bool) -> Operator:
         curvature = cost.point.curvature.ravel()
         if curvature.min() < 0:
             return super().product(cost, exact)
-        hessian, decays = self.sample.gram(curvature), cost.penalty.diagonal()[cost.free]
+        hessian, decays = (
+            self.sample.gram(curvature).plus(*cost.penalty.links()),
+            cost.penalty.diagonal()[cost.free],
+        )
         return lambda vector: hessian.times(cost.padded(vector))[cost.free] + decays * vector
+
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
+        """Count them under a penalty with links, which would otherwise be made dense."""
+        if not self.task.has_sparse_hessian:
+            return None
+        factor = self.convex_factor(cost := self.cost(solution, kappa, mask))
+        rows, columns, values = cost.penalty.links()
+        by_penalty = (
+            factor.inverse_entries(rows, columns) @ values
+            + factor.inverse_diagonal() @ cost.penalty.diagonal()
+        )
+        return max(factor.rank - float(by_penalty), 0.0)
 
     def as_factored(self, point: Point, penalty_diagonal: Floats) -> Floats:
         curvatures = self.sample.partition.diagonal(self.sample.rows, np.abs(point.curvature).ravel())

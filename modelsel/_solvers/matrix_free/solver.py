@@ -89,8 +89,9 @@ class FactoredNewton(MatrixFreeNewton):
         factor = self.convex_factor(cost)
         return lambda vector: factor.solve(cost.padded(vector))[cost.free]
 
-    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> None:
+    def estimated_parameters(self, solution: Solution, kappa: Floats, mask: Bools) -> float | None:
         """Return None, since the factor can count the effective parameters exactly."""
+        return None
 
 
 class BlockwiseNewton(FactoredNewton):

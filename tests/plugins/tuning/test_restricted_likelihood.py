@@ -11,7 +11,8 @@ from scipy.linalg import block_diag, null_space, orth
 from scipy.optimize import minimize
 
 import modelsel as ms
-from modelsel._design.terms.learning import Columns, learn_terms
+from modelsel._design.terms.columns import Columns
+from modelsel._design.terms.learning import learn_terms
 from modelsel._design.terms.syntax import parse
 
 N_ROWS = 90

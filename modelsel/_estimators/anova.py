@@ -1,0 +1,135 @@
+"""`anova`: likelihood ratio tests between models of terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from modelsel._data.chunks.collections import is_dask
+from modelsel._estimators.base import Adaptive
+from modelsel._estimators.intake.memory import Checked
+from modelsel._estimators.settings import Settings, settings_of
+from modelsel._inference.terms.tests import ratio_p_value
+from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.protocols import declares
+from modelsel._learners.likelihoods import Maximum, maximum_likelihood
+from modelsel._learners.rows import TrainingRows
+
+_NOT_NESTED = 0.05  # in log likelihood: a model that contains another is never worse by more
+
+
+def anova(
+    models: Mapping[Any, Adaptive], X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Fit models of terms by maximum likelihood, and test each against the one before.
+
+    Parameters
+    ----------
+    models : dict of AdaptiveRegressor or AdaptiveClassifier
+        Estimators with `terms`, by their labels. Each should contain the one before it. They are not changed.
+    X, y, sample_weight
+        As for `fit`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each label its `log_likelihood`, the number of its `parameters`, its `aic` and `bic`, and the `p_value` of
+        the likelihood ratio test. That allows for variances that cannot fall below 0. It is NaN where neither model
+        can contain the other.
+
+    Raises
+    ------
+    InputError
+        If the models would use different rows, as when only one of them reads a column with empty cells.
+
+    Examples
+    --------
+    >>> import modelsel as ms
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> models = {terms: ms.AdaptiveRegressor(terms=terms) for terms in ("bmi", "bmi + age")}
+    >>> print(ms.anova(models, X, y)["p_value"].round(3).tolist())
+    [nan, 0.036]
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise InputError(
+            "models must be a dict of estimators by their labels, such as {'small': a, 'large': b}."
+        )
+    if is_dask(X):
+        raise InputError("anova needs all rows in one place. Compute Dask's rows first.")
+    rows = _same_rows({label: _settings(label, each) for label, each in models.items()}, X, y, sample_weight)
+    found = [maximum_likelihood(each, quadrature=True) for each in rows]
+    if any(
+        each.is_approximate for each in found
+    ):  # the error of Laplace's approximation cancels only against itself
+        found = [
+            maximum_likelihood(own, False) if each.is_integrated else each
+            for own, each in zip(rows, found, strict=True)
+        ]
+    logs, counts = (
+        np.array([each.log_likelihood for each in found]),
+        np.array([each.n_parameters for each in found]),
+    )
+    columns = {
+        "log_likelihood": logs,
+        "parameters": counts,
+        "aic": 2 * (counts - logs),
+        "bic": counts * math.log(np.count_nonzero(rows[0].weights)) - 2 * logs,
+        "p_value": [math.nan, *(_p_value(*pair) for pair in pairwise(found))],
+    }
+    return pd.DataFrame(columns, pd.Index(list(models), tupleize_cols=False))
+
+
+def _settings(label: object, model: object) -> Settings:
+    if not isinstance(model, Adaptive) or model.terms is None:
+        raise InputError(
+            f"anova needs estimators with terms, unlike {label!r}. For an intercept alone, use terms='1'."
+        )
+    settings = settings_of(model)
+    if settings.loss is not None and not declares(settings.loss, "log_density"):
+        raise InputError(
+            f"anova needs a likelihood, but the loss of {label!r} has no log_density: {settings.loss}."
+        )
+    if settings.class_weight is not None:
+        raise InputError(
+            f"anova needs a likelihood, which class_weight would distort. Leave it out of {label!r}."
+        )
+    return settings
+
+
+def _same_rows(settings: dict[Any, Settings], X: Any, y: Any, sample_weight: Any) -> list[TrainingRows]:
+    """Rows count as copies only if they do so for every model, whichever columns it reads."""
+    given = [(each, Checked.of(each, X, y, sample_weight, None)) for each in settings.values()]
+    if len({(checked.loss.is_likelihood, checked.loss.support == "unit") for _, checked in given}) > 1:
+        raise InputError(
+            "The probabilities of counts or classes cannot be compared with the densities of amounts."
+        )
+    intakes = [checked.intake(each) for each, checked in given]
+    if any(not np.array_equal(each.originals, intakes[0].originals) for each in intakes):  # type: ignore[arg-type]
+        intakes = [checked.intake(each, merges_copies=False) for each, checked in given]
+    counted = [each.rows.weights > 0 for each in intakes]
+    if any(not np.array_equal(each, counted[0]) for each in counted):
+        counts = listed(
+            [f"{label!r} has {each.sum():,}" for label, each in zip(settings, counted, strict=True)]
+        )
+        raise InputError(
+            f"The models use different rows, since some read a column with empty cells: {counts}. "
+            "Drop those rows from X and y first."
+        )
+    return [each.rows for each in intakes]
+
+
+def _p_value(first: Maximum, second: Maximum) -> float:
+    smaller, larger = sorted((first, second), key=lambda each: each.n_parameters)
+    gain, extra = larger.log_likelihood - smaller.log_likelihood, larger.n_parameters - smaller.n_parameters
+    if not extra or gain < -_NOT_NESTED - larger.has_curves:
+        return math.nan
+    new = larger.variances.keys() - smaller.variances.keys()
+    at_bounds = min(sum(new.issuperset(larger.variances[name]) for name in new), extra)
+    return ratio_p_value(2 * gain, extra - at_bounds, at_bounds)

@@ -1,0 +1,133 @@
+"""The standard deviations and correlations of a mixed model, with their intervals."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+import attrs
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from modelsel._design.terms.random import Autoregression, Correlated, Grouped
+from modelsel._inference.freedom import MOST_BIAS
+from modelsel._inference.terms.posterior import Posterior
+from modelsel._interfaces import capabilities
+from modelsel._interfaces.loss import Loss
+
+_STEP = 1e-5
+_SINGULAR = 0.02  # as a standard deviation, in standard errors of one level's effect
+_NO_NOISE = 1e-3  # of a series' variance
+_SPARE_FREEDOM = 10
+
+
+@attrs.frozen
+class Variance:
+    """A variance, which is shown as its root if it is an "sd", or a correlation.
+
+    Attributes:
+        error: Its standard error. A correlation's is that of its artanh.
+        count: The degrees of freedom of a variance together with the noise that hides it.
+        bias: What the restricted likelihood would add to a variance.
+    """
+
+    name: str
+    kind: Literal["sd", "cor", "dispersion"]
+    estimate: float
+    error: float = math.nan
+    count: float = math.inf
+    bias: float = 0.0
+
+    @classmethod
+    def of_noise(cls, loss: Loss, dispersion: float) -> list["Variance"]:
+        """Give the one that a loss leaves open, if any."""
+        if capabilities.is_squared_error(loss):
+            return [cls("sd(residual)", "sd", dispersion)]
+        return [] if loss.is_likelihood else [cls("dispersion", "dispersion", dispersion)]
+
+    def row(self, level: float) -> tuple[float, ...]:
+        """Give the estimate and its interval.
+
+        Together with the noise in a level's effect, a variance follows a chi-squared law. So it can reach 0.
+        """
+        if self.kind == "cor":
+            reach = ndtri((1 + level) / 2) * self.error * np.array([-1, 1])
+            return self.estimate, *np.tanh(np.arctanh(np.clip(self.estimate, -1 + 1e-15, 1 - 1e-15)) + reach)
+        total = max(self.error * math.sqrt(self.count / 2), self.estimate) if self.error > 0 else math.nan
+        count = 2 * (total / self.error) ** 2 if self.error > 0 else math.nan
+        unbiased = total / (1 - np.clip(self.bias / total, 0, MOST_BIAS))
+        ends = self.estimate - total + unbiased * count / chdtri(count, (1 + level * np.array([-1, 1])) / 2)
+        values = np.array(
+            [self.estimate, np.clip(ends[0], 0, self.estimate) if self.estimate else 0, ends[1]]
+        )
+        return tuple(np.sqrt(values) if self.kind == "sd" else values)
+
+
+def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Variance]]:
+    """Give each with its term. The noise has none."""
+    point, terms, scale = posterior.point, posterior.terms, posterior.scale
+    kappa, mask, task = point.position.kappa, point.criterion.mask, point.task
+    (in_kappa, in_scale), is_gaussian = posterior.directions, capabilities.is_squared_error(task.loss)
+    shifts = posterior.freedom.shifts if posterior.freedom else 0 * in_scale
+    nearby = [
+        [each.value for _, each in terms.components(kappa * np.exp(_STEP * way), mask)] for way in in_kappa.T
+    ]
+    for (term, (name, value, between)), moved in zip(
+        terms.components(kappa, mask), np.transpose(nearby), strict=True
+    ):
+        changes, at = (moved - value) / _STEP, terms.kappa_of[term]
+        if not posterior.is_tuned:
+            yield term, Variance(name, "cor" if between else "sd", value * (1 if between else scale))
+        elif between:
+            error = (
+                math.inf
+                if is_singular(posterior, term)
+                else np.linalg.norm(changes) / max(1 - value**2, 1e-15)
+            )
+            yield term, Variance(name, "cor", value, float(error))
+        elif posterior.has_vanished[at].all():
+            information = point.information.diagonal()[point.criterion.tuned.searchsorted(at.start)]
+            yield (
+                term,
+                Variance(name, "sd", 0.0, scale * value / math.sqrt(information), term.group.n_levels - 1),
+            )
+        else:
+            changes = scale * (changes + value * in_scale)
+            error = float(np.linalg.norm(changes))
+            count: float = (term.width if isinstance(term, Autoregression) else term.group.n_levels) - 1
+            if not is_gaussian or isinstance(
+                term, Autoregression
+            ):  # the error then grows faster with the variance
+                count = min(count, 2 * (scale * value / (error or 1)) ** 2 + _SPARE_FREEDOM)
+            yield term, Variance(name, "sd", scale * value, error, count, float(changes @ shifts))
+    for noise in Variance.of_noise(task.loss, scale * task.data.total_weight / (1 + is_gaussian)):
+        error, bias = (
+            noise.estimate * float(np.linalg.norm(in_scale)),
+            noise.estimate * float(in_scale @ shifts),
+        )
+        yield None, attrs.evolve(noise, error=error, count=max(posterior.residual_df, 1), bias=bias)
+
+
+def is_singular(posterior: Posterior, term: Grouped) -> bool:
+    """Tell whether some combination of a term's effects does not vary at all."""
+    at = posterior.terms.kappa_of[term]
+    logs = np.log(posterior.point.position.kappa[at])
+    if isinstance(term, Correlated):
+        return bool(np.linalg.svd(term.structure.root(logs), compute_uv=False)[-1] < _SINGULAR)
+    return bool(
+        abs(logs[0]) < _SINGULAR if isinstance(term, Autoregression) else posterior.has_vanished[at].all()
+    )
+
+
+def on_singular_fits(posterior: Posterior, variances: list[tuple[Grouped | None, Variance]]) -> Iterator[str]:
+    for term in dict.fromkeys(term for term, _ in variances if term):
+        if is_singular(posterior, term) and isinstance(term, Correlated):
+            yield (
+                f"The covariance of {term.text} is singular: one effect follows from the others, or does not vary. "
+                "The fit is valid, but the rows support only a simpler term."
+            )
+        elif is_singular(posterior, term):
+            yield f"The fit is singular: {term.text} has a variance of 0, since the noise explains its differences."
+        elif isinstance(term, Autoregression) and variances[-1][0] is None:
+            own = next(each for owner, each in variances if owner is term)
+            if variances[-1][1].kind == "sd" and variances[-1][1].estimate < _NO_NOISE * own.estimate:
+                yield f"{term.text} takes up all the noise, so the residual's standard deviation is near 0."

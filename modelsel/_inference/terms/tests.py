@@ -1,0 +1,135 @@
+"""A p-value for each whole term."""
+
+import math
+
+import numpy as np
+from scipy.special import chdtrc, comb, fdtrc
+
+from modelsel._design.terms.kinds import Plain, Smooth, Term
+from modelsel._design.terms.random import Grouped
+from modelsel._inference.terms.components import Variance
+from modelsel._inference.terms.posterior import Posterior
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._linalg.factors import factorize
+from modelsel._problem.marginal.ascent import Ascent
+from modelsel._problem.marginal.likelihood import fit_of, laplace_at
+from modelsel._runtime.deadline import BudgetSpent, check_time
+
+_BEYOND_DOUBT = 100.0  # Wald's statistic is below the likelihood ratio's, and from here on stands in for it
+_LEAST_VARIANCE = 1e-7  # of a score, as a share of the largest: less is a direction that other terms have too
+_GROWTH = 3
+
+
+def p_values(posterior: Posterior, variances: list[tuple[Grouped | None, Variance]]) -> Floats:
+    found = np.full(len(posterior.terms.terms), np.nan)
+    for number, term in enumerate(posterior.terms.terms):
+        at = np.flatnonzero(posterior.owners[posterior.shared] == number)
+        if isinstance(term, Grouped):
+            own = [each for owner, each in variances if owner is term and each.kind == "sd"]
+            found[number] = (
+                _of_random_effects(posterior, number, own) if own and posterior.is_tuned else np.nan
+            )
+        elif len(at) and isinstance(term, Plain):
+            found[number] = _of_plain(posterior, term, at)
+        elif len(at) and posterior.is_tuned:
+            found[number] = _of_curve(posterior, term, at)
+    return found
+
+
+def ratio_p_value(statistic: float, n_inside: float, n_at_bounds: int) -> float:
+    """Give the p-value of twice a log likelihood ratio.
+
+    A variance cannot fall below 0, so under the null it stays there half the time and adds nothing to the statistic
+    (Stram and Lee, 1994).
+    """
+    counts = np.arange(n_at_bounds + 1)
+    tails = np.where(
+        n_inside + counts > 0, chdtrc(np.maximum(n_inside + counts, 1e-9), max(statistic, 0)), statistic <= 0
+    )
+    return float(comb(n_at_bounds, counts) @ tails / 2.0**n_at_bounds)
+
+
+def _tail(statistic: float, count: int, freedom: float) -> float:
+    statistic = max(statistic, 0)
+    return float(chdtrc(count, statistic) if freedom > 1e7 else fdtrc(count, freedom, statistic / count))
+
+
+def _of_plain(posterior: Posterior, term: Plain, at: Ints) -> float:
+    """Wald's test, of type II: the products that contain the term are taken to be 0."""
+    terms, owners = posterior.terms.terms, posterior.owners[posterior.shared]
+    above = [
+        i
+        for i, other in enumerate(terms)
+        if isinstance(other, Plain) and set(term.inputs) < set(other.inputs)
+    ]
+    covariance, others = posterior.scale * posterior.covariance, np.flatnonzero(np.isin(owners, above))
+    rows = np.eye(len(owners))[at]
+    rows[:, others] = (
+        -factorize(lambda: covariance[np.ix_(others, others)]).solve(covariance[np.ix_(others, at)]).T
+    )
+    sizes = np.sqrt(np.einsum("ij,ij->i", rows @ covariance, rows)).clip(1e-300)[:, None]
+    variances, turns = np.linalg.eigh(rows / sizes @ covariance @ (rows / sizes).T)
+    rows, variances = (turns.T @ (rows / sizes))[variances > 1e-14], variances[variances > 1e-14]
+    if not len(rows):
+        return math.nan
+    squares, freedom = (
+        np.square(rows @ posterior.point.weights[posterior.shared]) / variances,
+        posterior.residual_df,
+    )
+    if posterior.freedom:
+        wide = np.zeros((len(rows), len(posterior.owners)))
+        wide[:, posterior.shared] = rows
+        counts, factors = posterior.freedom.of(wide, variances)
+        # The F distribution whose mean is that of the sum of these squares (Fai and Cornelius, 1996).
+        squares, freedom = (
+            squares / factors,
+            counts.min() if counts.min() <= 2 else 2 + 1 / np.mean(1 / (counts - 2)),
+        )
+    return _tail(float(squares.sum()), len(squares), freedom)
+
+
+def _of_curve(posterior: Posterior, term: Term, at: Ints) -> float:
+    """Test the scores of ever more of the smoothest curves, and combine those tests (Liu and Xie, 2020).
+
+    None of them depends on the term's own smoothness, which was chosen from the same rows.
+    """
+    point, shared, block = posterior.point, posterior.shared, np.ix_(at, at)
+    decays, weights = posterior.prior.diagonal[shared], point.weights[shared]
+    widened = weights + posterior.modelled @ ((point.prior.diagonal[shared] - decays) * weights)
+    precision = factorize(lambda: posterior.modelled[block]).inverse()
+    scores = precision @ widened[at]
+    spread = precision + precision @ (posterior.robust[block] - posterior.modelled[block]) @ precision
+    roughness = np.zeros(term.width)
+    for penalty in (each for each in term.penalties() if each.is_main):
+        roughness[penalty.columns] += penalty.strengths
+    n_outputs = point.task.n_outputs
+    first_weight = posterior.terms.blocks[term].start * n_outputs
+    order = np.argsort(roughness[(shared[at] - first_weight) // n_outputs], kind="stable")
+    scores, spread = scores[order], posterior.scale * (spread - np.diag(decays[at]))[np.ix_(order, order)]
+    size, tails = n_outputs * (term.n_levels * len(term.measures) if isinstance(term, Smooth) else 1), []
+    for count in np.unique(np.minimum(size * _GROWTH ** np.arange(4), len(at))):
+        variances, turns = np.linalg.eigh(spread[:count, :count])
+        if (has := variances > _LEAST_VARIANCE * max(variances.max(), 0)).any():
+            statistic = np.sum(np.square(scores[:count] @ turns[:, has]) / variances[has])
+            tails.append(_tail(float(statistic), int(has.sum()), posterior.residual_df))
+    if not tails:
+        return math.nan
+    return float(np.arctan2(1, np.mean(1 / np.tan(np.pi * np.clip(tails, 1e-300, 0.99)))) / np.pi)
+
+
+def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -> float:
+    """The likelihood ratio test against the model without the term."""
+    point, criterion = posterior.point, posterior.point.criterion
+    at = posterior.terms.kappa_of[posterior.terms.terms[number]]
+    wald = max((each.estimate / each.error) ** 2 if each.error > 0 else 0.0 for each in own)
+    if wald > _BEYOND_DOUBT or posterior.has_vanished[at].all():
+        return ratio_p_value(wald, 0, at.stop - at.start)
+    kappa, mask = point.position.kappa, criterion.mask & (posterior.owners != number)
+    try:
+        check_time()
+        start = laplace_at(criterion.task, criterion.folds, kappa, mask, fit_of(point), criterion.restricted)
+        for smaller in Ascent(2e-3 * (1 + wald), quadrature=point.position.n_points > 1).climb(start):  # noqa: B007
+            check_time()
+    except BudgetSpent:
+        return math.nan
+    return ratio_p_value(2 * (smaller.point.value - point.value), 0, at.stop - at.start)
