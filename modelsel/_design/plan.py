@@ -55,10 +55,14 @@ class Sample(NamedTuple):
 
 
 class Remarks(NamedTuple):
-    """What to say of the columns: `notes` for the summary, and `doubts` to warn of."""
+    """What to say of the columns: `notes` for the summary, and `doubts` to warn of.
+
+    `values` are the sample's, if learning has read them anyway.
+    """
 
     notes: list[str]
     doubts: list[str]
+    values: Floats | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -222,11 +226,13 @@ class Plan:
         imputed = (
             "missing values have their column's mean effect, which biases correlated columns' effects: {}"
         )
-        numbers = (each for each in design.inputs if isinstance(each, Number) and is_automatic)
-        notes += [(imputed, told) for _, told in _gaps(numbers, columns.frame, sample)]
+        numbers = (each for each in design.inputs if isinstance(each, Number))
+        notes += (
+            [(imputed, told) for _, told in _gaps(numbers, columns.frame, sample)] if is_automatic else []
+        )
         added = "terms were added for what being missing tells: {}"
         notes += [(added, term.text) for term in design.terms if isinstance(term, Missing)]
-        return design, Remarks(_sentences(notes), list(doubts))
+        return design, Remarks(_sentences(notes), list(doubts), design.side_by_side(columns.values))
 
 
 def _offset(term: Written, column: Column) -> Offset:
@@ -255,13 +261,12 @@ def _check_offset(term: Offset, design: Design, sample: Sample) -> None:
 def _complete(written: list[Written], sample: Sample) -> tuple[Floats, list[Note]]:
     """Give no weight to the rows in which a term lacks a cell, and say so."""
     read = {name for term in written if term.function not in ("offset", "exposure") for name in term.names}
-    is_empty = sample.table[[name for name in sample.table if name in read]].isna()
-    if not (counts := is_empty[sample.weights > 0].sum()).any():
+    counted = sample.weights > 0
+    is_empty = {name: sample.table[name].isna().to_numpy() & counted for name in sample.table if name in read}
+    if not any((counts := {name: np.count_nonzero(each) for name, each in is_empty.items()}).values()):
         return sample.weights, []
-    told, weights = (
-        dict(zip(sample.table, sample.gaps, strict=False)),
-        sample.weights * ~is_empty.any(axis=1).to_numpy(),
-    )
+    told = dict(zip(sample.table, sample.gaps, strict=False))
+    weights = sample.weights * ~np.any(list(is_empty.values()), axis=0)
     gaps = [f"{name} ({told.get(name, count)})" for name, count in counts.items() if count]
     if np.count_nonzero(weights) < 2:
         raise InputError(f"The terms need complete rows, but nearly all have an empty cell: {listed(gaps)}.")

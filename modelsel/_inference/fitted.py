@@ -17,6 +17,8 @@ from modelsel._prediction.predictor import Predictor
 from modelsel._search.result import Result
 from modelsel._search.step import Status
 
+_OF_TERMS = ["edf", "kappa", "sd", "p_value"]
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Fitted:
@@ -88,9 +90,10 @@ class Fitted:
             or (table := self.predictor.design.table(self.results[0].kappa, self.results[0].mask)) is None
         ):
             return None
-        sd = np.sqrt(table["variance"] * (self.uncertainty.scale if self.uncertainty else math.nan))
-        p_values = self.findings.p_values if self.findings else math.nan
-        return pd.DataFrame({"edf": self.edf, "kappa": table["kappa"], "sd": sd, "p_value": p_values})
+        kappa, variances = table.to_numpy().T
+        sd = np.sqrt(variances * (self.uncertainty.scale if self.uncertainty else math.nan))
+        p_values = self.findings.p_values if self.findings else math.nan * sd
+        return pd.DataFrame(np.column_stack([self.edf, kappa, sd, p_values]), table.index, _OF_TERMS)
 
     def selection_frequency(self) -> pd.Series | None:
         """After a nested search, give the share of the folds that kept each column's most often kept weight."""

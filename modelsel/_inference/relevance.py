@@ -7,7 +7,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats, Matrix, issparse
 from modelsel._prediction.predictor import Predictor
 
-_MOST_ROWS, _FEWEST_ROWS = 20_000, 150
+_MOST_ROWS, _FEWEST_ROWS = 10_000, 150
 _CELLS_AT_ONCE = 5_000_000
 _MOST_PREDICTIONS = 15_000  # where each cell costs a whole prediction
 _MOST_NUMBERS = 5e6  # for a linear model, in the changed outputs of all columns

@@ -7,7 +7,7 @@ declares the shortcut that it inherits.
 
 import inspect
 from functools import lru_cache
-from typing import get_args
+from typing import Any, get_args
 
 import attrs
 import numpy as np
@@ -158,14 +158,21 @@ def _check_method(name: str, given: object, default: object) -> None:
     if getattr(given, "__func__", given) is default:
         return
     assert callable(default)
-    arguments = list(inspect.signature(default).parameters)[1:]
+    arguments = list(_signature(default).parameters)[1:]
     rule = f"{name} must be a method that takes ({', '.join(arguments)})"
     if not callable(given):
         raise PluginError(f"{rule}, but it is {given!r}. Give that attribute another name.")
     try:
-        inspect.signature(given).bind(*arguments)
+        _signature(getattr(given, "__func__", given)).bind(*["self"] * inspect.ismethod(given), *arguments)
     except TypeError as error:
         raise PluginError(f"{rule}: {error}.") from error
+
+
+def _signature(method: Any) -> inspect.Signature:
+    return _of_function(method) if inspect.isfunction(method) else inspect.signature(method)
+
+
+_of_function = lru_cache(maxsize=256)(inspect.signature)  # every fit checks its parts several times
 
 
 def _declaration(owner: str, interface: type, name: str) -> str:

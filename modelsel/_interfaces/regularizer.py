@@ -102,7 +102,7 @@ class Regularizer(Extension, kind="regularizer"):
         """
         return np.zeros(len(layout.layer), dtype=bool)
 
-    def sparse_hessian(self, kappa: Floats, layout: Layout) -> tuple[Matrix, Matrix, Floats]:
+    def sparse_hessian(self, kappa: Floats, layout: Layout) -> tuple[Matrix, Matrix, Floats, Floats]:
         """Give the Hessian of a quadratic penalty that links each weight to few others. Define it for speed.
 
         Returns
@@ -113,6 +113,8 @@ class Regularizer(Extension, kind="regularizer"):
             Those of `hessian.data`.
         inverse : ndarray of shape (entries,)
             The inverse of the Hessian, at the same entries.
+        logs : ndarray of shape (weights,)
+            Over each set of linked weights, they add up to the log determinant. They are 0 without a penalty.
         """
         raise PluginError(f"{type(self).__name__} does not define a sparse Hessian.")
 

@@ -4,12 +4,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from modelsel._data import limits
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.random import Grouped
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.rows import TrainingRows
 from modelsel._learners.terms import checked_problem
 from modelsel._problem.fit import state_of
+from modelsel._problem.problem import copy_of
 from modelsel._search.budget import Budget
 from modelsel._search.search import Search
 from modelsel._search.step import Status
@@ -35,7 +37,7 @@ class Maximum(NamedTuple):
 def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
     terms = cast(Terms, rows.design)
     problem, mask = checked_problem(rows, None), terms.identified(rows.n_outputs, rows.loss.is_categorical)
-    search = Search(problem, Budget(), mask=mask)
+    search = Search(copy_of(problem, most_factored=limits.MOST_DENSE_WEIGHTS), Budget(), mask=mask)
     search.run([strategy("evidence", restricted=False, quadrature=quadrature)])
     result = search.result(np.inf)
     if (

@@ -22,6 +22,7 @@ _FOLDS = 5
 _MOST_LOO_CELLS = 1e7
 _MOST_LOO_WORK = 2e9
 _FOLD_STEPS = 3  # from the fit to all rows
+_MOST_LEVERAGES = 5000  # so many rows tell an interval's coverage to half a percent
 _MOST_LEVERAGE = 0.999  # a row that alone decides a weight cannot be predicted without itself
 
 
@@ -119,10 +120,13 @@ def fill_left_out(
     into[at[own]] = with_offset(rows, outputs, at[own], -1)
 
 
-def by_leverage(rows: TrainingRows, fitted: Laplace) -> OutOfFold | None:
-    """Leave out single rows by one Newton step from a linear model of all, which is exact for least squares."""
+def by_leverage(rows: TrainingRows, fitted: Laplace) -> tuple[OutOfFold | None, float]:
+    """Leave out single rows by one Newton step from a linear model of all, which is exact for least squares.
+
+    Also give the largest variance of their outputs, in units of the weights' scale.
+    """
     point, data, loss = fitted.point, fitted.task.data, fitted.task.loss
-    own = point.sample.rows.searchsorted(at := drawn(point.sample.rows, rows.seed))
+    own = point.sample.rows.searchsorted(at := drawn(point.sample.rows, rows.seed, _MOST_LEVERAGES))
     outputs, targets = point.outputs[own], point.sample.targets[own]
     forms = fitted.criterion.system.forms_of(at).under(fitted.whole_factor)[:, 0]
     influences = data.share_at_hand * point.sample.shares[own, None] * forms
@@ -130,7 +134,7 @@ def by_leverage(rows: TrainingRows, fitted: Laplace) -> OutOfFold | None:
     kept = leverages[:, 0] < _MOST_LEVERAGE
     outputs = outputs[kept] + (influences * loss.gradient(outputs, targets))[kept] / (1 - leverages[kept])
     outputs = with_offset(rows, outputs, at[kept]) if data.is_offset_in_targets else outputs
-    return OutOfFold(at[kept], loss.mean(outputs)) if kept.any() else None
+    return OutOfFold(at[kept], loss.mean(outputs)) if kept.any() else None, float(forms.max())
 
 
 def _fold_count(rows: TrainingRows) -> int:

@@ -102,7 +102,9 @@ class TermsModel(Learner):
                 # The residuals of a model that had no time to be tuned say nothing of its terms.
                 if result.status is not Status.BUDGET:
                     remarks += diagnosis.remarks(edf) if uncertainty else [_NO_NOISE]
-                validated = None if rows.loss.is_categorical else _validated(rows, search, point, deadline)
+                validated = (
+                    None if rows.loss.is_categorical else _validated(rows, search, posterior, deadline)
+                )
             dispersion = uncertainty.scale * problem.total_weight if uncertainty else math.nan
             return attrs.evolve(
                 with_members(Learnt.of(result), features=(design,)),
@@ -187,12 +189,13 @@ def _edf_by_column(point: Laplace) -> Floats:
     return np.asarray(point.determined_weights.clip(0).reshape(-1, point.task.n_outputs)[:-1].sum(axis=1))
 
 
-def _validated(rows: TrainingRows, search: Search, point: Laplace, deadline: float) -> Validated | None:
+def _validated(rows: TrainingRows, search: Search, posterior: Posterior, deadline: float) -> Validated | None:
     """Leave rows out for the intervals, since the marginal likelihood has left none out."""
     evaluation = search.evaluation
     by_rows = evaluation is None and rows.groups is None and validation_of(rows) is None
-    if by_rows and (left_out := by_leverage(rows, point)):
-        return Validated(left_out)
+    left_out, usual = by_leverage(rows, posterior.point) if by_rows else (None, 0.0)
+    if left_out:
+        return Validated(left_out, usual_variance=None if posterior.is_corrected else posterior.scale * usual)
     with time_limit(deadline), suppress(BudgetSpent, InputError):  # there may be no time, or only one group
         evaluation = evaluation or _over_folds(rows, search)
     if evaluation is None:
@@ -203,7 +206,9 @@ def _validated(rows: TrainingRows, search: Search, point: Laplace, deadline: flo
         name for name, column in groupings if _is_nested(rows.X[at, column], cast(Ints, rows.groups)[at])
     )
     is_known = nested and not goes_forward(rows)
-    return Validated(means_of(evaluation), nested, by_leverage(rows, point) if is_known else None)
+    return Validated(
+        means_of(evaluation), nested, by_leverage(rows, posterior.point)[0] if is_known else None
+    )
 
 
 def _over_folds(rows: TrainingRows, search: Search) -> Evaluation | None:

@@ -70,10 +70,13 @@ class Arrowhead:
     def triangle(self) -> tuple[Ints, Ints, Floats]:
         """Give the rows, columns and values of the entries on and above the diagonal."""
         shaft, border, coupling = self.order.shaft, self.order.border, self.coupling
-        parts = [(shaft, shaft, self.diagonal)]
+        full = border[coupling.dense_at]
+        parts = [
+            (shaft, shaft, self.diagonal),
+            (shaft.repeat(len(full)), np.tile(full, len(shaft)), coupling.dense.ravel()),
+        ]
         for rows, columns, part in (
             *zip(self.order.blocks[1:], [shaft] * len(self.links), self.links, strict=True),
-            (shaft, border[coupling.dense_at], coupling.dense),
             (shaft, border[coupling.sparse_at], coupling.sparse),
             (border, border, np.triu(self.corner)),
         ):

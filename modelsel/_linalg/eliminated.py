@@ -104,8 +104,15 @@ class Eliminated:
 
     def _following(self, rows: Ints) -> Mixed:
         """Give rows of `shaft^-1 coupling`, which says how the shaft follows the border."""
-        divided = self._divided_coupling
-        return divided.take(rows) if self._W is None else divided.summed(self._W_columns[rows])
+        if self._W is None or not self._divided_coupling.sparse_at.size:
+            return self._all_following.take(rows)
+        return self._divided_coupling.summed(
+            self._W_columns[rows]
+        )  # all rows of it could be many times larger
+
+    @cached_property
+    def _all_following(self) -> Mixed:
+        return self._divided_coupling if self._W is None else self._divided_coupling.summed(self._W_columns)
 
     @cached_property
     def _W_columns(self) -> Matrix:

@@ -53,7 +53,7 @@ class Mixed:
 
     def take(self, rows: Ints) -> "Mixed":
         sparse = self.sparse[rows] if self.sparse_at.size else _without_columns(len(rows))
-        return attrs.evolve(self, dense=self.dense[rows], sparse=sparse)
+        return attrs.evolve(self, dense=self.dense.take(rows, axis=0), sparse=sparse)
 
     def scaled(self, factors: Floats) -> "Mixed":
         """Multiply each row by its factor."""
@@ -88,7 +88,7 @@ class Mixed:
 
     def paired(self, others: Floats, lines: Ints) -> Floats:
         """Multiply each row by the one of `others` that `lines` names."""
-        products = np.einsum("ij,ij->i", self.dense, others[:, self.dense_at][lines])
+        products = np.einsum("ij,ij->i", self.dense, others[:, self.dense_at].take(lines, axis=0))
         if self.sparse_at.size:
             owners = np.arange(len(lines)).repeat(np.diff(self.sparse.indptr))
             terms = self.sparse.data * others[lines[owners], self.sparse_at[self.sparse.indices]]
@@ -112,7 +112,7 @@ class Mixed:
         return np.argsort(np.concatenate([self.dense_at, self.sparse_at]))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _without_columns(n_rows: int) -> Matrix:
     return csr_array((n_rows, 0))
 

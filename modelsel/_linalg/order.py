@@ -9,10 +9,11 @@ from scipy.sparse import csr_array, vstack
 from modelsel._interfaces.arrays import Ints, Matrix
 from modelsel._linalg.columns import pattern_of, sparse_blocks
 
+MOST_FACTORED = 2000  # the dense factor and inverse of so many take a fraction of a second
+
 # With less, a block saves less dense work than its own sparse products cost.
 _FEWEST_COLUMNS = 100
 _LEAST_SHARE = 0.05  # of the columns that are left
-_MOST_FACTORED = 2000  # beside so many, solving by iteration is quicker than a dense factor and its inverse
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -50,10 +51,10 @@ class Order:
         ends = np.cumsum([0, *map(len, self.blocks)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
-    def with_crossed(self, matrix: Matrix) -> "Order":
-        """If the border is too large to factor, move the groupings that it holds into the shaft."""
+    def with_crossed(self, matrix: Matrix, most: int = MOST_FACTORED) -> "Order":
+        """If the border has more than `most` positions, move the groupings that it holds into the shaft."""
         order = self
-        while order.blocks and len(self.border) > _MOST_FACTORED:
+        while order.blocks and len(self.border) > most:
             left = order.border[order.border < matrix.shape[1]]
             rest = matrix[:, left].sorted_indices()
             if not (found := diagonal_blocks(rest, longest_disjoint_run(rest))):

@@ -16,8 +16,8 @@ class RowForms:
 
     def __init__(self, rows: Mixed) -> None:
         sparse, self._dense, self._dense_at = rows.sparse, rows.dense, rows.dense_at
-        used = np.flatnonzero(np.bincount(sparse.indices))
-        codes = used.searchsorted(sparse.indices)
+        used = np.flatnonzero(is_used := np.bincount(sparse.indices) > 0)
+        codes = (np.cumsum(is_used) - 1)[sparse.indices]
         self._sparse = csr_array((sparse.data, codes, sparse.indptr), (len(rows.dense), len(used)))
         # Each entry is paired with itself, and with those after it in its row.
         counts = np.diff(sparse.indptr).astype(np.intp)

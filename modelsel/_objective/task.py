@@ -17,9 +17,11 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._linalg.columns import pattern_of
-from modelsel._linalg.order import Order, diagonal_blocks, longest_disjoint_run, rows_of_pairs
+from modelsel._linalg.order import MOST_FACTORED, Order, diagonal_blocks, longest_disjoint_run, rows_of_pairs
 
 TRAINING_STEPS = 500
+# Iteration is quicker from here on. Under a link it has a price: the standard errors are less exact.
+_MOST_FACTORED_IN_LEAST_SQUARES = 400
 # The cached properties that take a pass over X, and do not depend on the loss.
 _OF_THE_FEATURES = ("_design", "elimination_order", "column_moments")
 
@@ -30,6 +32,7 @@ class Task:
 
     Attributes:
         open_loss: The loss as it was given, if it has parameters to estimate. `loss` then has the latest estimates.
+        most_factored: How many crossed random effects get a dense factor, if its exact determinant is worth the time.
     """
 
     data: Dataset
@@ -43,6 +46,7 @@ class Task:
     max_memory: float
     open_loss: Loss | None = None
     max_steps: int = TRAINING_STEPS
+    most_factored: int | None = None
 
     def with_loss(self, loss: Loss) -> "Task":
         """Return the task under the loss with other parameters, keeping what is known of the features."""
@@ -127,7 +131,10 @@ class Task:
         first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
         order = Order(diagonal_blocks(rows, run) or first, rows.shape[1] + self.has_intercept)
         may_iterate = self.n_outputs == 1 and self.regularizer.random_effects(self.layout).any()
-        return order.with_crossed(rows) if may_iterate else order
+        most = self.most_factored or (
+            _MOST_FACTORED_IN_LEAST_SQUARES if self.has_constant_hessian else MOST_FACTORED
+        )
+        return order.with_crossed(rows, most) if may_iterate else order
 
     @cached_property
     def has_sparse_hessian(self) -> bool:

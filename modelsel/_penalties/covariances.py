@@ -21,11 +21,15 @@ _FIRST_ROOT, _FIRST_CORRELATION = 1.3, 0.6  # as parameters
 
 
 class Entries(NamedTuple):
-    """A precision's entries, their derivative in each parameter, and the covariance at the same entries."""
+    """A precision's entries, their derivative in each parameter, and the covariance at the same entries.
+
+    `logs` has each weight's part of the precision's log determinant.
+    """
 
     values: Floats
     slopes: Floats
     covariances: Floats
+    logs: Floats
 
 
 class Structure(ABC):
@@ -83,6 +87,7 @@ class Unstructured(Structure):
             precision.ravel(),
             -(halves + halves.mT).reshape(len(rows), -1),
             (turns * variances @ turns.T).ravel(),
+            -np.log(variances),
         )
         return Entries(*(each.repeat(self.n_levels, axis=-1) for each in parts))
 
@@ -135,7 +140,10 @@ class Autoregressive(Structure):
             self._spread(0, 2 * links * changes / rests**2, -(1 + links**2) * changes / rests**2) / variance
         )
         in_root = -values * np.sinh(2 * parameters[0]) / variance
-        return Entries(values, np.array([in_root, slopes]), variance * self._spread(1, 0 * links, links))
+        logs = -np.log(variance) - np.bincount(self.later, np.log(rests), self.size)
+        return Entries(
+            values, np.array([in_root, slopes]), variance * self._spread(1, 0 * links, links), logs
+        )
 
     def _spread(self, base: float, at_both_ends: Floats, between: Floats) -> Floats:
         ends = (np.bincount(each, at_both_ends, self.size) for each in (self.earlier, self.later))
@@ -186,32 +194,33 @@ class LinkedPenalties(DiagonalPenalties):
         starts = [value for term in self.linked for value in term.structure.start.values()]
         return np.append(super().initial_kappa(stiffness, layout), np.exp(starts))
 
-    def sparse_hessian(self, kappa: Floats, layout: Layout) -> tuple[Matrix, Matrix, Floats]:
+    def sparse_hessian(self, kappa: Floats, layout: Layout) -> tuple[Matrix, Matrix, Floats, Floats]:
         latest = vars(self).get("_latest")  # a fit asks many times at one kappa
         if latest is None or not np.array_equal(latest[0], kappa):
             vars(self)["_latest"] = latest = kappa.copy(), self._built(kappa)
         return latest[1]  # type: ignore[no-any-return]
 
-    def _built(self, kappa: Floats) -> tuple[Matrix, Matrix, Floats]:
+    def _built(self, kappa: Floats) -> tuple[Matrix, Matrix, Floats, Floats]:
         from scipy.sparse import csr_array  # predictions do without
 
-        (order, rows, columns), strengths, size = self._pattern, self.strengths, self.strengths.shape[1] + 1
-        decays = 2 * (self._by_column @ kappa[: len(self.names)])[self._decayed]
-        values, covariances = [decays], [1 / decays.clip(1e-300)]
-        slopes, places = [2 * strengths.data], [self._decayed.searchsorted(strengths.indices)]
-        counts, first = np.diff(strengths.indptr).tolist(), len(self.names)
-        for _, structure, _, unit in self.linked:
-            own = kappa[first : (first := first + len(structure.start)), None]
-            entries, done = structure.entries(np.log(own[:, 0])), sum(map(len, values))
+        (order, _, columns), first = self._pattern, len(self.names)
+        decays, logs = (
+            2 * (self._by_column @ kappa[:first])[self._decayed],
+            np.zeros(self.strengths.shape[1] + 1),
+        )
+        logs[self._decayed] = np.log(positive := np.maximum(decays, 1e-300))
+        values, slopes, covariances = [decays], [2 * self.strengths.data], [1 / positive]
+        for _, structure, start, unit in self.linked:
+            own = kappa[first : (first := first + len(structure.start))]
+            entries = structure.entries(np.log(own))
             values.append(unit * entries.values)
+            slopes.append((entries.slopes * (unit / own[:, None])).ravel())
             covariances.append(entries.covariances / unit)
-            slopes.append((unit * entries.slopes / own).ravel())
-            places.append(np.tile(done + np.arange(len(entries.values)), len(own)))
-            counts += [len(entries.values)] * len(own)
-        starts = np.append(0, np.cumsum(np.bincount(rows, minlength=size)))
-        hessian = csr_array((np.concatenate(values)[order], columns, starts), (size, size))
-        derivatives = np.concatenate(slopes), self._places[np.concatenate(places)], np.cumsum([0, *counts])
-        return hessian, csr_array(derivatives, (len(kappa), len(order))), np.concatenate(covariances)[order]
+            logs[start : start + len(entries.logs)] = entries.logs + np.log(unit)
+        row_starts, places, kappa_starts = self._indices
+        hessian = csr_array((np.concatenate(values)[order], columns, row_starts), (len(logs),) * 2)
+        derivatives = csr_array((np.concatenate(slopes), places, kappa_starts), (len(kappa), len(order)))
+        return hessian, derivatives, np.concatenate(covariances)[order], logs
 
     @cached_property
     def _decayed(self) -> Ints:
@@ -226,5 +235,14 @@ class LinkedPenalties(DiagonalPenalties):
         return order, rows[order], columns[order]
 
     @cached_property
-    def _places(self) -> Ints:
-        return np.argsort(self._pattern[0])
+    def _indices(self) -> tuple[Ints, Ints, Ints]:
+        """Where the Hessian's rows start, the entries that each kappa changes, and where each kappa's start."""
+        order, rows, _ = self._pattern
+        places, done = [self._decayed.searchsorted(self.strengths.indices)], len(self._decayed)
+        counts = np.diff(self.strengths.indptr).tolist()
+        for term in self.linked:
+            own = np.arange(done, done := done + len(term.structure.pattern[0]))
+            places += [own] * len(term.structure.start)
+            counts += [len(own)] * len(term.structure.start)
+        row_starts = rows.searchsorted(np.arange(self.strengths.shape[1] + 2))
+        return row_starts, np.argsort(order)[np.concatenate(places)], np.cumsum([0, *counts])

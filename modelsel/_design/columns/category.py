@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -43,28 +43,33 @@ class Category(Input):
         """Spellings that differ in case or outer spaces become the commonest one, unless the levels were declared."""
         ignores_case = not isinstance(cells.dtype, pd.CategoricalDtype)
         codes, levels = _level_codes(cells)
-        masses = np.bincount(codes, weights, len(levels)) / weights.sum()
-        in_use, by_code = np.flatnonzero(masses).tolist(), masses.tolist()
-        spellings: dict[str | None, list[int]] = {}
-        for code in sorted(in_use, key=lambda code: (levels[code] is None, levels[code] or "")):
-            spellings.setdefault(_folded(levels[code]) if ignores_case else levels[code], []).append(code)
-        return cls(
-            cells.name,
-            tuple(levels[max(alike, key=by_code.__getitem__)] for alike in spellings.values()),
-            tuple(sum(by_code[code] for code in alike) for alike in spellings.values()),
-            ignores_case,
+        masses = dict(
+            zip(levels, (np.bincount(codes, weights, len(levels)) / weights.sum()).tolist(), strict=True)
         )
+        shares = {
+            level: masses[level] for level in [*sorted(cast(list[str], levels[:-1])), None] if masses[level]
+        }
+        if ignores_case and cells.dtype.kind == "O" and len(set(map(_folded, shares))) < len(shares):
+            spellings: dict[str | None, list[str | None]] = {}
+            for level in shares:
+                spellings.setdefault(_folded(level), []).append(level)
+            shares = {
+                max(alike, key=masses.__getitem__): sum(map(masses.__getitem__, alike))
+                for alike in spellings.values()
+            }
+        return cls(cells.name, tuple(shares), tuple(shares.values()), ignores_case)
 
     def in_declared_order(self, cells: pd.Series) -> "Category":
         """Put the levels of a pandas category in its order, and those of numbers by size."""
         if isinstance(cells.dtype, pd.CategoricalDtype):
-            declared = cells.cat.categories.tolist()
+            declared = cells.cat.categories
+        elif cells.dtype.kind in "iuf":
+            declared = factorized(cells)[1].sort_values()
         else:
-            declared = sorted(cells.dropna().unique().tolist()) if cells.dtype.kind in "iuf" else []
-        ranks: dict[str | None, int] = {_as_level(value): rank for rank, value in enumerate(declared)}
-        pairs = zip(self.levels, self.shares, strict=True)
-        levels, shares = zip(*sorted(pairs, key=lambda pair: ranks.get(pair[0], len(ranks))), strict=True)
-        return attrs.evolve(self, levels=levels, shares=shares)
+            return self
+        shares = dict(zip(self.levels, self.shares, strict=True))
+        shares = {level: shares[level] for level in _as_levels(declared) if level in shares} | shares
+        return attrs.evolve(self, levels=tuple(shares), shares=tuple(shares.values()))
 
     @property
     def width(self) -> int:
@@ -92,7 +97,10 @@ class Category(Input):
 
     def read(self, cells: pd.Series) -> Floats:
         codes, levels = _level_codes(cells)
-        return np.array([self._position(level) for level in levels], dtype=np.float64)[codes]
+        positions = np.array(list(map(self._as_spelt.get, levels)), dtype=np.float64)
+        for at in np.flatnonzero(np.isnan(positions[:-1])):
+            positions[at] = self._position(levels[at])
+        return positions[codes]
 
     def read_cell(self, cell: Any) -> float:
         if cell is not None and type(cell) not in (str, int, float, bool):
@@ -119,7 +127,9 @@ class Category(Input):
 
     def merged(self, cells: pd.Series) -> Iterator[Note]:
         """Say which spellings of the training cells count as another."""
-        for spelling in _level_codes(cells)[1]:
+        for spelling in _level_codes(cells)[1] if cells.dtype.kind == "O" else ():
+            if spelling in self._as_spelt:
+                continue
             position = self._positions.get(self._key(spelling))
             if position is not None and self.levels[position] != spelling:
                 yield (
@@ -160,6 +170,10 @@ class Category(Input):
         return [level for level in self.levels if level is not None]
 
     @cached_property
+    def _as_spelt(self) -> dict[str | None, int]:
+        return dict(zip(self.levels, range(len(self.levels)), strict=True))
+
+    @cached_property
     def _positions(self) -> dict[str | None, int]:
         return {self._key(level): position for position, level in enumerate(self.levels)}
 
@@ -177,13 +191,20 @@ class Category(Input):
 
 
 def _level_codes(cells: pd.Series) -> tuple[Ints, Sequence[str | None]]:
-    """Give each row's position among the distinct levels, and those levels as text."""
+    """Give each row's position among the distinct levels, and those levels as text. The last is None."""
     codes, distinct = factorized(cells)
-    if cells.dtype == object and any(each in (0, 1) for each in distinct):  # Python calls True and 1 equal
+    if cells.dtype == object and not {0, 1}.isdisjoint(distinct.tolist()):  # Python calls True and 1 equal
         codes, distinct = factorized(cells.map(_as_level, na_action="ignore"))
-    texts = [*map(_as_level, distinct.tolist()), None]  # an empty cell has the code -1
-    position = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+    texts = [*_as_levels(distinct), None]  # an empty cell has the code -1
+    if len(levels := dict.fromkeys(texts)) == len(texts):
+        return np.where(codes < 0, len(distinct), codes), texts
+    position = {text: i for i, text in enumerate(levels)}
     return np.array([position[text] for text in texts])[codes], list(position)
+
+
+def _as_levels(values: pd.Index) -> list[str]:
+    may_have_floats = values.dtype.kind not in "iub" and values.inferred_type != "string"
+    return list(map(_as_level if may_have_floats else str, values.tolist()))
 
 
 def _folded(level: str | None) -> str | None:

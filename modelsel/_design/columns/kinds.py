@@ -170,7 +170,7 @@ def _numbers_the_rows(filled: pd.Series, distinct: pd.Series) -> bool:
 
 
 def _on_unread_dates(column: Column, cells: pd.Series) -> Iterator[str]:
-    texts = list(dict.fromkeys(map(str, cells[:: 1 + len(cells) // _ROWS_SAMPLED].dropna())))
+    texts = list(dict.fromkeys(map(str, factorized(cells[:: 1 + len(cells) // _ROWS_SAMPLED])[1].tolist())))
     fate = "read as categories" if column.inputs else "left out"
     others = [text for text in texts if not re.fullmatch(DATE, period_in_iso(text))]
     if others and len(texts) > max(_MOST_CODES, 5 * len(others)):

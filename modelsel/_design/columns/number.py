@@ -100,6 +100,8 @@ class Number(Input):
 
     @staticmethod
     def _as_numbers(cells: pd.Series) -> Floats:
+        if cells.dtype == np.float64 and not (np.abs(values := cells.to_numpy()) > LARGEST_VALUE).any():
+            return np.asarray(values)  # a frame would take longer than all the rest
         return numbers(cells.to_frame())[:, 0]
 
 

@@ -115,6 +115,14 @@ class Terms(Design):
         by_number = {name: values[:, at] for name, at in numbers.items()}
         return Values(len(values), by_number, dict(zip(categories, codes, strict=True)))
 
+    def side_by_side(self, values: Values) -> Floats:
+        """Undo `by_name`."""
+        matrix = np.empty((values.n_rows, len(self.inputs)), order="F")
+        for column, each in zip(matrix.T, self.inputs, strict=True):
+            codes = values.codes[each.name] if isinstance(each, Category) else None
+            column[:] = values.numbers[each.name] if codes is None else np.where(codes < 0, np.nan, codes)
+        return matrix
+
     def __call__(self, values: Floats) -> Matrix:
         return self.matrix(self.by_name(values))
 

@@ -39,7 +39,7 @@ class Block(NamedTuple):
         """`weights` has a row for each of the term's columns."""
         if self.at is None:
             return self.entries @ weights
-        return np.asarray(np.einsum("ij,ijk->ik", self.entries, weights[self.at]))
+        return np.asarray(np.einsum("ij,ijk->ik", self.entries, weights.take(self.at, axis=0)))
 
 
 class Penalty(NamedTuple):
@@ -111,11 +111,12 @@ class Plain(Term):
         return len(self.cells)
 
     def block(self, values: Values) -> Block:
-        cells = self.cells_of(values)
-        starts = self.cells.searchsorted(cells).clip(max=self.width - 1)
-        factors = (values.filled(column) for column in self.inputs if isinstance(column, Number))
+        factors = [values.filled(column) for column in self.inputs if isinstance(column, Number)]
+        if len(factors) == len(self.inputs):
+            return Block(reduce(np.multiply, factors, np.ones(values.n_rows))[:, None])
+        places = self._places[self.cells_of(values)]
         return Block(
-            reduce(np.multiply, factors, 1.0 * (self.cells[starts] == cells))[:, None], starts[:, None]
+            reduce(np.multiply, factors, 1.0 * (places >= 0))[:, None], np.maximum(places, 0)[:, None]
         )
 
     def cells_of(self, values: Values) -> Ints:
@@ -124,6 +125,13 @@ class Plain(Term):
             if isinstance(column, Category):
                 cells = cells * len(column.levels) + values.known_codes(column)
         return cells
+
+    @cached_property
+    def _places(self) -> Ints:
+        """Each combination's column, or -1."""
+        places = np.full(n_cells(self.inputs), -1)
+        places[self.cells] = np.arange(self.width)
+        return places
 
     @cached_property
     def names(self) -> list[str]:

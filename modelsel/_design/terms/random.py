@@ -1,5 +1,6 @@
 """Random effects: intercepts and slopes for the levels of a grouping, and series that follow an autoregression."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -41,10 +42,12 @@ class Grouping:
 
     @property
     def n_levels(self) -> int:
-        return len(self.cells) if self.cells is not None else int(np.prod(self._shape))
+        return len(self.cells) if self.cells is not None else math.prod(self._shape)
 
     def codes(self, values: Values) -> Ints:
         """Give each row's level, or -1 for a new one."""
+        if len(self.categories) == 1:
+            return values.codes[self.name]
         cells = np.zeros(values.n_rows, dtype=np.intp)
         for column in self.categories:
             own = values.codes[column.name]

@@ -143,7 +143,7 @@ class Checked:
     def intake(self, settings: Settings, merges_copies: bool = True, **more: Any) -> Intake:
         """Learn a design and read the rows through it. If some are copies, start again without those."""
         design, remarks = self.design(settings)
-        values = self.values(design)
+        values = self.values(design) if remarks.values is None else remarks.values
         counted = np.flatnonzero(weights_for(settings.plan, values, self.weights))
         first = originals(values, self.y, n_levels(design), counted)
         if self.classes is not None:  # a class needs two rows to be validated, so a lone one keeps a copy

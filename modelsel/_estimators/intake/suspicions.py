@@ -44,8 +44,11 @@ def suspicions(table: pd.DataFrame | None, y: NDArray[Any], weights: Floats, los
 def _outliers(y: Floats) -> NDArray[np.intp]:
     """Find the few rows that each outweigh all the rest."""
     deviations = np.abs(y - np.median(y))
+    relative = deviations / (deviations.max() or 1)
+    if _DOMINANCE * (relative @ relative - _MOST_OUTLIERS * len(y) - 1) > 1:  # no need to sort
+        return np.arange(0)
     order = np.argsort(-deviations, kind="stable")
-    squares = np.square(deviations[order] / (deviations.max() or 1))
+    squares = np.square(relative[order])
     rest = np.cumsum(squares[::-1])[::-1][1 : 2 + int(_MOST_OUTLIERS * len(y))]
     ends = np.flatnonzero((squares[: len(rest)] > _DOMINANCE * rest) & (rest > 0))
     return order[: ends[-1] + 1 if ends.size else 0]
@@ -54,7 +57,7 @@ def _outliers(y: Floats) -> NDArray[np.intp]:
 def _copies(table: pd.DataFrame, y: NDArray[Any], rows: NDArray[np.intp]) -> Iterator[str]:
     if (y[rows] == y[rows[0]]).all():
         return
-    first = pd.Series(table.iloc[rows[:1]].to_numpy(object)[0], dtype=object)
+    first = pd.Series(table.iloc[rows[0] : rows[0] + 1].to_numpy(object)[0], dtype=object)
     for position in np.flatnonzero(first.eq(y[rows[0]])):
         if table.iloc[rows, position].astype(object).eq(y[rows].astype(object)).all():
             yield table.columns[position]

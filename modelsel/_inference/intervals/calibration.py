@@ -37,18 +37,20 @@ class Validated(NamedTuple):
     Attributes:
         groupings: The random effects' columns whose levels were all new to the folds, as those of groups are.
         within_groups: The predictions for single rows left out, whose levels of those columns were known.
+        usual_variance: The largest variance of a training row's output, if the learner knows it.
     """
 
     left_out: OutOfFold
     groupings: tuple[str, ...] = ()
     within_groups: OutOfFold | None = None
+    usual_variance: float | None = None
 
 
-def drawn(rows: Ints, seed: int) -> Ints:
+def drawn(rows: Ints, seed: int, most: int = MOST_ROWS) -> Ints:
     """Draw as many of these rows as are worth calibrating on, in order."""
-    if len(rows) <= MOST_ROWS:
+    if len(rows) <= most:
         return rows
-    return rows[np.sort(np.random.default_rng([seed, 15]).choice(len(rows), MOST_ROWS, replace=False))]
+    return rows[np.sort(np.random.default_rng([seed, 15]).choice(len(rows), most, replace=False))]
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -74,11 +76,13 @@ class Calibration:
                 validated = Validated(OutOfFold(rows, self.predictor.predict(self.values[rows])))
                 fitted = n_parameters / np.count_nonzero(self.weights) / self.predictor.n_outputs
                 growth = 1 / (1 - min(fitted, _MOST_FITTED_SHARE))
-            if self.uncertainty:
+            if validated.usual_variance is not None:
+                usual = validated.usual_variance
+            elif self.uncertainty:
                 some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
                 usual = float(of_outputs(self.predictor.design, self.uncertainty, some)[0].max())
             unknowns = unknowns_of(self.predictor, self.values[rows], self.relevance)
-        left_out, groupings, known = validated
+        left_out, groupings, known, _ = validated
         within = known and attrs.evolve(self, groups=None)._noises(known, 1.0, n_parameters)[0]
         return Intervals(
             self._noises(left_out, growth, n_parameters), usual, groupings, within, unknowns=unknowns

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-from scipy.special import gammainc, gammainccinv, gammaln, ndtri
+from scipy.special import betaln, gammainc, gammainccinv, gammaln, ndtri
 
 from modelsel._design.saved import Saved
 from modelsel._interfaces import capabilities
@@ -59,10 +59,13 @@ class Counts(Law):
         from scipy.optimize import minimize_scalar
 
         def cost(log_excess: float) -> float:
-            logs = cls(np.exp(log_excess))._counts(means).logpmf(y)
-            # A mean that rounds to 0 rules out any count, whatever the excess.
-            return -len(y) * float(shares @ np.nan_to_num(logs, neginf=np.log(_TINY)))
+            excess = np.exp(log_excess)
+            ways = -betaln(counts + 1, 1 / excess) - np.log(counts + 1 / excess)
+            odds = excess * np.clip(means, _TINY, _HUGE)
+            logs = ways[codes] + y * np.log(odds) - (y + 1 / excess) * np.log1p(odds)
+            return -len(y) * float(shares @ logs)
 
+        counts, codes = np.unique(y, return_inverse=True)
         low = np.log(np.clip(least, _LEAST_EXCESS, _MOST_EXCESS))
         best = minimize_scalar(cost, bounds=(low, np.log(_MOST_EXCESS) + 1), options={"xatol": 0.02})
         return cls(float(np.exp(best.x if cost(low) - best.fun > _CLEAR_GAIN else low)))

@@ -9,6 +9,7 @@ from modelsel._interfaces.arrays import Floats
 _MOST_CHOSEN = 10
 _ROWS_FOR_QUANTILES = 1000
 _CHANCE_PICKS = 0.2  # how many inputs that tell nothing are expected to pass
+_LEAST_GAIN = 0.003  # of the sizes' variance: less would change the intervals' width by a few percent
 
 
 def screened(inputs: Floats, sizes: Floats, weights: Floats) -> list[int]:
@@ -19,7 +20,7 @@ def screened(inputs: Floats, sizes: Floats, weights: Floats) -> list[int]:
     rest = roots * (rest - roots**2 @ rest)
     count = 1 / float(np.sum(roots**4))
     # By chance, a gain over two shapes exceeds t with the probability exp(-t / 2).
-    bar = 2 * math.log(len(inputs) / _CHANCE_PICKS)
+    bar = max(2 * math.log(len(inputs) / _CHANCE_PICKS), _LEAST_GAIN * count)
     chosen: list[int] = []
     while len(chosen) < _MOST_CHOSEN and rest @ rest > 1e-20:
         slopes = (shapes.reshape(-1, len(rest)) @ rest).reshape(2, -1)

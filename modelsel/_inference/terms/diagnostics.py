@@ -24,7 +24,7 @@ from modelsel._linalg.stacks import diagonals
 from modelsel._objective.point import Point
 
 _MOST_ROWS = 50_000  # a misfit that so many cannot show is of no consequence
-_ROWS_FOR_UNEVENNESS = 3000  # likewise
+_ROWS_FOR_UNEVENNESS, _ROWS_FOR_A_PICTURE = 2000, 5000  # likewise
 _BINS_PER_KNOT = {1: 4, 2: 2, 3: 1}  # by the number of columns
 _FALSE_ALARMS = 1e-4  # for each term
 # For uneven noise, in all. A mixed model's errors mostly come from its groups, so it needs more proof.
@@ -86,7 +86,9 @@ class Diagnosis:
         if self._outputs.shape[1] > 1:
             return None
         spread = 1.0 if self._loss.is_likelihood else float(np.sqrt(np.mean(np.square(self._pearson)))) or 1.0
-        return Residuals.of(self._loss.mean(self._outputs + self._offsets)[:, 0], self._pearson / spread)
+        some = slice(None, None, 1 + len(self._outputs) // _ROWS_FOR_A_PICTURE)
+        means = self._loss.mean((self._outputs + self._offsets)[some])[:, 0]
+        return Residuals.of(means, self._pearson[some] / spread)
 
     def remarks(self, edf: Floats) -> Iterator[str]:
         """`edf` has the effective degrees of freedom of each term."""

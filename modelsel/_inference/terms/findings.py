@@ -26,7 +26,7 @@ class Residuals:
 
     @classmethod
     def of(cls, means: Floats, residuals: Floats) -> "Residuals":
-        count, order = min(len(means) // _FEWEST_ROWS, _MOST_BINS), np.argsort(means, kind="stable")
+        count, order = min(len(means) // _FEWEST_ROWS, _MOST_BINS), np.argsort(means)
         codes = np.arange(len(means)) * count // len(means)
         columns = means[order], residuals[order], np.square(residuals[order]), np.sort(residuals)
         centres, own, squares, ordered = (

@@ -27,6 +27,7 @@ from modelsel._problem.marginal.system import FLOOR
 VANISHED = 0.01  # of a weight that the data determine
 
 _MOST_SHARED, _MOST_CORRECTED = 2500, 500  # weights, for a dense covariance, and for one in the saved model
+_MANY_LEVELS = 400  # from here on, the average information is as good as the observed
 _MOST_CHANGES = 2e6
 _VAGUE, _PLAUSIBLE = 1e-3, 0.25  # the precision of a prior on each log kappa
 _MOST_LEVERAGE = 0.95
@@ -180,6 +181,11 @@ class Posterior:
             np.array(list(self._spans()), dtype=np.intp),
         )
 
+    @property
+    def is_corrected(self) -> bool:
+        """Whether the covariance is much unlike the inverse of the cost's Hessian."""
+        return self._curves is not None or self._is_uneven
+
     @cached_property
     def has_vanished(self) -> Bools:
         """For each kappa, whether it is a strength that leaves the data no say."""
@@ -195,7 +201,11 @@ class Posterior:
     def _hessian(self) -> Floats:
         if not self.has_groups:
             return np.eye(len(self.point.parameters))
-        return hessian_of(self.point, self._is_open) if self.is_tuned else self.point.information
+        criterion, is_wanted = self.point.criterion, np.ones(len(self.is_of_groups), dtype=bool)
+        for term in self.terms.grouped if criterion.restricted else ():
+            is_wanted[self.terms.kappa_of[term]] = term.group.n_levels < _MANY_LEVELS
+        is_wanted = is_wanted[criterion.tuned] & self._is_open
+        return hessian_of(self.point, is_wanted) if self.is_tuned else self.point.information
 
     @cached_property
     def _curves(self) -> Laplace | None:

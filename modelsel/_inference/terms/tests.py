@@ -15,7 +15,7 @@ from modelsel._problem.marginal.ascent import Ascent
 from modelsel._problem.marginal.likelihood import fit_of, laplace_at
 from modelsel._runtime.deadline import BudgetSpent, check_time
 
-_BEYOND_DOUBT = 100.0  # Wald's statistic is below the likelihood ratio's, and from here on stands in for it
+_BEYOND_DOUBT = 30.0  # Wald's statistic is below the likelihood ratio's, and from here on stands in for it
 _LEAST_VARIANCE = 1e-7  # of a score, as a share of the largest: less is a direction that other terms have too
 _GROWTH = 3
 

@@ -14,6 +14,7 @@ _RANGE, _NONLINEAR_RANGE = 1e12, 1e5  # factors on the default kappa, either way
 _LONGEST_MOVE = 1.5  # in a parameter that is neither a strength nor a weight
 _GREATEST_FALL = 0.9  # of a variance: a step that asks for more is on its way to 0
 _SECANTS, _HALVINGS = 5, 8
+_NEAR = 0.2  # in any parameter: the Hessian changes too much for a secant from further off
 _SAME_ANSWER = 1e-3  # a finer rule that gains less moves no estimate by a twentieth of its standard error
 _ROUNDING = 0.01  # in log likelihood: no step that promises less is sure to show in the value
 _ESTIMATION_NOISE = 3.0
@@ -109,10 +110,8 @@ class Ascent:
         # Where a covariance is singular, the information vanishes but the curvature does not.
         damping = np.diag(is_other * np.abs(gradient) / _LONGEST_MOVE)
         matrix = _with_secants(matrix + damping, history[-_SECANTS - 1 :], is_variance, here)
-        highest = np.select([is_held, is_variance, is_other], [0, 1, _LONGEST_MOVE], np.inf)
-        step = _bounded(
-            matrix, gradient, np.select([is_held, is_other], [0, -_LONGEST_MOVE], -np.inf), highest
-        )
+        longest = np.where(is_held, 0, np.where(is_other, _LONGEST_MOVE, np.inf))
+        step = _bounded(matrix, gradient, -longest, np.where(is_variance & ~is_held, 1, longest))
         return step, float(-gradient @ step - step @ matrix @ step / 2)
 
     def _along(self, here: Laplace, step: Floats, gain: float, slack: float) -> Laplace | None:
@@ -150,7 +149,7 @@ def _with_secants(
                 matrix = (
                     matrix + np.outer(change, change) / curvature - np.outer(image, image) / (step @ image)
                 )
-        before = (place, slope) if np.abs(place[:n_near] * reaches).max(initial=0) < 0.7 else None
+        before = (place, slope) if np.abs(place[:n_near] * reaches).max(initial=0) < _NEAR else None
     return matrix
 
 

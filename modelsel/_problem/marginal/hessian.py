@@ -7,9 +7,6 @@ from modelsel._problem.marginal.laplace import Laplace
 from modelsel._runtime.deadline import is_out_of_time
 
 _STEP = 2e-3  # of a standard error, or of 1 in a logarithm
-_WELL_KNOWN = (
-    200.0  # with more information about each variance, the average information is as good as the observed
-)
 _FEW_WEIGHTS, _MOST_WORK = (
     30,
     1e6,
@@ -20,8 +17,7 @@ def hessian_of(point: Laplace, is_wanted: Bools) -> Floats:
     """Take differences of the gradient along the wanted kappa and the further parameters. The rest is `information`."""
     criterion, data, matrix = point.criterion, point.task.data, point.information.copy()
     n_tuned, n_others = len(criterion.tuned), len(matrix) - len(criterion.outer)
-    are_known = (matrix.diagonal()[:n_tuned][is_wanted] > _WELL_KNOWN).all()
-    if criterion.is_estimated or (are_known and criterion.restricted):
+    if criterion.is_estimated:
         return matrix
     is_varied = np.concatenate([is_wanted, np.ones(len(matrix) - n_tuned, dtype=bool)])
     is_varied[n_others:] = len(criterion.outer) <= max(_FEW_WEIGHTS, _MOST_WORK / data.n_rows)

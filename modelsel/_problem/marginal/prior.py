@@ -5,11 +5,11 @@ from functools import cached_property, partial
 
 import attrs
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg.factors import factorize
@@ -84,10 +84,13 @@ class Priors:
 
     def at(self, kappa: Floats) -> Prior:
         if self._is_sparse:
-            hessian, derivatives, inverse = self._task.regularizer.sparse_hessian(kappa, self._task.layout)
+            hessian, derivatives, covariances, logs = self._task.regularizer.sparse_hessian(
+                kappa, self._task.layout
+            )
             owners = np.arange(len(kappa)).repeat(np.diff(derivatives.indptr))
             values, entries, slopes = hessian.data, derivatives.indices, derivatives.data * kappa[owners]
-            covariances, (log_determinant, rank, solve) = inverse, self._sparse_factor(values)
+            log_determinant, rank = float(logs @ self._integrated), int(self._has_prior.sum())
+            solve: Callable[[Floats], Floats] = partial(self._sparse_solve, hessian, covariances)
         else:
             values, (owners, entries, slopes) = self._values(kappa), self._derivatives(kappa)
             invert = self._diagonal_inverse if self._task.regularizer.is_separable else self._dense_inverse
@@ -172,16 +175,31 @@ class Priors:
         matrix[self._rows, self._columns] = values
         return matrix
 
-    def _sparse_factor(self, values: Floats) -> tuple[float, int, Callable[[Floats], Floats]]:
-        """A weight without a prior gets a 1 on the diagonal, which changes no determinant."""
-        at, has = self._is_inside & (values != 0), np.zeros(len(self._ones), dtype=bool)
-        has[self._rows[at]] = True
-        others = np.flatnonzero(~has)
-        places = np.append(self._rows[at], others), np.append(self._columns[at], others)
-        matrix = csc_array((np.append(values[at], np.ones(len(others))), places), (len(has),) * 2)
+    def _sparse_solve(self, hessian: Matrix, covariances: Floats, right: Floats) -> Floats:
+        """Where the linked weights form whole blocks, the inverse has no other entries than the Hessian."""
+        if self._has_whole_blocks:
+            return np.asarray(
+                csr_array((covariances, hessian.indices, hessian.indptr), hessian.shape) @ right
+            )
+        matrix = csc_array(hessian + diags_array(1.0 * (np.diff(hessian.indptr) == 0)))
         matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-        factor = splu(matrix, permc_spec="NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
-        return float(np.log(np.abs(factor.U.diagonal())).sum()), int(has.sum()), factor.solve
+        return np.asarray(
+            splu(matrix, permc_spec="NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1).solve(right)
+        )
+
+    @cached_property
+    def _has_whole_blocks(self) -> bool:
+        """Then all rows of a block have the same columns, and so the same first one and equally many."""
+        firsts, counts = np.full(len(self._ones), len(self._ones)), np.bincount(self._rows)
+        np.minimum.at(firsts, self._rows, self._columns)
+        sizes = np.bincount(firsts)[firsts[self._rows]]
+        return bool(
+            (firsts[self._rows] == firsts[self._columns]).all() and (counts[self._rows] == sizes).all()
+        )
+
+    @cached_property
+    def _has_prior(self) -> Bools:
+        return np.asarray(np.bincount(self._rows[self._is_inside], minlength=len(self._ones)) > 0)
 
 
 def _nonzero(owner: int, values: Floats) -> tuple[Ints, Ints, Floats]:

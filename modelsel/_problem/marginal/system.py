@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg.arrowhead import Arrowhead
-from modelsel._linalg.columns import entry_counts, gathered
+from modelsel._linalg.columns import entry_counts, gathered, pattern_of
 from modelsel._linalg.crossed import factor_of
 from modelsel._linalg.eliminated import Eliminated
 from modelsel._linalg.mixed import FULL, Mixed
@@ -30,6 +30,7 @@ from modelsel._solvers.elimination.sample import PartitionedSample
 FLOOR = 1e-12  # of the diagonal, so that a weight which runs off without end leaves the matrix its rank
 
 _SMALL_GAIN = 1e-7  # in log likelihood
+_SURE_GAIN, _SURE_STEP = 0.1, 0.1  # so short a step cannot go wrong, and needs no look at the cost
 _SLOW = 0.02  # if an earlier factor leaves more than this share of the last gain, a new one pays
 _HALVINGS = 30
 
@@ -101,21 +102,21 @@ class System:
                 gram = self.gram(cost.point, None if is_convex else np.abs(curvature))
                 factor, is_fresh = self.factor(gram, prior, cost.free), True
             step = -factor.solve(cost.padded(cost.gradient))[cost.free]
-            gain, noise = -step @ cost.gradient / 2, 1e-14 * cost.value
             unit = 1 / data.total_weight if self.task.loss.is_likelihood else 2 * cost.value / data.n_rows
-            converged = gain <= _SMALL_GAIN * unit + noise + 1e-24
+            gain = -step @ cost.gradient / 2 / (unit + 1e-20)
+            converged = gain <= _SMALL_GAIN
             if is_fresh and (converged or is_out_of_time()):
                 break
-            lower = self._lower(cost, step, noise, _HALVINGS if is_fresh else 1)
-            if lower is None and is_fresh:
-                converged = gain < 1e4 * (_SMALL_GAIN * unit + noise)
+            lower = self._lower(cost, step, gain, _HALVINGS if is_fresh else 1)
+            if lower is None and is_fresh:  # rounding hides the rest
+                converged = gain * unit < 1e-10 * cost.value
                 break
             if lower is None or converged or gain > _SLOW * last or data.is_sample or is_out_of_time():
                 factor = None
             cost, last, is_fresh = lower or cost, gain if factor else math.inf, False
         if factor is None or not (is_fresh and is_convex):
             factor = self.factor(gram := self.gram(cost.point), prior, cost.free)
-        return Mode((converged and self._lower(cost, step, noise, 1)) or cost, gram, factor, converged)
+        return Mode((converged and self._lower(cost, step, gain, 1)) or cost, gram, factor, converged)
 
     @cached_property
     def forms(self) -> RowForms:
@@ -139,23 +140,24 @@ class System:
         return RowForms(Mixed(dense, sparse, dense_at, sparse_at))
 
     def coupled_pairs(self) -> Ints:
-        """Give a column for each pair of weights that has an entry in the Gram matrix, even if its terms cancel."""
-        has_blocks = self._partition is not None and is_partitioned(self.task)
-        return (
-            self._partition.coupled_pairs() if self._partition and has_blocks else np.zeros((2, 0), np.intp)
-        )
+        """Give a column for each pair of eliminated weights that share a row, even if their entry cancels."""
+        if len(self.order.blocks) < 2 or self.order.stages:
+            return np.zeros((2, 0), np.intp)
+        pattern = pattern_of(self.task.features[:, self.order.shaft])
+        return self.order.shaft[np.array((pattern.T @ pattern).nonzero())]
 
     @cached_property
     def _is_full(self) -> Bools:
         features = self.task.features
         if not self.task.is_sparse:
             return np.ones(features.shape[1], dtype=bool)
-        is_full: Bools = entry_counts(features) >= FULL * features.shape[0]
-        if self._partition:
-            is_full[self.task.elimination_order.shaft] = False
-        return is_full
+        if self._partition is None:
+            return entry_counts(features) >= FULL * features.shape[0]
+        return np.isin(np.arange(features.shape[1]), self._partition.full_columns)
 
     @staticmethod
-    def _lower(cost: Cost, step: Floats, noise: float, tries: int) -> Cost | None:
+    def _lower(cost: Cost, step: Floats, gain: float, tries: int) -> Cost | None:
+        if cost.task.loss.is_likelihood and gain < _SURE_GAIN and np.abs(step).max(initial=0) < _SURE_STEP:
+            return cost.moved(step)
         trials = (cost.moved(step / 2**halvings) for halvings in range(tries))
-        return next((trial for trial in trials if trial.value <= cost.value + noise), None)
+        return next((trial for trial in trials if trial.value <= cost.value * (1 + 1e-14)), None)

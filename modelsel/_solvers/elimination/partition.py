@@ -35,6 +35,11 @@ class Partition:
         """What is taken off the features. Only full columns lose their means, so the others stay sparse."""
         return self._centred_border[1] if self.task.has_intercept else None
 
+    @property
+    def full_columns(self) -> Ints:
+        """The positions of those that are held dense, with any bias."""
+        return self._order.border[self._centred_border[0].dense_at]
+
     def times(self, columns: Floats, centre: Floats | None) -> Floats:
         """The product of the features less any `centre`."""
         order, (border, own_centre) = self._order, self._centred_border
