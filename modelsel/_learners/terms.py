@@ -57,6 +57,7 @@ _ROWS_PER_PENALTY = 10
 _SPREAD = 3.0  # of log kappa, under the prior that is then added
 _ENOUGH_GROUPS = 200  # to calibrate intervals on
 _ROUGH = 2e-3  # in log likelihood: nobody reads a smoothness to three digits
+_UNEVEN = "The noise is uneven, so the standard errors and bands rest on each row's own residual."
 _NO_NOISE = (
     "The model passes through every row, so nothing is left to measure the noise by. It has no intervals."
 )
@@ -161,7 +162,8 @@ def _concluded(
     with time_limit(deadline):
         tests = tuple(p_values(posterior, variances).tolist())
     findings = Findings(tests, tuple(each for _, each in variances), diagnosis.residuals())
-    return uncertainty, findings, list(on_singular_fits(posterior, variances)) if posterior.is_tuned else []
+    notes = list(on_singular_fits(posterior, variances)) if posterior.is_tuned else []
+    return uncertainty, findings, notes + [_UNEVEN] * (posterior.robust is not posterior.modelled)
 
 
 def _on_crowding(problem: Problem) -> str:

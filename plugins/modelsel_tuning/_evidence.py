@@ -22,6 +22,7 @@ _FIRST_NET_STEPS = 10
 _NET_STEPS = 2  # between updates: a minimum for a kappa that is about to change is wasted work
 _NET_WINDOW = 5  # rounds over which a net's progress is judged
 _TRIAL_ROUNDS, _WEAKER = 3, 0.3  # for each restart, and its kappa over the one before
+_MARGINAL_TOL = 2e-5  # in all: no estimate is then off by a hundredth of its standard error
 _PERFECT_NET = 1e-6  # of a constant model's error
 _LOGIT_VARIANCE = 8.0  # stands in for y's variance where the outputs are log odds or log rates
 
@@ -38,7 +39,7 @@ class Evidence(ms.SelectionStrategy):
 
     Attributes:
         tol: The search has converged when a round changes the log evidence by less than this, per row. By default
-            1e-8, but 1e-4 at most in all. It is 1e-5 with hyperparameters, and 3e-4 for nets.
+            1e-8, 1e-5 with hyperparameters, and 3e-4 for nets. Along a linear model's gradient it is 2e-5 in all.
         max_steps: A limit on the rounds.
         shrink: The spread of a normal prior that pulls the inputs' log kappa toward their mean.
         overdispersed: For a likelihood, whether y may vary more than it says, as most counts do.
@@ -81,7 +82,7 @@ class Evidence(ms.SelectionStrategy):
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
         kappa, start = run.kappa, run.start
         if self._climbs(problem):
-            tol = min(1e-8 * problem.n_rows, 1e-4) if self.tol is None else self.tol * problem.n_rows
+            tol = _MARGINAL_TOL if self.tol is None else self.tol * problem.n_rows
             climb = _marginal.Climb(
                 problem, run, tol, self.max_steps, _marginal.pull_together(problem, self.shrink)
             )

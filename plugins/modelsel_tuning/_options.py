@@ -25,6 +25,11 @@ def flag(_: object, field: Any, value: object) -> None:
         raise ms.InputError(f"{field.name} must be True or False, not {value!r}.")
 
 
+def flag_or_none(instance: Any, field: Any, value: Any) -> None:
+    if value is not None:
+        flag(instance, field, value)
+
+
 def one_of(*choices: str) -> Validator:
     return _rule(lambda value: value in choices, " or ".join(map(repr, choices)))
 
@@ -39,4 +44,3 @@ above_one = _rule(lambda x: isinstance(x, Real) and 1 < float(x) < math.inf, "a 
 positive_or_none = _rule(
     lambda x: x is None or (isinstance(x, Real) and 0 < float(x) < math.inf), "a number above 0 or None"
 )
-flag_or_none = _rule(lambda x: x is None or isinstance(x, bool), "True, False or None")

@@ -102,8 +102,6 @@ class Diagnosis:
                 and correlated.keys().isdisjoint(term.measures)
             ):
                 yield from self._on_basis(term, own)
-        if self.is_uneven:
-            yield "The noise is uneven, so the standard errors and bands rest on each row's own residual."
         if self._loss.is_likelihood and not self._loss.is_categorical:
             yield from self._on_dispersion(float(edf.sum()))
         if capabilities.has_link(self._loss):

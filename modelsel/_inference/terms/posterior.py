@@ -28,8 +28,13 @@ VANISHED = 0.01  # of a weight that the data determine
 
 _MOST_SHARED, _MOST_CORRECTED = 2500, 500  # weights, for a dense covariance, and for one in the saved model
 _MANY_LEVELS = 400  # from here on, the average information is as good as the observed
+_FEW_WEIGHTS, _MOST_WORK = (
+    30,
+    1e6,
+)  # the outer weights that get differences: so many, or so many over the rows
 _MOST_CHANGES = 2e6
 _VAGUE, _PLAUSIBLE = 1e-3, 0.25  # the precision of a prior on each log kappa
+_CLEAR_CHANGE = 0.15  # of a standard error: with less, a mixed model keeps those of its own likelihood
 _MOST_LEVERAGE = 0.95
 
 
@@ -124,7 +129,9 @@ class Posterior:
             leverages < _MOST_LEVERAGE
         )
         covariance = self.modelled + self._columns.T @ self._system.gram(point, excess).times(self._columns)
-        return covariance if cholesky(covariance.copy()) else self.modelled
+        change = np.abs(np.log(covariance.diagonal().clip(1e-300) / self.modelled.diagonal())).max() / 2
+        is_used = (change > _CLEAR_CHANGE or not self.has_groups) and cholesky(covariance.copy())
+        return covariance if is_used else self.modelled
 
     @cached_property
     def covariance(self) -> Floats:
@@ -184,7 +191,7 @@ class Posterior:
     @property
     def is_corrected(self) -> bool:
         """Whether the covariance is much unlike the inverse of the cost's Hessian."""
-        return self._curves is not None or self._is_uneven
+        return self._curves is not None or self.robust is not self.modelled
 
     @cached_property
     def has_vanished(self) -> Bools:
@@ -204,8 +211,12 @@ class Posterior:
         criterion, is_wanted = self.point.criterion, np.ones(len(self.is_of_groups), dtype=bool)
         for term in self.terms.grouped if criterion.restricted else ():
             is_wanted[self.terms.kappa_of[term]] = term.group.n_levels < _MANY_LEVELS
-        is_wanted = is_wanted[criterion.tuned] & self._is_open
-        return hessian_of(self.point, is_wanted) if self.is_tuned else self.point.information
+        is_varied, n_outer = np.ones(len(self.point.parameters), dtype=bool), len(criterion.outer)
+        is_varied[: len(criterion.tuned)] = is_wanted[criterion.tuned] & self._is_open
+        is_varied[len(is_varied) - n_outer :] = n_outer <= max(
+            _FEW_WEIGHTS, _MOST_WORK / self.point.task.data.n_rows
+        )
+        return hessian_of(self.point, is_varied & self.is_tuned)
 
     @cached_property
     def _curves(self) -> Laplace | None:

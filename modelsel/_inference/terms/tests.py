@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, comb, fdtrc
 
 from modelsel._design.terms.kinds import Plain, Smooth, Term
-from modelsel._design.terms.random import Grouped
+from modelsel._design.terms.random import Autoregression, Grouped
 from modelsel._inference.terms.components import Variance
 from modelsel._inference.terms.posterior import Posterior
 from modelsel._interfaces.arrays import Floats, Ints
@@ -122,6 +122,7 @@ def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -
     point, criterion = posterior.point, posterior.point.criterion
     at = posterior.terms.kappa_of[posterior.terms.terms[number]]
     wald = max((each.estimate / each.error) ** 2 if each.error > 0 else 0.0 for each in own)
+    wald *= not isinstance(posterior.terms.terms[number], Autoregression)  # its variance may be the noise's
     if wald > _BEYOND_DOUBT or posterior.has_vanished[at].all():
         return ratio_p_value(wald, 0, at.stop - at.start)
     kappa, mask = point.position.kappa, criterion.mask & (posterior.owners != number)

@@ -1,4 +1,4 @@
-"""The Hessian of a marginal likelihood at its maximum, which says how well the data tell its parameters."""
+"""The Hessian of a marginal likelihood, from differences of its gradient."""
 
 import numpy as np
 
@@ -7,32 +7,23 @@ from modelsel._problem.marginal.laplace import Laplace
 from modelsel._runtime.deadline import is_out_of_time
 
 _STEP = 2e-3  # of a standard error, or of 1 in a logarithm
-_FEW_WEIGHTS, _MOST_WORK = (
-    30,
-    1e6,
-)  # the outer weights that get differences: so many, or so many over the rows
 
 
-def hessian_of(point: Laplace, is_wanted: Bools) -> Floats:
-    """Take differences of the gradient along the wanted kappa and the further parameters. The rest is `information`."""
-    criterion, data, matrix = point.criterion, point.task.data, point.information.copy()
-    n_tuned, n_others = len(criterion.tuned), len(matrix) - len(criterion.outer)
-    if criterion.is_estimated:
-        return matrix
-    is_varied = np.concatenate([is_wanted, np.ones(len(matrix) - n_tuned, dtype=bool)])
-    is_varied[n_others:] = len(criterion.outer) <= max(_FEW_WEIGHTS, _MOST_WORK / data.n_rows)
-    if criterion.groups and point.position.n_points > 1:  # the rule before the last gave the same answer
-        rules = (1, *criterion.groups.rules)
-        point = point.moved(np.zeros(len(matrix)), rules[rules.index(point.position.n_points) - 1])
-    steps = _STEP / np.sqrt(
-        np.maximum(matrix.diagonal(), np.where(np.arange(len(matrix)) < n_others, 1, 1e-300))
-    )
-    columns = matrix.copy()
-    for at in np.flatnonzero(is_varied):
-        if is_out_of_time():
-            return matrix
-        columns[:, at] = (
-            point.moved(steps[at] * (np.arange(len(steps)) == at)).gradient - point.gradient
-        ) / steps[at]
+def hessian_of(point: Laplace, is_varied: Bools) -> Floats:
+    """Only the rows and columns of the varied parameters are exact. The rest is `information`."""
+    matrix, known = point.information, point.hessian_columns
+    if point.criterion.is_estimated:  # the differences would be those of the estimate's noise
+        return matrix.copy()
+    floors = np.where(np.arange(len(matrix)) < len(matrix) - len(point.criterion.outer), 1, 1e-300)
+    steps, columns = _STEP / np.sqrt(np.maximum(matrix.diagonal(), floors)), matrix.copy()
+    for at in np.flatnonzero(is_varied).tolist():
+        if at not in known and is_out_of_time():
+            return matrix.copy()
+        if at not in known:
+            base = point.coarser or point
+            known[at] = (
+                base.moved(steps[at] * (np.arange(len(steps)) == at)).gradient - base.gradient
+            ) / steps[at]
+        columns[:, at] = known[at]
     columns[is_varied] = np.where(is_varied, (columns + columns.T) / 2, columns.T)[is_varied]
     return columns

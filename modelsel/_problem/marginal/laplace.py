@@ -54,6 +54,8 @@ class Laplace:
         self.cost, self.gram, self.factor, self.converged = system.mode(
             cost, self.prior, start.factor if start and is_alike else None
         )
+        self.hessian_columns: dict[int, Floats] = {}
+        self.coarser: Laplace | None = None  # the same point under a quicker rule that gave the same answer
         self.point, self.weights = self.cost.point, self.cost.point.weights
         self._log_ratio = (self.factor.log_determinant() - self.prior.log_determinant) / 2
         self.value = self._value(start) if math.isfinite(self.cost.value) else math.inf
@@ -153,30 +155,28 @@ class Laplace:
 
     @cached_property
     def gradient(self) -> Floats:
-        criterion, prior, precision = self.criterion, self.prior, self.precision
+        criterion, prior, precision, point = self.criterion, self.prior, self.precision, self.point
         if integral := self._integral:
-            in_kappa = prior.traces(precision * integral.moments - prior.covariances)[criterion.tuned] / 2
-            in_weights = precision * (
-                self.point.forward.vjp(integral.cotangent) + self.cost.penalty.gradient()
+            by_entry = precision * integral.moments + integral.inverse - prior.covariances
+            in_kappa, leverages = prior.traces(by_entry)[criterion.tuned] / 2, integral.leverages
+            pulled = np.bincount(prior.rows, prior.values * integral.means[prior.columns], len(self.weights))
+            in_weights = precision * (point.forward.vjp(integral.cotangent) + pulled)
+            spread = (
+                precision * (integral.errors[0] + prior.values @ integral.moments / 2) - integral.count / 2
             )
-            spread = precision * (integral.errors[0] + prior.values @ integral.moments / 2) - prior.rank / 2
-            in_loss = precision * integral.errors[1:]
         else:
             in_kappa, spread = (self.sizes - self.determined) / 2, precision * self.cost.value
-            in_weights = precision * (self.point.gradient + self.cost.penalty.gradient())
-            in_loss = np.zeros(0)
-            if (
-                not self.task.has_constant_hessian
-            ):  # the Hessian follows the weights, which follow the parameters
-                slope = self.point.forward.vjp(through_curvature(self.point, self.leverages / 2))
-                adjoint = self.factor.solve(slope)
-                in_kappa, in_weights = (
-                    in_kappa - adjoint @ self.pulls,
-                    in_weights + slope - self.gram.times(adjoint),
-                )
-                in_loss = np.array([self._under(loss, adjoint) for loss in self._nearby_losses])
-        changes = (in_loss[::2] - in_loss[1::2]) / (2 * _STEP)
-        in_noise = np.append([-spread] * criterion.has_dispersion, changes) + self._noise_scores[0]
+            in_weights = np.zeros(len(self.weights))  # it is 0 at the mode of those that are integrated out
+            if len(outer := criterion.outer):
+                in_weights[outer] = precision * (point.gradient + self.cost.penalty.gradient())[outer]
+        in_loss = np.zeros(0)
+        if not self.task.has_constant_hessian:  # the Hessian follows the weights, which follow the parameters
+            leverages = leverages if integral else self.leverages
+            in_weights = in_weights + point.forward.vjp(through_curvature(point, leverages / 2))
+            adjoint = self.factor.solve(in_weights)
+            in_kappa, in_weights = in_kappa - adjoint @ self.pulls, in_weights - self.gram.times(adjoint)
+            in_loss = self._in_loss(leverages, adjoint)
+        in_noise = np.append([-spread] * criterion.has_dispersion, in_loss) + self._noise_scores[0]
         return np.concatenate([in_kappa, in_noise, in_weights[criterion.outer]])
 
     @cached_property
@@ -270,13 +270,21 @@ class Laplace:
     def _nearby_losses(self) -> list[Loss]:
         return [loss for loss, _ in self._nearby[2 * self.criterion.has_dispersion :]]
 
-    def _under(self, loss: Loss, adjoint: Floats) -> float:
-        """Give the parts of `value` that another loss changes through the cost, to first order."""
-        point, where = self.point, (self.point.outputs, self.point.sample.targets)
-        by_row = self.precision * loss.value(*where) + (self.leverages[:, 0] * loss.hessian(*where))[:, 0] / 2
-        return float(
-            point.sample.shares @ (by_row - (point.forward.jvp(adjoint) * loss.gradient(*where))[:, 0])
+    def _in_loss(self, leverages: Floats, adjoint: Floats) -> Floats:
+        """Differentiate in the loss's own parameters, apart from the density's constants."""
+        if not (losses := self._nearby_losses):
+            return np.zeros(0)
+        shares, where = self.point.sample.shares, (self.point.outputs, self.point.sample.targets)
+        errors = (
+            self._integral.errors[1:] if self._integral else [shares @ loss.value(*where) for loss in losses]
         )
+        moves = self.point.forward.jvp(adjoint)
+        rest = [
+            shares @ (leverages[:, 0] * loss.hessian(*where) / 2 - moves * loss.gradient(*where))
+            for loss in losses
+        ]
+        values = self.precision * np.array(errors) + np.ravel(rest)
+        return np.asarray((values[::2] - values[1::2]) / (2 * _STEP))
 
     def _constants(self, loss: Loss, dispersion: float) -> tuple[Floats, Floats]:
         """Give what each row's negative log density has beyond its loss, and then all of it."""
