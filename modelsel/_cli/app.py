@@ -18,6 +18,7 @@ from modelsel._interfaces.errors import ModelselError
 
 _FILE = "A CSV, TSV, Parquet or xlsx file, or - for standard input."
 TableOrFolder = Annotated[str, Argument(metavar="TABLE", help=f"{_FILE} Or a folder of parts.")]
+SavedModel = Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 app = typer.Typer(
@@ -47,6 +48,7 @@ def modelsel(
       modelsel fit claims.csv --target claims --loss poisson --terms "sex + s(age) + exposure(years)"
       modelsel predict model.json new-houses.csv > prices.csv
       modelsel compare houses.csv --target price --strategy auto --strategy lbfgs
+      modelsel anova trial.csv --target score --terms "(1 | id)" --terms "arm + (1 | id)"
       modelsel plugins
     """
 
@@ -61,7 +63,7 @@ def fit(
     terms: Annotated[
         str | None,
         Option(
-            metavar="TEXT", help="An additive or mixed model, such as 'sex + s(age) + re(shop)', or auto."
+            metavar="TEXT", help="An additive or mixed model, such as 'sex + s(age) + (1 | shop)', or auto."
         ),
     ] = None,
     candidates: Annotated[
@@ -114,7 +116,7 @@ def fit(
 @app.command(cls=StrictCommand)
 @with_groups
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")],
+    model: SavedModel,
     table: TableOrFolder,
     file: FileOptions,
     keep: Annotated[
@@ -126,6 +128,9 @@ def predict(
     of: Annotated[
         str, Option(metavar="WHAT", help="What the interval is for: observation or mean.")
     ] = "observation",
+    contributions: Annotated[
+        bool, Option("--contributions", help="Add what each of the model's terms adds, on the link's scale.")
+    ] = False,
 ) -> None:
     """Print a saved model's prediction for each row, as CSV.
 
@@ -135,7 +140,7 @@ def predict(
     """
     from modelsel._cli.predict import run
 
-    run(model, table, file.dialect(), keep or (), interval, of)
+    run(model, table, file.dialect(), keep or (), interval, of, contributions)
 
 
 @app.command(cls=StrictCommand)
@@ -167,6 +172,44 @@ def compare(
     chains = {text: list(map(make_strategy, re.split(r"\+(?=[A-Za-z])", text))) for text in strategy}
     data, settings = read_file(table, file.dialect(), options.roles(), settings)
     run(data, settings, chains, baseline=baseline, repeats=repeats, as_json=as_json)
+
+
+@app.command(cls=StrictCommand)
+@with_groups
+def anova(
+    table: Annotated[str, Argument(metavar="TABLE", help=_FILE)],
+    options: FitOptions,
+    file: FileOptions,
+    terms: Annotated[list[str], Option(metavar="TEXT", help="One model. Repeat it, from the smallest up.")],
+    as_json: AsJson = False,
+) -> None:
+    """Test models of terms against each other, by their likelihoods.
+
+    \b
+    Example:
+      modelsel anova trial.csv --target score --terms "week + (1 | id)" --terms "week * arm + (1 | id)"
+    """
+    from modelsel._cli.inference import run_anova
+
+    run_anova(table, file.dialect(), options, terms, as_json)
+
+
+@app.command(cls=StrictCommand)
+def means(
+    model: SavedModel,
+    columns: Annotated[list[str], Argument(metavar="COLUMN...", help="Categories among the model's terms.")],
+    pairs: Annotated[bool, Option("--pairs", help="Test the difference between each two instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a saved model's prediction for each level of a category, with all else alike.
+
+    \b
+    Example:
+      modelsel means model.json arm --pairs
+    """
+    from modelsel._cli.inference import run_means
+
+    run_means(model, columns, pairs, as_json)
 
 
 @app.command()

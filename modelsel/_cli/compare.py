@@ -1,12 +1,11 @@
 """`modelsel compare`."""
 
-import json
 import math
 from collections.abc import Mapping
 
 import pandas as pd
 
-from modelsel._cli.terminal import remark, say, say_table
+from modelsel._cli.terminal import remark, say, say_json, say_table
 from modelsel._compare.compare import compare
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import resample
@@ -53,15 +52,9 @@ def run(
             f"Warning: {label} failed in {len(runs)} of {repeats} splits, first with {runs['error'].iloc[0]}"
         )
     if as_json:
-        print(_as_json(comparison.summary()))
+        say_json(comparison.summary())
     else:
         _print(comparison, f"{repeats} random splits of {len(data.y):,} rows")
-
-
-def _as_json(summary: pd.DataFrame) -> str:
-    """pandas' own JSON keeps 15 places after the point, which leaves few digits of a small error."""
-    finite = summary.replace([math.inf, -math.inf], math.nan)
-    return json.dumps(finite.astype(object).where(finite.notna(), None).to_dict(orient="index"))
 
 
 def _print(comparison: Comparison, splits: str) -> None:

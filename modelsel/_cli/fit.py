@@ -55,7 +55,7 @@ def opened(
         with progress_line(True, math.inf) as show:
             show("looking at the parts")
             pilot = pilot_of(folder, reader)
-            roles, settings = _as_spelt_in(pilot, roles, settings)
+            roles, settings = as_spelt_in(pilot, roles, settings)
             show("reading the parts")
             data = rows_of(folder, reader, pilot, roles)
         yield data, settings
@@ -63,11 +63,11 @@ def opened(
 
 def read_file(source: str, dialect: Dialect, roles: Roles, settings: Settings) -> tuple[Rows, Settings]:
     cells = read_table(source, dialect, {roles.target: "--target"})
-    roles, settings = _as_spelt_in(cells, roles, settings)
+    roles, settings = as_spelt_in(cells, roles, settings)
     return prepare(cells, roles), settings
 
 
-def _as_spelt_in(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
+def as_spelt_in(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
     """Give the columns that the options name the table's own spelling."""
     plan = settings.plan.respelt(cells.find)
     return plan.roles(roles), attrs.evolve(settings, plan=plan)

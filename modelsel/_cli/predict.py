@@ -26,7 +26,13 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 def run(
-    model: Path, source: str, dialect: Dialect, keep: Sequence[str], level: float | None, of: str
+    model: Path,
+    source: str,
+    dialect: Dialect,
+    keep: Sequence[str],
+    level: float | None,
+    of: str,
+    by_term: bool,
 ) -> None:
     if of not in ("observation", "mean"):
         raise InputError(f"--of must be observation or mean, not {of!r}.")
@@ -36,7 +42,7 @@ def run(
     interval, is_read = (
         (None, document.predictor.kept()) if level is None else _interval(model, document, level, of)
     )
-    answer = partial(_answers, document, is_read, dialect, keep, interval)
+    answer = partial(_answers, document, is_read, dialect, keep, interval, by_term)
     if source != "-" and Path(source).is_dir():
         _write_parts(source, answer)
     else:
@@ -81,6 +87,7 @@ def _answers(
     dialect: Dialect,
     keep: Sequence[str],
     interval: _Interval | None,
+    by_term: bool,
     source: str,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the output for one file, and the notes on it."""
@@ -91,9 +98,16 @@ def _answers(
     copied = table.cells[[table.find(name, "--keep") for name in keep]]
     for _, column in copied.items():
         require_values(column)
+    lacking = [
+        each.name for each in read if each.name in predictor.design.optional and not table.has(each.name)
+    ]
+    read = [column for column in read if column.name not in lacking]
     inputs, notes = read_inputs(table, read, Reading.from_json(model.get("reading") or {}))
     X, concerns = predictor.design.read(pd.DataFrame(inputs, index=table.cells.index))
     notes = [*table.notes, *notes, *(f"Warning: {concern}" for concern in concerns)]
+    notes += [
+        f"The table has no column {name!r}, so the predictions are for a typical one." for name in lacking
+    ]
     means = predictor.predict(X)
     if classes is not None:
         means = class_probabilities(means)
@@ -107,7 +121,18 @@ def _answers(
         numbers = ["", *(f"_{i + 1}" for i in range(1, predictor.n_outputs))]
         ends = interval(X).reshape(len(answers), -1)
         answers[[end + number for number in numbers for end in ("lower", "upper")]] = ends
+    if by_term:
+        answers = pd.concat([answers, _contributions(document, X)], axis=1)
     return pd.concat([answers, copied.reset_index(drop=True)], axis=1), notes
+
+
+def _contributions(document: Document, X: Matrix) -> pd.DataFrame:
+    from modelsel._inference.estimates import contribution_names, contributions
+
+    _, predictor, classes = document
+    labels = [""] if classes is None or predictor.n_outputs == 1 else [f"{label}: " for label in classes]
+    names = [label + name for label in labels for name in contribution_names(predictor)]
+    return pd.DataFrame(contributions(predictor, X), columns=names)
 
 
 def _write(answers: pd.DataFrame, has_header: bool = True) -> None:

@@ -1,9 +1,15 @@
 """Writing to the terminal. Names from a user's file stay text: no markup and no control characters."""
 
+import json
+import math
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from modelsel._report.text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def say(*lines: str) -> None:
@@ -20,3 +26,12 @@ def say_table(rows: Iterable[Iterable[object]]) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     say(*("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def say_json(table: "pd.DataFrame") -> None:
+    """Print an object for each row. pandas' own JSON keeps 15 places, which leaves few digits of a small number."""
+    finite = table.replace([math.inf, -math.inf], math.nan)
+    labels = [": ".join(map(str, key)) if isinstance(key, tuple) else key for key in table.index]
+    print(
+        json.dumps(finite.astype(object).where(finite.notna(), None).set_axis(labels).to_dict(orient="index"))
+    )

@@ -16,7 +16,8 @@ from modelsel._design.columns.date import Date
 from modelsel._design.columns.number import Number, numbers
 from modelsel._design.design import Calendar, Design, position_of
 from modelsel._design.matrices import by_rows, csr
-from modelsel._design.terms.kinds import INTERCEPT, Offset
+from modelsel._design.terms.kinds import Offset
+from modelsel._design.terms.written import INTERCEPT
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix, issparse
 from modelsel._interfaces.errors import listed
 from modelsel._interfaces.layout import Layout

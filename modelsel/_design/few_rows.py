@@ -10,9 +10,10 @@ from modelsel._design.columns.number import Number
 from modelsel._design.design import Design
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.grids import grid_of
-from modelsel._design.terms.kinds import INTERCEPT, Missing, Plain, Smooth, Term
+from modelsel._design.terms.kinds import Missing, Plain, Smooth, Term
 from modelsel._design.terms.random import Grouped
 from modelsel._design.terms.values import Values
+from modelsel._design.terms.written import INTERCEPT
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
 FEWEST_ROWS = 5  # the usual least cell of published statistics

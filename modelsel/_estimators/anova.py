@@ -11,15 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from modelsel._data.chunks.collections import is_dask
 from modelsel._estimators.base import Adaptive
-from modelsel._estimators.intake.memory import Checked
+from modelsel._estimators.intake.same_rows import same_rows
 from modelsel._estimators.settings import Settings, settings_of
 from modelsel._inference.terms.tests import ratio_p_value
-from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.protocols import declares
 from modelsel._learners.likelihoods import Maximum, maximum_likelihood
-from modelsel._learners.rows import TrainingRows
 
 _NOT_NESTED = 0.05  # in log likelihood: a model that contains another is never worse by more
 
@@ -61,9 +59,7 @@ def anova(
         raise InputError(
             "models must be a dict of estimators by their labels, such as {'small': a, 'large': b}."
         )
-    if is_dask(X):
-        raise InputError("anova needs all rows in one place. Compute Dask's rows first.")
-    rows = _same_rows({label: _settings(label, each) for label, each in models.items()}, X, y, sample_weight)
+    rows = same_rows({label: _settings(label, each) for label, each in models.items()}, X, y, sample_weight)
     found = [maximum_likelihood(each, quadrature=True) for each in rows]
     if any(
         each.is_approximate for each in found
@@ -101,28 +97,6 @@ def _settings(label: object, model: object) -> Settings:
             f"anova needs a likelihood, which class_weight would distort. Leave it out of {label!r}."
         )
     return settings
-
-
-def _same_rows(settings: dict[Any, Settings], X: Any, y: Any, sample_weight: Any) -> list[TrainingRows]:
-    """Rows count as copies only if they do so for every model, whichever columns it reads."""
-    given = [(each, Checked.of(each, X, y, sample_weight, None)) for each in settings.values()]
-    if len({(checked.loss.is_likelihood, checked.loss.support == "unit") for _, checked in given}) > 1:
-        raise InputError(
-            "The probabilities of counts or classes cannot be compared with the densities of amounts."
-        )
-    intakes = [checked.intake(each) for each, checked in given]
-    if any(not np.array_equal(each.originals, intakes[0].originals) for each in intakes):  # type: ignore[arg-type]
-        intakes = [checked.intake(each, merges_copies=False) for each, checked in given]
-    counted = [each.rows.weights > 0 for each in intakes]
-    if any(not np.array_equal(each, counted[0]) for each in counted):
-        counts = listed(
-            [f"{label!r} has {each.sum():,}" for label, each in zip(settings, counted, strict=True)]
-        )
-        raise InputError(
-            f"The models use different rows, since some read a column with empty cells: {counts}. "
-            "Drop those rows from X and y first."
-        )
-    return [each.rows for each in intakes]
 
 
 def _p_value(first: Maximum, second: Maximum) -> float:

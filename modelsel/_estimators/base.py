@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from modelsel._design.terms.kinds import INTERCEPT
 from modelsel._estimators import fitting
 from modelsel._estimators.attributes import Fittable, adopt, fitted_of, forget
 from modelsel._estimators.intake.new_rows import answered
@@ -226,8 +225,8 @@ class Adaptive(Fittable):
             The column `Intercept`, and one for each term. With more than two classes, each class has such a block.
         """
         fitted = fitted_of(self)
-        names = [INTERCEPT, *(term.text for term in estimates.terms_of(fitted, "contributions").terms)]
-        parts = np.asarray(answered(fitted, lambda values: estimates.contributions(fitted, values), X))
+        names = estimates.contribution_names(fitted.predictor)
+        parts = np.asarray(answered(fitted, partial(estimates.contributions, fitted.predictor), X))
         is_single = fitted.predictor.n_outputs == 1
         columns = (
             names if is_single else pd.MultiIndex.from_product([fitted.classes, names], names=["class", None])

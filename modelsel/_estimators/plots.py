@@ -25,7 +25,7 @@ def drawn(fitted: Fitted, kind: str, term: str | None, ax: Axes | None) -> Axes:
     if kind == "relevance":
         names = range(len(fitted.relevance)) if fitted.labels is None else fitted.labels
         return by_name.draw_relevance(list(names), fitted.relevance, ax)
-    design = estimates.terms_of(fitted, f"A plot of the {kind}")
+    design = estimates.terms_of(fitted.predictor, f"A plot of the {kind}")
     if kind == "residuals":
         if not (residuals := fitted.findings and fitted.findings.residuals):
             raise InputError(

@@ -5,11 +5,13 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from modelsel._design.terms.design import Terms
+from modelsel._design.terms.written import INTERCEPT
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.terms.components import Variance
 from modelsel._inference.uncertainty import as_level, for_contrast
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
+from modelsel._prediction.predictor import Predictor
 
 
 def coefficients(fitted: Fitted, level: float) -> pd.DataFrame:
@@ -45,7 +47,7 @@ def pictured(term: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def variance_components(fitted: Fitted, level: float) -> pd.DataFrame:
-    design, level = terms_of(fitted, "variance_components"), as_level(level)
+    design, level = terms_of(fitted.predictor, "variance_components"), as_level(level)
     if fitted.findings:
         variances = list(fitted.findings.variances)
     else:  # an earlier release kept no errors of these
@@ -61,18 +63,19 @@ def variance_components(fitted: Fitted, level: float) -> pd.DataFrame:
     )
 
 
-def contributions(fitted: Fitted, values: Floats) -> Floats:
-    """Give a column for the intercept and one for each term, and that for each output in turn."""
-    slopes = fitted.predictor.slopes
-    parts = [
-        slopes[-1:].repeat(len(values), axis=0),
-        *terms_of(fitted, "contributions").contributions(values, slopes),
-    ]
+def contributions(predictor: Predictor, values: Floats) -> Floats:
+    """Give a column for each of `contribution_names`, and that for each output in turn."""
+    slopes, design = predictor.slopes, terms_of(predictor, "contributions")
+    parts = [slopes[-1:].repeat(len(values), axis=0), *design.contributions(values, slopes)]
     return np.stack(parts, axis=2).reshape(len(values), -1)
 
 
-def terms_of(fitted: Fitted, method: str) -> Terms:
-    if not isinstance(design := fitted.predictor.design, Terms):
+def contribution_names(predictor: Predictor) -> list[str]:
+    return [INTERCEPT, *(term.text for term in terms_of(predictor, "contributions").terms)]
+
+
+def terms_of(predictor: Predictor, method: str) -> Terms:
+    if not isinstance(design := predictor.design, Terms):
         raise InputError(f"{method} needs a model that was fitted with terms=, such as terms='auto'.")
     return design
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from modelsel._design.terms.kinds import INTERCEPT
+from modelsel._design.terms.written import INTERCEPT
 from modelsel._inference.estimates import coefficients, variance_components
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces import capabilities

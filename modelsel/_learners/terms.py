@@ -11,10 +11,10 @@ import numpy as np
 from modelsel._data import limits
 from modelsel._data.splits import Validation
 from modelsel._design.terms.design import Terms
+from modelsel._design.terms.diagnostics import Diagnosis
 from modelsel._inference.intervals.calibration import MOST_ROWS, Validated
 from modelsel._inference.terms.components import on_singular_fits, variances_of
-from modelsel._inference.terms.diagnostics import Diagnosis
-from modelsel._inference.terms.findings import Findings
+from modelsel._inference.terms.findings import Findings, Residuals
 from modelsel._inference.terms.posterior import Posterior
 from modelsel._inference.terms.tests import p_values
 from modelsel._inference.uncertainty import Uncertainty
@@ -147,9 +147,7 @@ def _marginal(search: Search) -> Laplace:
     fit, problem = search.fit, search.problem
     assert fit is not None
     kappa = np.maximum(fit.kappa, 1e-12 * problem.default_kappa)
-    return state_of(fit).marginal or laplace_at(
-        task_of(problem), folds_of(problem), kappa, fit.mask, fit, True
-    )
+    return state_of(fit).marginal or laplace_at(folds_of(problem).systems, kappa, fit.mask, fit, True)
 
 
 def _concluded(
@@ -161,7 +159,8 @@ def _concluded(
     uncertainty, variances = posterior.uncertainty, list(variances_of(posterior))
     with time_limit(deadline):
         tests = tuple(p_values(posterior, variances).tolist())
-    findings = Findings(tests, tuple(each for _, each in variances), diagnosis.residuals())
+    residuals = diagnosis.residuals()
+    findings = Findings(tests, tuple(each for _, each in variances), residuals and Residuals.of(*residuals))
     notes = list(on_singular_fits(posterior, variances)) if posterior.is_tuned else []
     return uncertainty, findings, notes + [_UNEVEN] * (posterior.robust is not posterior.modelled)
 

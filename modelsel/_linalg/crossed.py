@@ -72,12 +72,12 @@ class Crossed(Eliminated):
         return divided
 
     def _through_shaft(self) -> Floats:
-        product = self._coupling.transposed_times(self._divided_coupling.dense)
+        product = self.coupling.transposed_times(self._divided_coupling.dense)
         return (product + product.T) / 2
 
     @cached_property
     def _divided_coupling(self) -> Mixed:
-        return Mixed.of_dense(self._divided(self._coupling.as_dense() * self._in_border))
+        return Mixed.of_dense(self._divided(self.coupling.as_dense() * self.in_border))
 
     def _shaft_entries(self, rows: Ints, columns: Ints) -> Floats:
         left, right = self._sketches
@@ -92,7 +92,7 @@ class Crossed(Eliminated):
     def _sketches(self) -> tuple[Floats, Floats]:
         """The mean product of their rows is what the shaft's inverse has beyond the pivots' part."""
         probes, solutions, _, _ = self._probed
-        spread = scaled_columns(self._W_columns[:, self._first :], self._scale)
+        spread = scaled_columns(self.W_columns[:, self._first :], self._scale)
         return spread @ (solutions - probes), spread @ probes
 
     @cached_property
@@ -105,7 +105,7 @@ class Crossed(Eliminated):
         """Run conjugate gradients on all columns at once. Also give their coefficients, which are 0 once done."""
         solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
         sizes = np.einsum("ij,ij->j", residual, residual)
-        enough, steps, ratios = share**2 * sizes, [], []
+        enough, steps, ratios = share**2 * sizes, list[Floats](), list[Floats]()
         while (is_open := sizes > enough).any() and len(steps) < _MOST_PRODUCTS:
             image = self._among @ direction - self._left @ (self._left.T @ direction)
             steps.append(sizes * inverted(np.einsum("ij,ij->j", direction, image), is_open))

@@ -23,8 +23,8 @@ class Eliminated:
         self._order = order = matrix.order
         self._shaft, self._border = shaft, border = order.shaft, order.border
         self._W, self._inverse_pivots = self._diagonalize(matrix, matrix.diagonal + added[shaft], kept[shaft])
-        self._coupling = matrix.coupling if self._W is None else matrix.coupling.summed(self._W)
-        self._in_border = in_border = kept[border]
+        self.coupling = matrix.coupling if self._W is None else matrix.coupling.summed(self._W)
+        self.in_border = in_border = kept[border]
         schur = matrix.corner - self._through_shaft() if len(shaft) else matrix.corner.copy()
         np.einsum("ii->i", schur)[:] += added[border]
         self._dense = factorize(lambda: submatrix(schur, in_border))
@@ -35,7 +35,7 @@ class Eliminated:
         if not len(self._shaft):
             return self._schur.solve(right)
         alone = self._divided(right[self._shaft] if self._W is None else self._W @ right[self._shaft])
-        of_border = self._schur.solve(right[self._border] - self._coupling.transposed_times(alone))
+        of_border = self._schur.solve(right[self._border] - self.coupling.transposed_times(alone))
         of_shaft = alone - self._divided_coupling.times(of_border)
         solution = np.empty_like(right)
         solution[self._border] = of_border
@@ -90,41 +90,41 @@ class Eliminated:
         return (self._inverse_pivots * columns.T).T
 
     def _through_shaft(self) -> Floats:
-        return self._coupling.gram(self._inverse_pivots)
+        return self.coupling.gram(self._inverse_pivots)
 
     @cached_property
     def _divided_coupling(self) -> Mixed:
-        return self._coupling.scaled(self._inverse_pivots)
+        return self.coupling.scaled(self._inverse_pivots)
 
     def _shaft_entries(self, rows: Ints, columns: Ints) -> Floats:
         """Give entries of the inverse of the shaft alone."""
         if self._W is None:
             return np.asarray(self._inverse_pivots[rows] * (rows == columns))
-        return np.asarray(self._W_columns[rows].multiply(self._W_columns[columns]) @ self._inverse_pivots)
+        return np.asarray(self.W_columns[rows].multiply(self.W_columns[columns]) @ self._inverse_pivots)
 
     def _following(self, rows: Ints) -> Mixed:
         """Give rows of `shaft^-1 coupling`, which says how the shaft follows the border."""
         if self._W is None or not self._divided_coupling.sparse_at.size:
             return self._all_following.take(rows)
         return self._divided_coupling.summed(
-            self._W_columns[rows]
+            self.W_columns[rows]
         )  # all rows of it could be many times larger
 
     @cached_property
     def _all_following(self) -> Mixed:
-        return self._divided_coupling if self._W is None else self._divided_coupling.summed(self._W_columns)
+        return self._divided_coupling if self._W is None else self._divided_coupling.summed(self.W_columns)
 
     @cached_property
-    def _W_columns(self) -> Matrix:
+    def W_columns(self) -> Matrix:
         assert self._W is not None
         return self._W.T.tocsr()
 
     @cached_property
     def _schur_inverse(self) -> Floats:
-        if self._in_border.all():
+        if self.in_border.all():
             return self._dense.inverse()
         inverse = np.zeros((len(self._border),) * 2)
-        inverse[np.ix_(self._in_border, self._in_border)] = self._dense.inverse()
+        inverse[np.ix_(self.in_border, self.in_border)] = self._dense.inverse()
         return inverse
 
 

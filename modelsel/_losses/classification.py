@@ -80,7 +80,14 @@ class Binomial(Loss):
         ways = -betaln(successes + 1, weights - successes + 1) - np.log1p(weights)
         return np.asarray(ways - weights * (_entropy(targets)[:, 0] + self.value(outputs, targets)))
 
-    hessian, mean, link = Logistic.hessian, Logistic.mean, Logistic.link
+    def hessian(self, outputs: Floats, targets: Floats) -> Floats:
+        return Logistic().hessian(outputs, targets)
+
+    def mean(self, outputs: Floats) -> Floats:
+        return Logistic().mean(outputs)
+
+    def link(self, mean: Floats) -> Floats:
+        return Logistic().link(mean)
 
 
 def _softplus(values: Floats) -> Floats:

@@ -127,7 +127,7 @@ class Tweedie(LogLink):
 
     def free_parameters(self) -> Floats:
         """Give the power, stretched so that 1.01 and 1.99 lie very far out."""
-        return np.arctanh(np.clip([(self._power - 1.5) / 0.49], -1 + 1e-12, 1 - 1e-12))
+        return np.array([np.arctanh(np.clip((self._power - 1.5) / 0.49, -1 + 1e-12, 1 - 1e-12))])
 
     def with_free_parameters(self, values: Floats) -> Loss:
         """Give the loss with this stretched power."""

@@ -198,14 +198,14 @@ class LinkedPenalties(DiagonalPenalties):
         latest = vars(self).get("_latest")  # a fit asks many times at one kappa
         if latest is None or not np.array_equal(latest[0], kappa):
             vars(self)["_latest"] = latest = kappa.copy(), self._built(kappa)
-        return latest[1]  # type: ignore[no-any-return]
+        return latest[1]
 
     def _built(self, kappa: Floats) -> tuple[Matrix, Matrix, Floats, Floats]:
         from scipy.sparse import csr_array  # predictions do without
 
         (order, _, columns), first = self._pattern, len(self.names)
         decays, logs = (
-            2 * (self._by_column @ kappa[:first])[self._decayed],
+            2 * (self.by_column @ kappa[:first])[self._decayed],
             np.zeros(self.strengths.shape[1] + 1),
         )
         logs[self._decayed] = np.log(positive := np.maximum(decays, 1e-300))

@@ -64,11 +64,11 @@ class DiagonalPenalties(Regularizer):
         return variances / self._sums(self.strengths.sign(), 1 / stiffness, layout)
 
     def _decays(self, kappa: Floats, layout: Layout) -> Floats:
-        return np.append(self._by_column @ kappa, 0.0)[layout.input]
+        return np.append(self.by_column @ kappa, 0.0)[layout.input]
 
     def _sums(self, matrix: Matrix, by_weight: Floats, layout: Layout) -> Floats:
         return np.asarray(matrix @ np.bincount(layout.input + 1, by_weight, matrix.shape[1] + 1)[1:])
 
     @cached_property
-    def _by_column(self) -> Matrix:
+    def by_column(self) -> Matrix:
         return self.strengths.T.tocsr()

@@ -35,7 +35,9 @@ def draw_residuals(
     """Draw the residuals against the prediction, and unless `ax` is given also against the normal distribution."""
     first, *others = panels(2) if ax is None else [as_axes(ax)]
     if points is not None:
-        first.scatter(*points.T, s=8, alpha=min(0.6, 12 / math.sqrt(len(points))), linewidths=0)
+        first.scatter(
+            points[:, 0], points[:, 1], s=8, alpha=min(0.6, 12 / math.sqrt(len(points))), linewidths=0
+        )
     if len(bins):
         centres, means, spreads = bins.T
         first.fill_between(

@@ -1,7 +1,5 @@
 """Training on each fold and on all rows, and where each of those fits starts."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 
@@ -13,6 +11,7 @@ from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation
+from modelsel._problem.marginal.system import Systems
 from modelsel._solvers.choice import Solvers, blas_threads, starts_from_all_rows
 from modelsel._solvers.solver import Solution, Solver
 
@@ -27,8 +26,8 @@ class Folds:
         self.solvers = solvers = Solvers(task)
         self.starts = solvers.starts
         self._moved: Folds | None = None
-        self.systems: dict[bytes, Any] = {}  # those of the marginal likelihood, by their uncentred columns
         self.whole = solvers.solver(task.data.rows)
+        self.systems = Systems(solvers, self.whole)
         self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
         masses = np.array([held_out.mass for _, held_out in self._pairs] or [1.0])
         self._shares = read_only(masses / masses.sum())

@@ -320,7 +320,13 @@ class Problem:
         refuse_where(values <= 0, values, "kappa must be above 0 in a marginal likelihood", axis="entry")
         restricted = is_restricted_by_default(self._task, kept) if restricted is None else restricted
         with choice.blas_threads(self._task):
-            point = laplace_at(self._task, self._folds, values, kept, earlier, restricted)
+            point = laplace_at(
+                self._folds.systems,
+                values,
+                kept,
+                earlier if isinstance(earlier, Fit) else self._folds.single(earlier),
+                restricted,
+            )
         return MarginalLikelihood(point, self._charge)
 
     def with_regularizer(self, regularizer: Regularizer | str) -> Problem:

@@ -70,6 +70,7 @@ def page(assessment: Assessment) -> str:
         tag("div", _relevance(assessment), _agreement(assessment), *_reliability(assessment), class_="pair"),
         *_estimates(assessment),
         *_effects(assessment),
+        *_residuals(assessment),
         tag("h2", "How the model was found"),
         tag(
             "ul", *(tag("li", discreet(note)) for note in (data.task, *data.notes, *assessment.fitted.notes))
@@ -117,6 +118,20 @@ def _effects(assessment: Assessment) -> Iterator[Element]:
         main = main_inputs(assessment.fitted.relevance)
         nothing = tag("p", "The effects would show single rows." if main else "No input has an effect.")
         yield from _pictures("Effects of the main inputs", mean, effects(assessment, main) or [nothing])
+
+
+def _residuals(assessment: Assessment) -> Iterator[Element]:
+    residuals = assessment.fitted.findings and assessment.fitted.findings.residuals
+    if residuals and len(residuals.bins) > 1:
+        predictions, means, spreads = residuals.bins.T
+        chart = Chart(predictions, [*(means - spreads), *(means + spreads)], "prediction", "residual")
+        chart.bars(predictions, means - spreads, means + spreads)
+        chart.dots(predictions, means)
+        yield tag("h2", "Residuals")
+        yield _aside(
+            "If the terms and the loss suit the rows, the dots lie near 0 and each bar reaches about 1 from its dot."
+        )
+        yield figure("Mean and spread in bins of rows, in units of the noise", chart.svg)
 
 
 def _pictures(title: str, meaning: str, pictures: list[Element]) -> Iterator[Element]:

@@ -113,8 +113,9 @@ def _from_version_4(model: Json) -> Json:
 
 def _with_levels_in_by(settings: Json, terms: list[Json]) -> Json:
     """Version 4 took a number in a curve's `by` as levels. A new fit with its settings must still do that."""
-    text = settings.get("terms")
-    for term in (term for term in terms if term["kind"] == "smooth" and term["by"] and isinstance(text, str)):
+    if not isinstance(text := settings.get("terms"), str):
+        return settings
+    for term in (term for term in terms if term["kind"] == "smooth" and term["by"]):
         if all(level is None or re.fullmatch(r"[-+.\de]+", level) for level in term["by"]["levels"]):
             text = text.replace(
                 term["text"], re.sub(r"(\bby\s*=\s*)(`(?:[^`]|``)+`|[\w.]+)", r"\1factor(\2)", term["text"])

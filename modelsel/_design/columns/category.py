@@ -98,7 +98,7 @@ class Category(Input):
     def read(self, cells: pd.Series) -> Floats:
         codes, levels = _level_codes(cells)
         positions = np.array(list(map(self._as_spelt.get, levels)), dtype=np.float64)
-        for at in np.flatnonzero(np.isnan(positions[:-1])):
+        for at in np.flatnonzero(np.isnan(positions[:-1])).tolist():
             positions[at] = self._position(levels[at])
         return positions[codes]
 

@@ -14,10 +14,11 @@ from modelsel._design.design import Design, position_of
 from modelsel._design.encoding import MOST_DENSE_LEVELS
 from modelsel._design.matrices import by_rows, csr, with_bias
 from modelsel._design.terms.grids import grid_of
-from modelsel._design.terms.kinds import INTERCEPT, Missing, Offset, Plain, Smooth, Term
+from modelsel._design.terms.kinds import Missing, Offset, Plain, Smooth, Term
 from modelsel._design.terms.random import Component, Grouped, structure_of
 from modelsel._design.terms.syntax import parse
 from modelsel._design.terms.values import Values, as_codes
+from modelsel._design.terms.written import INTERCEPT
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.errors import InputError, listed, suggestion
 from modelsel._interfaces.layout import Layout
@@ -62,6 +63,19 @@ class Terms(Design):
     @cached_property
     def grouped(self) -> list[Grouped]:
         return [term for term in self.terms if isinstance(term, Grouped)]
+
+    @property
+    def is_grouped(self) -> Bools:
+        return np.array([isinstance(term, Grouped) for term in self.terms], dtype=bool)
+
+    @property
+    def is_plain(self) -> Bools:
+        return np.array([isinstance(term, Plain) for term in self.terms], dtype=bool)
+
+    def products_with(self, number: int) -> Ints:
+        """Find the plain terms that have all columns of this one, and more."""
+        own = set(self.terms[number].inputs)
+        return np.flatnonzero(self.is_plain & [own < set(term.inputs) for term in self.terms])
 
     @property
     def groupings(self) -> dict[str, int]:
@@ -171,8 +185,7 @@ class Terms(Design):
         columns = np.concatenate([np.arange(0), *(start + penalty.columns for penalty, start in each)])
         starts = np.cumsum([0, *(len(penalty.columns) for penalty, _ in each)])
         matrix = csr((strengths, columns, starts), (len(each), self.width))
-        is_random = np.array([isinstance(term, Grouped) for term in self.terms], dtype=bool)[self.owners]
-        parts = tuple(penalty.name for penalty, _ in each), matrix, is_random
+        parts = tuple(penalty.name for penalty, _ in each), matrix, self.is_grouped[self.owners]
         linked = [
             Linked(term.text, found[0], block.start, found[1])
             for term, block in self.blocks.items()

@@ -20,8 +20,6 @@ from modelsel._design.terms.values import Values
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 
-INTERCEPT = "Intercept"
-
 _MOST_LEVELS_WITH_OWN_SMOOTHNESS = 12
 
 
@@ -83,6 +81,18 @@ class Term(Saved, ABC):
     def penalties(self) -> Iterator[Penalty]:
         yield from ()
 
+    def roughness(self) -> Floats:
+        """Give each column's strength under the main penalties. It is 0 for lines and constants."""
+        total = np.zeros(self.width)
+        for penalty in (each for each in self.penalties() if each.is_main):
+            total[penalty.columns] += penalty.strengths
+        return total
+
+    @property
+    def n_lines(self) -> int:
+        """The number of straight lines that are its simplest effect."""
+        return 1
+
     def weighted(self, weights: Floats) -> Callable[[Values], Floats]:
         """Give a function for what the term adds to the outputs. `weights` has a row for each of its columns."""
         return lambda values: self.block(values).times(weights)
@@ -113,7 +123,7 @@ class Plain(Term):
     def block(self, values: Values) -> Block:
         factors = [values.filled(column) for column in self.inputs if isinstance(column, Number)]
         if len(factors) == len(self.inputs):
-            return Block(reduce(np.multiply, factors, np.ones(values.n_rows))[:, None])
+            return Block(np.asarray(reduce(np.multiply, factors, np.ones(values.n_rows)))[:, None])
         places = self._places[self.cells_of(values)]
         return Block(
             reduce(np.multiply, factors, 1.0 * (places >= 0))[:, None], np.maximum(places, 0)[:, None]
@@ -177,6 +187,10 @@ class Smooth(Term):
     @property
     def n_levels(self) -> int:
         return 1 if self.by is None else len(self.by.levels)
+
+    @property
+    def n_lines(self) -> int:
+        return self.n_levels * len(self.measures)
 
     @property
     def width(self) -> int:

@@ -13,8 +13,9 @@ import pandas as pd
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Input
 from modelsel._design.columns.number import Number
-from modelsel._design.terms.kinds import INTERCEPT, Block, Penalty, Plain, Term
+from modelsel._design.terms.kinds import Block, Penalty, Plain, Term
 from modelsel._design.terms.values import Values
+from modelsel._design.terms.written import INTERCEPT
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._penalties.covariances import Autoregressive, Structure, Unstructured
 

@@ -43,7 +43,7 @@ def learn_random(written: Written, slopes: tuple[Plain, ...], columns: Columns) 
     if size == len(slopes[0].inputs) == 1 and not isinstance(slopes[0].inputs[0], Category):
         return Random(text, group, columns.measure(written.slopes[0][0], text))
     matrix = slope_columns(slopes, values) / math.sqrt(values.n_rows)
-    root = np.linalg.qr(matrix, mode="r")
+    root = np.asarray(np.linalg.qr(matrix, mode="r"))
     if (np.abs(root.diagonal()) <= _LEAST_OWN_SIZE * np.linalg.norm(matrix, axis=0)).any():
         raise InputError(f"The slopes of {text} are collinear, so they cannot be told apart. Leave one out.")
     basis = np.linalg.inv(root) * np.sign(root.diagonal())

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+INTERCEPT = "Intercept"
 NAME = r"[^\W\d][\w.]*"
 
 

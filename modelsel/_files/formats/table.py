@@ -47,6 +47,9 @@ class Table:
             return alike[0]
         raise no_such_column(name, role, list(self.cells.columns))
 
+    def has(self, name: str) -> bool:
+        return bool(self._spellings[name_key(name)])
+
     @cached_property
     def _spellings(self) -> defaultdict[str, list[str]]:
         spellings = defaultdict(list)

@@ -8,8 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Plain
-from modelsel._design.terms.random import Grouped
 from modelsel._inference.freedom import Freedom
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
@@ -48,8 +46,8 @@ class Posterior:
         self.point, self.terms, self.is_tuned, self._is_uneven = point, terms, is_tuned, is_uneven
         self._system, task, free = point.criterion.system, point.task, point.criterion.free
         self.owners: Ints = np.append(terms.owners, -1).repeat(task.n_outputs)
-        is_random, is_plain = (self._of_kind(kind)[self.owners] for kind in (Grouped, Plain))
-        self._is_plain = (is_plain | (self.owners < 0)) & free
+        is_random = np.append(terms.is_grouped, False)[self.owners]
+        self._is_plain = np.append(terms.is_plain, True)[self.owners] & free
         self.has_groups = bool((is_random & free).any())
         is_shared = free & ~is_random
         self.shared: Ints = np.flatnonzero(is_shared if is_shared.sum() <= _MOST_SHARED else self._is_plain)
@@ -226,9 +224,7 @@ class Posterior:
             return None
         if criterion.restricted:
             return point
-        return laplace_at(
-            criterion.task, criterion.folds, point.position.kappa, criterion.mask, fit_of(point), True
-        )
+        return laplace_at(criterion.systems, point.position.kappa, criterion.mask, fit_of(point), True)
 
     @cached_property
     def _gram(self) -> Arrowhead:
@@ -250,10 +246,6 @@ class Posterior:
     @cached_property
     def _working(self) -> Floats:
         return np.asarray((self._columns[self.shared] + self._columns[self.shared].T) / 2)
-
-    def _of_kind(self, kind: type) -> Bools:
-        """Mark the terms of a kind. The last entry is for the biases."""
-        return np.array([*(isinstance(term, kind) for term in self.terms.terms), False])
 
     def _spans(self) -> Iterator[int]:
         for block in (self.terms.blocks[term] for term in self.terms.grouped):

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy.special import chdtrc, comb, fdtrc
 
-from modelsel._design.terms.kinds import Plain, Smooth, Term
 from modelsel._design.terms.random import Autoregression, Grouped
 from modelsel._inference.terms.components import Variance
 from modelsel._inference.terms.posterior import Posterior
@@ -29,10 +28,10 @@ def p_values(posterior: Posterior, variances: list[tuple[Grouped | None, Varianc
             found[number] = (
                 _of_random_effects(posterior, number, own) if own and posterior.is_tuned else np.nan
             )
-        elif len(at) and isinstance(term, Plain):
-            found[number] = _of_plain(posterior, term, at)
+        elif len(at) and posterior.terms.is_plain[number]:
+            found[number] = _of_plain(posterior, number, at)
         elif len(at) and posterior.is_tuned:
-            found[number] = _of_curve(posterior, term, at)
+            found[number] = _of_curve(posterior, number, at)
     return found
 
 
@@ -54,14 +53,9 @@ def _tail(statistic: float, count: int, freedom: float) -> float:
     return float(chdtrc(count, statistic) if freedom > 1e7 else fdtrc(count, freedom, statistic / count))
 
 
-def _of_plain(posterior: Posterior, term: Plain, at: Ints) -> float:
+def _of_plain(posterior: Posterior, number: int, at: Ints) -> float:
     """Wald's test, of type II: the products that contain the term are taken to be 0."""
-    terms, owners = posterior.terms.terms, posterior.owners[posterior.shared]
-    above = [
-        i
-        for i, other in enumerate(terms)
-        if isinstance(other, Plain) and set(term.inputs) < set(other.inputs)
-    ]
+    owners, above = posterior.owners[posterior.shared], posterior.terms.products_with(number)
     covariance, others = posterior.scale * posterior.covariance, np.flatnonzero(np.isin(owners, above))
     rows = np.eye(len(owners))[at]
     rows[:, others] = (
@@ -88,7 +82,7 @@ def _of_plain(posterior: Posterior, term: Plain, at: Ints) -> float:
     return _tail(float(squares.sum()), len(squares), freedom)
 
 
-def _of_curve(posterior: Posterior, term: Term, at: Ints) -> float:
+def _of_curve(posterior: Posterior, number: int, at: Ints) -> float:
     """Test the scores of ever more of the smoothest curves, and combine those tests (Liu and Xie, 2020).
 
     None of them depends on the term's own smoothness, which was chosen from the same rows.
@@ -99,14 +93,11 @@ def _of_curve(posterior: Posterior, term: Term, at: Ints) -> float:
     precision = factorize(lambda: posterior.modelled[block]).inverse()
     scores = precision @ widened[at]
     spread = precision + precision @ (posterior.robust[block] - posterior.modelled[block]) @ precision
-    roughness = np.zeros(term.width)
-    for penalty in (each for each in term.penalties() if each.is_main):
-        roughness[penalty.columns] += penalty.strengths
-    n_outputs = point.task.n_outputs
+    term, n_outputs = posterior.terms.terms[number], point.task.n_outputs
     first_weight = posterior.terms.blocks[term].start * n_outputs
-    order = np.argsort(roughness[(shared[at] - first_weight) // n_outputs], kind="stable")
+    order = np.argsort(term.roughness()[(shared[at] - first_weight) // n_outputs], kind="stable")
     scores, spread = scores[order], posterior.scale * (spread - np.diag(decays[at]))[np.ix_(order, order)]
-    size, tails = n_outputs * (term.n_levels * len(term.measures) if isinstance(term, Smooth) else 1), []
+    size, tails = n_outputs * term.n_lines, []
     for count in np.unique(np.minimum(size * _GROWTH ** np.arange(4), len(at))):
         variances, turns = np.linalg.eigh(spread[:count, :count])
         if (has := variances > _LEAST_VARIANCE * max(variances.max(), 0)).any():
@@ -128,7 +119,7 @@ def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -
     kappa, mask = point.position.kappa, criterion.mask & (posterior.owners != number)
     try:
         check_time()
-        start = laplace_at(criterion.task, criterion.folds, kappa, mask, fit_of(point), criterion.restricted)
+        start = laplace_at(criterion.systems, kappa, mask, fit_of(point), criterion.restricted)
         for smaller in Ascent(2e-3 * (1 + wald), quadrature=point.position.n_points > 1).climb(start):  # noqa: B007
             check_time()
     except BudgetSpent:

@@ -77,7 +77,7 @@ class Ascent:
     def _has_noise(self, here: Laplace) -> bool:
         """Where nothing is left to explain, the likelihood would rise for ever."""
         is_open = len(here.parameters) > 0
-        spread = here.criterion.folds.starts.constant.error
+        spread = here.criterion.systems.starts.constant.error
         return is_open and (
             here.task.loss.is_likelihood or here.cost.value > 1e-18 * spread + here.task.rounding_error
         )

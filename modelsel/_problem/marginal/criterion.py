@@ -11,10 +11,9 @@ from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.protocols import declares
 from modelsel._objective import memory
 from modelsel._objective.task import Task
-from modelsel._problem.folds import Folds
 from modelsel._problem.marginal.prior import Priors
 from modelsel._problem.marginal.quadrature import Groups
-from modelsel._problem.marginal.system import System, is_partitioned
+from modelsel._problem.marginal.system import Systems, is_partitioned
 from modelsel._solvers.choice import Form, form_of
 
 
@@ -53,20 +52,19 @@ class Criterion:
     loss's own free parameters, and the `outer` weights.
     """
 
-    def __init__(self, task: Task, folds: Folds, mask: Bools, restricted: bool) -> None:
+    def __init__(self, systems: Systems, mask: Bools, restricted: bool) -> None:
+        task = systems.task
         if not (restricted or has_density(task)):
             raise InputError(
                 f"The full likelihood needs a loss with a log_density and all rows in one place, unlike {task.loss}."
             )
-        self.task, self.folds, self.mask, self.restricted = task, folds, mask, restricted
-        self.usual: Floats = folds.starts.kappa
+        self.task, self.systems, self.mask, self.restricted = task, systems, mask, restricted
+        self.usual: Floats = systems.starts.kappa
         random = task.regularizer.random_effects(task.layout)
         if not (restricted or declares(task.regularizer, "random_effects")):
             random = Priors(task, self.usual, mask).at(self.usual).diagonal > 0
-        by_column = random.reshape(-1, task.n_outputs).any(axis=1)[: task.features.shape[1]]
-        if (key := by_column.tobytes()) not in folds.systems:
-            folds.systems[key] = System(folds.whole.sample, by_column)
-        self.system: System = folds.systems[key]
+        by_column = np.asarray(random.reshape(-1, task.n_outputs).any(axis=1))[: task.features.shape[1]]
+        self.system = systems.keeping(by_column)
         self.free = self.system.coordinates.free(mask)
         self.integrated: Bools = self.free if restricted else self.free & random
         self.outer: Ints = np.flatnonzero(self.free & ~self.integrated)

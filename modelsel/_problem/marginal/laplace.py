@@ -51,6 +51,7 @@ class Laplace:
         cost = Cost(
             point_on(system.sample.under(self.task), position.weights), position.kappa, criterion.integrated
         )
+        self.factor: Eliminated
         self.cost, self.gram, self.factor, self.converged = system.mode(
             cost, self.prior, start.factor if start and is_alike else None
         )
@@ -162,7 +163,7 @@ class Laplace:
             pulled = np.bincount(prior.rows, prior.values * integral.means[prior.columns], len(self.weights))
             in_weights = precision * (point.forward.vjp(integral.cotangent) + pulled)
             spread = (
-                precision * (integral.errors[0] + prior.values @ integral.moments / 2) - integral.count / 2
+                precision * (integral.errors[0] + prior.values @ integral.moments / 2) - integral.stretch / 2
             )
         else:
             in_kappa, spread = (self.sizes - self.determined) / 2, precision * self.cost.value
@@ -251,7 +252,7 @@ class Laplace:
     @cached_property
     def _noise(self) -> Floats:
         """The parameters of the noise: the dispersion's log, and the loss's own."""
-        own = self.task.loss.free_parameters() if self.criterion.estimates_loss else []
+        own = self.task.loss.free_parameters() if self.criterion.estimates_loss else np.zeros(0)
         return np.append([math.log(self.position.dispersion)] * self.criterion.has_dispersion, own)
 
     def _with_noise(self, noise: Floats) -> tuple[Loss, float]:

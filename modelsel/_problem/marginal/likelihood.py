@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from modelsel._interfaces.arrays import Bools, Floats, as_floats, read_only
 from modelsel._interfaces.errors import InputError
-from modelsel._objective.task import Task
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
-from modelsel._problem.folds import Folds, Start
+from modelsel._problem.folds import Folds
 from modelsel._problem.marginal.ascent import Ascent
 from modelsel._problem.marginal.criterion import Criterion
 from modelsel._problem.marginal.laplace import Laplace, Position
+from modelsel._problem.marginal.system import Systems
 from modelsel._solvers.choice import blas_threads
 from modelsel._solvers.solver import Solution
 
@@ -105,20 +105,20 @@ class MarginalLikelihood:
 
 
 def laplace_at(
-    task: Task, folds: Folds, kappa: Floats, mask: Bools, start: Start, restricted: bool
+    systems: Systems, kappa: Floats, mask: Bools, start: Fit | Solution | None, restricted: bool
 ) -> Laplace:
     """The full likelihood takes its outer weights from `start`, or else from the mode of all weights."""
-    earlier = state_of(start).marginal if isinstance(start, Fit) else None
+    task, earlier = systems.task, state_of(start).marginal if isinstance(start, Fit) else None
     if not restricted and earlier is None:
-        earlier = laplace_at(task, folds, kappa, mask, start, restricted=True)
-    criterion = Criterion(task, folds, mask, restricted)
+        earlier = laplace_at(systems, kappa, mask, start, restricted=True)
+    criterion = Criterion(systems, mask, restricted)
     if earlier is not None:
         weights = earlier.criterion.system.coordinates.to_weights(earlier.weights)
     else:
-        solution = folds.single(start)
+        solution = state_of(start).solution if isinstance(start, Fit) else start
         saves_passes = task.data.is_sample and not task.has_constant_hessian
         weights = (
-            solution.weights if solution else folds.starts.weights if saves_passes else folds.starts.zeros
+            solution.weights if solution else systems.starts.weights if saves_passes else systems.starts.zeros
         )
     weights = criterion.system.coordinates.from_weights(weights) * mask
     dispersion = task.data.n_rows / earlier.precision if earlier and criterion.has_dispersion else 1.0
@@ -130,7 +130,7 @@ def laplace_at(
 
 def fit_of(point: Laplace) -> Fit:
     criterion = point.criterion
-    folds = criterion.folds if point.task is criterion.task else Folds(point.task)
+    systems = criterion.systems if point.task is criterion.task else Folds(point.task).systems
     solution = Solution(criterion.system.coordinates.to_weights(point.weights), point.converged)
     kappa = read_only(np.array(point.position.kappa))
-    return Fit(FitState(folds.solvers, folds.whole, None, kappa, criterion.mask, solution, point))
+    return Fit(FitState(systems.solvers, systems.whole, None, kappa, criterion.mask, solution, point))

@@ -114,12 +114,12 @@ class Priors:
         regularizer, layout = self._task.regularizer, self._task.layout
         if regularizer.is_separable:
             return regularizer.hessian_product(self._ones, kappa, layout, self._ones)
-        return regularizer.hessian(self._ones, kappa, layout)[self._rows, self._columns]
+        return np.asarray(regularizer.hessian(self._ones, kappa, layout)[self._rows, self._columns])
 
     def _derivatives(self, kappa: Floats) -> tuple[Ints, Ints, Floats]:
         owners, entries, matrices = self._linear_parts
         parts = [(owners, entries, matrices * kappa[owners])]
-        for owner in np.flatnonzero(~self.is_linear):
+        for owner in np.flatnonzero(~self.is_linear).tolist():
             move = _STEP * (np.arange(len(kappa)) == owner)
             change = self._values(kappa * np.exp(move)) - self._values(kappa * np.exp(-move))
             parts.append(_nonzero(owner, change / (2 * _STEP)))
@@ -130,7 +130,7 @@ class Priors:
         """The entries that each linear kappa multiplies."""
         usual, parts = self._usual, [_nonzero(0, np.zeros(0))]
         rest = self._values(usual * ~self.is_linear)
-        for owner in np.flatnonzero(self.is_linear):
+        for owner in np.flatnonzero(self.is_linear).tolist():
             alone = usual * (~self.is_linear | (np.arange(len(usual)) == owner))
             parts.append(_nonzero(owner, (self._values(alone) - rest) / usual[owner]))
         return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]

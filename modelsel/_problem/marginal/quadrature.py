@@ -32,7 +32,7 @@ class Integral(NamedTuple):
         errors: That of the error under each of some losses.
         inverse, leverages: Twice the derivative in the Hessian, which scales the rule, at the prior's entries and as
             each row sees it. Under Laplace's approximation it is the Hessian's inverse, and under an exact rule 0.
-        count: Twice the derivative in the log of the rule's scale, apart from the rule's own volume.
+        stretch: Twice the derivative in the log of the rule's scale, apart from the rule's own volume.
     """
 
     value: float
@@ -42,7 +42,7 @@ class Integral(NamedTuple):
     errors: Floats
     inverse: Floats
     leverages: Floats
-    count: float
+    stretch: float
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -132,10 +132,10 @@ class Groups:
         inverse[at], cotangent[self.order, 0] = inverses[entries], slopes[:, 0]
         leverages[self.order, 0, 0] = np.einsum("ia,ia->i", by_row(inverses[sets], design), design)
         value += float(np.log(lower.diagonal(axis1=1, axis2=2)).sum())
-        count = float(stein.diagonal(axis1=1, axis2=2)[self.members >= 0].sum())
+        stretch = float(stein.diagonal(axis1=1, axis2=2)[self.members >= 0].sum())
         weights = np.append(point.weights, 0)
         weights[self.members] = modes + shifts
-        return Integral(value, cotangent, weights[:-1], moments, errors, inverse, leverages, count)
+        return Integral(value, cotangent, weights[:-1], moments, errors, inverse, leverages, stretch)
 
     def _over_rows(
         self,

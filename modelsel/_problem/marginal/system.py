@@ -23,9 +23,11 @@ from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._problem.marginal.prior import Prior
 from modelsel._runtime.deadline import is_out_of_time
+from modelsel._solvers.choice import Solvers
 from modelsel._solvers.coordinates import Coordinates
 from modelsel._solvers.elimination.partition import Partition
 from modelsel._solvers.elimination.sample import PartitionedSample
+from modelsel._solvers.solver import Solver
 
 FLOOR = 1e-12  # of the diagonal, so that a weight which runs off without end leaves the matrix its rank
 
@@ -103,7 +105,7 @@ class System:
                 factor, is_fresh = self.factor(gram, prior, cost.free), True
             step = -factor.solve(cost.padded(cost.gradient))[cost.free]
             unit = 1 / data.total_weight if self.task.loss.is_likelihood else 2 * cost.value / data.n_rows
-            gain = -step @ cost.gradient / 2 / (unit + 1e-20)
+            gain = float(-step @ cost.gradient / 2 / (unit + 1e-20))
             converged = gain <= _SMALL_GAIN
             if is_fresh and (converged or is_out_of_time()):
                 break
@@ -144,7 +146,7 @@ class System:
         if len(self.order.blocks) < 2 or self.order.stages:
             return np.zeros((2, 0), np.intp)
         pattern = pattern_of(self.task.features[:, self.order.shaft])
-        return self.order.shaft[np.array((pattern.T @ pattern).nonzero())]
+        return self.order.shaft.take(np.array((pattern.T @ pattern).nonzero()))
 
     @cached_property
     def _is_full(self) -> Bools:
@@ -152,7 +154,7 @@ class System:
         if not self.task.is_sparse:
             return np.ones(features.shape[1], dtype=bool)
         if self._partition is None:
-            return entry_counts(features) >= FULL * features.shape[0]
+            return np.asarray(entry_counts(features) >= FULL * features.shape[0])
         return np.isin(np.arange(features.shape[1]), self._partition.full_columns)
 
     @staticmethod
@@ -161,3 +163,16 @@ class System:
             return cost.moved(step)
         trials = (cost.moved(step / 2**halvings) for halvings in range(tries))
         return next((trial for trial in trials if trial.value <= cost.value * (1 + 1e-14)), None)
+
+
+class Systems:
+    """A task's solvers, the one for all its rows, and each system that has been asked for."""
+
+    def __init__(self, solvers: Solvers, whole: Solver) -> None:
+        self.solvers, self.whole, self.task, self.starts = solvers, whole, whole.task, solvers.starts
+        self._made: dict[bytes, System] = {}
+
+    def keeping(self, uncentred: Bools) -> System:
+        if (key := uncentred.tobytes()) not in self._made:
+            self._made[key] = System(self.whole.sample, uncentred)
+        return self._made[key]

@@ -16,7 +16,6 @@ from modelsel._design.terms.random import Autoregression, Grouped
 from modelsel._design.terms.sizes import USUAL_SIZES
 from modelsel._design.terms.syntax import MOST_BASIS_SIZE, parse
 from modelsel._design.terms.written import quoted
-from modelsel._inference.terms.findings import Residuals
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import listed
@@ -82,13 +81,14 @@ class Diagnosis:
             np.nanmin(tails) * len(tails) < (_UNEVEN_ALARMS_WITH_GROUPS if has_groups else _UNEVEN_ALARMS)
         )
 
-    def residuals(self) -> Residuals | None:
+    def residuals(self) -> tuple[Floats, Floats] | None:
+        """Give the predictions of some rows, and their residuals in units of the noise."""
         if self._outputs.shape[1] > 1:
             return None
         spread = 1.0 if self._loss.is_likelihood else float(np.sqrt(np.mean(np.square(self._pearson)))) or 1.0
         some = slice(None, None, 1 + len(self._outputs) // _ROWS_FOR_A_PICTURE)
         means = self._loss.mean((self._outputs + self._offsets)[some])[:, 0]
-        return Residuals.of(means, self._pearson[some] / spread)
+        return means, self._pearson[some] / spread
 
     def remarks(self, edf: Floats) -> Iterator[str]:
         """`edf` has the effective degrees of freedom of each term."""
