@@ -50,6 +50,7 @@ nav:
       - guides/intervals.md
       - guides/forecasting.md
       - guides/additive.md
+      - guides/mixed.md
       - guides/searching.md
       - guides/selection.md
       - guides/nonlinear.md

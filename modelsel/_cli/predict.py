@@ -21,7 +21,7 @@ from modelsel._prediction.predictor import class_probabilities
 from modelsel._report.text import printable
 from modelsel._saving.document import Document, naming_damage, read_document
 
-_Interval = Callable[[Matrix], Floats]
+_Interval = Callable[[Matrix, Sequence[str]], Floats]  # of the values, and the groupings that the table lacks
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -72,13 +72,19 @@ def _write_parts(source: str, answer: Callable[[str], tuple[pd.DataFrame, list[s
 
 def _interval(path: Path, document: Document, level: float, of: str) -> tuple[_Interval, Bools]:
     """Return the function for the intervals, and the columns that it reads. It needs much that predictions do not."""
-    from modelsel._inference.intervals.prediction import INTERVALS, columns_of_spread
+    from modelsel._inference.intervals.prediction import (
+        columns_of_spread,
+        mean_interval,
+        observation_interval,
+    )
     from modelsel._saving.estimators import read_fitted
 
     with naming_damage(path):
         fitted = read_fitted(document)
-    is_read = fitted.predictor.kept() | (of == "observation" and columns_of_spread(fitted))
-    return partial(INTERVALS[of], fitted, level), is_read
+    if of == "mean":
+        return partial(mean_interval, fitted, level), fitted.predictor.kept()
+    is_read = fitted.predictor.kept() | columns_of_spread(fitted)
+    return lambda values, _: observation_interval(fitted, level, values), is_read
 
 
 def _answers(
@@ -119,7 +125,7 @@ def _answers(
     if interval:
         # The ends of each output are numbered as its prediction is.
         numbers = ["", *(f"_{i + 1}" for i in range(1, predictor.n_outputs))]
-        ends = interval(X).reshape(len(answers), -1)
+        ends = interval(X, lacking).reshape(len(answers), -1)
         answers[[end + number for number in numbers for end in ("lower", "upper")]] = ends
     if by_term:
         answers = pd.concat([answers, _contributions(document, X)], axis=1)

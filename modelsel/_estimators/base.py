@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 
 from modelsel._estimators import fitting
 from modelsel._estimators.attributes import Fittable, adopt, fitted_of, forget
-from modelsel._estimators.intake.new_rows import answered
+from modelsel._estimators.intake.new_rows import absent_groupings, answered
 from modelsel._estimators.intake.scores import score
 from modelsel._estimators.nested import nested_options, without_nesting
 from modelsel._estimators.plots import drawn
 from modelsel._inference import estimates, text_tables
-from modelsel._inference.intervals.prediction import INTERVALS
+from modelsel._inference.intervals.prediction import mean_interval, observation_interval
 from modelsel._inference.terms.means import marginal_means
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, listed
@@ -265,9 +265,12 @@ class Adaptive(Fittable):
         0.9
         """
         fitted = fitted_of(self)
-        if not isinstance(of, str) or of not in INTERVALS:
+        if not isinstance(of, str) or of not in ("observation", "mean"):
             raise InputError(f"Pass of='observation' or of='mean', not {of!r}.")
-        return answered(fitted, partial(INTERVALS[of], fitted, level), X)  # type: ignore[no-any-return]
+        interval = partial(observation_interval, fitted, level)
+        if of == "mean":
+            interval = partial(mean_interval, fitted, level, absent=absent_groupings(fitted, X))
+        return answered(fitted, interval, X)  # type: ignore[no-any-return]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give a regressor's R² or a classifier's accuracy. Dask's rows are scored on their workers.

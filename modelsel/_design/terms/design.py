@@ -267,7 +267,7 @@ class Terms(Design):
     ) -> Floats:
         named, variances, kept = self.by_name(values), np.zeros(len(values)), self.kept_terms(mask)
         for term in self.grouped:
-            if term in kept and not any(each.name in skipped for each in term.group.categories):
+            if term in kept and not any(each.name in skipped for each in term.optional_inputs):
                 variances += term.new_variances(named, kappa[self.kappa_of[term]])
         return variances
 

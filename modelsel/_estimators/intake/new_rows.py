@@ -29,6 +29,13 @@ def answered(fitted: Fitted, answer: Callable[[Matrix], Any], X: Any) -> Any:
     return answer(values)
 
 
+def absent_groupings(fitted: Fitted, X: Any) -> list[str]:
+    if not (optional := fitted.predictor.design.optional):
+        return []
+    named = X if is_dask(X) else frames.with_names(X)
+    return sorted(optional - set(map(str, getattr(named, "columns", optional))))
+
+
 def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
     """Find the columns by their names if both X and the training rows have them, and otherwise by position."""
     X = X.to_dict() if isinstance(X, pd.Series) and X.index.equals(fitted.labels) else X  # a table's row

@@ -27,7 +27,8 @@ def observation_interval(fitted: Fitted, level: float, values: Matrix) -> Floats
     return ends[0] if len(ends) == 1 else np.stack(ends, axis=1)
 
 
-def mean_interval(fitted: Fitted, level: float, values: Matrix) -> Floats:
+def mean_interval(fitted: Fitted, level: float, values: Matrix, absent: Sequence[str] = ()) -> Floats:
+    """If the table lacked a grouping, which is then `absent`, the mean is the population's and not a new group's."""
     level = as_level(level)
     if fitted.predictor.n_outputs > 1:
         raise InputError("An interval needs a model with one output: one target, or two classes.")
@@ -38,10 +39,7 @@ def mean_interval(fitted: Fitted, level: float, values: Matrix) -> Floats:
             "An interval for the mean needs the covariance of the weights, which this model does not have. "
             "Fit again with terms, such as 'auto', or with a linear model of at most 500 weights and no lasso."
         )
-    return _around_the_mean(fitted, fitted.uncertainty, level, values)
-
-
-INTERVALS = {"observation": observation_interval, "mean": mean_interval}
+    return _around_the_mean(fitted, fitted.uncertainty, level, values, skipped=absent)
 
 
 def columns_of_spread(fitted: Fitted) -> Bools:
