@@ -18,7 +18,7 @@ def coefficients(fitted: Fitted, level: float) -> pd.DataFrame:
     """Only plain terms have p-values. A shrunk coefficient's would test nothing."""
     table = estimates_of(fitted, *_coefficient_rows(fitted), as_level(level))
     table.loc[table["std_error"] == 0, ["std_error", "lower", "upper", "p_value"]] = np.nan  # it was pruned
-    return table.drop(columns="p_value") if fitted.predictor.design.shrinks_coefficients else table
+    return table if fitted.findings else table.drop(columns="p_value")
 
 
 def covariance(fitted: Fitted) -> pd.DataFrame | None:
@@ -48,12 +48,14 @@ def pictured(term: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def variance_components(fitted: Fitted, level: float) -> pd.DataFrame:
     design, level = terms_of(fitted.predictor, "variance_components"), as_level(level)
-    if fitted.findings:
+    if fitted.findings and fitted.findings.variances:
         variances = list(fitted.findings.variances)
-    else:  # an earlier release kept no errors of these
+    else:  # there was no noise to measure their errors by, or an earlier release did not keep those
         scale, result = fitted.uncertainty.scale if fitted.uncertainty else np.nan, fitted.results[0]
         variances = [
-            Variance(each.name, "sd", scale * each.value)
+            Variance(each.name, "cor", each.value)
+            if each.between
+            else Variance(each.name, "sd", scale * each.value)
             for _, each in design.components(result.kappa, result.mask)
         ]
         variances += Variance.of_noise(fitted.predictor.loss, fitted.dispersion or 0.0)

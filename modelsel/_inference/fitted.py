@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from modelsel._inference.intervals.model import Intervals
 from modelsel._inference.terms.findings import Findings
+from modelsel._inference.terms.posterior import VANISHED
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._prediction.predictor import Predictor
 from modelsel._search.result import Result
 from modelsel._search.step import Status
-
-_OF_TERMS = ["edf", "kappa", "sd", "p_value"]
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -92,8 +91,9 @@ class Fitted:
             return None
         kappa, variances = table.to_numpy().T
         sd = np.sqrt(variances * (self.uncertainty.scale if self.uncertainty else math.nan))
-        p_values = self.findings.p_values if self.findings else math.nan * sd
-        return pd.DataFrame(np.column_stack([self.edf, kappa, sd, p_values]), table.index, _OF_TERMS)
+        sd *= (self.edf >= VANISHED) | (self.findings is None)
+        table = pd.DataFrame(np.column_stack([self.edf, kappa, sd]), table.index, ["edf", "kappa", "sd"])
+        return table.assign(p_value=self.findings.p_values) if self.findings else table
 
     def selection_frequency(self) -> pd.Series | None:
         """After a nested search, give the share of the folds that kept each column's most often kept weight."""

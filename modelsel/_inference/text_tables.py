@@ -62,7 +62,7 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
         yield _coefficients(fitted, most, screen)
     if (terms := fitted.terms()) is not None:
         yield _terms(fitted, terms, most)
-        if fitted.predictor.design.groupings or terms["sd"].notna().any():
+        if fitted.findings and len(fitted.findings.variances) > (not fitted.predictor.loss.is_likelihood):
             table = variance_components(fitted, LEVEL)
             yield text_table(
                 "Variance components", table[:most], _on_the_rest(table, most, "variance_components()")

@@ -154,15 +154,19 @@ def _concluded(
     posterior: Posterior, diagnosis: Diagnosis, deadline: float
 ) -> tuple[Uncertainty | None, Findings | None, list[str]]:
     """Only the work that can do without stops at the deadline."""
-    if posterior.residual_df <= 0.5:
-        return None, None, []
+    if not posterior.has_noise:
+        return None, Findings((math.nan,) * len(posterior.terms.terms), (), None), []
     uncertainty, variances = posterior.uncertainty, list(variances_of(posterior))
     with time_limit(deadline):
         tests = tuple(p_values(posterior, variances).tolist())
     residuals = diagnosis.residuals()
     findings = Findings(tests, tuple(each for _, each in variances), residuals and Residuals.of(*residuals))
     notes = list(on_singular_fits(posterior, variances)) if posterior.is_tuned else []
-    return uncertainty, findings, notes + [_UNEVEN] * (posterior.robust is not posterior.modelled)
+    return (
+        uncertainty,
+        findings,
+        notes + [_UNEVEN] * (diagnosis.is_uneven and posterior.robust is not posterior.modelled),
+    )
 
 
 def _on_crowding(problem: Problem) -> str:

@@ -11,7 +11,7 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._plots.axes import Axes, as_axes, label, panels
 
-_MOST_CURVES, _MOST_NAMED = 10, 20
+_MOST_CURVES, _MOST_BANDS, _MOST_NAMED = 10, 6, 20
 _SLICES = 3  # of a surface, along each column but the last
 
 
@@ -72,8 +72,11 @@ def _curves(table: pd.DataFrame, ax: Axes) -> None:
         x = curve.index.get_level_values(-1)
         x = x.total_seconds() / 3600 if x.dtype.kind == "m" else x
         (line,) = ax.plot(x, curve["effect"].to_numpy(), label=label(name))
-        ax.fill_between(x, curve["lower"], curve["upper"], color=line.get_color(), alpha=0.2, linewidth=0)
-    if len(curves) > 1:
+        if len(curves) <= _MOST_BANDS:
+            ax.fill_between(x, curve["lower"], curve["upper"], color=line.get_color(), alpha=0.2, linewidth=0)
+    if len(curves) > _MOST_BANDS:
+        ax.legend(frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
+    elif len(curves) > 1:
         ax.legend(frameon=False, fontsize="small")
     ax.set_xlabel(label(index.names[-1]))
 

@@ -61,7 +61,9 @@ def test_json_has_the_coefficients_and_the_terms(fit_claims):
     answer = json.loads(fit_claims("--terms", TERMS, "--json").out)
     assert [row["name"] for row in answer["coefficients"]] == ["Intercept", "sex[f]"]
     assert {row["term"]: row["sd"] is None for row in answer["terms"]}["re(shop)"] is False
-    assert answer["terms"][0] == {"term": "sex", "edf": 1, "kappa": 0, "sd": None}
+    p_value = pytest.approx(answer["coefficients"][1]["p_value"])
+    assert answer["terms"][0] == {"term": "sex", "edf": 1, "kappa": 0, "sd": None, "p_value": p_value}
+    assert [row["name"] for row in answer["variance_components"]] == ["sd(Intercept | shop)"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from modelsel._design import digest
 pytestmark = pytest.mark.usefixtures("small_samples")
 INPUTS = ["km", "stops", "zone", "driver", "day", "hours"]
 TERMS = "s(km) + stops + zone + re(driver)"
+SUMS = ms.strategy("evidence", exact=False)  # under a link, the exact gradient also needs the sampled rows
 
 
 def both(estimator, target, table=None, parts=3, **roles):
@@ -38,9 +39,17 @@ def means(estimator, X):
         (ms.AdaptiveClassifier(ms.Linear(), validation=2, class_weight="balanced"), "tipped", {}),
         (ms.AdaptiveRegressor(terms=TERMS), "fare", {"sample_weight": "weight"}),
         (ms.AdaptiveRegressor(terms="auto"), "fare", {"groups": "driver"}),
-        (ms.AdaptiveRegressor(terms="s(km) + zone + exposure(hours)", loss="poisson"), "claims", {}),
-        (ms.AdaptiveClassifier(terms="s(km) + zone", class_weight={"no": 1, "yes": 3}), "tipped", {}),
-        (ms.AdaptiveClassifier(terms="km + re(zone)"), "rating", {}),
+        (
+            ms.AdaptiveRegressor(terms="s(km) + zone + exposure(hours)", loss="poisson", strategy=SUMS),
+            "claims",
+            {},
+        ),
+        (
+            ms.AdaptiveClassifier(terms="s(km) + zone", class_weight={"no": 1, "yes": 3}, strategy=SUMS),
+            "tipped",
+            {},
+        ),
+        (ms.AdaptiveClassifier(terms="km + re(zone)", strategy=SUMS), "rating", {}),
     ],
 )
 def test_the_fit_is_that_in_memory(estimator, target, roles):
@@ -52,6 +61,14 @@ def test_the_fit_is_that_in_memory(estimator, target, roles):
     assert table["std_error"].to_numpy() == pytest.approx(
         other["std_error"].to_numpy(), rel=1e-6, nan_ok=True
     )
+
+
+@pytest.mark.parametrize("terms", ["s(km) + zone", "km + (1 | driver)", "km + (km | driver)"])
+def test_a_small_sample_moves_a_likelihoods_maximum_by_little(terms):
+    found, expected = (
+        each.coefficients() for each in both(ms.AdaptiveRegressor(terms=terms, loss="poisson"), "claims")
+    )
+    assert (np.abs(found["estimate"] - expected["estimate"]) < 0.1 * expected["std_error"]).all()
 
 
 @pytest.mark.ci

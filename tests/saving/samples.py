@@ -162,6 +162,16 @@ def fitted(kind):
             ),
             np.exp(y + 1).round(),
         ),
+        "terms-mixed": (
+            ms.AdaptiveRegressor(
+                terms="sex * log(b) + s(a, by=noise, k=4) + (a | town) + (1 | size:sex) + ar1(placed, by=size)"
+            ),
+            y + np.sin(15 * X["a"]) / 2,
+        ),
+        "terms-shares": (
+            ms.AdaptiveRegressor(terms="a + (1 | shop)", loss="binomial"),
+            np.clip(np.round(2 + 2 * y) / 8, 0, 1),
+        ),
         "terms-classes": (ms.AdaptiveClassifier(terms="noise + s(a, k=5)"), pd.qcut(y, 3, False)),
         "words": (ms.AdaptiveClassifier(class_weight={False: 1, True: 3}), y > 0),
     }[kind]
@@ -170,6 +180,7 @@ def fitted(kind):
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
+KINDS += ["terms-mixed", "terms-shares"]
 KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure", "blend-amounts", "blend-targets"]
 
 
@@ -181,6 +192,8 @@ def estimates(estimator, X):
     """The intervals of a model with terms."""
     tables = [estimator.coefficients(), estimator.terms_.fillna(0)]
     tables += [estimator.effect(text)[::37] for text in estimator.terms_.index[estimator.terms_["kappa"] > 0]]
+    if "p_value" in estimator.terms_:
+        tables.append(estimator.variance_components())
     if len(getattr(estimator, "classes_", ())) <= 2:
         tables.append(estimator.predict_interval(X, of="mean"))
     return np.concatenate([np.ravel(table) for table in tables])

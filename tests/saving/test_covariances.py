@@ -10,7 +10,14 @@ import modelsel as ms
 from modelsel._problem.covariance import covariance_of
 from modelsel._saving.covariances import read_covariance, write_covariance
 
-WRITTEN = {"outputs": 1, "centre": [3.0], "starts": [0, 2, 3], "columns": [0, 1, 1], "precisions": [2, 1, 4]}
+WRITTEN = {
+    "outputs": 1,
+    "crossed": False,
+    "centre": [3.0],
+    "starts": [0, 2, 3],
+    "columns": [0, 1, 1],
+    "precisions": [2, 1, 4],
+}
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -37,9 +37,8 @@ class Transform:
         with np.errstate(all="ignore"):
             values = cells**self.power if self.function == "^" else FUNCTIONS[self.function](cells)
         for row in np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE) & ~np.isnan(cells))[:1]:
-            advice = " For a column with zeros, log1p() will do." * (
-                self.function == "log" and cells[row] == 0
-            )
+            is_log_of_zero = self.function == "log" and cells[row] == 0
+            advice = " For a column with zeros, log1p() will do." if is_log_of_zero else ""
             raise InputError(
                 f"{self.number.name} has no finite value in row {given.index[row]}, where {given.name!r} is "
                 f"{cells[row]:g}.{advice}"

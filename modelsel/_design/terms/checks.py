@@ -2,9 +2,10 @@
 
 from itertools import combinations
 
+from modelsel._design.columns.column import Input
 from modelsel._design.terms.columns import Columns
 from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Plain
+from modelsel._design.terms.kinds import Plain, n_cells
 from modelsel._design.terms.random import Autoregression, Correlated, Grouped, Random
 from modelsel._design.terms.random_learning import is_constant_within
 from modelsel._interfaces.errors import InputError
@@ -22,7 +23,7 @@ def check_terms(design: Terms, columns: Columns, loss: Loss, is_automatic: bool,
     for term in design.grouped:
         if n_outputs > 1 and not isinstance(term, Random):
             raise InputError(
-                f"{term.text} needs two classes. With more, use independent effects, as in (x || shop)."
+                f"{term.text} needs two classes. With more, slopes must be independent and of numbers, as in (x || shop)."
             )
         if is_sample and (isinstance(term, Autoregression) or term.group.cells is not None):
             raise InputError(f"{term.text} needs all rows in one place. Compute Dask's rows first.")
@@ -36,14 +37,22 @@ def check_terms(design: Terms, columns: Columns, loss: Loss, is_automatic: bool,
     for first, second in combinations(design.grouped, 2):
         if _effects(first) & _effects(second):
             raise InputError(
-                f"{first.text} and {second.text} have an effect in common. Leave it out of one of them."
+                f"{first.text} and {second.text} have an effect in common. Leave it out of one of them. "
+                "For the slopes of a category, write (category | group) or (1 | group/category)."
             )
 
 
-def _effects(term: Grouped) -> set[frozenset[object]]:
+def _effects(term: Grouped) -> set[frozenset[Input]]:
     """Give the inputs of each product that the term has a weight of for each level."""
     if isinstance(term, Correlated):
-        return {frozenset([*slope.inputs, *term.group.categories]) for slope in term.slopes}
+        products = [slope.inputs for slope in term.slopes]
+        # The slopes of all levels of a category add up to an intercept.
+        products += [
+            ()
+            for each in term.slopes
+            if each.width == n_cells(each.inputs) and all(one.n_levels for one in each.inputs)
+        ]
+        return {frozenset([*inputs, *term.group.categories]) for inputs in products}
     return {frozenset(term.inputs)} if isinstance(term, Random) else set()
 
 

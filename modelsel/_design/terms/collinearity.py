@@ -31,7 +31,8 @@ def refuse_collinear(encoding: Terms, values: Values) -> None:
         if not sources.size:
             raise InputError(
                 f"{names[column]} is the same in every row, so it is collinear with the intercept. Leave it out. "
-                "In a product of categories, this means that no row has these levels together."
+                "In a product of categories, this means that no row has these levels together. "
+                "Then put the combinations in one column, or make the product a random effect."
             )
         raise InputError(
             f"The plain terms are collinear: {names[column]} follows exactly from "

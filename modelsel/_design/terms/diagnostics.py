@@ -31,6 +31,7 @@ _UNEVEN_ALARMS, _UNEVEN_ALARMS_WITH_GROUPS = 5e-3, 1e-6
 _LEAST_SCORE, _LEAST_CORRELATION = 2.5, 0.15
 _PERFECT = 1e-14  # of the outputs' variance: residuals so small are rounding errors
 _OVERDISPERSED = 1.25
+_FAR_ORIGIN = 3.0  # in widths of a column's range
 _VANISHED_CURVATURE = 1e-7  # of the mean row's
 
 
@@ -106,6 +107,9 @@ class Diagnosis:
             yield from self._on_dispersion(float(edf.sum()))
         if capabilities.has_link(self._loss):
             yield from self._on_infinite_estimates()
+        if self._loss.support == "unit" and not self._loss.is_categorical:
+            yield from self._on_trials()
+        yield from self._on_far_origins()
 
     @cached_property
     def _pearson(self) -> Floats:
@@ -195,6 +199,25 @@ class Diagnosis:
                 f"The target varies {ratio:.3g} times as much as its loss assumes, so the intervals are too narrow. "
                 f"{advice} allows for that."
             )
+
+    def _on_trials(self) -> Iterator[str]:
+        successes = self._weights * self._targets[:, 0]
+        if np.mean(np.abs(successes - successes.round()) > 0.1) > 0.2:
+            yield (
+                "The shares times their weights are not whole numbers of successes. Unless each row's weight is its "
+                "number of trials, the variances, intervals and tests are wrong."
+            )
+
+    def _on_far_origins(self) -> Iterator[str]:
+        for term in (
+            term for term in self._kept if isinstance(term, Grouped) and not isinstance(term, Autoregression)
+        ):
+            for column in (each for each in term.inputs if isinstance(each, Number)):
+                if abs(column.mean) > _FAR_ORIGIN * (column.high - column.low):
+                    yield (
+                        f"The slopes of {term.text} turn about the point where {column.name} is 0, which is far from "
+                        "every row. For a date, that is 1970. Count the column from its start or its middle instead."
+                    )
 
     def _on_infinite_estimates(self) -> Iterator[str]:
         """A coefficient runs off without end where the loss has gone flat in all the rows that it applies to."""

@@ -77,6 +77,10 @@ def learn_series(written: Written, columns: Columns) -> Autoregression:
         raise InputError(
             f"{text} needs times in order, but {time.name!r} holds text. Make it numbers, dates or a pandas category."
         )
+    if cells.dtype == "category" and (np.diff(np.unique(cells.cat.codes[cells.notna()])) > 1).any():
+        raise InputError(
+            f"{text} would close the gaps that the unused levels of {time.name!r} leave. Make it numbers or dates."
+        )
     return Autoregression(
         text, time, group, series, times, usual_step(gaps[follows]), columns.curvature / len(times)
     )

@@ -93,6 +93,13 @@ class _Parser:
                     terms.setdefault(term.key, term)
                 if len(found) == 1:
                     single.add(found[0].key)
+            if self._depth and tokens.accept("-"):
+                has_intercept = False
+                if not tokens.accept("1", "number"):
+                    tokens.fail(
+                        "Only the intercept of a random effect can be taken away, as in (x - 1 | shop).",
+                        tokens.next,
+                    )
             if not tokens.accept("+"):
                 return list(terms.values()), has_intercept
 
@@ -235,8 +242,8 @@ class _Parser:
         variable = Variable(tokens.take().name, "" if function == "I" else function)
         if not variable.function and tokens.accept("^"):
             variable = Variable(variable.source, "^", self._number())
-        if function:
-            tokens.expect(")", f"{function}() takes only a column. Compute anything more in the table.")
+        if function and not tokens.accept(")"):
+            tokens.fail(f"{function}() takes only a column. Compute anything more in the table.", tokens.next)
         if tokens.next[:2] == ("sign", "^"):
             tokens.fail("Only a column can have a power. Compute anything more in the table.", tokens.next)
         return variable

@@ -1,6 +1,7 @@
 """From the X of `predict` to the values that a fitted model reads."""
 
 from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from modelsel._data.chunks.collections import is_dask, lazily
 from modelsel._design import frames
+from modelsel._design.design import Design
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.arrays import Matrix, issparse
 from modelsel._interfaces.errors import InputError, as_input_error, listed, warn
@@ -49,6 +51,7 @@ def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
         ):  # a service cannot wait for more checks
             return named
         _check_names(design.needed, named.columns.tolist())
+        _warn_of_misspelt(design, named.columns.tolist())
         return frames.as_frame(named)
     if design.reads_sparse and issparse(X):
         table = frames.as_sparse(X)
@@ -72,3 +75,12 @@ def _check_names(needed: list[str], given: Iterable[object]) -> None:
         raise InputError(
             f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the model reads."
         )
+
+
+def _warn_of_misspelt(design: Design, given: list[object]) -> None:
+    """A grouping may be left out, so nothing else would tell of a mistake in its name."""
+    if lacking := design.optional.difference(map(str, given)):
+        unknown = {str(name).casefold(): name for name in given if str(name) not in design.names}
+        for name in sorted(lacking):
+            for near in get_close_matches(name.casefold(), unknown, n=1, cutoff=0.8):
+                warn(f"X has no column {name!r}, so a typical group is predicted. Is it {unknown[near]!r}?")

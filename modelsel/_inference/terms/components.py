@@ -17,7 +17,7 @@ from modelsel._interfaces.loss import Loss
 _STEP = 1e-5
 _SINGULAR = 0.02  # as a standard deviation, in standard errors of one level's effect
 _NO_NOISE = 1e-3  # of a series' variance
-_SPARE_FREEDOM = 10
+_SPARE_FREEDOM, _REST_FREEDOM = 10, 60
 
 
 @attrs.frozen
@@ -28,6 +28,7 @@ class Variance:
         error: Its standard error. A correlation's is that of its artanh.
         count: The degrees of freedom of a variance together with the noise that hides it.
         bias: What the restricted likelihood would add to a variance.
+        is_rest: Whether it is what a series leaves of the noise. Its interval is then the mirror image of that one's.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Variance:
     error: float = math.nan
     count: float = math.inf
     bias: float = 0.0
+    is_rest: bool = False
 
     @classmethod
     def of_noise(cls, loss: Loss, dispersion: float) -> list["Variance"]:
@@ -56,6 +58,7 @@ class Variance:
         count = 2 * (total / self.error) ** 2 if self.error > 0 else math.nan
         unbiased = total / (1 - np.clip(self.bias / total, 0, MOST_BIAS))
         ends = self.estimate - total + unbiased * count / chdtri(count, (1 + level * np.array([-1, 1])) / 2)
+        ends = 2 * self.estimate - ends[::-1] if self.is_rest else ends
         values = np.array(
             [self.estimate, np.clip(ends[0], 0, self.estimate) if self.estimate else 0, ends[1]]
         )
@@ -68,6 +71,13 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
     kappa, mask, task = point.position.kappa, point.criterion.mask, point.task
     (in_kappa, in_scale), is_gaussian = posterior.directions, capabilities.is_squared_error(task.loss)
     shifts = posterior.freedom.shifts if posterior.freedom else 0 * in_scale
+    has_series = (
+        is_gaussian
+        and posterior.is_tuned
+        and any(
+            isinstance(term, Autoregression) and not is_singular(posterior, term) for term in terms.grouped
+        )
+    )
     nearby = [
         [each.value for _, each in terms.components(kappa * np.exp(_STEP * way), mask)] for way in in_kappa.T
     ]
@@ -100,11 +110,20 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
                 count = min(count, 2 * (scale * value / (error or 1)) ** 2 + _SPARE_FREEDOM)
             yield term, Variance(name, "sd", scale * value, error, count, float(changes @ shifts))
     for noise in Variance.of_noise(task.loss, scale * task.data.total_weight / (1 + is_gaussian)):
-        error, bias = (
-            noise.estimate * float(np.linalg.norm(in_scale)),
-            noise.estimate * float(in_scale @ shifts),
-        )
-        yield None, attrs.evolve(noise, error=error, count=max(posterior.residual_df, 1), bias=bias)
+        error, count = noise.estimate * float(np.linalg.norm(in_scale)), max(posterior.residual_df, 1)
+        noise = attrs.evolve(noise, error=error, count=count, bias=noise.estimate * float(in_scale @ shifts))
+        yield None, _beside_a_series(noise, posterior) if has_series else noise
+
+
+def _beside_a_series(noise: Variance, posterior: Posterior) -> Variance:
+    """Near 0 the likelihood is flat in the noise's log, so only the information can tell how large it may be."""
+    error = max(noise.error, noise.estimate * posterior.error_of_log_scale)
+    return attrs.evolve(
+        noise,
+        error=error,
+        count=min(noise.count, 2 * (noise.estimate / error) ** 2 + _REST_FREEDOM),
+        is_rest=True,
+    )
 
 
 def is_singular(posterior: Posterior, term: Grouped) -> bool:

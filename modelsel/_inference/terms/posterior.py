@@ -8,10 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from modelsel._design.terms.design import Terms
+from modelsel._design.terms.random import Autoregression
 from modelsel._inference.freedom import Freedom
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.protocols import declares
 from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.covariance import Covariance
 from modelsel._linalg.eliminated import Eliminated
@@ -34,6 +36,7 @@ _MOST_CHANGES = 2e6
 _VAGUE, _PLAUSIBLE = 1e-3, 0.25  # the precision of a prior on each log kappa
 _CLEAR_CHANGE = 0.15  # of a standard error: with less, a mixed model keeps those of its own likelihood
 _MOST_LEVERAGE = 0.95
+_LEAST_NOISE = 1e-10  # of the variance of the groups' effects
 
 
 class Posterior:
@@ -64,12 +67,32 @@ class Posterior:
             )
             self.residual_df = self.residual_df if left > 0.5 or self.has_groups else left
 
+    @property
+    def has_noise(self) -> bool:
+        """Whether anything is left to measure errors by. Beside far larger group effects, it is lost to rounding."""
+        point = self.point.point
+        if self.residual_df <= 0.5 or not (
+            self.has_groups and capabilities.is_squared_error(point.task.loss)
+        ):
+            return self.residual_df > 0.5
+        # A series can be the noise itself.
+        numbers = [
+            self.terms.terms.index(term)
+            for term in self.terms.grouped
+            if not isinstance(term, Autoregression)
+        ]
+        return bool(
+            point.error
+            > _LEAST_NOISE * np.var(point.forward.jvp(point.weights * np.isin(self.owners, numbers)))
+        )
+
     @cached_property
     def uncertainty(self) -> Uncertainty:
         system, free, prior = self._system, self.point.criterion.free, self.prior
         rows, columns, values = self._gram.triangle()
+        floor = 0 if self.point.task.has_constant_hessian else FLOOR
         parts = [
-            (rows, columns, values * (1 + FLOOR * (rows == columns))),
+            (rows, columns, values * (1 + floor * (rows == columns))),
             (prior.rows, prior.columns, prior.values),
         ]
         first, second = np.sort(system.coupled_pairs(), axis=0)
@@ -114,7 +137,7 @@ class Posterior:
     @cached_property
     def robust(self) -> Floats:
         """The same with each row's own noise, if that is uneven: the sandwich of Huber and White."""
-        if not self._is_uneven:
+        if not (self._is_uneven or self._is_unmodelled):
             return self.modelled
         point, share = self.point.point, self.point.task.data.share_at_hand
         curvature = point.expected_curvature()
@@ -128,7 +151,9 @@ class Posterior:
         )
         covariance = self.modelled + self._columns.T @ self._system.gram(point, excess).times(self._columns)
         change = np.abs(np.log(covariance.diagonal().clip(1e-300) / self.modelled.diagonal())).max() / 2
-        is_used = (change > _CLEAR_CHANGE or not self.has_groups) and cholesky(covariance.copy())
+        is_used = (change > _CLEAR_CHANGE or self._is_unmodelled or not self.has_groups) and cholesky(
+            covariance.copy()
+        )
         return covariance if is_used else self.modelled
 
     @cached_property
@@ -160,6 +185,16 @@ class Posterior:
             in_scale = point.sizes @ root / (2 * point.precision * max(point.cost.value, 1e-300))
             in_scale[-1] = math.sqrt(2 / max(self.residual_df, 1))
         return in_kappa, in_scale
+
+    @property
+    def error_of_log_scale(self) -> float:
+        """By the average information, under the squared loss."""
+        point = self.point
+        count = len(point.criterion.tuned)
+        if point.criterion.has_dispersion:
+            return math.sqrt(_inverse(point.information[: count + 1, : count + 1])[count, count])
+        slopes = point.sizes / (2 * point.precision * max(point.cost.value, 1e-300))
+        return math.sqrt(slopes @ _inverse(point.information) @ slopes + 2 / max(self.residual_df, 1))
 
     @cached_property
     def freedom(self) -> Freedom | None:
@@ -197,6 +232,14 @@ class Posterior:
         criterion, marks = self.point.criterion, np.zeros(len(self.is_of_groups), dtype=bool)
         marks[criterion.tuned] = criterion.is_strength & (self.point.determined < VANISHED)
         return marks
+
+    @property
+    def _is_unmodelled(self) -> bool:
+        """Whether groups meet a loss that is no density, as a quantile's is. Their effects then hide much noise."""
+        loss = self.point.task.loss
+        return self.has_groups and not (
+            loss.is_likelihood or declares(loss, "log_density") or capabilities.is_squared_error(loss)
+        )
 
     @property
     def _is_open(self) -> Bools:

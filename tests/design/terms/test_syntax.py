@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import modelsel as ms
-from modelsel._design.terms.syntax import Written, parse, quoted, respelt
+from modelsel._design.terms.syntax import parse, respelt
+from modelsel._design.terms.written import Written, quoted
 
 
 def test_each_kind_of_term_is_read_with_its_text():
@@ -19,8 +20,26 @@ def test_each_kind_of_term_is_read_with_its_text():
         Written(text="", function="s", columns=("x",), k=20),
         Written(text="", function="s", columns=("t",), period=25.0, by="the `town`"),
         Written(text="", function="te", columns=("x", "z")),
-        Written(text="", function="re", columns=("x",), by="g"),
+        Written(text="", function="re", groups=("g",), slopes=(("x",),)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("a * b * c", "a + b + a:b + c + a:c + b:c + a:b:c"),
+        ("a * b + a * c", "a + b + a:b + c + a:c"),
+        ("a / b", "a + a:b"),
+        ("(a + b):c", "a:c + b:c"),
+        ("(a + b + c)^2", "a + b + c + a:b + a:c + b:c"),
+        ("I(x^2)", "x^2"),
+        ("(x | g)", "(1 + x | g)"),
+        ("(x || g)", "re(g) + re(x, by=g)"),
+        ("(x | a/b)", "(x | a) + (x | a:b)"),
+    ],
+)
+def test_shorthands_mean_what_they_do_in_r(short, long):
+    assert parse(short) == parse(long)
 
 
 def test_a_column_may_be_named_like_a_function_or_an_option():
@@ -53,11 +72,20 @@ def test_a_column_may_be_named_like_a_function_or_an_option():
         ("s(a) + ^s(a, k=5)", "repeats the term s\\(a\\)"),
         ("a:b + ^b:a", "repeats"),
         ("y ^~ a", "right side"),
-        ("a ^* b", "a \\+ b \\+ a:b"),
-        ("a + ^(1 | shop)", "re\\(shop\\)"),
+        ("a * ^s(b)", "Only columns can be combined"),
+        ("(1 | ^)", "Expected a column"),
+        ("(1 | shop^", "closing bracket"),
+        ("^(0 | shop)", "need a term"),
+        ("(x | ^x)", "another column"),
+        ("(1 | ^log(g))", "another column"),
+        ("^(s(x) | g)", "Only columns"),
+        ("(1 | g) + ^re(g)", "repeats"),
+        ("ar1(t ^| g)", "by=shop"),
+        ("log(a ^+ 1)", "only a column"),
+        ("^0 + a", "always an intercept"),
         ("a ^- 1", "always an intercept"),
         ("^`a", "not closed"),
-        ("^log(a)", "no kind of term"),
+        ("^poly(a, 2)", "no kind of term"),
         ("^__import__('os').system('true')", "no kind of term"),
         ("b" * 100 + " + ^)", "Expected a column"),
     ],
@@ -71,7 +99,7 @@ def test_a_mistake_is_marked(marked, cause):
     assert shown[mark.index("^") :] == text[place:]
 
 
-@given(st.text("ab sterk=():,+`1.e-", max_size=14))
+@given(st.text("ab sterk=():,+`1.e-|*/^0", max_size=14))
 def test_any_text_is_terms_or_a_marked_mistake(text):
     try:
         terms = parse(text)

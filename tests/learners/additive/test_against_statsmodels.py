@@ -49,11 +49,13 @@ def test_plain_terms_give_the_table_and_the_intervals_of_a_glm(table, rng, name,
     offset = np.log(table["years"])
     theirs = smf.glm(f"y ~ {TERMS}", table.assign(y=y), family=family, offset=offset, var_weights=weights)
     theirs = theirs.fit(tol=1e-13, use_t=not ours.loss_.is_likelihood)
-    expected = pd.concat([theirs.params, theirs.bse, theirs.conf_int(0.1)], axis=1)
+    expected = pd.concat([theirs.params, theirs.bse, theirs.conf_int(0.1), theirs.pvalues], axis=1)
     found = ours.coefficients(level=0.9)
-    assert list(found) == ["estimate", "std_error", "lower", "upper"]
+    assert list(found) == ["estimate", "std_error", "lower", "upper", "p_value"]
     assert sorted(found.index) == sorted(as_ours(expected).index)
-    assert_allclose(found, as_ours(expected).loc[found.index], rtol=1e-5)
+    expected = as_ours(expected).loc[found.index].to_numpy()
+    assert_allclose(found.iloc[:, :4], expected[:, :4], rtol=1e-5)
+    assert_allclose(np.log(found["p_value"]), np.log(expected[:, 4]), rtol=1e-4, atol=1e-6)
     assert ours.dispersion_ == pytest.approx(theirs.scale, rel=1e-6)
     assert ours.terms_["edf"].tolist() == pytest.approx([1, 1, 2, 2, 2, 0])
     predicted = theirs.get_prediction(table[:5], offset=offset[:5].to_numpy()).summary_frame(alpha=0.2)

@@ -54,13 +54,12 @@ def test_a_term_that_cannot_be_fitted_is_refused_with_its_cause(awkward, rng, te
         ms.AdaptiveRegressor(terms=terms).fit(awkward, rng.normal(size=600))
 
 
-def test_crossed_effects_beyond_the_limit_are_refused_but_nested_ones_are_not(rng):
-    pupils = np.arange(24_000) // 2
-    rows = pd.DataFrame({"pupil": pupils, "class": pupils // 2, "item": rng.integers(0, 6000, 24_000)})
-    y = rng.normal(size=24_000)
-    assert len(ms.AdaptiveRegressor(terms="re(class) + re(pupil)").fit(rows, y).effect("re(pupil)")) == 12_000
-    with pytest.raises(ms.InputError, match=r"re\(pupil\) has 12,000.*limit is 5,000"):
-        ms.AdaptiveRegressor(terms="re(item) + re(pupil)").fit(rows, y)
+def test_the_levels_of_random_effects_count_toward_the_limit_only_with_several_classes(rng):
+    rows = pd.DataFrame({"pupil": np.arange(12_000) // 4, "item": rng.integers(0, 2500, 12_000)})
+    terms, y = "re(item) + re(pupil)", rng.normal(size=12_000)
+    assert len(ms.AdaptiveRegressor(terms=terms).fit(rows, y).effect("re(pupil)")) == 3000
+    with pytest.raises(ms.InputError, match=r"re\(pupil\) has 3,000.*limit is 5,000"):
+        ms.AdaptiveClassifier(terms=terms).fit(rows, np.digitize(y, [-1, 1]))
 
 
 def test_plain_terms_need_more_rows_than_coefficients(table):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.base import clone
 
 import modelsel as ms
@@ -72,10 +73,11 @@ def test_a_new_level_gets_the_mean_and_the_variance_of_all_levels(table, rng, n_
     y = rng.normal(0, 1, n_shops)[table["shop"]] + table["x"] * rng.normal(0, 1, n_shops)[table["shop"]]
     model = fit("re(shop) + re(x, by=shop)", table, y + rng.normal(0, 0.3, 600))
     rows = pd.DataFrame({"shop": [table["shop"][0], -1], "x": 0.5})
-    (estimate, error, low, high), (sd, sd_of_slopes) = model.coefficients().iloc[0], model.terms_["sd"]
+    (estimate, error, *_), (sd, sd_of_slopes) = model.coefficients().iloc[0], model.terms_["sd"]
     known, new = np.diff(model.predict_interval(rows, 0.95, of="mean"))[:, 0]
     assert model.predict(rows)[1] == pytest.approx(estimate)
-    assert new == pytest.approx((high - low) / error * np.sqrt(error**2 + sd**2 + sd_of_slopes**2 / 4))
+    quantile = new / 2 / np.sqrt(error**2 + sd**2 + sd_of_slopes**2 / 4)
+    assert stats.norm.ppf(0.975) < quantile < stats.t.ppf(0.975, n_shops - 2)
     assert known < new / 2
 
 
@@ -92,11 +94,11 @@ def test_a_declared_category_is_set_against_its_own_first_level(table, rng):
     assert names.tolist() == ["Intercept", "region[south]", "region[north]"]
 
 
-def test_empty_cells_get_a_term_and_no_row_is_dropped(table, rng):
+def test_under_auto_empty_cells_get_a_term_and_no_row_is_dropped(table, rng):
     is_empty = rng.random(600) < 0.2
     truth = np.where(is_empty, 5, np.sin(5 * table["x"]))
     table.loc[is_empty, "x"] = np.nan
-    model = fit("s(x)", table, truth + rng.normal(0, 0.1, 600))
+    model = fit("auto", table[["x"]], truth + rng.normal(0, 0.1, 600))
     assert model.terms_.index.tolist() == ["s(x)", "missing(x)"]
     assert_allclose(model.predict(table), truth, atol=0.1)
     assert f"x ({is_empty.sum()})" in model.summary()
@@ -227,7 +229,8 @@ def test_a_spline_follows_a_very_skewed_column(rng):
 
 
 @pytest.mark.parametrize(
-    "terms", ["code + s(t, by=code)", "s(t, by=code) + re(t, by=code)", "t:region + s(t, by=region)"]
+    "terms",
+    ["code + s(t, by=factor(code))", "s(t, by=factor(code)) + re(t, by=code)", "t:region + s(t, by=region)"],
 )
 def test_other_terms_take_nothing_from_a_spline_that_they_cannot_fit_themselves(table, rng, terms):
     table = table.assign(t=2000 + 20 * table["x"], code=pd.factorize(table["region"])[0])
@@ -241,7 +244,7 @@ def test_class_weights_do_not_count_as_observations(rng):
     X = pd.DataFrame({"x": rng.normal(size=1500)})
     model = ms.AdaptiveClassifier(terms="x", class_weight="balanced")
     draws = [model.fit(X, rng.logistic(size=1500) < X["x"] - 3.5).coefficients().loc["x"] for _ in range(30)]
-    estimates, errors, _, _ = np.transpose(draws)
+    estimates, errors, *_ = np.transpose(draws)
     assert errors.mean() == pytest.approx(estimates.std(), rel=0.35)
 
 

@@ -45,10 +45,27 @@ def test_grouped_decays_maximize_the_marginal_likelihood(rows, regularizer, shri
     assert_allclose(np.log(result.kappa), minimize(negative_log_evidence, [-3, -3]).x, atol=2e-3)
 
 
-def test_a_likelihood_ends_where_its_normal_approximation_has_the_most_evidence(rows):
+def test_a_likelihood_ends_at_the_maximum_of_laplaces_approximation(rows):
+    X, y = rows[0], (rows[1] > 0) ^ (np.arange(50) % 7 == 0)
+    with_bias = np.column_stack([X, np.ones(50)])
+
+    def negative_log_evidence(log):
+        decays = np.append(np.full(X.shape[1], 100 * np.exp(log)), 0)
+        peer = LogisticRegression(C=1 / decays[0], solver="newton-cholesky", tol=1e-12).fit(X, y)
+        chances = peer.predict_proba(X)
+        hessian = with_bias.T * chances.prod(axis=1) @ with_bias + np.diag(decays)
+        cost = -np.log(chances[np.arange(50), 1 * y]).sum() + decays[0] * np.sum(peer.coef_**2) / 2
+        return cost + (np.linalg.slogdet(hessian)[1] - np.log(decays[:-1]).sum()) / 2
+
+    best = minimize_scalar(negative_log_evidence, bounds=(-12, 2), options={"xatol": 1e-7})
+    result = ms.select(ms.Problem(X, y, loss="logistic"), ms.strategy("evidence", tol=1e-13))
+    assert result.kappa[0] == pytest.approx(np.exp(best.x), rel=1e-4)
+
+
+def test_the_fixed_point_ends_where_a_likelihoods_normal_approximation_has_the_most_evidence(rows):
     """MacKay's fixed point, from scikit-learn's fit and a numerical search over the rows' covariance."""
     X, y = rows[0], rows[1] > 0
-    result = ms.select(ms.Problem(X, y, loss="logistic"), ms.strategy("evidence", tol=1e-13))
+    result = ms.select(ms.Problem(X, y, loss="logistic"), ms.strategy("evidence", tol=1e-13, exact=False))
     peer = LogisticRegression(C=1 / (100 * result.kappa[0]), solver="newton-cholesky", tol=1e-12).fit(X, y)
     chances = peer.predict_proba(X)[:, 1]
     noise = 1 / (chances * (1 - chances))
