@@ -61,7 +61,9 @@ def six_groups(rng, is_binary=False):
     make, y = (classifier, rng.binomial(1, expit(link))) if is_binary else (regressor, rng.normal(link))
     model = make("x + arm + (1 | g)").fit(X, y)
     pair = model.marginal_means("arm", pairs=True).p_value.iloc[0]
-    return covers(estimates(model), x=0.5, arm=0, sd=1) | rejects(term=model.terms_.p_value["arm"], pair=pair)
+    alike = make("x + (1 | g)").fit(X, rng.permutation(y)).terms_.p_value["(1 | g)"]
+    found = rejects(term=model.terms_.p_value["arm"], pair=pair, intercepts=alike)
+    return covers(estimates(model), x=0.5, arm=0, sd=1) | found
 
 
 def correlated_slopes(rng):

@@ -245,5 +245,7 @@ def _input_codes(labels: ArrayLike | None, n_columns: int) -> Ints:
         raise InputError(
             f"input_groups must label all {n_columns} columns of X, but its shape is {given.shape}."
         )
+    if given.dtype.kind in "iu" and (given[1:] >= given[:-1]).all():  # as an encoding's many columns are
+        return read_only(np.cumsum(np.diff(given, prepend=given[:1]) > 0, dtype=np.intp))
     numbers: dict[object, int] = {}
     return read_only(np.array([numbers.setdefault(label, len(numbers)) for label in given.tolist()], np.intp))

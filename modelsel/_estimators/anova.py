@@ -105,5 +105,7 @@ def _p_value(first: Maximum, second: Maximum) -> float:
     if not extra or gain < -_NOT_NESTED - larger.has_curves:
         return math.nan
     new = larger.variances.keys() - smaller.variances.keys()
-    at_bounds = min(sum(new.issuperset(larger.variances[name]) for name in new), extra)
-    return ratio_p_value(2 * gain, extra - at_bounds, at_bounds)
+    at_bounds = [name for name in sorted(new) if new.issuperset(larger.variances[name])][:extra]
+    return ratio_p_value(
+        2 * gain, extra - len(at_bounds), [larger.chances.get(name, 0.5) for name in at_bounds]
+    )

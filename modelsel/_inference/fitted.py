@@ -18,6 +18,8 @@ from modelsel._prediction.predictor import Predictor
 from modelsel._search.result import Result
 from modelsel._search.step import Status
 
+_OF_TERMS = pd.Index(["edf", "kappa", "sd", "p_value"])
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Fitted:
@@ -92,8 +94,8 @@ class Fitted:
         kappa, variances = table.to_numpy().T
         sd = np.sqrt(variances * (self.uncertainty.scale if self.uncertainty else math.nan))
         sd *= (self.edf >= VANISHED) | (self.findings is None)
-        table = pd.DataFrame(np.column_stack([self.edf, kappa, sd]), table.index, ["edf", "kappa", "sd"])
-        return table.assign(p_value=self.findings.p_values) if self.findings else table
+        columns = [self.edf, kappa, sd, *([self.findings.p_values] if self.findings else [])]
+        return pd.DataFrame(np.column_stack(columns), table.index, _OF_TERMS[: len(columns)])
 
     def selection_frequency(self) -> pd.Series | None:
         """After a nested search, give the share of the folds that kept each column's most often kept weight."""

@@ -7,6 +7,7 @@ import numpy as np
 from modelsel._data import limits
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.random import Grouped
+from modelsel._inference.terms.tests import chance_to_count
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.rows import TrainingRows
 from modelsel._learners.terms import checked_problem
@@ -23,12 +24,14 @@ class Maximum(NamedTuple):
 
     Attributes:
         variances: The parameters that cannot fall below 0, and the correlations, each with the variances that it needs.
+        chances: For some of those, the chance of adding to a test's statistic under the null. For others it is a half.
         is_integrated, is_approximate: Whether random effects under a link took quadrature, or Laplace's approximation.
     """
 
     log_likelihood: float
     n_parameters: int
     variances: dict[str, tuple[str, ...]]
+    chances: dict[str, float]
     has_curves: bool
     is_integrated: bool
     is_approximate: bool
@@ -54,13 +57,18 @@ def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
         point.value,
         {each.name: each.between for _, each in terms.components(result.kappa, mask)},
     )
+    chances = {
+        each.name: chance_to_count(term.n_effects, False)
+        for term, each in terms.components(result.kappa, mask)
+    }
     if is_curve.any():
         wider = criterion.system.factor(point.gram, point.prior, criterion.integrated | is_curve)
         value += (
             wider.log_determinant() - point.factor.log_determinant() - np.log(decays[is_curve]).sum()
         ) / 2
     for term in (term for term in terms.terms if not isinstance(term, Grouped)):
-        variances |= dict.fromkeys(problem.kappa_names[terms.kappa_of[term]], ())
+        variances |= dict.fromkeys(names := problem.kappa_names[terms.kappa_of[term]], ())
+        chances |= dict.fromkeys(names, chance_to_count(term.n_effects, True))
     if (
         criterion.estimates_loss and point.task.loss.is_likelihood
     ):  # as the negative binomial's, it adds to the variance
@@ -68,4 +76,6 @@ def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
     count = len(point.parameters) - len(criterion.tuned) - int(is_curve.sum()) + problem.n_kappa
     is_integrated = point.position.n_points > 1
     is_approximate = criterion.integrated.any() and not (is_integrated or point.task.has_constant_hessian)
-    return Maximum(-float(value), count, variances, bool(is_curve.any()), is_integrated, bool(is_approximate))
+    return Maximum(
+        -float(value), count, variances, chances, bool(is_curve.any()), is_integrated, bool(is_approximate)
+    )

@@ -12,6 +12,8 @@ from modelsel._linalg.columns import row_slices
 from modelsel._linalg.factors import Restricted, factorize, submatrix
 from modelsel._linalg.mixed import Mixed, scaled_columns
 
+_MOST_PADDED = 4
+
 
 class Eliminated:
     """A factor of the `kept` part of an arrowhead plus a diagonal.
@@ -39,7 +41,7 @@ class Eliminated:
         of_shaft = alone - self._divided_coupling.times(of_border)
         solution = np.empty_like(right)
         solution[self._border] = of_border
-        solution[self._shaft] = of_shaft if self._W is None else self._W.T @ of_shaft
+        solution[self._shaft] = of_shaft if self._W is None else self.W_columns @ of_shaft
         return solution
 
     def inverse_diagonal(self) -> Floats:
@@ -51,6 +53,10 @@ class Eliminated:
     def inverse_entries(self, rows: Ints, columns: Ints) -> Floats:
         """Give single entries of the inverse, without forming more of it than the border's part."""
         places, size, inverse = self._order.places, len(self._shaft), self._schur_inverse
+        if not self.in_border.any():  # as when only random effects are integrated out
+            entries, at = np.zeros(len(rows)), (places[rows] < size) & (places[columns] < size)
+            entries[at] = self._shaft_entries(places[rows[at]], places[columns[at]])
+            return entries
         first, second = np.minimum(places[rows], places[columns]), np.maximum(places[rows], places[columns])
         entries, in_border = np.empty(len(rows)), first >= size
         entries[in_border] = inverse[first[in_border] - size, second[in_border] - size]
@@ -100,15 +106,27 @@ class Eliminated:
         """Give entries of the inverse of the shaft alone."""
         if self._W is None:
             return np.asarray(self._inverse_pivots[rows] * (rows == columns))
-        return np.asarray(self.W_columns[rows].multiply(self.W_columns[columns]) @ self._inverse_pivots)
+        if (padded := self._padded) is None:
+            return np.asarray(self.W_columns[rows].multiply(self.W_columns[columns]) @ self._inverse_pivots)
+        (own, values), (other, factors) = (
+            [each.take(at, axis=1) for each in padded] for at in (rows, columns)
+        )
+        return np.asarray(np.einsum("ai,bi,abi->i", values, factors, own[:, None] == other))
+
+    @cached_property
+    def _padded(self) -> tuple[Ints, Floats] | None:
+        """The places and values of W's columns over the pivots' roots, if all are short. SciPy's indexing is slow."""
+        W, counts = self.W_columns, np.diff(self.W_columns.indptr)
+        if (most := counts.max()) > _MOST_PADDED:
+            return None
+        at = np.minimum(W.indptr[:-1] + (slots := np.arange(most)[:, None]), W.nnz - 1)
+        return W.indices[at], (W.data * np.sqrt(self._inverse_pivots)[W.indices])[at] * (slots < counts)
 
     def _following(self, rows: Ints) -> Mixed:
         """Give rows of `shaft^-1 coupling`, which says how the shaft follows the border."""
         if self._W is None or not self._divided_coupling.sparse_at.size:
             return self._all_following.take(rows)
-        return self._divided_coupling.summed(
-            self.W_columns[rows]
-        )  # all rows of it could be many times larger
+        return self._divided_coupling.summed(self.W_columns[rows])  # all rows could be many times larger
 
     @cached_property
     def _all_following(self) -> Mixed:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -32,7 +33,7 @@ class Offer:
     made_by: type[Any]
     owner: Owner
 
-    @property
+    @cached_property
     def options(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.made_by).parameters
 

@@ -59,6 +59,16 @@ class Category(Input):
             }
         return cls(cells.name, tuple(shares), tuple(shares.values()), ignores_case)
 
+    @classmethod
+    def of_whole_numbers(cls, cells: pd.Series, weights: Floats) -> tuple["Category", Ints]:
+        """Learn and read NumPy's integers in one pass, as the many levels of a grouping often are."""
+        codes, distinct = pd.factorize(cells.to_numpy(), sort=True)
+        has_rows = (shares := np.bincount(codes, weights) / weights.sum()) > 0
+        column = cls(
+            cells.name, tuple(map(str, distinct[has_rows].tolist())), tuple(shares[has_rows].tolist()), True
+        )
+        return column, np.where(has_rows, np.cumsum(has_rows) - 1, -1)[codes]
+
     def in_declared_order(self, cells: pd.Series) -> "Category":
         """Put the levels of a pandas category in its order, and those of numbers by size."""
         if isinstance(cells.dtype, pd.CategoricalDtype):

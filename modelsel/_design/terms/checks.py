@@ -23,7 +23,7 @@ def check_terms(design: Terms, columns: Columns, loss: Loss, is_automatic: bool,
     for term in design.grouped:
         if n_outputs > 1 and not isinstance(term, Random):
             raise InputError(
-                f"{term.text} needs two classes. With more, slopes must be independent and of numbers, as in (x || shop)."
+                f"{term.text} needs two classes. With more, use independent slopes of numbers, as in (x || shop)."
             )
         if is_sample and (isinstance(term, Autoregression) or term.group.cells is not None):
             raise InputError(f"{term.text} needs all rows in one place. Compute Dask's rows first.")

@@ -118,7 +118,10 @@ class Columns:
         return self._read(column) if isinstance(column, Category) else column
 
     def _as_levels(self, name: str) -> Category:
-        return self._read(Category.learn(self.frame[name], self.weights))
+        if (cells := self.frame[name]).dtype.kind not in "iu" or not isinstance(cells.dtype, np.dtype):
+            return self._read(Category.learn(cells, self.weights))
+        column, self.values.codes[name] = Category.of_whole_numbers(cells, self.weights)
+        return column
 
     def _read(self, column: Category) -> Category:
         column = column.in_declared_order(self.frame[column.name])

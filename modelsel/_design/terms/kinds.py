@@ -89,6 +89,11 @@ class Term(Saved, ABC):
         return total
 
     @property
+    def n_effects(self) -> int:
+        """Like how many groups' effects the weights under one of its penalties act. A curve's first few outweigh all."""
+        return 3
+
+    @property
     def n_lines(self) -> int:
         """The number of straight lines that are its simplest effect."""
         return 1

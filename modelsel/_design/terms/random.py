@@ -86,6 +86,10 @@ class Grouped(Term):
     def optional_inputs(self) -> tuple[Input, ...]:
         return self.group.categories
 
+    @property
+    def n_effects(self) -> int:
+        return self.group.n_levels
+
     @abstractmethod
     def components(self, kappa: Floats) -> Iterator[Component]: ...
 
@@ -246,6 +250,10 @@ class Autoregression(Grouped):
     @property
     def entries_per_row(self) -> int:
         return 1 if self.correlation is None else 2
+
+    @property
+    def n_effects(self) -> int:
+        return self.width
 
     @property
     def width(self) -> int:

@@ -98,12 +98,12 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
             information = point.information.diagonal()[point.criterion.tuned.searchsorted(at.start)]
             yield (
                 term,
-                Variance(name, "sd", 0.0, scale * value / math.sqrt(information), term.group.n_levels - 1),
+                Variance(name, "sd", 0.0, scale * value / math.sqrt(information), term.n_effects - 1),
             )
         else:
             changes = scale * (changes + value * in_scale)
             error = float(np.linalg.norm(changes))
-            count: float = (term.width if isinstance(term, Autoregression) else term.group.n_levels) - 1
+            count: float = term.n_effects - 1
             if not is_gaussian or isinstance(
                 term, Autoregression
             ):  # the error then grows faster with the variance

@@ -1,9 +1,11 @@
 """A p-value for each whole term."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
-from scipy.special import chdtrc, comb, fdtrc
+from scipy.special import chdtrc, fdtrc, lambertw
 
 from modelsel._design.terms.random import Autoregression, Grouped
 from modelsel._inference.terms.components import Variance
@@ -17,6 +19,7 @@ from modelsel._runtime.deadline import BudgetSpent, check_time
 _BEYOND_DOUBT = 30.0  # Wald's statistic is below the likelihood ratio's, and from here on stands in for it
 _LEAST_VARIANCE = 1e-7  # of a score, as a share of the largest: less is a direction that other terms have too
 _GROWTH = 3
+_USUAL_BOUND = 2.706  # chi-squared of one degree exceeds it with a chance of a tenth
 
 
 def p_values(posterior: Posterior, variances: list[tuple[Grouped | None, Variance]]) -> Floats:
@@ -35,17 +38,26 @@ def p_values(posterior: Posterior, variances: list[tuple[Grouped | None, Varianc
     return found
 
 
-def ratio_p_value(statistic: float, n_inside: float, n_at_bounds: int) -> float:
+def ratio_p_value(statistic: float, n_inside: int, chances: Sequence[float]) -> float:
     """Give the p-value of twice a log likelihood ratio.
 
-    A variance cannot fall below 0, so under the null it stays there half the time and adds nothing to the statistic
-    (Stram and Lee, 1994).
+    A variance cannot fall below 0, so under the null it adds to the statistic only with its entry of `chances` (Stram
+    and Lee, 1994).
     """
-    counts = np.arange(n_at_bounds + 1)
-    tails = np.where(
-        n_inside + counts > 0, chdtrc(np.maximum(n_inside + counts, 1e-9), max(statistic, 0)), statistic <= 0
-    )
-    return float(comb(n_at_bounds, counts) @ tails / 2.0**n_at_bounds)
+    shares = reduce(np.convolve, ([1 - each, each] for each in chances), np.ones(1))
+    counts = n_inside + np.arange(len(shares))
+    return float(shares @ np.where(counts > 0, chdtrc(counts.clip(1e-9), max(statistic, 0)), statistic <= 0))
+
+
+def chance_to_count(n_effects: float, restricted: bool) -> float:
+    """Give that chance for the variance of so many effects. It is a half only if they are very many.
+
+    It is set so that the test of balanced groups is exact at the 5% level, where the statistic is `n (u - 1 - log u)`
+    and `n u` is chi-squared.
+    """
+    n = n_effects - restricted
+    u = -lambertw(-math.exp(-1 - _USUAL_BOUND / n), -1).real
+    return float(10 * chdtrc(n_effects - 1, n * u))
 
 
 def _tail(statistic: float, count: int, freedom: float) -> float:
@@ -111,11 +123,12 @@ def _of_curve(posterior: Posterior, number: int, at: Ints) -> float:
 def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -> float:
     """The likelihood ratio test against the model without the term."""
     point, criterion = posterior.point, posterior.point.criterion
-    at = posterior.terms.kappa_of[posterior.terms.terms[number]]
+    at = posterior.terms.kappa_of[term := posterior.terms.terms[number]]
+    chances = [chance_to_count(term.n_effects, criterion.restricted)] * (at.stop - at.start)
     wald = max((each.estimate / each.error) ** 2 if each.error > 0 else 0.0 for each in own)
-    wald *= not isinstance(posterior.terms.terms[number], Autoregression)  # its variance may be the noise's
+    wald *= not isinstance(term, Autoregression)  # its variance may be the noise's
     if wald > _BEYOND_DOUBT or posterior.has_vanished[at].all():
-        return ratio_p_value(wald, 0, at.stop - at.start)
+        return ratio_p_value(wald, 0, chances)
     kappa, mask = point.position.kappa, criterion.mask & (posterior.owners != number)
     try:
         check_time()
@@ -124,4 +137,4 @@ def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -
             check_time()
     except BudgetSpent:
         return math.nan
-    return ratio_p_value(2 * (smaller.point.value - point.value), 0, at.stop - at.start)
+    return ratio_p_value(2 * (smaller.point.value - point.value), 0, chances)

@@ -235,11 +235,24 @@ class Laplace:
             change = start.precision * start._cost * math.log(self._cost / start._cost)
             return start.value + change + self._log_ratio - start._log_ratio
         value = self.precision * self.cost.value
-        if not criterion.restricted and declares(loss, "log_density"):
-            value += float(self._constants(loss, self.position.dispersion)[0].sum())
+        if (
+            start
+            and start.criterion is criterion
+            and np.array_equal(start._noise, self._noise)
+            and "_constant" in vars(start)
+        ):
+            self._constant = start._constant
+        value += self._constant
         return value + (
             self._integral.value - self.prior.log_determinant / 2 if self._integral else self._log_ratio
         )
+
+    @cached_property
+    def _constant(self) -> float:
+        """The part of minus the log density that only the noise's parameters change."""
+        if self.criterion.restricted or not declares(self.task.loss, "log_density"):
+            return 0.0
+        return float(self._constants(self.task.loss, self.position.dispersion)[0].sum())
 
     @cached_property
     def _integral(self) -> Integral | None:

@@ -18,7 +18,7 @@ from modelsel._objective.sample import Sample
 from modelsel._problem.marginal.prior import Prior
 
 # The points along each dimension, for ever finer rules, by the number of dimensions.
-_POINTS = {1: (5, 11, 23, 47, 95), 2: (3, 7, 13, 25), 3: (3, 5, 9)}
+_POINTS = {1: (5, 11, 23, 47, 95), 2: (4, 8, 15, 25), 3: (4, 6, 9)}
 _LITTLE_WORK, _MOST_WORK = 5e4, 4e7  # rows times points
 _AT_ONCE = 2**15  # rows times points, which then stay in the processor's cache
 
