@@ -191,6 +191,34 @@ def estimate_parameters(probe: Probe) -> None:
         hessian(settled)
 
 
+def log_density(probe: Probe) -> None:
+    """Check that the density follows the outputs as the loss does. Its constants would need a distribution."""
+    if not declares(probe.part, "log_density"):
+        return
+    outputs, targets, shares = (probe.example[name] for name in ("outputs", "targets", "shares"))
+    weights, dispersion = shares / shares.min(), 1.0 if probe.part.is_likelihood else 0.7
+    densities, values = [], []
+    for each in (outputs.clip(-8, 8), outputs.clip(-8, 8) / 2):
+        answer = probe.attempt("log_density", each.copy(), targets.copy(), weights.copy(), dispersion)
+        densities.append(probe.numbers("log_density", answer, [weights.shape]))
+        values.append(-weights * probe.call("value", outputs=each) / dispersion)
+    source = "the change of -weights * value / dispersion between the same outputs"
+    probe.equal(
+        "log_density changes with the outputs, and", np.subtract(*densities), np.subtract(*values), source
+    )
+
+
+def free_parameters(probe: Probe) -> None:
+    if declares(probe.part, "free_parameters"):
+        moved = np.asarray(probe.attempt("free_parameters")) + 0.3
+        other = probe.of(probe.attempt("with_free_parameters", moved.copy()))
+        other.equal(
+            "free_parameters", other.attempt("free_parameters"), moved, "what with_free_parameters got"
+        )
+        hessian(other)
+        log_density(other)
+
+
 def _is_declared(loss: Loss, name: str) -> bool:
     """Tell whether the loss sets this attribute. The default promises nothing: `targets` may refuse more."""
     return any(name in vars(each) for each in type(loss).__mro__ if each is not Loss)

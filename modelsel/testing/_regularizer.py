@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.protocols import check_declarations, declares
 from modelsel._interfaces.regularizer import Regularizer
@@ -123,10 +123,50 @@ def is_quadratic(probe: Probe) -> None:
         weights, kappa = probe.example["weights"], probe.example["kappa"]
         # A quadratic form has the same Hessian everywhere, so one from other weights must give its value.
         elsewhere = {"weights": probe.example["tangent"], "tangent": weights}
-        units = np.eye(len(kappa))
-        terms = [weights @ probe.call("hessian_product", kappa=unit, **elsewhere) / 2 for unit in units]
+        is_linear = ~_marks(probe, "nonlinear_kappa", len(kappa))
+
+        def form(at: Floats) -> float:
+            return float(weights @ probe.call("hessian_product", kappa=at, **elsewhere) / 2)
+
+        rest = 0.0 if is_linear.all() else form(kappa * ~is_linear)
+        terms = [form(kappa * ~is_linear + unit) - rest for unit in np.eye(len(kappa))[is_linear]]
         source = "the sum of kappa_i * w' P_i w, with P_i from hessian_product"
-        probe.equal("is_quadratic is True, but value", probe.call("value"), kappa @ terms, source)
+        probe.equal(
+            "is_quadratic is True, but value", probe.call("value"), rest + kappa[is_linear] @ terms, source
+        )
+
+
+def random_effects(probe: Probe) -> None:
+    if (marks := _marks(probe, "random_effects", len(probe.example["weights"]))).any():
+        hessian_product(probe)
+        if (probe.products("hessian_product").diagonal()[marks] <= 0).any():
+            probe.fail("random_effects", f"gives {show(marks)}, but some of those weights have no penalty.")
+
+
+def sparse_hessian(probe: Probe) -> None:
+    if not declares(probe.part, "sparse_hessian"):
+        return
+    hessian_product(probe)
+    kappa, layout = probe.example["kappa"], probe.example["layout"]
+    matrix, derivatives, inverse, logs = probe.attempt("sparse_hessian", kappa.copy(), layout)
+    probe.equal(
+        "sparse_hessian", dense := matrix.toarray(), probe.products("hessian_product"), "hessian_product"
+    )
+    probe.derivative(
+        "sparse_hessian's derivatives",
+        derivatives.toarray().T,
+        "its entries in kappa",
+        lambda moved: probe.attempt("sparse_hessian", moved, layout)[0].data,
+        kappa,
+        np.eye(len(kappa)),
+    )
+    entries, block = matrix.tocoo(), np.ix_(*[np.diff(matrix.indptr) > 0] * 2)
+    whole = np.zeros_like(dense)
+    whole[block] = np.linalg.inv(dense[block])
+    probe.equal("sparse_hessian's inverse", inverse, whole[entries.row, entries.col], "a dense inverse")
+    probe.equal(
+        "sparse_hessian's logs", np.sum(logs), np.linalg.slogdet(dense[block])[1], "a dense determinant"
+    )
 
 
 def is_separable(probe: Probe) -> None:
@@ -213,6 +253,13 @@ def zeroing_kappa(probe: Probe) -> None:
         np.where(finite, expected, 0),
         "a bisection with proximal",
     )
+
+
+def _marks(probe: Probe, method: str, size: int) -> Bools:
+    marks = np.asarray(probe.attempt(method, probe.example["layout"]))
+    if marks.shape != (size,) or marks.dtype != bool:
+        probe.fail(method, f"must return {size} truth values, not {show(marks)}.")
+    return marks
 
 
 def _labels(probe: Probe) -> Ints | None:

@@ -82,3 +82,31 @@ def test_bad_terms_are_refused_before_any_fit(fit_claims, options, cause):
     assert ran.status == 2
     assert cause in ran.err
     assert "baseline" not in ran.err
+
+
+def test_anova_gives_the_table_of_python(modelsel, fit_claims, claims):
+    terms = ["1", "Age", "Age + (1 | shop)"]
+    options = [part for each in terms for part in ("--terms", each.lower())]
+    command = ["anova", "claims.csv", "--target", "n", "--exposure", "years", *options]
+    models = {each: ms.AdaptiveRegressor(terms=each, loss="poisson", exposure="years") for each in terms}
+    found = pd.DataFrame(modelsel(*command, "--json").answer).T.astype(float)
+    assert_allclose(found, ms.anova(models, claims, claims["n"].to_numpy()), rtol=1e-6)
+    assert f"{found['aic'].iloc[2]:.2f}" in modelsel(*command).out
+    assert "'auto'" in modelsel(*command, "--terms", "auto").refusal
+
+
+def test_a_saved_mixed_model_gives_its_means_its_parts_and_the_population(modelsel, fit_claims):
+    terms = "sex + log(Age) + (years | shop)"
+    ran = fit_claims("--terms", terms, "--out", "model.json", "--report", "report.html")
+    assert all("cor(Intercept, years | shop)" in each for each in (ran.out, Path("report.html").read_text()))
+    assert "<h2>Residuals" in Path("report.html").read_text()
+    model, new = ms.load("model.json"), pd.DataFrame({"sex": ["f"], "Age": [30], "years": [1.5]})
+    found = pd.DataFrame(modelsel("means", "model.json", "sex", "--pairs", "--json").answer).T
+    assert_allclose(found, model.marginal_means("sex", pairs=True))
+    assert "needs a category" in modelsel("means", "model.json", "Age").refusal
+
+    new.to_csv("new.csv", index=False)
+    ran = modelsel("predict", "model.json", "new.csv", "--contributions", "--interval", 0.9, "--of", "mean")
+    expected = [model.predict(new)[:, None], model.predict_interval(new, of="mean"), model.contributions(new)]
+    assert_allclose(pd.read_csv(io.StringIO(ran.out)), np.hstack(expected))
+    assert "no column 'shop'" in ran.err

@@ -53,3 +53,20 @@ def test_a_comparison_shows_each_paired_difference():
     comparison = ms.compare(ms.resample(PROBLEM, 3), {"a": "obs", "fails": ms.strategy("obs", unit="hidden")})
     drawn = comparison.plot().collections[0].get_offsets()[::2, 0]
     assert drawn.tolist() == comparison.runs.eval("test_error - baseline_error")[::2].tolist()
+
+
+def test_terms_show_their_effects_and_residuals_also_when_loaded(tmp_path):
+    table = pd.DataFrame(X[:, :2], columns=["a", "b"]).assign(g=np.arange(60) % 6)
+    model = ms.AdaptiveRegressor(terms="s(a) + (b | g)").fit(table, Y)
+    ms.save(model, tmp_path / "model.json")
+    for each in (model, ms.load(tmp_path / "model.json")):
+        first = each.plot(kind="effects")
+        assert [ax.get_title() for ax in first.figure.axes if ax.get_title()][:2] == [
+            "s(a)",
+            "Intercept in (b | g)",
+        ]
+        assert first.lines[0].get_ydata() == pytest.approx(model.effect("s(a)")["effect"].to_numpy())
+        assert len(each.plot(kind="residuals").figure.axes) == 2
+    assert len(model.plot(kind="residuals").collections[0].get_offsets()) == 60
+    with pytest.raises(ms.InputError, match="terms="):
+        ms.AdaptiveRegressor(ms.Linear()).fit(X, Y).plot(kind="effects")

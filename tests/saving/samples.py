@@ -151,7 +151,7 @@ def fitted(kind):
         "plugin": (ms.AdaptiveRegressor(candidates=[Bumps(8)]), y),
         "terms": (
             ms.AdaptiveRegressor(
-                terms="town + sex:a + te(a, b, k=4) + s(opens, period=1, k=4) + s(waited, k=3) + offset(sex)"
+                terms="factor(size) + sex:a + te(a, b, k=4) + s(opens, period=1, k=4) + s(waited, k=3) + offset(sex)"
             ),
             y,
         ),
@@ -164,7 +164,7 @@ def fitted(kind):
         ),
         "terms-mixed": (
             ms.AdaptiveRegressor(
-                terms="sex * log(b) + s(a, by=noise, k=4) + (a | town) + (1 | size:sex) + ar1(placed, by=size)"
+                terms="sex * log(b) + s(a, by=noise, k=4) + (a | size) + (1 | shop:sex) + ar1(placed, by=sex)"
             ),
             y + np.sin(15 * X["a"]) / 2,
         ),

@@ -83,3 +83,10 @@ def test_the_samples_hold_every_kind_of_feature_member_column_and_term():
 def kinds_in(version):
     for path in (HERE / f"version-{version}").glob("*.json"):
         yield from re.findall(r'"kind": "([^"]*)"', path.read_text())
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_number_in_by_keeps_meaning_levels_in_an_earlier_file(version):
+    assert (
+        "s(placed, by=factor(sex), k=5)" in ms.load(HERE / f"version-{version}" / "terms-counts.json").terms
+    )

@@ -81,6 +81,13 @@ FAULTS = {
     "no dispersion": (HUBER, "measure_dispersion", lambda f, y, shares: 0.0),
     "a number for a loss": (HUBER, "estimate_parameters", lambda *given: 1.5),
     "never settled": (ms.Tweedie(), "estimate_parameters", lambda *given: planted(*FAULTS["never settled"])),
+    "density without its dispersion": (
+        HUBER,
+        "log_density",
+        lambda f, y, weights, _: -weights * HUBER.value(f, y),
+    ),
+    "parameter ignored": (ms.Tweedie(), "free_parameters", lambda: np.zeros(1)),
+    "a bias among the groups": (DECAY, "random_effects", lambda layout: layout.layer >= 0),
     "diagonal only": (SOFTMAX, "hessian", lambda f, y: SOFTMAX.hessian(f, y).diagonal(axis1=1, axis2=2)),
     "penalized bias": (DECAY, "value", lambda w, k, layout: DECAY.value(w, k, layout) + w[-1] ** 2),
     "halved gradient": (ELIMINATION, "gradient", lambda *given: ELIMINATION.gradient(*given) / 2),
@@ -105,6 +112,7 @@ NOT_TWO_NUMBERS = {
     "a number for a loss": "must return a Loss, not 1.5",
     "never settled": "must return the loss itself",
     "start at zero": "must be above 0, but is [0., 0.]",
+    "a bias among the groups": "some of those weights have no penalty",
     "crash": "raised IndexError",
 }
 

@@ -9,7 +9,15 @@ import modelsel as ms
 from modelsel import testing
 
 DIFFERENCES = np.diff(np.eye(11), axis=0)
-NEWER_LOSSES = ["gamma", "tweedie", "negative-binomial", "quantile", ms.Tweedie(1.9), ms.Quantile(0.05)]
+NEWER_LOSSES = [
+    "binomial",
+    "gamma",
+    "tweedie",
+    "negative-binomial",
+    "quantile",
+    ms.Tweedie(1.9),
+    ms.Quantile(0.05),
+]
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ class Term(Saved, ABC):
 
     @property
     def n_effects(self) -> int:
-        """Like how many groups' effects the weights under one of its penalties act. A curve's first few outweigh all."""
+        """How many groups' effects the weights under one penalty act like. Only a curve's first few count."""
         return 3
 
     @property

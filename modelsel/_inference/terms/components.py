@@ -12,9 +12,11 @@ from modelsel._design.terms.random import Autoregression, Correlated, Grouped
 from modelsel._inference.freedom import MOST_BIAS
 from modelsel._inference.terms.posterior import Posterior
 from modelsel._interfaces import capabilities
+from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 
 _STEP = 1e-5
+_FAINT = 0.5  # of a weight that the data determine
 _SINGULAR = 0.02  # as a standard deviation, in standard errors of one level's effect
 _NO_NOISE = 1e-3  # of a series' variance
 _SPARE_FREEDOM, _REST_FREEDOM = 10, 60
@@ -56,8 +58,12 @@ class Variance:
             return self.estimate, *np.tanh(np.arctanh(np.clip(self.estimate, -1 + 1e-15, 1 - 1e-15)) + reach)
         total = max(self.error * math.sqrt(self.count / 2), self.estimate) if self.error > 0 else math.nan
         count = 2 * (total / self.error) ** 2 if self.error > 0 else math.nan
-        unbiased = total / (1 - np.clip(self.bias / total, 0, MOST_BIAS))
-        ends = self.estimate - total + unbiased * count / chdtri(count, (1 + level * np.array([-1, 1])) / 2)
+        rest = 1 - np.clip(self.bias / total, 0, MOST_BIAS)
+        ends = (
+            self.estimate
+            - total
+            + total * count / chdtri(max(rest * count, 1), (1 + level * np.array([-1, 1])) / 2)
+        )
         ends = 2 * self.estimate - ends[::-1] if self.is_rest else ends
         values = np.array(
             [self.estimate, np.clip(ends[0], 0, self.estimate) if self.estimate else 0, ends[1]]
@@ -69,22 +75,14 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
     """Give each with its term. The noise has none."""
     point, terms, scale = posterior.point, posterior.terms, posterior.scale
     kappa, mask, task = point.position.kappa, point.criterion.mask, point.task
-    (in_kappa, in_scale), is_gaussian = posterior.directions, capabilities.is_squared_error(task.loss)
-    shifts = posterior.freedom.shifts if posterior.freedom else 0 * in_scale
-    has_series = (
-        is_gaussian
-        and posterior.is_tuned
-        and any(
-            isinstance(term, Autoregression) and not is_singular(posterior, term) for term in terms.grouped
-        )
-    )
+    (in_kappa, in_scale), of_series = posterior.directions, 0.0
     nearby = [
         [each.value for _, each in terms.components(kappa * np.exp(_STEP * way), mask)] for way in in_kappa.T
     ]
     for (term, (name, value, between)), moved in zip(
         terms.components(kappa, mask), np.transpose(nearby), strict=True
     ):
-        changes, at = (moved - value) / _STEP, terms.kappa_of[term]
+        changes = (moved - value) / _STEP
         if not posterior.is_tuned:
             yield term, Variance(name, "cor" if between else "sd", value * (1 if between else scale))
         elif between:
@@ -94,36 +92,57 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
                 else np.linalg.norm(changes) / max(1 - value**2, 1e-15)
             )
             yield term, Variance(name, "cor", value, float(error))
-        elif posterior.has_vanished[at].all():
-            information = point.information.diagonal()[point.criterion.tuned.searchsorted(at.start)]
-            yield (
-                term,
-                Variance(name, "sd", 0.0, scale * value / math.sqrt(information), term.n_effects - 1),
-            )
         else:
-            changes = scale * (changes + value * in_scale)
-            error = float(np.linalg.norm(changes))
-            count: float = term.n_effects - 1
-            if not is_gaussian or isinstance(
-                term, Autoregression
-            ):  # the error then grows faster with the variance
-                count = min(count, 2 * (scale * value / (error or 1)) ** 2 + _SPARE_FREEDOM)
-            yield term, Variance(name, "sd", scale * value, error, count, float(changes @ shifts))
+            of_series += (
+                scale * value * (isinstance(term, Autoregression) and not is_singular(posterior, term))
+            )
+            yield term, _of_groups(posterior, term, name, scale * value, scale * (changes + value * in_scale))
+    is_gaussian = capabilities.is_squared_error(task.loss)
     for noise in Variance.of_noise(task.loss, scale * task.data.total_weight / (1 + is_gaussian)):
         error, count = noise.estimate * float(np.linalg.norm(in_scale)), max(posterior.residual_df, 1)
-        noise = attrs.evolve(noise, error=error, count=count, bias=noise.estimate * float(in_scale @ shifts))
-        yield None, _beside_a_series(noise, posterior) if has_series else noise
+        if (
+            is_gaussian and of_series
+        ):  # near 0 the likelihood is flat in the noise's log, but the information is not
+            error = min(
+                max(error, noise.estimate * posterior.error_of_log_scale), (noise.estimate + of_series) / 2
+            )
+            count = min(count, 2 * (noise.estimate / error) ** 2 + _REST_FREEDOM)
+            yield None, attrs.evolve(noise, error=error, count=count, is_rest=True)
+        else:
+            yield (
+                None,
+                attrs.evolve(
+                    noise, error=error, count=count, bias=_bias(posterior, noise.estimate * in_scale)
+                ),
+            )
 
 
-def _beside_a_series(noise: Variance, posterior: Posterior) -> Variance:
-    """Near 0 the likelihood is flat in the noise's log, so only the information can tell how large it may be."""
-    error = max(noise.error, noise.estimate * posterior.error_of_log_scale)
-    return attrs.evolve(
-        noise,
-        error=error,
-        count=min(noise.count, 2 * (noise.estimate / error) ** 2 + _REST_FREEDOM),
-        is_rest=True,
+def _of_groups(posterior: Posterior, term: Grouped, name: str, value: float, changes: Floats) -> Variance:
+    """`changes` are those of the variance along the posterior's directions."""
+    point, at = posterior.point, posterior.terms.kappa_of[term]
+    count: float = term.n_effects - point.criterion.restricted
+    error, bias, own = (
+        float(np.linalg.norm(changes)),
+        _bias(posterior, changes),
+        point.criterion.tuned.searchsorted(at.start),
     )
+    if point.criterion.is_strength[own] and (determined := point.determined[own]) < _FAINT:
+        # Its log then has next to no curvature, so this is the error of the variance itself.
+        error = value / math.sqrt(point.information[own, own])
+        left = point.determined_weights[posterior.owners == posterior.terms.terms.index(term)].sum() / max(
+            determined, 1e-300
+        )
+        bias = 0.0 if point.criterion.restricted else (1 - left) * error * math.sqrt(count / 2)
+        value *= not posterior.has_vanished[at].all()
+    elif isinstance(term, Autoregression) or not capabilities.is_squared_error(point.task.loss):
+        count = min(
+            count, 2 * (value / (error or 1)) ** 2 + _SPARE_FREEDOM
+        )  # the error grows faster with the variance
+    return Variance(name, "sd", value, error, count, bias)
+
+
+def _bias(posterior: Posterior, changes: Floats) -> float:
+    return float(changes @ posterior.freedom.shifts) if posterior.freedom else 0.0
 
 
 def is_singular(posterior: Posterior, term: Grouped) -> bool:

@@ -189,10 +189,7 @@ class Posterior:
     @property
     def error_of_log_scale(self) -> float:
         """By the average information, under the squared loss."""
-        point = self.point
-        count = len(point.criterion.tuned)
-        if point.criterion.has_dispersion:
-            return math.sqrt(_inverse(point.information[: count + 1, : count + 1])[count, count])
+        point = self._restricted
         slopes = point.sizes / (2 * point.precision * max(point.cost.value, 1e-300))
         return math.sqrt(slopes @ _inverse(point.information) @ slopes + 2 / max(self.residual_df, 1))
 
@@ -262,9 +259,14 @@ class Posterior:
     @cached_property
     def _curves(self) -> Laplace | None:
         """The restricted likelihood, if it has tuned any penalty that is not a random effect's."""
-        point, criterion = self.point, self.point.criterion
+        point = self.point
         if not self.is_tuned or self.is_of_groups.all() or point.point.error <= point.task.rounding_error:
             return None
+        return self._restricted
+
+    @cached_property
+    def _restricted(self) -> Laplace:
+        point, criterion = self.point, self.point.criterion
         if criterion.restricted:
             return point
         return laplace_at(criterion.systems, point.position.kappa, criterion.mask, fit_of(point), True)

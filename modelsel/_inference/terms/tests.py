@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import islice
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, lambertw
+from scipy.special import chdtrc, chdtri, fdtrc
 
 from modelsel._design.terms.random import Autoregression, Grouped
 from modelsel._inference.terms.components import Variance
@@ -19,7 +20,7 @@ from modelsel._runtime.deadline import BudgetSpent, check_time
 _BEYOND_DOUBT = 30.0  # Wald's statistic is below the likelihood ratio's, and from here on stands in for it
 _LEAST_VARIANCE = 1e-7  # of a score, as a share of the largest: less is a direction that other terms have too
 _GROWTH = 3
-_USUAL_BOUND = 2.706  # chi-squared of one degree exceeds it with a chance of a tenth
+_MOST_STEPS = 300
 
 
 def p_values(posterior: Posterior, variances: list[tuple[Grouped | None, Variance]]) -> Floats:
@@ -56,8 +57,8 @@ def chance_to_count(n_effects: float, restricted: bool) -> float:
     and `n u` is chi-squared.
     """
     n = n_effects - restricted
-    u = -lambertw(-math.exp(-1 - _USUAL_BOUND / n), -1).real
-    return float(10 * chdtrc(n_effects - 1, n * u))
+    u = chdtri(n_effects - 1, 0.05) / n
+    return float(0.05 / chdtrc(1, n * (u - 1 - math.log(u))))
 
 
 def _tail(statistic: float, count: int, freedom: float) -> float:
@@ -133,8 +134,11 @@ def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -
     try:
         check_time()
         start = laplace_at(criterion.systems, kappa, mask, fit_of(point), criterion.restricted)
-        for smaller in Ascent(2e-3 * (1 + wald), quadrature=point.position.n_points > 1).climb(start):  # noqa: B007
+        climb = Ascent(2e-3 * (1 + wald), quadrature=point.position.n_points > 1).climb(start)
+        for smaller in islice(climb, _MOST_STEPS):  # noqa: B007
             check_time()
+        if next(climb, None):
+            return math.nan
     except BudgetSpent:
         return math.nan
     return ratio_p_value(2 * (smaller.point.value - point.value), 0, chances)

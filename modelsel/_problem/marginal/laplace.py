@@ -315,4 +315,10 @@ class Laplace:
         rows = np.array([self._constants(*each) for each in self._nearby])
         constants, scores = ((rows[::2] - rows[1::2]) / (2 * _STEP)).swapaxes(0, 1)
         counts = self.point.sample.shares * self.precision if self.task.loss.is_likelihood else 1
-        return constants.sum(axis=1), scores / counts @ scores.T
+        information = scores / counts @ scores.T
+        if (
+            self.criterion.has_dispersion
+        ):  # far from the maximum, the squared scores overstate it without bound
+            most = max(self.precision * self.point.error, self.task.data.n_rows)
+            information *= min(most / max(information[0, 0], 1e-300), 1)
+        return constants.sum(axis=1), information

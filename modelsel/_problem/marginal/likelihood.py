@@ -109,7 +109,7 @@ def laplace_at(
 ) -> Laplace:
     """The full likelihood takes its outer weights from `start`, or else from the mode of all weights."""
     task, earlier = systems.task, state_of(start).marginal if isinstance(start, Fit) else None
-    if not restricted and earlier is None:
+    if not restricted and (earlier is None or not np.array_equal(earlier.criterion.mask, mask)):
         earlier = laplace_at(systems, kappa, mask, start, restricted=True)
     criterion = Criterion(systems, mask, restricted)
     if earlier is not None:
