@@ -1,19 +1,15 @@
-"""Additive and mixed models beside R's mgcv and lme4, on simulations whose truth is known.
+"""Additive models beside R's mgcv, on simulations whose truth is known. It needs R with mgcv and jsonlite.
 
-It needs Rscript with both packages: on the PATH, or named in the variable RSCRIPT. Everything runs on one
-thread, and the times leave out starting R and reading files.
+Everything runs on one thread, and the times leave out starting R and reading files.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from r import run_r
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
@@ -51,9 +47,6 @@ CASES = {
     "a curve by level": Case(4000, "squared", "f + s(x2, by=f)", "f + s(x2, by=f)"),
     "curves and 200 levels": Case(4000, "squared", f"{CURVES} + re(g)", f"{CURVES} + s(g, bs='re')", 200),
     "many rows": Case(300_000, "squared"),
-    "random slopes": Case(40_000, "squared", "x0 + re(g) + re(x0, by=g)", "x0 + (x0 || g)", 4000),
-    "crossed effects": Case(40_000, "squared", "x0 + re(g) + re(h)", "x0 + (1 | g) + (1 | h)", 2000),
-    "two classes, 2,000 levels": Case(40_000, "logistic", "x0 + re(g)", "x0 + (1 | g)", 2000),
 }
 
 
@@ -64,10 +57,7 @@ def truth(case, X, rng):
         "s(x0)": lambda: rng.uniform(0.1, 0.3) * (2 * np.sin(np.pi * X.x0) + np.exp(2 * X.x1) + peaks - 8),
         "te(": lambda: 2 * np.exp(-(((X.x0 - rng.uniform(0.2, 0.8)) / 0.3) ** 2) - ((X.x1 - 0.4) / 0.4) ** 2),
         "by=f": lambda: np.choose(X.f.cat.codes, [peaks / 5, np.sin(np.pi * X.x2), X.x2]),
-        "x0 +": lambda: X.x0 - 0.5,
         "re(g)": lambda: rng.normal(0, 0.5, case.levels)[X.g],
-        "by=g": lambda: rng.normal(0, 0.7, case.levels)[X.g] * X.x0,
-        "re(h)": lambda: rng.normal(0, 0.3, 500)[X.h],
         "exposure": lambda: np.log(X.t),
     }
     return np.asarray(sum(part() for text, part in by_term.items() if text in case.ours))
@@ -106,43 +96,17 @@ def with_modelsel(case, X, y, new):
 
 
 def with_r(case, X, y, new):
-    """The same for mgcv or lme4, with the seconds of their usual and their quick fit. lme4 has no intervals."""
-    formula, family = f"y ~ {case.theirs}", FAMILIES[case.loss]
-    if "|" not in formula:
-        package, usual = "mgcv", f"gam({formula}, {family}, rows, method='REML')"
-        quick = f"bam({formula}, {family}, rows, discrete=TRUE)"
-        usual = usual if case.rows <= MOST_ROWS_FOR_GAM else None
-    elif case.loss == "squared":
-        package, usual, quick = "lme4", f"lmer({formula}, rows)", None
-    else:
-        package, usual = "lme4", f"glmer({formula}, rows, {family})"
-        quick = f"glmer({formula}, rows, {family}, nAGQ=0)"
-    script = [f"suppressMessages(library({package}))", "seconds <- c(usual=NA, quick=NA)"]
-    script += [
-        f"{name} <- transform(read.csv('{name}.csv'), f=factor(f), g=factor(g))" for name in ("rows", "new")
-    ]
-    script += [
-        f"seconds['{name}'] <- system.time(fitted <- {call})['elapsed']"
-        for name, call in (("quick", quick), ("usual", usual))
-        if call
-    ]
-    script += [
-        "found <- predict(fitted, new, se.fit=TRUE)"
-        if package == "mgcv"
-        else "found <- list(predict(fitted, new), NA)"
-    ]
-    script += [
-        "write.csv(cbind(found[[1]], found[[2]], seconds['usual'], seconds['quick']), row.names=FALSE)"
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        X.assign(y=y).to_csv(Path(folder, "rows.csv"), index=False)
-        new.to_csv(Path(folder, "new.csv"), index=False)
-        Path(folder, "fit.R").write_text("\n".join(script))
-        environment = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-        command = [os.environ.get("RSCRIPT", "Rscript"), "fit.R"]
-        printed = subprocess.check_output(command, cwd=folder, env=environment, text=True)
-    link, error, usual_seconds, quick_seconds = np.genfromtxt(printed.splitlines()[1:], delimiter=",").T
-    return link, link - 1.96 * error, link + 1.96 * error, usual_seconds[0], quick_seconds[0]
+    """The same for mgcv, with the seconds of `gam` and of `bam`."""
+    arguments = f"y ~ {case.theirs}, {FAMILIES[case.loss]}, rows"
+    script = f"""
+        suppressMessages(library(mgcv))
+        rows$g <- factor(rows$g); new$g <- factor(new$g)
+        quick <- system.time(fitted <- bam({arguments}, discrete=TRUE))[['elapsed']]
+        usual <- if (nrow(rows) <= {MOST_ROWS_FOR_GAM}) system.time(fitted <- gam({arguments}, method='REML'))[['elapsed']]
+        answer <- list(lapply(predict(fitted, new, se.fit=TRUE), as.vector), list(usual, quick))"""
+    found, (usual, quick) = run_r(script, rows=X.assign(y=y), new=new)
+    link, error = np.array([found["fit"], found["se.fit"]])
+    return link, link - 1.96 * error, link + 1.96 * error, usual or np.nan, quick
 
 
 def measure(case, seed):
@@ -150,15 +114,13 @@ def measure(case, seed):
     figures = []
     for fit in (with_modelsel, with_r):
         predicted, lower, upper, *seconds = fit(case, X, y, new)
-        covered = np.nan if np.isnan(lower).any() else np.mean((lower < link) & (link < upper))
+        covered = np.mean((lower < link) & (link < upper))
         figures += [np.mean(np.square(predicted - link)), covered, *seconds]
     return figures
 
 
 if __name__ == "__main__":
-    print(
-        "case: error over R's (worst draw); our coverage, R's; our seconds, over R's usual and quick fit (worst)"
-    )
+    print("case: error over R's (worst draw); our coverage, R's; our seconds, over gam's and bam's (worst)")
     with threadpool_limits(1):
         measure(CASES["four curves"], 0)  # R's times leave out loading its packages too
         for name in sys.argv[1:] or CASES:

@@ -123,9 +123,9 @@ class Adaptive(Fittable):
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """Give the coefficients of the plain terms, or those of `Linear()`, with their intervals.
 
-        Plain terms have no penalty, so without other terms the table is that of a GLM. The coefficients of
-        `Linear()` are shrunk toward 0, and have no p-values. They have standard errors only for up to 500
-        weights, and not under a lasso.
+        Plain terms have no penalty, so without other terms and with even noise the table is that of a GLM. The
+        coefficients of `Linear()` are shrunk toward 0, and have no p-values. They have standard errors only for up to
+        500 weights, and not under a lasso.
 
         Parameters
         ----------
@@ -147,7 +147,7 @@ class Adaptive(Fittable):
         >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
         >>> model = ms.AdaptiveRegressor(terms="bmi + bp").fit(X, y)
         >>> print(model.coefficients().loc["bmi"].round(2).tolist())
-        [8.52, 0.7, 7.13, 9.9, 0.0]
+        [8.52, 0.72, 7.1, 9.94, 0.0]
         """
         return estimates.coefficients(fitted_of(self), level)
 

@@ -54,8 +54,8 @@ class Eliminated:
         """Give single entries of the inverse, without forming more of it than the border's part."""
         places, size, inverse = self._order.places, len(self._shaft), self._schur_inverse
         if not self.in_border.any():  # as when only random effects are integrated out
-            entries, at = np.zeros(len(rows)), (places[rows] < size) & (places[columns] < size)
-            entries[at] = self._shaft_entries(places[rows[at]], places[columns[at]])
+            entries, inside = np.zeros(len(rows)), (places[rows] < size) & (places[columns] < size)
+            entries[inside] = self._shaft_entries(places[rows[inside]], places[columns[inside]])
             return entries
         first, second = np.minimum(places[rows], places[columns]), np.maximum(places[rows], places[columns])
         entries, in_border = np.empty(len(rows)), first >= size

@@ -64,6 +64,11 @@ class Diagnosis:
             return False
         some, tails = slice(None, None, 1 + len(self._outputs) // _ROWS_FOR_UNEVENNESS), []
         sizes = _ranks(np.abs(self._pearson[some] - np.median(self._pearson[some])))
+        if (
+            self._loss.support == "non-negative"
+        ):  # the share of zeros moves the ranks, but not the mean square
+            squares = np.square(self._pearson[some])
+            sizes = (squares - squares.mean()) / (squares.std() or 1)
         shared = dict.fromkeys(
             each for term in self._kept if not isinstance(term, Grouped) for each in term.inputs
         )

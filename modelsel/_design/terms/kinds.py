@@ -128,7 +128,9 @@ class Plain(Term):
     def block(self, values: Values) -> Block:
         factors = [values.filled(column) for column in self.inputs if isinstance(column, Number)]
         if len(factors) == len(self.inputs):
-            return Block(np.asarray(reduce(np.multiply, factors, np.ones(values.n_rows)))[:, None])
+            return Block(
+                np.asarray(reduce(np.multiply, factors, np.ones(values.n_rows)), np.float64)[:, None]
+            )
         places = self._places[self.cells_of(values)]
         return Block(
             reduce(np.multiply, factors, 1.0 * (places >= 0))[:, None], np.maximum(places, 0)[:, None]

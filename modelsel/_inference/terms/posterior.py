@@ -34,7 +34,7 @@ _FEW_WEIGHTS, _MOST_WORK = (
 )  # the outer weights that get differences: so many, or so many over the rows
 _MOST_CHANGES = 2e6
 _VAGUE, _PLAUSIBLE = 1e-3, 0.25  # the precision of a prior on each log kappa
-_CLEAR_CHANGE = 0.15  # of a standard error: with less, a mixed model keeps those of its own likelihood
+_CLEAR_CHANGE = 0.15  # of a standard error: with less, a model keeps those of its own likelihood
 _MOST_LEVERAGE = 0.95
 _LEAST_NOISE = 1e-10  # of the variance of the groups' effects
 
@@ -150,11 +150,16 @@ class Posterior:
             leverages < _MOST_LEVERAGE
         )
         covariance = self.modelled + self._columns.T @ self._system.gram(point, excess).times(self._columns)
-        change = np.abs(np.log(covariance.diagonal().clip(1e-300) / self.modelled.diagonal())).max() / 2
-        is_used = (change > _CLEAR_CHANGE or self._is_unmodelled or not self.has_groups) and cholesky(
-            covariance.copy()
-        )
-        return covariance if is_used else self.modelled
+        if not cholesky(covariance.copy()):
+            return self.modelled
+        # A band can change where no coefficient's error does. A mixed model's errors mostly come from its groups.
+        ratios = covariance.diagonal() / self.modelled.diagonal()
+        if not self.has_groups:
+            ratios = np.linalg.eigvals(factorize(self.modelled.copy).solve(covariance)).real.astype(
+                np.float64
+            )
+        is_clear = np.abs(np.log(ratios.clip(1e-300))).max() / 2 > _CLEAR_CHANGE
+        return covariance if is_clear or self._is_unmodelled else self.modelled
 
     @cached_property
     def covariance(self) -> Floats:
