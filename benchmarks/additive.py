@@ -102,7 +102,8 @@ def with_r(case, X, y, new):
         suppressMessages(library(mgcv))
         rows$g <- factor(rows$g); new$g <- factor(new$g)
         quick <- system.time(fitted <- bam({arguments}, discrete=TRUE))[['elapsed']]
-        usual <- if (nrow(rows) <= {MOST_ROWS_FOR_GAM}) system.time(fitted <- gam({arguments}, method='REML'))[['elapsed']]
+        usual <- if (nrow(rows) <= {MOST_ROWS_FOR_GAM})
+            system.time(fitted <- gam({arguments}, method='REML'))[['elapsed']]
         answer <- list(lapply(predict(fitted, new, se.fit=TRUE), as.vector), list(usual, quick))"""
     found, (usual, quick) = run_r(script, rows=X.assign(y=y), new=new)
     link, error = np.array([found["fit"], found["se.fit"]])

@@ -127,6 +127,7 @@ class Plain(Term):
 
     def block(self, values: Values) -> Block:
         factors = [values.filled(column) for column in self.inputs if isinstance(column, Number)]
+        product: Floats = reduce(np.multiply, factors, np.ones(values.n_rows))[:, None]
         if len(factors) == len(self.inputs):
             return Block(
                 np.asarray(reduce(np.multiply, factors, np.ones(values.n_rows)), np.float64)[:, None]
