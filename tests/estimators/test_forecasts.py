@@ -129,10 +129,15 @@ def test_counts_that_have_stopped_are_not_forecast_at_their_former_level():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("day", [3, 20])
-def test_one_event_in_a_month_of_zeros_starts_no_growth(day):
-    model = ms.AdaptiveRegressor(loss="poisson", random_state=0).fit(X[:30], 500 * (DAYS[:30] == day))
-    assert model.predict(X[30:70]).max() < 500
+@pytest.mark.parametrize(
+    ("count", "days"), [(30, [3]), (30, [20]), (100, [9, 41, 60]), (300, range(7, 280, 23))]
+)
+def test_rare_events_are_forecast_at_their_mean_rate(count, days):
+    y = 50 * np.isin(DAYS[:count], days)
+    model = ms.AdaptiveRegressor(loss="poisson", random_state=0, candidates=["linear", "additive"]).fit(
+        X[:count], y
+    )
+    assert_allclose(model.predict(X[count : count + 40]), y.mean(), rtol=0.1)
 
 
 def test_a_quantile_lies_further_from_the_level_the_later_it_is():

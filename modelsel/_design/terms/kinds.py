@@ -127,15 +127,11 @@ class Plain(Term):
 
     def block(self, values: Values) -> Block:
         factors = [values.filled(column) for column in self.inputs if isinstance(column, Number)]
-        product: Floats = reduce(np.multiply, factors, np.ones(values.n_rows))[:, None]
+        entries: Floats = reduce(np.multiply, factors, np.ones(values.n_rows))[:, None]
         if len(factors) == len(self.inputs):
-            return Block(
-                np.asarray(reduce(np.multiply, factors, np.ones(values.n_rows)), np.float64)[:, None]
-            )
-        places = self._places[self.cells_of(values)]
-        return Block(
-            reduce(np.multiply, factors, 1.0 * (places >= 0))[:, None], np.maximum(places, 0)[:, None]
-        )
+            return Block(entries)
+        places = self._places[self.cells_of(values)][:, None]
+        return Block(np.where(places >= 0, entries, 0.0), np.maximum(places, 0))
 
     def cells_of(self, values: Values) -> Ints:
         cells = np.zeros(values.n_rows, dtype=np.intp)

@@ -35,6 +35,7 @@ _LEAST_REFERENCE = 0.05  # of its largest value. A ratio to something that comes
 _FARTHEST = 6.0  # median absolute residuals, which is four standard deviations of normal noise
 _DATE_EFFECT = 0.3  # on a link's scale: over a smaller change, the link is nearly straight
 _NEWTON_STEPS = 4
+_RARE, _CLEAR_GAIN = 0.5, 2.0  # the share of the dates that have an event; and standard errors
 _DEPTH = 7.0  # on a link's scale: so far below the usual level counts as none at all
 _CLOSED = 2 / _DEPTH**2  # the weight at which its square is a Poisson 0's deviance from that level
 _LEAST_WEIGHT = 1e-6  # of the mean information, which a class that is never in doubt lacks
@@ -96,6 +97,12 @@ def learn_forecast(given: TrainingRows, predictor: Predictor, relevance: Floats)
     if rows.n_outputs == 1 and not capabilities.is_squared_error(rows.loss):
         forecast, shift = _centred(given, forecast, at[is_settled], outputs[is_settled])
         outputs += shift
+    if (level := _level_of_rare_events(rows, at, dates, outputs, amounts)) is not None:
+        with lifted_limit() as deadline:
+            steady, _ = _paths(
+                rows, axis, _Series(0, days, np.full(len(days), level), np.ones(len(days))), deadline
+            )
+        forecast, outputs = attrs.evolve(forecast, paths=tuple(steady), shift=0.0), level + amounts
     is_recent = is_settled & (dates > dates[-1] - _RECENT_DATES)
     recent = OutOfFold(at[is_recent], rows.loss.mean(outputs[is_recent]))
     return Forecasting(forecast, _note(axis, forecast), recent)
@@ -261,6 +268,37 @@ def _centred(rows: TrainingRows, forecast: Forecast, at: Ints, outputs: Floats) 
     if capabilities.has_link(loss):
         return attrs.evolve(forecast, shift=lean), lean
     return attrs.evolve(forecast, shift=lean * noise, lean=lean, noise=noise), lean * noise
+
+
+def _level_of_rare_events(
+    rows: TrainingRows, at: Ints, dates: Ints, outputs: Floats, amounts: Floats
+) -> float | None:
+    """Give the log of a steady rate, if most dates have no event and the past forecasts did not clearly beat it.
+
+    Least squares on the link's scale fails on such a series: its level would jump at each event and then fall to 0.
+    """
+    targets, weights, loss = rows.targets[at], rows.weights[at], rows.loss
+    if capabilities.link_name(loss) != "log" or rows.n_outputs > 1:
+        return None
+    if not 0 < np.mean(np.bincount(dates, targets[:, 0]) > 0) < _RARE:
+        return None
+    events, exposures = (
+        np.bincount(dates, weights * each[:, 0]) for each in (targets, np.exp(amounts - amounts.max()))
+    )
+    while (
+        len(events) > 2 * _FEWEST_DATES
+    ):  # the earlier half is dropped if the later one's rate is clearly another
+        is_later = np.arange(len(events)) >= len(events) // 2
+        scores = events * (is_later - exposures @ is_later / exposures.sum())
+        if abs(scores.sum()) <= _CLEAR_GAIN * np.linalg.norm(scores) or not events[is_later].any():
+            break
+        events, exposures = events[is_later], exposures[is_later]
+    level = float(np.log(events.sum() / exposures.sum()) - amounts.max())
+    steady, own = (
+        np.bincount(dates, weights * loss.value(each, targets))[1 + dates[-1] // 5 :]
+        for each in (level + amounts, outputs)
+    )
+    return None if np.sum(steady - own) > _CLEAR_GAIN * np.linalg.norm(steady - own) else level
 
 
 def _note(axis: Calendar, forecast: Forecast) -> str:
