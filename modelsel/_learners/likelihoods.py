@@ -1,5 +1,6 @@
 """Terms at the maximum of their full likelihood, by which models with different plain terms can be compared."""
 
+from itertools import groupby
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from modelsel._data import limits
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.random import Grouped
-from modelsel._inference.terms.tests import chance_to_count
+from modelsel._inference.terms.tests import chance_to_count, chances_of
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.rows import TrainingRows
 from modelsel._learners.terms import checked_problem
@@ -57,10 +58,10 @@ def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
         point.value,
         {each.name: each.between for _, each in terms.components(result.kappa, mask)},
     )
-    chances = {
-        each.name: chance_to_count(term.n_effects, False)
-        for term, each in terms.components(result.kappa, mask)
-    }
+    chances: dict[str, float] = {}
+    for grouped, pairs in groupby(terms.components(result.kappa, mask), key=lambda pair: pair[0]):
+        own = [each.name for _, each in pairs]
+        chances.update(zip(own, chances_of(grouped, len(own), False), strict=True))
     if is_curve.any():
         wider = criterion.system.factor(point.gram, point.prior, criterion.integrated | is_curve)
         value += (

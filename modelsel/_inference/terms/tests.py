@@ -29,9 +29,7 @@ def p_values(posterior: Posterior, variances: list[tuple[Grouped | None, Varianc
         at = np.flatnonzero(posterior.owners[posterior.shared] == number)
         if isinstance(term, Grouped):
             own = [each for owner, each in variances if owner is term and each.kind == "sd"]
-            found[number] = (
-                _of_random_effects(posterior, number, own) if own and posterior.is_tuned else np.nan
-            )
+            found[number] = _of_random_effects(posterior, term, own) if own and posterior.is_tuned else np.nan
         elif len(at) and posterior.terms.is_plain[number]:
             found[number] = _of_plain(posterior, number, at)
         elif len(at) and posterior.is_tuned:
@@ -50,7 +48,7 @@ def ratio_p_value(statistic: float, n_inside: int, chances: Sequence[float]) -> 
     return float(shares @ np.where(counts > 0, chdtrc(counts.clip(1e-9), max(statistic, 0)), statistic <= 0))
 
 
-def chance_to_count(n_effects: float, restricted: bool) -> float:
+def chance_to_count(n_effects: int, restricted: bool) -> float:
     """Give that chance for the variance of so many effects. It is a half only if they are very many.
 
     It is set so that the test of balanced groups is exact at the 5% level, where the statistic is `n (u - 1 - log u)`
@@ -59,6 +57,12 @@ def chance_to_count(n_effects: float, restricted: bool) -> float:
     n = n_effects - restricted
     u = chdtri(n_effects - 1, 0.05) / n
     return float(0.05 / chdtrc(1, n * (u - 1 - math.log(u))))
+
+
+def chances_of(term: Grouped, count: int, restricted: bool) -> list[float]:
+    """Give it for each of a term's `count` parameters. Neighbours in a series always correlate one way or the other."""
+    chance = chance_to_count(term.n_effects, restricted)
+    return [chance, 1.0] if isinstance(term, Autoregression) else [chance] * count
 
 
 def _tail(statistic: float, count: int, freedom: float) -> float:
@@ -121,11 +125,11 @@ def _of_curve(posterior: Posterior, number: int, at: Ints) -> float:
     return float(np.arctan2(1, np.mean(1 / np.tan(np.pi * np.clip(tails, 1e-300, 0.99)))) / np.pi)
 
 
-def _of_random_effects(posterior: Posterior, number: int, own: list[Variance]) -> float:
+def _of_random_effects(posterior: Posterior, term: Grouped, own: list[Variance]) -> float:
     """The likelihood ratio test against the model without the term."""
     point, criterion = posterior.point, posterior.point.criterion
-    at = posterior.terms.kappa_of[term := posterior.terms.terms[number]]
-    chances = [chance_to_count(term.n_effects, criterion.restricted)] * (at.stop - at.start)
+    at, number = posterior.terms.kappa_of[term], posterior.terms.terms.index(term)
+    chances = chances_of(term, at.stop - at.start, criterion.restricted)
     wald = max((each.estimate / each.error) ** 2 if each.error > 0 else 0.0 for each in own)
     wald *= not isinstance(term, Autoregression)  # its variance may be the noise's
     if wald > _BEYOND_DOUBT or posterior.has_vanished[at].all():

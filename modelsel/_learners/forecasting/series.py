@@ -298,7 +298,10 @@ def _level_of_rare_events(
         np.bincount(dates, weights * loss.value(each, targets))[1 + dates[-1] // 5 :]
         for each in (level + amounts, outputs)
     )
-    return None if np.sum(steady - own) > _CLEAR_GAIN * np.linalg.norm(steady - own) else level
+    size = (
+        events @ events / events.sum()
+    )  # of one event: a long quiet spell gains steadily, but may be chance
+    return None if np.sum(steady - own) > _CLEAR_GAIN * max(np.linalg.norm(steady - own), size) else level
 
 
 def _note(axis: Calendar, forecast: Forecast) -> str:
