@@ -90,10 +90,8 @@ def null_terms(rng, is_binary=False):
         curve=p["s(z)"], intercepts=p["(1 | g)"], anova_curve=tests.iloc[1], anova_intercepts=tests.iloc[2]
     )
     y = rng.binomial(1, 0.5, 400) if is_binary else rng.normal(size=400)
-    p = [
-        make(terms).fit(X, y).terms_.p_value.iloc[-1]
-        for terms in ("x + (x | g)", "ar1(t, by=g)", "te(x, z, k=5)")
-    ]
+    terms = ("x + (x | g)", "ar1(t, by=g)", "te(x, z, k=5)")
+    p = [make(each).fit(X, y).terms_.p_value.iloc[-1] for each in terms]
     return found | rejects(slopes=p[0], series=p[1], surface=p[2])
 
 

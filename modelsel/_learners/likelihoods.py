@@ -61,7 +61,7 @@ def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
     chances: dict[str, float] = {}
     for grouped, pairs in groupby(terms.components(result.kappa, mask), key=lambda pair: pair[0]):
         own = [each.name for _, each in pairs]
-        chances.update(zip(own, chances_of(grouped, len(own), False), strict=True))
+        chances.update(zip(own, chances_of(grouped, len(own), criterion), strict=True))
     if is_curve.any():
         wider = criterion.system.factor(point.gram, point.prior, criterion.integrated | is_curve)
         value += (

@@ -196,7 +196,10 @@ class Posterior:
         """By the average information, under the squared loss."""
         point = self._restricted
         slopes = point.sizes / (2 * point.precision * max(point.cost.value, 1e-300))
-        return math.sqrt(slopes @ _inverse(point.information) @ slopes + 2 / max(self.residual_df, 1))
+        values, vectors = np.linalg.eigh(point.information)
+        return math.sqrt(
+            np.sum(np.square(slopes @ vectors) / np.abs(values).clip(1e-30)) + 2 / max(self.residual_df, 1)
+        )
 
     @cached_property
     def freedom(self) -> Freedom | None:

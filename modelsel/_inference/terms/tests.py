@@ -14,6 +14,7 @@ from modelsel._inference.terms.posterior import Posterior
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._linalg.factors import factorize
 from modelsel._problem.marginal.ascent import Ascent
+from modelsel._problem.marginal.criterion import Criterion
 from modelsel._problem.marginal.likelihood import fit_of, laplace_at
 from modelsel._runtime.deadline import BudgetSpent, check_time
 
@@ -59,10 +60,14 @@ def chance_to_count(n_effects: int, restricted: bool) -> float:
     return float(0.05 / chdtrc(1, n * (u - 1 - math.log(u))))
 
 
-def chances_of(term: Grouped, count: int, restricted: bool) -> list[float]:
-    """Give it for each of a term's `count` parameters. Neighbours in a series always correlate one way or the other."""
-    chance = chance_to_count(term.n_effects, restricted)
-    return [chance, 1.0] if isinstance(term, Autoregression) else [chance] * count
+def chances_of(term: Grouped, count: int, criterion: Criterion) -> list[float]:
+    """Give it for each of a term's `count` parameters.
+
+    A series can take the place of noise whose size is open, and then always finds some correlation of either sign.
+    """
+    chance = chance_to_count(term.n_effects, criterion.restricted)
+    may_be_noise = isinstance(term, Autoregression) and not criterion.task.loss.is_likelihood
+    return [chance, 1.0] if may_be_noise else [chance] * count
 
 
 def _tail(statistic: float, count: int, freedom: float) -> float:
@@ -129,7 +134,7 @@ def _of_random_effects(posterior: Posterior, term: Grouped, own: list[Variance])
     """The likelihood ratio test against the model without the term."""
     point, criterion = posterior.point, posterior.point.criterion
     at, number = posterior.terms.kappa_of[term], posterior.terms.terms.index(term)
-    chances = chances_of(term, at.stop - at.start, criterion.restricted)
+    chances = chances_of(term, at.stop - at.start, criterion)
     wald = max((each.estimate / each.error) ** 2 if each.error > 0 else 0.0 for each in own)
     wald *= not isinstance(term, Autoregression)  # its variance may be the noise's
     if wald > _BEYOND_DOUBT or posterior.has_vanished[at].all():
