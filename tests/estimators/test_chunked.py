@@ -83,6 +83,11 @@ def test_estimated_parameters_and_the_dispersion_are_those_of_all_rows(loss, opt
     # They begin at the sample's estimate, and both stop when a round changes the loss by under 3%.
     assert attrs.astuple(found.loss_) == pytest.approx(attrs.astuple(expected.loss_), rel=0.01)
     errors = [each.coefficients().loc["km", "std_error"] for each in (found, expected)]
+    if (
+        "uneven" in expected.summary()
+    ):  # the errors then rest on single residuals, of which the sample has few
+        assert (loss, "terms" in options) == ("quantile", True)
+        errors = [np.sqrt(each.dispersion_) for each in (found, expected)]
     assert errors[0] == pytest.approx(errors[1], rel=0.01)
 
 

@@ -42,16 +42,18 @@ def test_any_chunking_gives_the_result_in_memory(client, loss):
         assert_alike(problem(da.from_array(X, chunks), y, loss), problem(X, y, loss))
 
 
-def test_an_estimator_gives_the_result_in_memory(client):
-    table, estimator = (
-        trips(N),
-        ms.AdaptiveRegressor(terms="s(km) + zone + re(driver) + exposure(hours)", loss="poisson"),
+@pytest.mark.parametrize(("exact", "tolerance"), [(False, 1e-8), (True, 1e-4)])
+def test_an_estimator_gives_the_result_in_memory(client, exact, tolerance):
+    """The fixed point needs only sums. Under a link, a part of the exact gradient comes from the sample."""
+    table, terms = trips(N), "s(km) + zone + re(driver) + exposure(hours)"
+    estimator = ms.AdaptiveRegressor(
+        terms=terms, loss="poisson", strategy=ms.strategy("evidence", exact=exact)
     )
     lazy = dd.from_pandas(table, 5)
     found, expected = (
         clone(estimator).fit(rows.drop(columns="claims"), rows["claims"]) for rows in (lazy, table)
     )
-    assert found.predict(lazy).compute() == pytest.approx(expected.predict(table), rel=1e-8)
+    assert found.predict(lazy).compute() == pytest.approx(expected.predict(table), rel=tolerance)
 
 
 @pytest.mark.parametrize(("loss", "fatal_pass"), [("squared", 1), ("logistic", 3)])
