@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 import modelsel as ms
 from modelsel_tuning._spaces import Floats
 
-_ROUGH = 0.5  # in log likelihood, for a climb that only finds the start of another
+_ROUGH, _FOR_CURVES = (
+    0.5,
+    0.02,
+)  # in log likelihood: for a climb that only starts another, or also sets smoothness
 _MOST_WIDE_WEIGHTS = 2000  # beyond that, the fixed point's factor over the rows is far quicker
 
 
@@ -50,7 +53,9 @@ class Climb:
         may_be_full = restricted is False or (restricted is None and random.any() and not is_least_squares)
         is_rough = may_be_full and not touching(problem, run.mask & ~random).any()
         here = problem.marginal_likelihood(kappa, run.mask, run.start, restricted=True)
-        here = self._recorded(here, max(self._tol, _ROUGH * is_rough), quadrature)
+        here = self._recorded(
+            here, max(self._tol, _ROUGH if is_rough else _FOR_CURVES * may_be_full), quadrature
+        )
         if may_be_full:
             here = problem.marginal_likelihood(here.fit.kappa, run.mask, here.fit, restricted=restricted)
             here = self._recorded(here, self._tol, quadrature)
