@@ -92,6 +92,7 @@ def likelihood_of(terms, loss, rng, restricted):
     return problem.marginal_likelihood(problem.default_kappa, mask, restricted=restricted)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("terms", COVARIANCES)
 @pytest.mark.parametrize("loss", LOSSES)
 @FEW
