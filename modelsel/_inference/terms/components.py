@@ -138,6 +138,13 @@ def _of_groups(posterior: Posterior, term: Grouped, name: str, value: float, cha
         count = min(
             count, 2 * (value / (error or 1)) ** 2 + _SPARE_FREEDOM
         )  # the error grows faster with the variance
+    if posterior.hidden_noise:  # it may have passed for the groups' own variance, in part or whole
+        share = point.determined_weights[posterior.owners == posterior.terms.terms.index(term)].mean()
+        error += (
+            min(posterior.hidden_noise * (1 / max(share, _FAINT) - 1), 0.5)
+            * value
+            * math.sqrt(2 / count + 0.05)
+        )
     return Variance(name, "sd", value, error, count, bias)
 
 

@@ -140,8 +140,7 @@ class Posterior:
         if not (self._is_uneven or self._is_unmodelled):
             return self.modelled
         point, share = self.point.point, self.point.task.data.share_at_hand
-        curvature = point.expected_curvature()
-        leverages = share * curvature * self._system.forms.under(self._factor)[:, 0]
+        curvature, leverages = point.expected_curvature(), self._leverages
         # A residual is smaller than the noise by the row's leverage. Once more makes up for its own noisiness.
         rests = (1 - leverages.clip(max=_MOST_LEVERAGE)) * (
             1 - leverages.clip(max=0.5) * (not self.has_groups)
@@ -152,6 +151,10 @@ class Posterior:
         covariance = self.modelled + self._columns.T @ self._system.gram(point, excess).times(self._columns)
         if not cholesky(covariance.copy()):
             return self.modelled
+        if self._is_unmodelled:  # where most rows lie on a kink, even their own residuals show too little
+            return np.asarray(
+                covariance * max(np.mean(self._under_left_out_noise() / covariance.diagonal()), 1)
+            )
         # A band can change where no coefficient's error does. A mixed model's errors mostly come from its groups.
         ratios = covariance.diagonal() / self.modelled.diagonal()
         if not self.has_groups:
@@ -159,7 +162,7 @@ class Posterior:
                 np.float64
             )
         is_clear = np.abs(np.log(ratios.clip(1e-300))).max() / 2 > _CLEAR_CHANGE
-        return covariance if is_clear or self._is_unmodelled else self.modelled
+        return covariance if is_clear else self.modelled
 
     @cached_property
     def covariance(self) -> Floats:
@@ -190,6 +193,44 @@ class Posterior:
             in_scale = point.sizes @ root / (2 * point.precision * max(point.cost.value, 1e-300))
             in_scale[-1] = math.sqrt(2 / max(self.residual_df, 1))
         return in_kappa, in_scale
+
+    @cached_property
+    def hidden_noise(self) -> float:
+        """By what share the noise in a level's effect exceeds what the fitted rows show, if the loss is no density."""
+        if not self._is_unmodelled:
+            return 0.0
+        return max(self._noise_at(self._left_out) / self._noise_at(self.point.point.outputs) - 1, 0.0)
+
+    @cached_property
+    def _left_out(self) -> Floats:
+        """Each row's output without that row. A quantile's effects draw their own rows onto its kink."""
+        point = self.point.point
+        rests = 1 - self._leverages.clip(max=_MOST_LEVERAGE)
+        return np.asarray(
+            point.outputs
+            + self._leverages * point.cotangent / rests / point.expected_curvature().clip(1e-300)
+        )
+
+    @cached_property
+    def _leverages(self) -> Floats:
+        point = self.point.point
+        forms = self._system.forms.under(self._factor)[:, 0]
+        return np.asarray(point.task.data.share_at_hand * point.expected_curvature() * forms)
+
+    def _noise_at(self, outputs: Floats) -> float:
+        """Give the variance with which one row tells its output."""
+        sample, loss = self.point.point.sample, self.point.task.loss
+        curvature = float(sample.shares @ np.abs(loss.hessian(outputs, sample.targets)).ravel())
+        return loss.measure_dispersion(outputs, sample.targets, sample.shares) / max(curvature, 1e-300)
+
+    def _under_left_out_noise(self) -> Floats:
+        """Give the shared weights' variances if each row tells its output as exactly as rows left out suggest."""
+        point, data = self.point.point, self.point.task.data
+        curvature = point.sample.shares[:, None] * data.n_rows * self.scale / self._noise_at(self._left_out)
+        factor = self._system.factor(
+            self._system.gram(point, curvature), self.prior, self.point.criterion.free
+        )
+        return factor.inverse_entries(self.shared, self.shared)
 
     @property
     def error_of_log_scale(self) -> float:

@@ -207,6 +207,16 @@ def test_uneven_noise_gets_the_sandwich(rng):
     assert "uneven" in model.summary()
 
 
+def test_the_intervals_of_a_far_quantile_hold_with_small_groups(rng):
+    held = []
+    for _ in range(15):
+        X, _ = grouped(rng, 100, 6)
+        model = fit("x + (1 | g)", X, rng.normal(X["x"] + rng.normal(size=100)[X["g"]]), ms.Quantile(0.1))
+        rows = model.coefficients().loc["x"], model.variance_components().iloc[0]
+        held.append([row["lower"] < 1 < row["upper"] for row in rows])
+    assert np.sum(held, axis=0).min() >= 14
+
+
 def test_a_level_without_successes_leaves_the_variances_interval_alone(rng):
     X, link = grouped(rng, 30, 6)
     shares, trials = targets(rng, "binomial", link)
