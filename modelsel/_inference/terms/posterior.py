@@ -153,7 +153,7 @@ class Posterior:
             return self.modelled
         if self._is_unmodelled:  # where most rows lie on a kink, even their own residuals show too little
             return np.asarray(
-                covariance * max(np.mean(self._under_left_out_noise() / covariance.diagonal()), 1)
+                covariance * np.mean(self._under_left_out_noise() / covariance.diagonal()).clip(1)
             )
         # A band can change where no coefficient's error does. A mixed model's errors mostly come from its groups.
         ratios = covariance.diagonal() / self.modelled.diagonal()
