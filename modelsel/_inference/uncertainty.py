@@ -15,8 +15,8 @@ from modelsel._interfaces.errors import InputError
 from modelsel._linalg.covariance import Covariance
 from modelsel._problem.covariance import covariance_of
 from modelsel._problem.fit import Fit, state_of
+from modelsel._problem.marginal.system import FLOOR
 
-_FLOOR = 1e-12  # so that an estimate which runs off without end gets a huge variance
 _ROWS_AT_ONCE = 8192
 _NORMAL = 1e15  # degrees of freedom at which Student's t is the normal distribution
 
@@ -41,7 +41,7 @@ class Uncertainty:
         task = state_of(fit).task
         if math.isnan(effective_parameters) or (task.n_outputs > 1 and not task.loss.is_categorical):
             return None
-        if (covariance := covariance_of(fit, most_weights, _FLOOR)) is None:
+        if (covariance := covariance_of(fit, most_weights, FLOOR)) is None:
             return None
         if task.loss.is_likelihood:
             return cls(covariance, 1 / task.data.total_weight, math.inf)

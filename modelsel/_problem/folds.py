@@ -23,11 +23,11 @@ class Folds:
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self.solvers = solvers = Solvers(task)
+        self._solvers = solvers = Solvers(task)
         self.starts = solvers.starts
         self._moved: Folds | None = None
-        self.whole = solvers.solver(task.data.rows)
-        self.systems = Systems(solvers, self.whole)
+        self._whole = solvers.solver(task.data.rows)
+        self.systems = Systems(solvers, self._whole)
         self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
         masses = np.array([held_out.mass for _, held_out in self._pairs] or [1.0])
         self._shares = read_only(masses / masses.sum())
@@ -40,7 +40,7 @@ class Folds:
 
     def fit(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Fit:
         with blas_threads(self._task):
-            return self._train(self._at(kappa).whole, None, kappa, mask, self.single(start), max_steps)
+            return self._train(self._at(kappa)._whole, None, kappa, mask, self.single(start), max_steps)
 
     def evaluate(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Evaluation:
         if self._task.splits.is_leave_one_out:
@@ -60,14 +60,14 @@ class Folds:
             return fit
 
         with blas_threads(self._task):
-            fits = self.solvers.over_folds(train, range(len(starts)))
+            fits = self._solvers.over_folds(train, range(len(starts)))
         if (kappa < 0).any():
             self.fit(kappa, mask, None, max_steps)  # raises now if the final training would find no minimum
         return Evaluation(fits, self._shares)
 
     def untrained(self, kappa: Floats, mask: Bools, given: Solution) -> Fit:
         """Wrap the caller's weights as a fit, the form in which a strategy expects its start."""
-        return Fit(FitState(self.solvers, self._at(kappa).whole, None, kappa, mask, given))
+        return Fit(FitState(self._solvers, self._at(kappa)._whole, None, kappa, mask, given))
 
     def _train(
         self,
@@ -79,7 +79,7 @@ class Folds:
         max_steps: int,
     ) -> Fit:
         solution = solver.train(kappa, mask, start, max_steps)
-        return Fit(FitState(self.solvers, solver, held_out, kappa, mask, solution))
+        return Fit(FitState(self._solvers, solver, held_out, kappa, mask, solution))
 
     def _at(self, kappa: Floats) -> "Folds":
         """Return the folds of the model at the hyperparameters in `kappa`. The latest are kept, with their caches."""
@@ -100,6 +100,7 @@ class Folds:
         if self._task.model.is_linear or len(states) == 1:
             return states[0].solution
         costs = [
-            point_on(self.whole.sample, each.solution.weights).error + each.penalty.value() for each in states
+            point_on(self._whole.sample, each.solution.weights).error + each.penalty.value()
+            for each in states
         ]
         return states[np.argmin(costs)].solution
