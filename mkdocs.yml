@@ -45,6 +45,7 @@ nav:
   - Guides:
       - guides/command-line.md
       - guides/estimators.md
+      - guides/comparing.md
       - guides/tables.md
       - guides/losses.md
       - guides/intervals.md

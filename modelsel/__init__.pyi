@@ -41,6 +41,10 @@ from modelsel._problem.parts import Parts as Parts
 from modelsel._problem.problem import Problem as Problem
 from modelsel._registry.hooks import hookimpl as hookimpl
 from modelsel._registry.registry import register as register
+from modelsel._report.ranking import Ranking as Ranking
+from modelsel._report.ranking import compare_models as compare_models
+from modelsel._report.report import Report as Report
+from modelsel._report.report import assess as assess
 from modelsel._saving.estimators import load as load
 from modelsel._saving.estimators import save as save
 from modelsel._search.result import Result as Result

@@ -12,6 +12,9 @@ from hypothesis import HealthCheck, settings
 
 import modelsel as ms
 from modelsel._cli.app import main
+from modelsel._files.roles import Rows
+from modelsel._losses.classification import Logistic, Softmax
+from modelsel._losses.regression import Squared
 
 # The same examples in every run. `--hypothesis-profile=thorough` draws many fresh ones.
 quiet = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
@@ -94,6 +97,20 @@ def fit(modelsel, tmp_path, monkeypatch):
         return modelsel("fit", name, "--target", target, *model, "--json", *options)
 
     return run
+
+
+@pytest.fixture
+def rows():
+    """Rows with the target `y`, which holds classes if it is text. By default the one input counts the rows."""
+
+    def make(y, X=None, **changes):
+        y = pd.Series(y, name="y")
+        loss = Squared() if y.dtype == float else Logistic() if y.nunique() == 2 else Softmax()
+        usual = {"weights": np.ones(len(y)), "groups": None, "time_order": False, "loss": loss}
+        X = pd.DataFrame({"x": np.arange(len(y), dtype=float)} if X is None else X)
+        return Rows(X=X, y=y, task="A task.", notes=(), **usual | changes)
+
+    return make
 
 
 @pytest.fixture

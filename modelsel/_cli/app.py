@@ -1,7 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so that --help is quick."""
 
 import io
-import re
 import sys
 import warnings
 from pathlib import Path
@@ -14,12 +13,17 @@ from typer import Argument, Option
 from modelsel._cli.arguments import FileOptions, FitOptions, StrictCommand, with_groups
 from modelsel._cli.options import make_part, make_strategy
 from modelsel._cli.terminal import remark
-from modelsel._interfaces.errors import ModelselError
+from modelsel._interfaces.errors import InputError, ModelselError
 
 _FILE = "A CSV, TSV, Parquet or xlsx file, or - for standard input."
 TableOrFolder = Annotated[str, Argument(metavar="TABLE", help=f"{_FILE} Or a folder of parts.")]
 SavedModel = Annotated[Path, Argument(metavar="MODEL.json", help="A model that `fit --out` saved.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+ReportPage = Annotated[Path | None, Option(metavar="REPORT.html", help="Write a report.")]
+TimeOrder = Annotated[bool, Option("--time-order", help="Validate and test only on later rows.")]
+Time = Annotated[
+    str | None, Option(metavar="COLUMN", help="Sort the rows by these dates or numbers, as for --time-order.")
+]
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -47,7 +51,7 @@ def modelsel(
       modelsel fit houses.csv --target price --out model.json --report report.html
       modelsel fit claims.csv --target claims --loss poisson --terms "sex + s(age) + exposure(years)"
       modelsel predict model.json new-houses.csv > prices.csv
-      modelsel compare houses.csv --target price --strategy auto --strategy lbfgs
+      modelsel compare houses.csv --target price --model auto --terms "s(area) + town"
       modelsel anova trial.csv --target score --terms "(1 | id)" --terms "arm + (1 | id)"
       modelsel plugins
     """
@@ -74,13 +78,10 @@ def fit(
         list[str] | None, Option(metavar="NAME", help="NAME or NAME:option=value. Several run in turn.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="MODEL.json", help="Save the model.")] = None,
-    report: Annotated[Path | None, Option(metavar="REPORT.html", help="Write a report.")] = None,
+    report: ReportPage = None,
     as_json: AsJson = False,
-    time_order: Annotated[bool, Option("--time-order", help="Validate and test only on later rows.")] = False,
-    time: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Sort the rows by these dates or numbers, as for --time-order."),
-    ] = None,
+    time_order: TimeOrder = False,
+    time: Time = None,
     max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="A limit on all fitting.")] = None,
     scheduler: Annotated[
         str | None,
@@ -149,29 +150,56 @@ def compare(
     table: Annotated[str, Argument(metavar="TABLE", help=_FILE)],
     options: FitOptions,
     file: FileOptions,
+    model: Annotated[
+        list[str] | None, Option(metavar="NAME", help="auto, linear, kernel, mlp or a plugin's. Repeatable.")
+    ] = None,
+    terms: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="An additive or mixed model, or auto. Repeatable.")
+    ] = None,
+    scoring: Annotated[
+        str | None, Option(metavar="NAME", help="A loss, or a scorer of scikit-learn's such as roc_auc.")
+    ] = None,
+    folds: Annotated[int | None, Option(metavar="N", min=2, help="By default 5, or 10 on few rows.")] = None,
+    time_order: TimeOrder = False,
+    time: Time = None,
+    report: ReportPage = None,
     strategy: Annotated[
-        list[str], Option(metavar="NAME", help="NAME or NAME:option=value; A+B runs two in turn. Repeatable.")
-    ],
-    model: Annotated[str, Option(metavar="NAME", help="linear, mlp or a plugin's.")] = "linear",
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Compare strategies for one model instead; A+B runs two in turn. Repeatable."
+        ),
+    ] = None,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="One of the strategies. By default the unregularized fit.")
     ] = None,
-    repeats: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Random splits to test on.")] = 20,
+    repeats: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=10_000, help="Random splits for strategies, by default 20."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare strategies on the same random splits of a table.
+    """Compare models on the same folds of a table, and say which may be the best.
 
     \b
     Example:
+      modelsel compare houses.csv --target price --model auto --model linear --terms "s(area) + town"
+
+    \b
+    Strategies for one model:
       modelsel compare houses.csv --target price --strategy lbfgs --strategy lbfgs+vobs
     """
-    from modelsel._cli.compare import run
-    from modelsel._cli.fit import read_file
+    from modelsel._cli import compare_models, compare_strategies
 
-    settings = options.settings(model=make_part("model", model))
-    chains = {text: list(map(make_strategy, re.split(r"\+(?=[A-Za-z])", text))) for text in strategy}
-    data, settings = read_file(table, file.dialect(), options.roles(), settings)
-    run(data, settings, chains, baseline=baseline, repeats=repeats, as_json=as_json)
+    for_models = {"--terms": terms, "--scoring": scoring, "--folds": folds, "--report": report}
+    for_models |= {"--time": time, "--time-order": time_order, "a second --model": len(model or ()) > 1}
+    unused = for_models if strategy else {"--baseline": baseline, "--repeats": repeats}
+    for flag in (flag for flag, value in unused.items() if value):
+        raise InputError(f"compare takes {flag} only {'without' if strategy else 'with'} --strategy.")
+    if strategy:
+        compare_strategies.run(table, file.dialect(), options, model, strategy, baseline, repeats, as_json)
+    else:
+        models = compare_models.described(options, model or (), terms or (), time_order=time_order, time=time)
+        compare_models.run(table, file.dialect(), models, scoring, folds, report, as_json)
 
 
 @app.command(cls=StrictCommand)

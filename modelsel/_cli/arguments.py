@@ -15,8 +15,8 @@ from modelsel._files.formats.dialect import Dialect
 from modelsel._interfaces.errors import InputError
 
 if TYPE_CHECKING:
+    from modelsel._cli.settings import Settings
     from modelsel._files.roles import Roles
-    from modelsel._report.settings import Settings
 
 _LOSSES = "squared, binomial, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's."
 _REGULARIZERS = "lasso, elastic-net, group-lasso, weight-decay or a plugin's."
@@ -85,8 +85,8 @@ class FitOptions:
         )
 
     def settings(self, terms: str | None = None, **others: Any) -> "Settings":
+        from modelsel._cli.settings import Settings
         from modelsel._design.plan import Plan
-        from modelsel._report.settings import Settings
 
         columns = column_kinds(self.column or ())
         return Settings(

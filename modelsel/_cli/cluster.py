@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 
 import attrs
 
+from modelsel._cli.settings import Settings
 from modelsel._cli.terminal import remark
 from modelsel._files.roles import Roles
 from modelsel._interfaces.errors import InputError
 from modelsel._models.linear import Linear
 from modelsel._objective.chunked.dataset import require_sums
-from modelsel._report.settings import Settings
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 10

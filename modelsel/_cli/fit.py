@@ -5,36 +5,30 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import attrs
 
 from modelsel._cli.cluster import connected, for_cluster
-from modelsel._cli.terminal import remark, say, say_table
-from modelsel._estimators.attributes import adopt
+from modelsel._cli.settings import Settings
+from modelsel._cli.terminal import remark
+from modelsel._estimators.attributes import adopt, fitted_of
+from modelsel._estimators.base import Adaptive
 from modelsel._files.folder.parts import Folder, PartReader, is_table
 from modelsel._files.folder.pilot import pilot_of
 from modelsel._files.formats.dialect import Dialect
 from modelsel._files.formats.table import Table
 from modelsel._files.reading import read_table
 from modelsel._files.roles import Roles, Rows, prepare
-from modelsel._inference.text_tables import tables
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.quoting import discreet
-from modelsel._report import verdict
-from modelsel._report.assessment import Assessment, assess
-from modelsel._report.page import page
-from modelsel._report.settings import Settings
+from modelsel._report.report import report_on
+from modelsel._runtime.files import check_destination
 from modelsel._runtime.progress import progress_line
 from modelsel._saving.estimators import save
-from modelsel._saving.files import check_destination, write_whole
 from modelsel._search.budget import as_seconds
-
-_MOST_RANKED = 30
-_MOST_ESTIMATES = 50
-_BAR_LENGTH = 30
 
 
 @contextmanager
@@ -67,32 +61,47 @@ def read_file(source: str, dialect: Dialect, roles: Roles, settings: Settings) -
     return prepare(cells, roles), settings
 
 
+def read_for_all(
+    source: str, dialect: Dialect, models: Mapping[str, tuple[Roles, Settings]]
+) -> tuple[Rows, dict[str, Adaptive]]:
+    """Read the columns of several models, and make their estimators. One stays text only if none measures it."""
+    cells = read_table(source, dialect, {roles.target: "--target" for roles, _ in models.values()})
+    spelt = {label: as_spelt_in(cells, *each) for label, each in models.items()}
+    every = [roles for roles, _ in spelt.values()]
+    inputs = {name for each in every for name in each.inputs or ()}
+    measured = {name for each in every for name in each.inputs or () if name not in each.texts}
+    joined = attrs.evolve(
+        every[0],
+        inputs=None if any(each.inputs is None for each in every) else inputs,
+        texts={name for each in every for name in each.texts} - measured,
+        curves=[name for each in every for name in each.curves],
+    )
+    data = prepare(cells, joined)
+    remark(data.task, *data.notes)
+    return data, {label: settings.estimator(data) for label, (_, settings) in spelt.items()}
+
+
 def as_spelt_in(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:
     """Give the columns that the options name the table's own spelling."""
     plan = settings.plan.respelt(cells.find)
     return plan.roles(roles), attrs.evolve(settings, plan=plan)
 
 
-def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, report: Path | None) -> None:
+def run(data: Rows, settings: Settings, as_json: bool, out: Path | None, page: Path | None) -> None:
     remark(data.task, *data.notes)
     with progress_line(True, as_seconds(settings.max_seconds)) as show:
-        assessment = assess(data, settings, show)
-    remark(*(f"Warning: {warning}" for warning in assessment.warnings))
-    answer = verdict.as_json(assessment)
-    reading = None if data.reading is None else attrs.asdict(data.reading)
+        report = report_on(settings.estimator(data), data, settings.seed, show)
+    remark(*(f"Warning: {warning}" for warning in report.warnings))
     if out:
-        shared, notes = copy.copy(assessment.estimator), list(map(discreet, assessment.fitted.notes))
-        saved = verdict.as_saved(assessment)
-        adopt(shared, attrs.evolve(assessment.fitted, notes=notes, assessment=saved, reading=reading))
+        shared, fitted = copy.copy(report.estimator), fitted_of(report.estimator)
+        reading = None if data.reading is None else attrs.asdict(data.reading)
+        adopt(shared, attrs.evolve(fitted, notes=list(map(discreet, fitted.notes)), reading=reading))
         save(shared, out)
         remark(f"Saved the model as {out}.")
-    if report:
-        write_whole(report, page(assessment))
-        remark(f"Wrote the report to {report}.")
-    if as_json:
-        print(json.dumps(answer))
-    else:
-        _print(assessment)
+    if page:
+        report.to_html(page)
+        remark(f"Wrote the report to {page}.")
+    print(json.dumps(report.to_dict()) if as_json else report.summary())
 
 
 def check_outputs(table: str, out: Path | None, report: Path | None) -> None:
@@ -113,25 +122,3 @@ def _is_standard_input(path: Path) -> bool:
         return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
     except OSError:  # there is no such file yet, or the input is no file
         return False
-
-
-def _print(assessment: Assessment) -> None:
-    data, estimator = assessment.data, assessment.estimator
-    say(f"Fitted {data.y.name!r} on {data.n_rows:,} rows.", "")
-    say(verdict.caption(assessment))
-    say_table([verdict.header(assessment), *verdict.error_rows(assessment)])
-    say(verdict.comparison(assessment), *verdict.remarks(assessment), "")
-    say(f"Status: {estimator.status_.value}", *assessment.fitted.notes, "")
-    for table in tables(assessment.fitted, _MOST_ESTIMATES):
-        say(*table.lines(), "")
-    ranked = assessment.fitted.ranked()
-    say("Inputs by relevance")
-    say_table(
-        (name, f"{share:6.1%}", "#" * round(_BAR_LENGTH * share))
-        for name, share in ranked[:_MOST_RANKED].items()
-    )
-    if len(ranked) > _MOST_RANKED:
-        say(f"  and {len(ranked) - _MOST_RANKED:,} more, which --json lists")
-    kept = estimator.kept_
-    if not kept.all():
-        say("", f"Kept {kept.sum()} of {len(kept)} inputs: {', '.join(kept.index[kept])}")

@@ -4,9 +4,9 @@ import json
 import math
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from modelsel._report.text import printable
+from modelsel._report.text import aligned, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,15 +23,15 @@ def remark(*lines: str) -> None:
 
 
 def say_table(rows: Iterable[Iterable[object]]) -> None:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    say(*("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    say(*aligned(rows))
 
 
 def say_json(table: "pd.DataFrame") -> None:
-    """Print an object for each row. pandas' own JSON keeps 15 places, which leaves few digits of a small number."""
+    print(json.dumps(by_label(table)))
+
+
+def by_label(table: "pd.DataFrame") -> dict[str, Any]:
+    """Give an object for each row. pandas' own JSON keeps 15 places, which leaves few digits of a small number."""
     finite = table.replace([math.inf, -math.inf], math.nan)
     labels = [": ".join(map(str, key)) if isinstance(key, tuple) else key for key in table.index]
-    print(
-        json.dumps(finite.astype(object).where(finite.notna(), None).set_axis(labels).to_dict(orient="index"))
-    )
+    return dict(finite.astype(object).where(finite.notna(), None).set_axis(labels).to_dict(orient="index"))

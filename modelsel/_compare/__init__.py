@@ -1,1 +1,1 @@
-"""Paired comparisons of strategies, on resampled rows."""
+"""Paired comparisons and their intervals, and the comparison of strategies on resampled rows."""

@@ -11,14 +11,14 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
 from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.progress import track
+from sklearn.utils.parallel import delayed
 
 from modelsel._compare.comparison import Comparison
 from modelsel._compare.resampling import TestRows
+from modelsel._compare.workers import in_parallel
 from modelsel._data.chunks.collections import is_dask
 from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import as_array, as_floats, as_jobs, as_matrix
@@ -90,9 +90,7 @@ def compare(
             (copy_of(problem, regularizer=WeightDecay()), test, [_Unregularized()])
             for problem, test, _ in cases
         ]
-    # The multiprocessing backend gives its answers only all at once, so its bar moves only at the end.
-    return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
-    work = Parallel(as_jobs(n_jobs), return_as=return_as)(delayed(_run)(ByValue(job)) for job in jobs)
+    work = in_parallel((delayed(_run)(ByValue(job)) for job in jobs), as_jobs(n_jobs))
     if progress:
         work = track(work, "runs", len(jobs), console=Console(stderr=True))
     rows = pd.DataFrame(list(work), columns=_COLUMNS)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import attrs
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
+from modelsel._compare.intervals import Mean, Units, student_interval, wilson_interval
+from modelsel._compare.paired import differences
 from modelsel._interfaces.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_TIE = 1e-9  # errors that differ by a smaller share are equal
 
 
 class Comparison:
@@ -64,31 +65,31 @@ class Comparison:
         from modelsel._plots.by_name import draw_differences
 
         summary, runs = self.summary(), self.runs
-        names, means = list(summary.index), summary["difference"].to_numpy()
+        names = list(summary.index)
         return draw_differences(
             names,
             rows=np.array([names.index(name) for name in runs["strategy"]]),
             differences=(runs["test_error"] - runs["baseline_error"]).to_numpy(),
-            means=means,
-            margins=summary["difference_high"].to_numpy() - means,
+            means=summary["difference"].to_numpy(),
+            ends=summary[["difference_low", "difference_high"]].to_numpy(),
             baseline=self.baseline,
+            dot="problem",
             ax=ax,
         )
 
     def _summarize(self, runs: pd.DataFrame) -> dict[str, float]:
         done = runs[runs["status"] != "failed"]
         errors, bases = done[["test_error", "baseline_error"]].dropna().to_numpy().T
-        tied = np.isclose(errors, bases, rtol=_TIE, atol=0)
-        improved = (errors < bases) & ~tied
         with np.errstate(all="ignore"):  # a baseline's error can be 0 or infinite
-            differences = np.where(tied, 0, errors - bases)
+            excess = differences(errors, bases)
+            tied, improved = excess == 0, excess < 0
             gains = np.where(tied, 0, 100 * (1 - errors / bases))
             estimates = {
-                "test_error": self._mean(done["test_error"].to_numpy()),
-                "p_improve": self._share(improved.astype(float)),
-                "rgi": self._mean(gains[improved]),
-                "gain": self._mean(gains),
-                "difference": self._mean(differences),
+                "test_error": self._estimate(done["test_error"].to_numpy()),
+                "p_improve": self._estimate(improved.astype(float), wilson_interval, 1),
+                "rgi": self._estimate(gains[improved]),
+                "gain": self._estimate(gains),
+                "difference": self._estimate(excess),
             }
         row = {
             name + end: value
@@ -98,21 +99,12 @@ class Comparison:
         means = done[["weights", "evaluations", "seconds"]].mean().to_dict()
         return row | {"ties": tied.mean() if tied.size else np.nan, **means, "failed": len(runs) - len(done)}
 
-    def _independent(self, count: int) -> float:
-        """How many independent problems `count` of these are worth."""
-        return 1 / (1 / count + self._shared_variance)
-
-    def _mean(self, values: Floats) -> tuple[float, float, float]:
-        if len(values) < 2:
+    def _estimate(
+        self, values: Floats, interval: Callable[[Units], Mean] = student_interval, fewest: int = 2
+    ) -> tuple[float, ...]:
+        """Give the mean over some of the problems, and the ends of its interval if there are enough of them."""
+        if len(values) < fewest:
             return (values[0] if len(values) else np.nan), np.nan, np.nan
-        reach = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(self._independent(len(values)))
-        return values.mean(), values.mean() - reach, values.mean() + reach
-
-    def _share(self, flags: Floats) -> tuple[float, float, float]:
-        """Return the share of the flags that are set, and Wilson's interval, which stays honest near 0 and 1."""
-        if not len(flags):
-            return np.nan, np.nan, np.nan
-        share, pull = flags.mean(), ndtri(0.975) ** 2 / self._independent(len(flags))
-        reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-        low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
-        return share, np.clip(low, 0, share), np.clip(high, share, 1)
+        return attrs.astuple(
+            interval(Units(values, np.ones(len(values)), len(values) * self._shared_variance))
+        )

@@ -176,6 +176,15 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
     return array
 
 
+def rows_at(X: Any, rows: Ints) -> Any:
+    """Take some rows of a table, an array or a list, and keep its type."""
+    if isinstance(X, list):
+        return [X[row] for row in rows]
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    return X.take(rows) if hasattr(X, "num_rows") else X[rows]  # Arrow's tables take no index
+
+
 def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -> Floats:
     """Check an offset, and broadcast it to the outputs' `shape`. It may be one number, or one for each row."""
     offset = moderate(as_floats(values, name), name)

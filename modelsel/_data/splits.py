@@ -69,9 +69,9 @@ class Splits:
             pairs = make_splits(validation, data.X, data.y, data.rows, codes, groups, seed)
             if is_foreign(validation):
                 warn_of_split_groups(pairs, data.groups)
-            splits = cls(scheme, _with_weight(pairs, data.weights))
+            splits = cls(scheme, with_weight(pairs, data.weights))
         if classes is not None and codes is not None:
-            _check_classes(splits, classes, codes, data.rows)
+            check_classes(splits, classes, codes, data.rows)
         return splits
 
     @property
@@ -213,7 +213,7 @@ def _rows(values: object, name: str, side: str, n_rows: int) -> Ints:
     return rows.astype(np.intp)
 
 
-def _with_weight(splits: Sequence[Split], weights: Floats) -> list[Split]:
+def with_weight(splits: Sequence[Split], weights: Floats) -> list[Split]:
     """The splits without their rows of zero weight."""
     kept = [(train[weights[train] > 0], held[weights[held] > 0]) for train, held in splits]
     for number, split in enumerate(kept):
@@ -223,7 +223,7 @@ def _with_weight(splits: Sequence[Split], weights: Floats) -> list[Split]:
     return kept
 
 
-def _check_classes(splits: Splits, labels: NDArray[Any], codes: Ints, rows: Ints) -> None:
+def check_classes(splits: Splits, labels: NDArray[Any], codes: Ints, rows: Ints) -> None:
     """Refuse a class that some fold never trains on: its probability would be 0 there, and its loss infinite."""
     counts = np.bincount(codes[rows], minlength=len(labels))
     if not counts.min():

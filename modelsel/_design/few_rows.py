@@ -14,7 +14,7 @@ from modelsel._design.terms.kinds import Missing, Plain, Smooth, Term
 from modelsel._design.terms.random import Grouped
 from modelsel._design.terms.values import Values
 from modelsel._design.terms.written import INTERCEPT
-from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix, issparse
 
 FEWEST_ROWS = 5  # the usual least cell of published statistics
 TOO_FEW = "fewer than five rows"
@@ -39,8 +39,8 @@ def _singles_out(values: Floats) -> bool:
 class RowCounts:
     """Counts the rows behind each coefficient and point of an effect. Weights play no part."""
 
-    def __init__(self, design: Design, values: Floats) -> None:
-        self._design, self._values = design, values
+    def __init__(self, design: Design, values: Matrix) -> None:
+        self._design, self._values = design, values.tocsc() if issparse(values) else values
 
     def safe_points(self, text: str) -> Bools:
         """Mark the points of a term's grid, except its rare levels and the ends where its extreme rows lie."""
@@ -81,7 +81,8 @@ class RowCounts:
         return {each: at for at, each in enumerate(self._design.inputs)}
 
     def _column(self, column: Input) -> Floats:
-        return self._values[:, self._positions[column]]
+        cells = self._values[:, [self._positions[column]]]
+        return np.asarray(cells.toarray() if issparse(cells) else cells)[:, 0]
 
     def _cell_counts(self, term: Term) -> Ints:
         """Count the rows of each combination of a term's levels, in the order of `Plain.cells`."""

@@ -119,14 +119,18 @@ class Plan:
             dates=of_kind["date"],
         )
 
-    def without_terms(self) -> "Plan":
-        """Ask for a plain encoding of the same columns. It keeps an exposure or offset that the terms have."""
+    def without_terms(self, names: Iterable[str]) -> "Plan":
+        """Ask for a plain encoding of those of a table's columns that the terms read, with their exposure or offset."""
+        read = self.roles(Roles(target="")).inputs
+        unread: dict[object, object] = {
+            name: "ignore" for name in names if read is not None and name not in read
+        }
         offsets: dict[str, Any] = {}
         for term in (term for term in self._written() or () if term.function in ("exposure", "offset")):
             (column,) = term.columns
             if (term.function, column.function) == ("offset", "log") or not column.function:
                 offsets["exposure" if column.function else term.function] = column.source
-        return attrs.evolve(self, terms=None, **offsets)
+        return attrs.evolve(self, terms=None, columns={**unread, **(self.columns or {})} or None, **offsets)
 
     def respelt(self, spelling: Callable[[str, str], str]) -> "Plan":
         """Spell each column's name as `spelling` does, which also gets the flag that named it."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from modelsel._data.splits import Validation
 from modelsel._design.plan import Plan
@@ -57,7 +57,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         An additive or mixed model, such as "sex + s(age) + re(shop)", or "auto" for a term for each column.
         It takes the place of `model` and `regularizer`. The strategy "auto" then tunes its penalties by the
         restricted likelihood (REML).
-    candidates : list of str or Candidate, optional
+    candidates : list of str, Candidate or scikit-learn estimator, optional
         The kinds of model that the default model may blend. By default they are "linear", "trees", "additive",
         "kernel" and "nets". A plugin's candidate takes part only if it is listed. This cannot be
         combined with `model`, `regularizer`, `terms` or a `strategy`.
@@ -128,7 +128,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         *,
         terms: str | None = None,
-        candidates: Sequence[Candidate | str] | None = None,
+        candidates: Sequence[Candidate | BaseEstimator | str] | None = None,
         columns: Mapping[Any, ColumnKind | str] | None = None,
         exposure: str | int | None = None,
         offset: str | int | None = None,
@@ -205,7 +205,7 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         class_weight: dict[Any, float] | str | None = None,
         *,
         terms: str | None = None,
-        candidates: Sequence[Candidate | str] | None = None,
+        candidates: Sequence[Candidate | BaseEstimator | str] | None = None,
         columns: Mapping[Any, ColumnKind | str] | None = None,
         exposure: str | int | None = None,
         offset: str | int | None = None,

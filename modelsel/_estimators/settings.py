@@ -57,7 +57,7 @@ def settings_of(estimator: BaseEstimator) -> Settings:
         loss=loss,
         class_weight=given.get("class_weight"),
         validation=given["validation"],
-        seed=_as_seed(given["random_state"]),
+        seed=as_seed(given["random_state"]),
         n_jobs=as_jobs(given["n_jobs"]),
     )
 
@@ -71,7 +71,7 @@ def named_settings(given: dict[str, Any]) -> list[str]:
 def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularizer | None) -> Learner:
     strategy, named = given["strategy"], named_settings(given)
     if not named:
-        return Blend(entries_of(given["candidates"]))
+        return Blend(entries_of(given["candidates"], for_classes="loss" not in given))
     if given["candidates"] is not None:
         raise InputError(
             f"candidates are what the default model blends, so leave out either them or {' and '.join(named)}."
@@ -87,7 +87,7 @@ def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularize
     return NamedModel(model or Linear(), regularizer, strategy)
 
 
-def _as_seed(random_state: object) -> int:
+def as_seed(random_state: object) -> int:
     if isinstance(random_state, Integral):
         return as_count(random_state, "random_state", 0)
     with as_input_error():

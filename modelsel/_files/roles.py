@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence, Set
 from functools import partial
+from typing import Any
 
 import attrs
 import pandas as pd
 
 from modelsel._data.chunks.chunks import Chunks
+from modelsel._data.dataset import rows_at
 from modelsel._files.cells import CellReader, as_category, as_text, as_written
 from modelsel._files.conventions import Reading
 from modelsel._files.formats.table import Table, is_empty, left_out
@@ -51,9 +53,10 @@ class Rows:
     With `time_order` the rows are in the order of time. `times` then numbers their moments from 0, and rows
     of the same moment share a number. It is None if the order of the file is all that is known. `reading` is
     what a saved model should remember of the file. With `chunks`, those are all rows, and these only some.
+    A file's X is a data frame. From Python it stays in the form that the user's models expect.
     """
 
-    X: pd.DataFrame
+    X: Any
     y: pd.Series
     weights: Floats
     groups: Ints | None
@@ -79,7 +82,7 @@ class Rows:
     def take(self, rows: Ints) -> "Rows":
         return attrs.evolve(
             self,
-            X=self.X.iloc[rows],
+            X=rows_at(self.X, rows),
             y=self.y.iloc[rows],
             weights=self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],

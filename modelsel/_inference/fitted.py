@@ -35,7 +35,7 @@ class Fitted:
         edf: The effective degrees of freedom of each term that the user wrote.
         dispersion: In a GLM's sense. Under the squared loss, it is the variance of the noise.
         findings: The tests, variances and residuals of terms, unless an earlier release saved them.
-        assessment: The command line's test of this model.
+        assessment: What `assess` found of this model.
         reading: How the command line read the training file, so that it reads new files alike.
     """
 

@@ -1,6 +1,9 @@
 """Notes that quote a table's cells, which the terminal shows and a file that is passed on must not."""
 
+import re
 from typing import Self
+
+_QUOTED = re.compile(r"""(?<!\w)'.*?'(?!\w)|".*?"|\[.*\]|\{.*\}""")
 
 
 class Quoting(str):
@@ -15,6 +18,12 @@ class Quoting(str):
         note = super().__new__(cls, text)
         note.discreet = discreet
         return note
+
+
+def maybe_quoting(message: str) -> Quoting:
+    """Put another library's message on one line, and take all that it has in quotes or brackets for cells."""
+    text = " ".join(message.split())
+    return Quoting(text, _QUOTED.sub("…", text))
 
 
 def discreet(note: str) -> str:

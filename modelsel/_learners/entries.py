@@ -13,8 +13,10 @@ from modelsel._data import limits
 from modelsel._design.saved import Feature
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError, PluginError
+from modelsel._learners.borrowed import Borrowed
 from modelsel._learners.candidate import Candidate
 from modelsel._learners.effects import dense
+from modelsel._learners.foreign import is_estimator
 from modelsel._learners.inputs import Summary, encoded
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.rows import TrainingRows, counted, held_out
@@ -82,17 +84,22 @@ class Entry:
         return attrs.evolve(learnt, members=members)
 
 
-def entries_of(given: object) -> list[Entry]:
+def entries_of(given: object, for_classes: bool) -> list[Entry]:
     """Read the setting `candidates`. Installed plugins take part only if they are named."""
     given = _USUAL if given is None else given
     if isinstance(given, str) or not isinstance(given, Sequence) or not given:
         raise InputError(
-            f"candidates must be a list of names or Candidates, such as ['trees'], not {given!r}."
+            f"candidates must be a list of names, Candidates or estimators, such as ['trees'], not {given!r}."
         )
     entries: dict[str, Entry] = {}
     for each in given:
-        candidate = as_part(each, Candidate)
-        name = stem = each if isinstance(each, str) else registry.name_of(candidate)
+        candidate: Candidate
+        if is_estimator(each):
+            candidate = Borrowed.of(each, for_classes)
+            name = stem = candidate.name
+        else:
+            candidate = as_part(each, Candidate)
+            name = stem = each if isinstance(each, str) else registry.name_of(candidate)
         if isinstance(each, str) and name in entries:
             raise InputError(f"candidates names {name!r} twice.")
         for number in range(2, len(given) + 1):

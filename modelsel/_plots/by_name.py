@@ -1,4 +1,4 @@
-"""Pictures with a row for each name: the strategies of a comparison, and the relevance of the inputs."""
+"""Pictures with a row for each name: the entries of a comparison, and the relevance of the inputs."""
 
 from collections.abc import Sequence
 
@@ -15,15 +15,17 @@ def draw_differences(
     rows: Ints,
     differences: Floats,
     means: Floats,
-    margins: Floats,
+    ends: Floats,
     baseline: object,
+    dot: str,
     ax: Axes | None,
 ) -> Axes:
-    """Plot differences, means and half intervals (`margins`). `rows` has each difference's position in `names`."""
+    """Plot differences, each of one `dot`, with their means and intervals. `rows` has their positions in `names`."""
     ax = as_axes(ax, height=1.6 + 0.45 * len(names))
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
     opacity = float(np.clip(4 / np.sqrt(len(rows) / len(names)), 0.1, 0.6))
-    ax.scatter(differences, rows + jitter, s=12, alpha=opacity, linewidths=0, label="one problem")
+    ax.scatter(differences, rows + jitter, s=12, alpha=opacity, linewidths=0, label=f"one {dot}")
+    margins = np.abs(ends.T - means)
     ax.errorbar(
         means, range(len(names)), xerr=margins, fmt="o", color="black", capsize=4, label="mean, 95% interval"
     )

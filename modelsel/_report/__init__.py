@@ -1,1 +1,1 @@
-"""What `modelsel fit` says of a model: its test error, the verdict and the HTML page."""
+"""What users see of a test or a ranking: the public objects, their words and their HTML pages."""

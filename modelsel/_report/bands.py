@@ -9,12 +9,13 @@ import pandas as pd
 
 from modelsel._design.few_rows import TOO_FEW
 from modelsel._inference import estimates
+from modelsel._inference.fitted import Fitted
 from modelsel._inference.text_tables import LEVEL, scale_name
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import counted
-from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
-from modelsel._report.markup import figure, table, tag
+from modelsel._report.markup import aside, figure, table
+from modelsel._report.subject import Subject
 from modelsel._report.text import number
 from modelsel._report.ticks import Ticker, calendar_dates, clock_times, round_numbers
 
@@ -26,20 +27,20 @@ _SLICES = (0.1, 0.5, 0.9)  # of a surface's grid, along each column but the last
 _DAY = pd.Timedelta(1, "D")
 
 
-def bands(assessment: Assessment, terms: list[str]) -> list[Element]:
+def bands(assessment: Subject, fitted: Fitted, terms: list[str]) -> list[Element]:
     """Draw the terms. All axes span the same effects, so that a steep picture is a strong term."""
     disclosure, shown = assessment.disclosure, dict[str, pd.DataFrame]()
     for text in terms:
         n_rare = disclosure.counts.n_rare_levels(text)
         caption = f"{text}, without {counted(n_rare, 'level')} of {TOO_FEW}" if n_rare else text
-        effect = disclosure.effect(text, estimates.effect(assessment.fitted, text, LEVEL))
+        effect = disclosure.effect(text, estimates.effect(fitted, text, LEVEL))
         shown |= estimates.pictured(caption, _sliced(effect))
     heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])
-    label = scale_name(assessment.fitted.predictor.loss, str(assessment.data.y.name))
+    label = scale_name(fitted.predictor.loss, str(assessment.data.y.name))
     return [
         _picture(caption, effect, label, np.array([heights.min(), heights.max()]))
         if len(effect)
-        else figure(caption, tag("p", "It is left out, since it would show single rows.", class_="aside"))
+        else figure(caption, aside("It is left out, since it would show single rows."))
         for caption, effect in shown.items()
     ]
 

@@ -11,6 +11,7 @@ from modelsel._report.markup import tag
 from modelsel._report.ticks import Ticker, round_numbers
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
+GREY = "#b5bec6"
 _WIDTH, _HEIGHT = 330, 235
 _LEFT, _RIGHT, _TOP, _BOTTOM = 66, _WIDTH - 20, 8, _HEIGHT - 40
 _LONGEST_LABEL = 34

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from modelsel._assessing.models import values_of
 from modelsel._design.few_rows import FEWEST_ROWS, RowCounts
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
@@ -14,12 +15,13 @@ from modelsel._inference.fitted import Fitted
 class Disclosure:
     """Screens a model's classes, coefficients and effects."""
 
-    def __init__(self, fitted: Fitted, data: Rows) -> None:
-        self._design, self._data = fitted.predictor.design, data
+    def __init__(self, reader: Fitted | None, data: Rows) -> None:
+        self._reader, self._data = reader, data
 
     @cached_property
     def counts(self) -> RowCounts:
-        return RowCounts(self._design, self._design.read(self._data.X)[0])
+        assert self._reader is not None
+        return RowCounts(self._reader.predictor.design, values_of(self._reader, self._data.X))
 
     @cached_property
     def rare_classes(self) -> set[Any]:

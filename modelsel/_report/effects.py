@@ -6,10 +6,10 @@ import numpy as np
 
 from modelsel._design.columns.column import Sweep
 from modelsel._interfaces.arrays import Floats
-from modelsel._report.assessment import Assessment
 from modelsel._report.chart import COLOURS, Chart, legend
 from modelsel._report.dependence import Dependence
 from modelsel._report.markup import Content, bar, figure, table
+from modelsel._report.subject import Subject
 from modelsel._report.text import number
 from modelsel._report.ticks import calendar_dates, clock_times, round_numbers
 
@@ -23,12 +23,12 @@ def main_inputs(relevance: Floats) -> list[int]:
     return list(np.argsort(-relevance, kind="stable")[:count])
 
 
-def effects(assessment: Assessment, positions: list[int]) -> list[Element]:
+def effects(assessment: Subject, positions: list[int]) -> list[Element]:
     """Draw the effects of the table's columns at these positions."""
     outputs, names, label = _shown_outputs(assessment)
-    if not (positions and outputs):
+    if not (positions and outputs and assessment.reader):
         return []
-    dependence = Dependence(assessment.fitted.predictor, assessment.distinct, outputs)
+    dependence = Dependence(assessment.estimator, assessment.reader, assessment.distinct, outputs)
     found = [effect for position in positions for effect in dependence.effects(position)]
     heights = np.array([height for _, means in found for height in means.ravel()])
     return [
@@ -37,7 +37,7 @@ def effects(assessment: Assessment, positions: list[int]) -> list[Element]:
     ]
 
 
-def _shown_outputs(assessment: Assessment) -> tuple[list[int], list[str], str]:
+def _shown_outputs(assessment: Subject) -> tuple[list[int], list[str], str]:
     """Return the positions and names of the outputs to show, and the label of their axis."""
     y = assessment.data.y
     if not assessment.data.loss.is_categorical:

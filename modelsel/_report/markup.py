@@ -21,7 +21,7 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Element:
     return element
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Content]]) -> Element:
+def table(header: Sequence[Content], rows: Sequence[Sequence[Content]]) -> Element:
     """Make a table. The header's last cell spans any columns that are left. A row of one cell is a heading."""
     width = max(map(len, [header, *rows]))
 
@@ -31,6 +31,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Content]]) -> Element:
 
     body = (heading(row) if len(row) == 1 else tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
     return tag("div", tag("table", *([heading(header)] if header else []), *body), class_="scroll")
+
+
+def aside(text: str) -> Element:
+    return tag("p", text, class_="aside")
 
 
 def bar(share: float) -> Element:

@@ -1,6 +1,7 @@
 """Names and numbers as people read them. A name from a user's file stays text, with no control characters."""
 
 import unicodedata
+from collections.abc import Iterable
 
 
 def printable(text: object) -> str:
@@ -8,6 +9,13 @@ def printable(text: object) -> str:
         repr(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Cs") else character
         for character in str(text)
     )
+
+
+def aligned(rows: Iterable[Iterable[object]]) -> list[str]:
+    """Write a table as indented lines."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def number(value: float, digits: int) -> str:

@@ -8,24 +8,49 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._inference.text_tables import shown_coefficients
-from modelsel._interfaces.capabilities import is_squared_error
+from modelsel._assessing.assessment import Contest
+from modelsel._assessing.scores import INTERVAL_LEVEL, Score
+from modelsel._compare.intervals import Mean
+from modelsel._inference.fitted import Fitted
+from modelsel._inference.text_tables import shown_coefficients, tables
 from modelsel._interfaces.quoting import Quoting, discreet
-from modelsel._losses.quantile import Quantile
-from modelsel._losses.regression import Poisson
-from modelsel._report.assessment import Assessment, Contest
-from modelsel._report.intervals import Mean
-from modelsel._report.scores import INTERVAL_LEVEL, Score
-from modelsel._report.text import number
+from modelsel._report.subject import Subject
+from modelsel._report.text import aligned, number, printable
 
 _FEW_OF_A_CLASS = 10
 _SLACK = 0.02  # of the coverage: many test rows can prove a shortfall that is of no consequence
-_MEASURES = {Poisson: "mean Poisson loss", Quantile: "mean pinball loss"}
+_MOST_RANKED = 30
+_MOST_ESTIMATES = 50
+_BAR_LENGTH = 30
 
 
-def comparison(assessment: Assessment) -> str:
+def lines(assessment: Subject) -> Iterator[str]:
+    """Give the whole assessment as text."""
+    data, fitted, ranked = assessment.data, assessment.fitted, assessment.ranked
+    said = [f"Fitted {data.y.name!r} on {data.n_rows:,} rows.", "", caption(assessment)]
+    said += [
+        *aligned([header(assessment), *error_rows(assessment)]),
+        comparison(assessment),
+        *remarks(assessment),
+        "",
+    ]
+    said += [*([f"Status: {fitted.status.value}"] if fitted else []), *assessment.notes]
+    for table in tables(fitted, _MOST_ESTIMATES) if fitted else ():
+        said += ["", *table.lines()]
+    if not ranked.empty:
+        top = ranked.iloc[:_MOST_RANKED].items()
+        bars = aligned((name, f"{share:6.1%}", "#" * round(_BAR_LENGTH * share)) for name, share in top)
+        said += ["", "Inputs by relevance", *bars]
+    if len(ranked) > _MOST_RANKED:
+        said.append(f"  and {len(ranked) - _MOST_RANKED:,} more, which the JSON lists")
+    if fitted and not (kept := assessment.estimator.kept_).all():
+        said += ["", f"Kept {kept.sum()} of {len(kept)} inputs: {', '.join(map(str, kept.index[kept]))}"]
+    return map(printable, said)
+
+
+def comparison(assessment: Subject) -> str:
     """Say how the model compares with the best baseline."""
-    contest, measure, said = assessment.contest, _measure(assessment), []
+    contest, measure, said = assessment.contest, assessment.measure, []
     if assessment.is_baseline:
         said.append(
             f"The default model was worse than the baseline: its {measure} was {contest.difference:,.0%} higher. "
@@ -47,20 +72,20 @@ def _outcome(contest: Contest, measure: str, baseline: str) -> str:
     return f"The test rows cannot tell the model from {baseline}."
 
 
-def caption(assessment: Assessment) -> str:
+def caption(assessment: Subject) -> str:
     test = assessment.test
     rows = f"{len(test.y):,} {'later rows' if test.time_order else 'rows'}"
     return f"Test error on {rows}{'' if test.groups is None else ' of other groups'} kept aside, with 95% intervals"
 
 
-def header(assessment: Assessment) -> list[str]:
+def header(assessment: Subject) -> list[str]:
     naive = [f"naive baseline ({assessment.repeated})"] if assessment.naive else []
     if assessment.is_baseline:
         return ["", "final model (the baseline)", "default model (rejected)", *naive]
-    return ["", "model", "baseline (linear, one decay)", *naive]
+    return ["", "model", f"baseline ({'linear, one decay' if assessment.reader else 'a constant'})", *naive]
 
 
-def error_rows(assessment: Assessment) -> list[list[str]]:
+def error_rows(assessment: Subject) -> list[list[str]]:
     """Return rows of what was measured, then the figures of the models that `header` names."""
     contest = assessment.contest
     other = contest.model if assessment.is_baseline else contest.baseline
@@ -69,7 +94,7 @@ def error_rows(assessment: Assessment) -> list[list[str]]:
     return [[label, *(each.get(label, "") for each in columns)] for label in columns[0]]
 
 
-def remarks(assessment: Assessment) -> Iterator[str]:
+def remarks(assessment: Subject) -> Iterator[str]:
     """Explain the figures other than the error."""
     score, counts = assessment.score, assessment.test.y.value_counts()
     if (coverage := score.coverage) is not None:
@@ -78,7 +103,7 @@ def remarks(assessment: Assessment) -> Iterator[str]:
         )
         is_short = coverage.high < INTERVAL_LEVEL - _SLACK
         yield f"{said} That is too few, so they are too narrow for such rows." if is_short else said
-    if assessment.test.time_order and assessment.fitted.predictor.forecast:
+    if assessment.test.time_order and assessment.fitted and assessment.fitted.predictor.forecast:
         yield (
             "These figures are for forecasts from one date, over a fifth of the table's rows. Those for a shorter time "
             "ahead are usually better, and have narrower intervals."
@@ -87,7 +112,7 @@ def remarks(assessment: Assessment) -> Iterator[str]:
         caveat = f" It is rough, with only {counts.min()} of class {counts.idxmin()} tested."
         said = (
             f"AUC: a test row of a class gets a higher probability of it than a row of another class in "
-            f"{score.auc:.1%} of pairs, where guessing gives 50%."
+            f"{score.auc.value:.1%} of pairs, where guessing gives 50%."
         )
         if counts.idxmin() in assessment.disclosure.rare_classes:
             caveat = Quoting(caveat, f" It is rough, with only {counts.min()} of a rare class tested.")
@@ -100,14 +125,13 @@ def remarks(assessment: Assessment) -> Iterator[str]:
         )
 
 
-def as_json(assessment: Assessment) -> dict[str, Any]:
-    estimator, data = assessment.estimator, assessment.data
-    contest, score = assessment.contest, assessment.score
+def as_json(assessment: Subject) -> dict[str, Any]:
+    data, contest, score = assessment.data, assessment.contest, assessment.score
     substitution = [comparison(assessment)] if assessment.is_baseline else []
     return {
         "target": data.y.name,
         "task": "classification" if data.loss.is_categorical else "regression",
-        "measure": _measure(assessment),
+        "measure": assessment.measure,
         "rows": data.n_rows,
         "test_rows": len(assessment.test.y),
         "test_error": score.error.value,
@@ -118,16 +142,14 @@ def as_json(assessment: Assessment) -> dict[str, Any]:
         "rejected_test_error": contest.model.error.value if assessment.is_baseline else None,
         **_figures_as_json(assessment),
         "verdict": comparison(assessment),
-        "status": estimator.status_.value,
-        "relevance": assessment.fitted.ranked().to_dict(),
-        "kept": list(estimator.kept_.index[estimator.kept_]),
-        **_estimates_as_json(assessment),
+        "relevance": assessment.ranked.rename(str).to_dict(),
+        **(_estimates_as_json(assessment.estimator, assessment.fitted) if assessment.fitted else {}),
         "warnings": list(assessment.warnings),
-        "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.fitted.notes],
+        "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.notes],
     }
 
 
-def _baselines_as_json(assessment: Assessment) -> dict[str, Any]:
+def _baselines_as_json(assessment: Subject) -> dict[str, Any]:
     if assessment.naive is None:
         return {}
     return {
@@ -137,11 +159,11 @@ def _baselines_as_json(assessment: Assessment) -> dict[str, Any]:
     }
 
 
-def as_saved(assessment: Assessment) -> dict[str, Any]:
+def as_saved(assessment: Subject) -> dict[str, Any]:
     """Give `as_json` without what rests on a few rows or quotes a cell."""
     answer, disclosure = as_json(assessment), assessment.disclosure
     answer |= {key: list(map(discreet, answer[key])) for key in ("notes", "warnings")}
-    if "coefficients" in answer:
+    if assessment.fitted and "coefficients" in answer:
         answer["coefficients"] = _records(
             disclosure.coefficients(shown_coefficients(assessment.fitted)), "name"
         )
@@ -150,10 +172,10 @@ def as_saved(assessment: Assessment) -> dict[str, Any]:
     return answer
 
 
-def _estimates_as_json(assessment: Assessment) -> dict[str, Any]:
-    estimator, found = assessment.estimator, {}
-    if assessment.fitted.has_table:
-        found["coefficients"] = _records(shown_coefficients(assessment.fitted), "name")
+def _estimates_as_json(estimator: Any, fitted: Fitted) -> dict[str, Any]:
+    found = {"status": fitted.status.value, "kept": list(map(str, estimator.kept_.index[estimator.kept_]))}
+    if fitted.has_table:
+        found["coefficients"] = _records(shown_coefficients(fitted), "name")
     for key in ("selection_frequency", "shares"):
         if hasattr(estimator, f"{key}_"):
             found[key] = getattr(estimator, f"{key}_").to_dict()
@@ -169,8 +191,8 @@ def _records(table: pd.DataFrame, key: str) -> list[dict[str, Any]]:
     return list(named.reset_index().to_dict("records"))
 
 
-def _figures_as_json(assessment: Assessment) -> dict[str, Any]:
-    score, counts = assessment.score, assessment.test.y.value_counts()
+def _figures_as_json(assessment: Subject) -> dict[str, Any]:
+    score, counts = assessment.score, assessment.test.y.value_counts().to_dict()
     if score.coverage is not None:
         return {
             "interval_level": INTERVAL_LEVEL,
@@ -178,42 +200,38 @@ def _figures_as_json(assessment: Assessment) -> dict[str, Any]:
             "coverage_interval": [score.coverage.low, score.coverage.high],
             "interval_width": score.width,
         }
-    assert score.calibration is not None
+    if not assessment.data.loss.is_categorical:
+        return {}
+    other = assessment.contest.baseline.auc
     return {
-        "test_rows_by_class": {str(each): int(counts.get(each, 0)) for each in assessment.estimator.classes_},
+        "test_rows_by_class": {str(each): counts.get(each, 0) for each in assessment.estimator.classes_},
         "misclassified": score.misses.value,
-        "auc": score.auc,
-        "baseline_auc": assessment.contest.baseline.auc,
-        "calibration_error": score.calibration.error,
-        "calibration_error_by_chance": score.calibration.by_chance,
+        "auc": score.auc and score.auc.value,
+        "auc_interval": score.auc and [score.auc.low, score.auc.high],
+        "baseline_auc": other and other.value,
+        "calibration_error": score.calibration and score.calibration.error,
+        "calibration_error_by_chance": score.calibration and score.calibration.by_chance,
     }
 
 
-def _figures(assessment: Assessment, score: Score) -> dict[str, str]:
-    figures, misses = {_measure(assessment): _with_interval(score.error)}, score.misses
-    if score.calibration is None:
+def _figures(assessment: Subject, score: Score) -> dict[str, str]:
+    figures, misses = {assessment.measure: _with_interval(score.error)}, score.misses
+    if not assessment.data.loss.is_categorical:
         roots = Mean(*map(math.sqrt, attrs.astuple(misses)))
         figures[f"root mean squared error, in units of {assessment.data.y.name}"] = _with_interval(roots)
-        if score.coverage is None or score.width is None:  # a naive forecast has no intervals
+        if score.coverage is None or score.width is None:
             return figures
         return figures | {
             f"held by {INTERVAL_LEVEL:.0%} prediction intervals": _as_share(score.coverage),
             "mean width of those intervals": number(score.width, 3),
         }
-    return figures | {
-        "misclassified": _as_share(misses),
-        "AUC": "none: one class is tested" if score.auc is None else f"{score.auc:.3f}",
-        "calibration error": f"{100 * score.calibration.error:.1f} points",
-    }
-
-
-def _measure(assessment: Assessment) -> str:
-    loss = assessment.data.loss
-    if loss.is_categorical:
-        return "log loss"
-    if is_squared_error(loss):
-        return "mean squared error"
-    return _MEASURES.get(type(loss), "mean loss")
+    figures = (figures if score.error is not misses else {}) | {"misclassified": _as_share(misses)}
+    if score.auc:
+        figures["AUC"] = f"{score.auc.value:.3f} ({score.auc.low:.3f} to {score.auc.high:.3f})"
+    if score.calibration:
+        figures.setdefault("AUC", "none: one class is tested")
+        figures["calibration error"] = f"{100 * score.calibration.error:.1f} points"
+    return figures
 
 
 def _as_share(mean: Mean) -> str:

@@ -66,8 +66,11 @@ def _spelt(seconds: float) -> str:
 
 
 @contextmanager
-def progress_line(enabled: bool, max_seconds: float = math.inf) -> Iterator[Show]:
-    """A bar with the latest text and the time left. A log gets a plain line now and then."""
+def progress_line(enabled: bool, max_seconds: float = math.inf, is_prompt: bool = True) -> Iterator[Show]:
+    """A bar with the latest text and the time left.
+
+    A log gets a plain line now and then. Unless `is_prompt`, it gets none of work that is soon over.
+    """
     if not enabled:
         yield silent
         return
@@ -76,8 +79,10 @@ def progress_line(enabled: bool, max_seconds: float = math.inf) -> Iterator[Show
     console, progress = Console(stderr=True), _Progress(max_seconds)
     if console.is_jupyter:
         display = _in_notebook(progress)
+    elif console.is_interactive:
+        display = _on_terminal(progress, console)
     else:
-        display = (_on_terminal if console.is_interactive else _in_log)(progress, console)
+        display = _in_log(progress, console, is_prompt)
     with display as show:
         yield show
 
@@ -138,10 +143,11 @@ def _in_notebook(progress: _Progress) -> Iterator[Show]:
 
 
 @contextmanager
-def _in_log(progress: _Progress, console: Console) -> Iterator[Show]:
+def _in_log(progress: _Progress, console: Console, is_prompt: bool) -> Iterator[Show]:
     from rich.text import Text
 
-    shown, is_held_back = -math.inf, False
+    began = time.monotonic()
+    shown, is_held_back = -math.inf if is_prompt else began, False
 
     def show(text: str, done: float | None = None) -> None:
         nonlocal shown, is_held_back
@@ -152,5 +158,5 @@ def _in_log(progress: _Progress, console: Console) -> Iterator[Show]:
             console.print(Text(f"{text} ({left})" if left else text), soft_wrap=True)
 
     yield show
-    if is_held_back:  # a log should end where the search did
+    if is_held_back and (is_prompt or shown > began):  # a log should end where the search did
         console.print(Text(progress.text), soft_wrap=True)

@@ -14,8 +14,8 @@ from modelsel._data import limits
 from modelsel._design.terms import derived  # noqa: F401  (it defines the kinds of an additive model)
 from modelsel._interfaces.errors import InputError
 from modelsel._prediction.predictor import Predictor
+from modelsel._runtime.files import write_whole
 from modelsel._saving.arrays import Json
-from modelsel._saving.files import write_whole
 from modelsel._saving.migrations import migrated
 from modelsel._saving.records import read_record
 from modelsel._saving.values import read_value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from modelsel._inference.intervals.model import Intervals
 from modelsel._inference.intervals.prediction import columns_of_spread
 from modelsel._inference.terms.findings import Findings
 from modelsel._interfaces.errors import InputError
+from modelsel._learners.foreign import is_estimator
 from modelsel._saving.arrays import Json, floats
 from modelsel._saving.covariances import read_uncertainty, write_uncertainty
 from modelsel._saving.document import Document, naming_damage, read_document, write_document
@@ -38,13 +40,21 @@ def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathL
     ------
     InputError
         If the estimator is not fitted, or its model, its loss, a kind of column or a candidate with a share is of a
-        class that no plugin offers, or such a part has learnt something other than plain data.
+        class that no plugin offers, or such a part has learnt something other than plain data. Also if a
+        scikit-learn estimator is among its candidates.
     """
     if not isinstance(estimator, Adaptive):
         kind = type(estimator).__name__
         raise InputError(f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not a {kind}.")
     if not estimator.__sklearn_is_fitted__():
         raise InputError("estimator is not fitted, so there is nothing to save.")
+    for each in filter(
+        is_estimator, estimator.candidates if isinstance(estimator.candidates, Sequence) else ()
+    ):
+        raise InputError(
+            f"Cannot save a blend with the candidate {type(each).__name__}: a saved model holds only data, and that "
+            "estimator needs its own code to predict. Use pickle or joblib, or fit the blend without it."
+        )
     settings = {name: write_setting(value) for name, value in estimator.get_params(deep=False).items()}
     write_document(_written(fitted_of(estimator)) | {"settings": settings}, Path(path))
 

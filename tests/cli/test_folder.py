@@ -11,9 +11,9 @@ import pytest
 from support.chunks import trips
 
 import modelsel as ms
+from modelsel._assessing import chunked_split
 from modelsel._cli import fit
 from modelsel._files.folder import pilot
-from modelsel._report import chunked_split
 
 INPUTS = ["km", "stops", "zone", "day"]
 

@@ -20,7 +20,10 @@ def test_the_version_is_that_of_the_package(modelsel):
     [
         ("fit", "Missing argument 'TABLE'."),
         ("fit table.csv", "Missing option '--target'."),
-        ("compare table.csv --target price", "Missing option '--strategy'."),
+        (
+            "compare table.csv --target price",
+            "compare needs at least two of --model and --terms, or else --strategy.",
+        ),
     ],
 )
 def test_a_missing_argument_is_named(modelsel, arguments, message):

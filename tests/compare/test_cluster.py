@@ -21,8 +21,13 @@ def modelsel_strategies():
 PROGRAM = f"""
 import sys, types
 import joblib, numpy as np
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
+from sklearn.dummy import DummyRegressor
 import modelsel as ms
+
+class Away(DummyRegressor):
+    def predict(self, X):
+        return np.full(len(X), get_worker() is not None)
 
 if __name__ == "__main__":
     plugin = sys.modules["only_here"] = types.ModuleType("only_here")  # no worker can import this
@@ -35,12 +40,14 @@ if __name__ == "__main__":
     with LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster, Client(cluster):
         with joblib.parallel_config(backend="dask"):
             there = ms.compare(*arguments).runs
+            ranking = ms.compare_models({{"away": Away(), "mean": DummyRegressor()}}, X, np.ones(40))
+    assert ranking.summary()["test_error"].tolist() == [0, 0]
     print(*here["status"][::2], *there["status"][::2], here["test_error"].equals(there["test_error"]))
 """
 
 
 @pytest.mark.ci
-def test_a_dask_cluster_runs_a_strategy_that_only_the_caller_has(tmp_path):
+def test_a_dask_cluster_runs_a_strategy_and_a_model_that_only_the_caller_has(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     done = subprocess.run(
         [sys.executable, "program.py"], cwd=tmp_path, capture_output=True, text=True, timeout=200

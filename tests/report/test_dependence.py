@@ -17,8 +17,7 @@ def effects(rows):
 
     def run(X, y, kind=ms.AdaptiveRegressor):
         estimator = kind(ms.Linear(), strategy="conjugate-gradient", validation=3, random_state=0).fit(X, y)
-        predictor = fitted_of(estimator).predictor
-        found = Dependence(predictor, rows(y, X), [0]).effects(0)
+        found = Dependence(estimator, fitted_of(estimator), rows(y, X), [0]).effects(0)
         return estimator, [SimpleNamespace(**sweep._asdict(), means=means) for sweep, means in found]
 
     return run

@@ -1,8 +1,11 @@
 """Groups that the rows themselves prove: those that a join made of one customer, say."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from modelsel._data.copies import kin
 from modelsel._design.design import Design
@@ -23,8 +26,12 @@ def with_kin(rows: TrainingRows) -> tuple[TrainingRows, list[str]]:
         return rows, []
     if (groups := kin(rows.X, rows.y, n_levels(rows.design), counted(rows))) is None:
         return rows, []
-    if rows.loss.is_categorical:  # the rows of a rarer class must stay free to fill the folds
-        is_rare = pd.Series(groups).groupby(rows.y).transform("nunique").to_numpy() < _FEWEST_GROUPS
-        groups = pd.factorize(np.where(is_rare, -1 - np.arange(len(groups)), groups))[0]
+    groups = without_rare_classes(groups, rows.y) if rows.loss.is_categorical else groups
     note = f"rows that share their target and several cells were validated together, in {groups.max() + 1:,} groups"
     return attrs.evolve(rows, groups=groups), [note]
+
+
+def without_rare_classes(groups: Ints, y: NDArray[Any]) -> Ints:
+    """Dissolve the groups of a class that has few, since its rows must stay free to fill the folds."""
+    is_rare = pd.Series(groups).groupby(y).transform("nunique").to_numpy() < _FEWEST_GROUPS
+    return np.asarray(pd.factorize(np.where(is_rare, -1 - np.arange(len(groups)), groups))[0])

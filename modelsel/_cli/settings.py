@@ -2,24 +2,17 @@
 
 import attrs
 
-from modelsel._data.forward import ForwardSplit
 from modelsel._design.plan import Plan
-from modelsel._estimators import fitting
-from modelsel._estimators.attributes import adopt
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
-from modelsel._estimators.settings import named_settings, settings_of
+from modelsel._estimators.settings import named_settings
 from modelsel._files.roles import Rows
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._models.linear import Linear
-from modelsel._penalties.weight_decay import WeightDecay
-from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 from modelsel._search.strategy import Strategies
 
 _LEAST_SHARE_TO_FIT = 0.6  # of a time limit: a slow start must not leave the model untuned
-_TIME_FOLDS = 4
 
 
 @attrs.frozen(kw_only=True)
@@ -53,24 +46,6 @@ class Settings:
         limit = as_seconds(self.max_seconds)
         return attrs.evolve(self, max_seconds=max(limit - seconds, _LEAST_SHARE_TO_FIT * limit))
 
-    def baseline(self) -> "Settings":
-        """Ask for a linear model with one tuned weight decay."""
-        return attrs.evolve(
-            self,
-            model=Linear(),
-            regularizer=WeightDecay(),
-            strategy="conjugate-gradient",
-            plan=self.plan.without_terms(),
-            candidates=None,
-        )
-
-    def fit(self, data: Rows, show: Show) -> Adaptive:
-        estimator = self.estimator(data)
-        adopt(
-            estimator, fitting.fit(estimator, data.chunks or data.X, data.y, data.weights, data.groups, show)
-        )
-        return estimator
-
     def estimator(self, data: Rows) -> Adaptive:
         estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
         estimator.set_params(
@@ -83,10 +58,4 @@ class Settings:
             n_jobs=self.n_jobs,
             random_state=self.seed,
         )
-        if data.time_order and settings_of(estimator).learner.needs_folds:
-            estimator.set_params(validation=forward_splitter(data, self.seed))
         return estimator
-
-
-def forward_splitter(data: Rows, seed: int) -> ForwardSplit:
-    return ForwardSplit(_TIME_FOLDS, data.times, data.loss.is_categorical, seed)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from modelsel._design.design import Design
+from modelsel._assessing.models import values_of
 from modelsel._files.roles import Rows
+from modelsel._inference.fitted import Fitted
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
@@ -16,11 +17,12 @@ _SEASONS = (("year", 364.0), ("year", 365.2425), ("week", 7.0), ("day", 1.0))
 _LEAST_MEAN = 0.01  # of the targets' mean. Under a log link, a forecast of 0 would have an infinite loss
 
 
-def naive_forecasts(design: Design, loss: Loss, training: Rows, test: Rows) -> Iterator[tuple[str, Floats]]:
+def naive_forecasts(reader: Fitted, loss: Loss, training: Rows, test: Rows) -> Iterator[tuple[str, Floats]]:
     """Give what each forecast repeats, in words, and its outputs for the test rows. All rows are in time order."""
     assert training.times is not None
     assert test.times is not None
-    values, count = design.read(pd.concat([training.X, test.X]))[0], len(training.y)
+    design, count = reader.predictor.design, len(training.y)
+    values = np.vstack([values_of(reader, each.X) for each in (training, test)])
     times, seasons = np.append(training.times, test.times).astype(float), list[tuple[str, float]]()
     for calendar in design.calendars:
         if np.array_equal(np.diff(values[:, calendar.position]) > 0, np.diff(times) > 0):  # it is the time

@@ -1,10 +1,14 @@
-"""`modelsel compare`."""
+"""`modelsel compare --strategy`."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
 
 import pandas as pd
 
+from modelsel._cli.arguments import FitOptions
+from modelsel._cli.fit import read_file
+from modelsel._cli.options import make_part, make_strategy
 from modelsel._cli.terminal import remark, say, say_json, say_table
 from modelsel._compare.compare import compare
 from modelsel._compare.comparison import Comparison
@@ -12,24 +16,28 @@ from modelsel._compare.resampling import resample
 from modelsel._estimators.intake.kin import with_kin
 from modelsel._estimators.intake.memory import Checked
 from modelsel._estimators.settings import settings_of
-from modelsel._files.roles import Rows
+from modelsel._files.formats.dialect import Dialect
 from modelsel._interfaces.errors import ModelselError
 from modelsel._learners.inputs import encoded
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
-from modelsel._report.settings import Settings
-from modelsel._search.strategy import Strategies
+
+_REPEATS = 20
 
 
 def run(
-    data: Rows,
-    settings: Settings,
-    strategies: Mapping[str, Strategies],
-    *,
+    source: str,
+    dialect: Dialect,
+    options: FitOptions,
+    model: Sequence[str] | None,
+    texts: Sequence[str],
     baseline: str | None,
-    repeats: int,
+    repeats: int | None,
     as_json: bool,
 ) -> None:
+    settings = options.settings(model=make_part("model", model[0] if model else "linear"))
+    strategies = {text: list(map(make_strategy, re.split(r"\+(?=[A-Za-z])", text))) for text in texts}
+    (data, settings), repeats = read_file(source, dialect, options.roles(), settings), repeats or _REPEATS
     checked = settings_of(settings.estimator(data))
     rows, notes = with_kin(
         Checked.of(checked, data.X, data.y, data.weights, data.groups).intake(checked).rows

@@ -4,13 +4,13 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from modelsel._assessing.chunked_split import split_chunks
+from modelsel._assessing.models import forward_splitter
 from modelsel._data.labels import class_codes
 from modelsel._data.splits import Holdout, make_splits
 from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError
-from modelsel._report.chunked_split import split_chunks
-from modelsel._report.settings import forward_splitter
 
 _TEST_SHARE = 0.2
 _FEWEST_FOR_A_FIT = 2  # groups or moments: one to train on and one to validate on
@@ -19,7 +19,7 @@ _FEWEST_FOR_A_FIT = 2  # groups or moments: one to train on and one to validate 
 def split(data: Rows, seed: int) -> tuple[Rows, Rows]:
     """Return the training rows and the test rows."""
     if data.n_groups is not None and data.n_groups <= _FEWEST_FOR_A_FIT:
-        raise InputError(f"--group needs at least 3 groups, and its column has {data.n_groups}.")
+        raise InputError(f"A test needs at least 3 groups, and there are only {data.n_groups}.")
     if data.chunks is not None:
         return split_chunks(data, data.chunks, _TEST_SHARE, seed)
     return _forward(data, seed) if data.time_order else _at_random(data, seed)
@@ -38,14 +38,14 @@ def _forward(data: Rows, seed: int) -> tuple[Rows, Rows]:
         starts = np.unique(data.times, return_index=True)[1]
         if len(starts) <= _FEWEST_FOR_A_FIT:
             raise InputError(
-                "--time needs at least 3 different times, to train, validate and test on, and its column "
-                f"has {len(starts)}."
+                "A test in time order needs at least 3 different times, to train, validate and test on, and there "
+                f"are only {len(starts)}."
             )
         cut = max(cut, int(starts[_FEWEST_FOR_A_FIT]))
     ((early, late),) = forward_splitter(data, seed).split_at([cut], len(data.y), data.y, data.groups)
     training = data.take(early)
     # Any refusal should come now, and in the splitter's own words.
-    forward_splitter(training, seed).get_n_splits(training.X, training.y, training.groups)
+    forward_splitter(training, seed).get_n_splits(training.y, training.y, training.groups)
     return training, data.take(late)
 
 
@@ -56,7 +56,7 @@ def _at_random(data: Rows, seed: int) -> tuple[Rows, Rows]:
         counts = pd.Series(data.groups).groupby(y).nunique()
         if counts.min() < _FEWEST_FOR_A_FIT:
             raise InputError(
-                f"All rows of class {counts.idxmin()} are in one group, so with --group it cannot be both learnt "
+                f"All rows of class {counts.idxmin()} are in one group, so it cannot be both learnt "
                 "and validated. Merge it with another class, or delete its rows."
             )
     ((_, drawn),) = make_splits(
@@ -70,7 +70,7 @@ def _at_random(data: Rows, seed: int) -> tuple[Rows, Rows]:
     if not weights.any():
         raise InputError(
             "Every group is needed to learn some class, which leaves none to test on. Merge the rare classes, "
-            "or leave --group out."
+            "or leave the groups out."
         )
     weighted = attrs.evolve(data, weights=data.weights * weights)
     return data.take(np.flatnonzero(weights == 0)), weighted.take(np.flatnonzero(weights))

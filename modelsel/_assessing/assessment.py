@@ -1,28 +1,30 @@
 """Fitting a data set: first with rows held out, for an honest test error, and then on all rows."""
 
+import math
 import time
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from typing import Any
 
 import attrs
+import numpy as np
+from sklearn.base import clone
 
-from modelsel._estimators.attributes import fitted_of
+from modelsel._assessing import caveats
+from modelsel._assessing.baselines import constant_baseline, is_default, linear_baseline
+from modelsel._assessing.copies import copies_in
+from modelsel._assessing.measures import measure_of, measure_of_classes
+from modelsel._assessing.models import own_fit, takes_weights, trained, warnings_of
+from modelsel._assessing.scores import Score, Scorer
+from modelsel._assessing.split import merged, split
+from modelsel._compare.intervals import Mean
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.intake.kin import with_kin
 from modelsel._estimators.intake.memory import Checked
-from modelsel._estimators.settings import Settings as FitSettings
 from modelsel._estimators.settings import settings_of
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.quoting import text_of
-from modelsel._report import caveats
-from modelsel._report.disclosure import Disclosure
-from modelsel._report.intervals import Mean
-from modelsel._report.scores import Score, Scorer
-from modelsel._report.settings import Settings
-from modelsel._report.split import merged, split
 from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 
@@ -62,19 +64,22 @@ class Contest:
         return self.gain.high < 0 and not self.is_tie
 
 
-@attrs.frozen(eq=False, kw_only=True, slots=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Assessment:
     """The model that was fitted to all rows, and how its like did on rows that it had not seen.
 
     Attributes:
         distinct: The rows of `data` without their copies.
+        reader: A fit of ours whose design reads the table: the estimator's own, or else the linear baseline's.
         is_baseline: Whether `estimator` is the baseline, because the default model lost to it.
         naive, repeated: The contest of `estimator` with the best naive forecast, and what that repeats.
     """
 
     data: Rows
     distinct: Rows
-    estimator: Adaptive
+    estimator: Any
+    reader: Fitted | None
+    measure: str
     test: Rows
     contest: Contest
     is_baseline: bool
@@ -83,12 +88,8 @@ class Assessment:
     repeated: str = ""
 
     @property
-    def fitted(self) -> Fitted:
-        return fitted_of(self.estimator)
-
-    @cached_property
-    def disclosure(self) -> Disclosure:
-        return Disclosure(self.fitted, self.distinct)
+    def fitted(self) -> Fitted | None:
+        return own_fit(self.estimator)
 
     @property
     def score(self) -> Score:
@@ -103,63 +104,89 @@ class Assessment:
         return self.contest
 
 
-def assess(data: Rows, settings: Settings, show: Show) -> Assessment:
-    checked = settings_of(settings.estimator(data))
-    schedule = _Schedule(settings.max_seconds, show)
+def assess_rows(estimator: Any, data: Rows, seed: int, show: Show) -> Assessment:
+    schedule = _Schedule(time_limit_of(estimator), show)
     # The fit on all rows will give these warnings again, with the right counts.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        distinct = (
-            data if data.chunks is not None else _distinct(data, attrs.evolve(checked, validation=None))
-        )
-        training, test = split(distinct, settings.seed)
-        scorer = Scorer(training, test)
-        linear = schedule.fit("baseline", settings.baseline(), training, _SHARE_FOR_BASELINE, (0, 0))
+    with warnings.catch_warnings(action="ignore"):
+        distinct = data if data.chunks is not None else _distinct(estimator, data)
+        training, test = split(distinct, seed)
+        simple = _baseline(estimator, training, seed, schedule)
         try:
             tested = schedule.fit(
-                "with test rows aside", settings, training, _SHARE_FOR_TESTED, (0, _SHARE_FOR_TESTED)
+                "with test rows aside", estimator, training, _SHARE_FOR_TESTED, (0, _SHARE_FOR_TESTED)
             )
         except InputError as error:  # as when a combination of levels is rare
             raise InputError(f"With the test rows aside, the model cannot be fitted. {error}") from error
-        baseline, model = (scorer.score(each, tested.loss_) for each in (linear, tested))
+        own, reader = own_fit(tested), own_fit(simple)
+        loss = own.predictor.loss if own else data.loss
+        measure = measure_of_classes([tested]) if loss.is_categorical else measure_of(loss, training)
+        scorer = Scorer(training, test, measure)
+        baseline, model = scorer.score(simple), scorer.score(tested)
     contest = Contest(model, baseline, scorer.gain(model, baseline))
     # All forecasts from one date share their luck, so a straight line that wins once has proved nothing.
-    forecasts = test.time_order and fitted_of(tested).predictor.forecast is not None
-    is_baseline = settings.is_default and contest.is_lost and not forecasts
+    forecasts = test.time_order and own is not None and own.predictor.forecast is not None
+    is_baseline = is_default(estimator) and contest.is_lost and not forecasts
     score, naive, repeated = baseline if is_baseline else model, None, ""
-    if found := scorer.naive(fitted_of(linear).predictor.design, tested.loss_):
+    if found := reader and scorer.naive(reader, loss):
         repeated, naive = found[0], Contest(score, found[1], scorer.gain(score, found[1]))
     doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(score.error, test)]
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
-        final = schedule.fit(
-            "on all rows", settings.baseline() if is_baseline else settings, data, 1.0, (_SHARE_FOR_TESTED, 1)
-        )
-    if not is_baseline:
-        doubts += caveats.on_final_model(fitted_of(final), fitted_of(tested))
+        chosen = linear_baseline(estimator, data, seed) if is_baseline else estimator
+        final = schedule.fit("on all rows", chosen, data, 1.0, (_SHARE_FOR_TESTED, 1))
+    if own and (last := own_fit(final)) and not is_baseline:
+        doubts += caveats.on_final_model(last, own)
     if test.time_order and score.width and not forecasts:
         doubts += _on_width(scorer.width(final) / score.width)
+    if np.ptp(data.weights) and not takes_weights(estimator):
+        doubts.append("The model takes no weights, so they only counted in its test error.")
     return Assessment(
         data=data,
         distinct=distinct,
         estimator=final,
+        reader=own_fit(final) or reader,
+        measure=measure.name,
         test=test,
         contest=contest,
         is_baseline=is_baseline,
-        warnings=tuple(dict.fromkeys([*(text_of(each.message) for each in raised), *doubts])),
+        warnings=(*warnings_of(final, raised), *doubts),
         naive=naive,
         repeated=repeated,
     )
 
 
-def _distinct(data: Rows, checked: FitSettings) -> Rows:
-    """Merge copies, and group what are nearly copies, as the fits will.
+def time_limit_of(estimator: Any) -> float:
+    """Give the seconds that all fits of an assessment may take together."""
+    return as_seconds(estimator.max_seconds if isinstance(estimator, Adaptive) else None)
 
-    Before any time is spent, this also refuses a table beyond the limits and terms that do not suit it.
+
+def _baseline(estimator: Any, training: Rows, seed: int, schedule: "_Schedule") -> Any:
+    try:
+        return schedule.fit(
+            "baseline", linear_baseline(estimator, training, seed), training, _SHARE_FOR_BASELINE
+        )
+    except InputError:
+        if isinstance(estimator, Adaptive):
+            raise
+        return trained(
+            constant_baseline(training), training
+        )  # for texts, say, which only the user's model reads
+
+
+def _distinct(estimator: Any, data: Rows) -> Rows:
+    """Merge copies, and group what are nearly copies.
+
+    Our estimators find them as their fits will. Before any time is spent, that also refuses a table beyond the
+    limits and terms that do not suit it.
     """
-    found = Checked.of(checked, data.X, data.y, data.weights, None).intake(checked)
-    data = data if found.originals is None else merged(data, found.originals)
-    if data.groups is not None or data.time_order:
-        return data
-    return attrs.evolve(data, groups=with_kin(found.rows)[0].groups)
+    if isinstance(estimator, Adaptive):
+        settings = attrs.evolve(settings_of(estimator), validation=None)
+        found = Checked.of(settings, data.X, data.y, data.weights, None).intake(settings)
+        data = data if found.originals is None else merged(data, found.originals)
+        kin = None if data.groups is not None or data.time_order else with_kin(found.rows)[0].groups
+    else:
+        originals, kin = copies_in(data)
+        data, kin = merged(data, originals), None if kin is None else kin[np.unique(originals)]
+    return data if data.groups is not None or data.time_order else attrs.evolve(data, groups=kin)
 
 
 def _on_width(ratio: float) -> Iterator[str]:
@@ -174,15 +201,14 @@ def _on_width(ratio: float) -> Iterator[str]:
 class _Schedule:
     """Shares one time limit among several fits, and the work between them."""
 
-    def __init__(self, max_seconds: float | None, show: Show) -> None:
-        self._is_limited, self._show = max_seconds is not None, show
-        seconds = as_seconds(max_seconds)
+    def __init__(self, seconds: float, show: Show) -> None:
+        self._is_limited, self._show = math.isfinite(seconds), show
         self._deadline = time.monotonic() + seconds - min(_SHARE_FOR_OUTPUT * seconds, _SECONDS_FOR_OUTPUT)
         self._overrun = 0.0
 
     def fit(
-        self, label: str, settings: Settings, rows: Rows, share: float, span: tuple[float, float]
-    ) -> Adaptive:
+        self, label: str, model: Any, rows: Rows, share: float, span: tuple[float, float] = (0, 0)
+    ) -> Any:
         """Fit within a share of the time that is left, less as much as the last fit ran over.
 
         `span` is the share of all the work that is done before it and after it.
@@ -191,9 +217,11 @@ class _Schedule:
         def show(text: str, done: float | None = None) -> None:
             self._show(f"{label}: {text}", None if done is None else span[0] + done * (span[1] - span[0]))
 
+        show("fitting", 0.0)
+        if not self._is_limited:
+            return trained(model, rows, show)
         began = time.monotonic()
         seconds = max(share * (self._deadline - began) - self._overrun, 0.0)
-        limited = attrs.evolve(settings, max_seconds=seconds if self._is_limited else None)
-        estimator = limited.fit(rows, show)
+        estimator = trained(clone(model).set_params(max_seconds=seconds), rows, show)
         self._overrun = max(time.monotonic() - began - seconds, 0.0)
-        return estimator
+        return estimator.set_params(max_seconds=model.max_seconds)

@@ -2,11 +2,17 @@
 
 import numpy as np
 import pytest
-from scipy.stats import mannwhitneyu
+from scipy.stats import mannwhitneyu, norm
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
-from modelsel._report.classes import auc, calibration
+from modelsel._assessing import classes
+from modelsel._assessing.classes import calibration
+
+
+def auc(probabilities, observed, weights):
+    found = classes.auc(probabilities, observed, weights, np.arange(len(observed)))
+    return found and found.value
 
 
 def calibrated(n_classes, n_rows=400, seed=0):
@@ -54,3 +60,21 @@ def test_a_weight_counts_as_copies_of_its_row():
 def test_right_probabilities_have_the_error_that_is_put_down_to_chance():
     found = [calibration(*calibrated(2, seed=seed), np.ones(400)) for seed in range(100)]
     assert np.mean([each.error / each.by_chance for each in found]) == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("shift", "n_rare", "n_usual", "size"),
+    [(1, 50, 50, 1), (1.5, 8, 150, 1), (3.3, 20, 20, 1), (1, 100, 100, 5)],
+)
+def test_the_interval_of_the_auc_holds_the_true_one(shift, n_rare, n_usual, size):
+    """Rows come in groups of this size, which share most of their noise."""
+    rng, observed = np.random.default_rng(0), np.repeat([1, 0], [n_rare, n_usual])
+    true, units, found = norm.cdf(shift / np.sqrt(2)), np.arange(len(observed)) // size, []
+    for _ in range(150):
+        scores = (
+            shift * observed + 0.8 * rng.normal(size=len(units))[units] + 0.6 * rng.normal(size=len(units))
+        )
+        found.append(classes.auc(np.column_stack([-scores, scores]), observed, np.ones(len(units)), units))
+    assert np.mean([each.low <= true <= each.high for each in found]) >= 0.92
+    spread = np.std([each.value for each in found])
+    assert shift > 3 or np.mean([each.high - each.low for each in found]) < 1.35 * 2 * 1.96 * spread

@@ -1,16 +1,17 @@
-"""95% intervals for means over the test rows."""
+"""95% intervals for means over rows, groups or problems that were left out."""
 
 import math
 
 import attrs
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 from scipy.stats import binomtest
 
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 
+UPPER_END = 0.975
+MOST_UNITS = 500  # more are merged into batches, which bounds the work of the bootstrap
 _DRAWS = 2000
-_MOST_UNITS = 500  # more are merged into batches, which bounds the work of the bootstrap
 _LONGEST_TAIL = 15  # in units. A longer one would draw on losses that say little of the very largest
 _HEAVIEST_TAIL = 0.9  # a Pareto tail of shape 1 has no mean
 _LEAST_RATIO = 1e-3  # keeps an interval finite when nearly all losses are 0
@@ -18,7 +19,7 @@ _LEAST_RATIO = 1e-3  # keeps an interval finite when nearly all losses are 0
 
 @attrs.frozen
 class Mean:
-    """A mean over the test rows, with its 95% interval."""
+    """A mean with its 95% interval."""
 
     value: float
     low: float
@@ -27,10 +28,15 @@ class Mean:
 
 @attrs.frozen(eq=False)
 class Units:
-    """The mean value and the total weight of each independent unit: a row, a group or a stretch of time."""
+    """The mean value and the total weight of each unit: a row, a group, a stretch of time or a problem.
+
+    Attributes:
+        overlap: What training on shared rows adds to the variance of the mean, as a multiple of it.
+    """
 
     values: Floats
     weights: Floats
+    overlap: float = 0.0
 
     @classmethod
     def of(cls, values: Floats, weights: Floats, labels: Ints) -> "Units":
@@ -46,23 +52,46 @@ class Units:
     def mean(self) -> float:
         return float(np.average(self.values, weights=self.weights))
 
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of `standard_error`. Uneven weights leave fewer."""
+        return max(worth(self.weights) - 1, 1.0)
+
+    @property
+    def standard_error(self) -> float:
+        """That of the mean. A heavy unit pulls the mean toward itself, so its deviation counts for more."""
+        shares = self.weights / self.weights.sum()
+        parts = shares * (self.values - self.mean) / np.sqrt(np.maximum(1 - shares, 1e-12))
+        return math.sqrt((1 + self.overlap) * (parts @ parts))
+
     def in_batches(self, size: int, rng: np.random.Generator) -> "Units":
         return Units.of(self.values, self.weights, rng.permutation(len(self)) // size)
 
 
+def worth(weights: Floats) -> float:
+    """Count how many equal weights would give as precise a mean (Kish, 1965)."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def student_interval(units: Units) -> Mean:
     """Return Student's interval, which suits values of either sign, such as differences of losses."""
-    mean, freedom = units.mean, max(len(units) - 1, 1)
-    parts = units.weights / units.weights.sum() * (units.values - mean)
-    reach = float(stdtrit(freedom, 0.975) * np.sqrt(parts @ parts * len(units) / freedom))
+    mean, reach = units.mean, float(stdtrit(units.freedom, UPPER_END)) * units.standard_error
     return Mean(mean, mean - reach, mean + reach)
+
+
+def wilson_interval(flags: Units) -> Mean:
+    """Return Wilson's interval for a share of equal units, which stays honest near 0 and 1."""
+    share, pull = flags.mean, ndtri(UPPER_END) ** 2 * (1 + flags.overlap) / len(flags)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+    return Mean(share, float(np.clip(low, 0, share)), float(np.clip(high, share, 1)))
 
 
 def share_interval(flags: Bools, weights: Floats, labels: Ints) -> Mean:
     """Join Student's interval, too narrow for few flags, with Clopper and Pearson's, which knows no groups."""
     usual = student_interval(Units.of(flags.astype(np.float64), weights, labels))
-    worth = max(round(weights.sum() ** 2 / (weights @ weights)), 1)  # in rows of equal weight
-    exact = binomtest(round(usual.value * worth), worth).proportion_ci()
+    count = max(round(worth(weights)), 1)
+    exact = binomtest(round(usual.value * count), count).proportion_ci()
     return Mean(usual.value, max(min(usual.low, exact.low), 0.0), min(max(usual.high, exact.high), 1.0))
 
 
@@ -77,7 +106,7 @@ def loss_interval(test: Units, training: Units) -> Mean:
     usual, rng = student_interval(test), np.random.default_rng(0)
     if not usual.value:
         return Mean(floor, floor, floor)
-    batch = math.ceil(len(test) / _MOST_UNITS)
+    batch = math.ceil(len(test) / MOST_UNITS)
     test, training = test.in_batches(batch, rng), training.in_batches(batch, rng)
     ratios = _bootstrap_ratios(_pooled(test, training), len(test), rng)
     least, greatest = np.quantile(ratios, [0.025, 0.975]).clip(_LEAST_RATIO).tolist()

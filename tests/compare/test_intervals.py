@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelsel._report.caveats import on_interval
-from modelsel._report.intervals import Units, loss_interval, share_interval, student_interval
+from modelsel._assessing.caveats import on_interval
+from modelsel._compare.intervals import Units, loss_interval, share_interval, student_interval
 
 
 def each_row(values):

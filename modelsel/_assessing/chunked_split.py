@@ -1,4 +1,4 @@
-"""Keeping a fifth of a folder's rows aside. Only a sample of each side comes to the client, to be scored."""
+"""Keeping a fifth of Dask's rows aside. Only a sample of each side comes to the client, to be scored."""
 
 from functools import partial
 from typing import Any
@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from modelsel._data.chunks.census import weights_of
 from modelsel._data.chunks.chunks import Chunk, Chunks
 from modelsel._data.chunks.drawing import Parting, are_sampled, positions_of, uniforms
 from modelsel._data.chunks.stacking import stacked
@@ -19,6 +20,12 @@ _MOST_TRAINING_ROWS = 20_000
 _MOST_CELLS = 5_000_000
 
 _Drawn = dict[str, Any]
+
+
+def with_sample(data: Rows, chunks: Chunks) -> Rows:
+    """Give the rows of Dask's chunks, with a sample of them to show effects on."""
+    chunks = chunks.then(_with_weights)
+    return attrs.evolve(split_chunks(data, chunks, 0.5, 0)[0], chunks=chunks)
 
 
 def split_chunks(data: Rows, chunks: Chunks, test_share: float, seed: int) -> tuple[Rows, Rows]:
@@ -62,6 +69,11 @@ def _draw(parting: Parting, shares: list[float], is_categorical: bool, chunk: Ch
 
 def _joined(first: _Drawn, second: _Drawn) -> _Drawn:
     return {name: stacked(first[name], second[name]) for name in first}
+
+
+def _with_weights(chunk: Chunk) -> Chunk:
+    weights = weights_of(chunk)
+    return attrs.evolve(chunk, sample_weight=np.ones(len(chunk.y)) if weights is None else weights)
 
 
 def _without_test_rows(parting: Parting, chunk: Chunk) -> Chunk:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import modelsel as ms
-from modelsel._report.caveats import on_test_rows
-from modelsel._report.split import split
+from modelsel._assessing.caveats import on_test_rows
+from modelsel._assessing.split import split
 
 
 def rare_in(positions, n_rows=600):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from modelsel._compare.intervals import Mean
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.errors import listed
 from modelsel._interfaces.quoting import Quoting
-from modelsel._report.intervals import Mean
 from modelsel._search.step import Status
 
 _WIDEST_USEFUL = 4  # the upper end of an interval over its estimate
@@ -42,7 +42,7 @@ def on_final_model(final: Fitted, tested: Fitted) -> Iterator[str]:
     if _is_more_than_linear(tested) and final.predictor.is_linear and final.status is Status.BUDGET:
         yield (
             "The test error is a blend's, but the fit to all rows only had time for a linear model, whose error "
-            "may be higher. Raise --max-seconds."
+            "may be higher. Raise the time limit."
         )
 
 

@@ -10,16 +10,21 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import modelsel as ms
+from modelsel._assessing import assessment
+from modelsel._assessing.caveats import on_final_model
+from modelsel._assessing.measures import LogLoss
+from modelsel._assessing.models import trained
+from modelsel._assessing.scores import Scorer
+from modelsel._assessing.split import split
 from modelsel._data import limits
-from modelsel._report import assessment, verdict
-from modelsel._report.assessment import Settings, assess
-from modelsel._report.caveats import on_final_model
-from modelsel._report.page import page
-from modelsel._report.scores import Scorer
-from modelsel._report.split import split
+from modelsel._report.report import report_on
 from modelsel._runtime.progress import silent
 
-LINEAR = Settings(model=ms.Linear(), strategy="conjugate-gradient")
+LINEAR = {"model": ms.Linear(), "strategy": "conjugate-gradient", "random_state": 0}
+
+
+def assess(data, settings):
+    return report_on(ms.AdaptiveRegressor(**settings), data, 0, silent)
 
 
 @pytest.fixture
@@ -30,13 +35,13 @@ def line(rows):
 
 @pytest.fixture
 def watch_fits(monkeypatch):
-    """Call a function before each fit, with its settings and rows. It may return other rows to fit."""
-    fit = Settings.fit
+    """Call a function before each fit, with its estimator and rows. It may return other rows to fit."""
 
     def watch(before):
-        monkeypatch.setattr(
-            Settings, "fit", lambda self, data, show: fit(LINEAR, before(self, data) or data, show)
-        )
+        def fit(model, data, show):
+            return trained(ms.AdaptiveRegressor(**LINEAR), before(model, data) or data, show)
+
+        monkeypatch.setattr(assessment, "trained", fit)
 
     return watch
 
@@ -73,11 +78,13 @@ def test_a_classifier_is_scored_as_scikit_learn_scores_it(rows, table):
     X, y = table
     data = rows(np.array(["low", "mid", "high"])[np.digitize(y, [7.5, 10])], X, weights=np.arange(1.0, 91))
     training, test = split(data, 0)
-    estimator = LINEAR.fit(training, silent)
-    score, probabilities = Scorer(training, test).score(estimator, test.loss), estimator.predict_proba(test.X)
+    estimator = trained(ms.AdaptiveClassifier(**LINEAR), training)
+    score, probabilities = Scorer(training, test, LogLoss()).score(estimator), estimator.predict_proba(test.X)
     weighted = {"sample_weight": test.weights}
     assert score.error.value == pytest.approx(log_loss(test.y, probabilities, **weighted))
-    assert score.auc == pytest.approx(roc_auc_score(test.y, probabilities, multi_class="ovr", **weighted))
+    assert score.auc.value == pytest.approx(
+        roc_auc_score(test.y, probabilities, multi_class="ovr", **weighted)
+    )
     assert score.misses.value == pytest.approx(1 - estimator.score(test.X, test.y, **weighted))
 
 
@@ -85,21 +92,21 @@ def test_auc_and_calibration_reach_the_terminal_the_json_and_the_page(fit, model
     answer = fit(houses.assign(price=houses["price"] > 25_000), "--report", "r.html").answer
     shown = modelsel("fit", "table.csv", "--target", "price", "--model", "linear").out
     for text in (shown, (tmp_path / "r.html").read_text(encoding="utf-8")):
-        assert f"{answer['auc']:.3f}" in text
+        assert "{:.3f} ({:.3f} to {:.3f})".format(answer["auc"], *answer["auc_interval"]) in text
         assert f"{100 * answer['calibration_error']:.1f} percentage points" in text
     assert sum(answer["test_rows_by_class"].values()) == 12
 
 
-@pytest.mark.parametrize("settings", [Settings(), Settings(strategy="lbfgs"), Settings(model=ms.MLP())])
+@pytest.mark.parametrize("settings", [{}, {"strategy": "lbfgs"}, {"model": ms.MLP()}])
 def test_only_a_default_that_loses_gives_way_to_the_baseline(line, watch_fits, settings):
     watch_fits(lambda how, data: None if how.model == ms.Linear() else attrs.evolve(data, y=0.5 * data.y))
-    assessed, is_default = assess(line, settings, silent), settings == Settings()
-    answer = verdict.as_json(assessed)
+    assessed, is_default = assess(line, settings), not settings
+    answer = assessed.to_dict()
     assert assessed.estimator.coef_["x"] == pytest.approx(1 if is_default else 0.5, abs=0.02)
     assert answer["is_baseline"] is is_default
     assert (answer["test_error"] == answer["baseline_test_error"]) is is_default
     assert (answer["rejected_test_error"] or answer["test_error"]) == pytest.approx(45**2, rel=0.05)
-    for text in (answer["verdict"], page(assessed)):
+    for text in (answer["verdict"], assessed._repr_html_()):
         assert "worse than the baseline" in text
         assert ("baseline was fitted to all rows instead" in text) is is_default
 
@@ -110,21 +117,21 @@ def test_only_the_warnings_of_the_fit_on_all_rows_are_kept_and_each_once(line, w
             warnings.warn(f"Odd in {len(data.y)} rows.", stacklevel=1)
 
     watch_fits(warn_twice)
-    assert [text for text in assess(line, LINEAR, silent).warnings if "Odd" in text] == ["Odd in 100 rows."]
+    assert [text for text in assess(line, LINEAR).warnings if "Odd" in text] == ["Odd in 100 rows."]
 
 
 def test_a_table_beyond_the_limits_is_refused_before_any_fit(line, watch_fits, monkeypatch):
     monkeypatch.setattr(limits, "MOST_ROWS", 99)
     watch_fits(lambda *_: pytest.fail("A fit began."))
     with pytest.raises(ms.InputError, match="limit of 99"):
-        assess(line, LINEAR, silent)
+        assess(line, LINEAR)
 
 
 def test_three_fits_that_each_run_a_second_over_share_one_limit(line, watch_fits, monkeypatch):
     spent = []
     monkeypatch.setattr(assessment, "time", SimpleNamespace(monotonic=lambda: sum(spent)))
     watch_fits(lambda how, _: spent.append(how.max_seconds + 1))
-    assess(line, attrs.evolve(LINEAR, max_seconds=20), silent)
+    assess(line, LINEAR | {"max_seconds": 20})
     assert sum(spent) == pytest.approx(20 - 1.5)  # the rest is for the report
     assert spent == sorted(spent)
 

@@ -1,0 +1,1 @@
+"""Testing any estimator on rows that it has not seen: one against a baseline, or several against each other."""

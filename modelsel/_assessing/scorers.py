@@ -1,0 +1,157 @@
+"""The argument `scoring`: one of our losses, or one of scikit-learn's scorers."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from modelsel._assessing.measures import (
+    Answers,
+    LogLoss,
+    Measure,
+    Misclassified,
+    PowerError,
+    measure_of,
+    measure_of_classes,
+)
+from modelsel._assessing.models import loss_of
+from modelsel._files.roles import Rows
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import InputError, suggestion
+from modelsel._interfaces.loss import Loss
+from modelsel._registry.registry import UnknownName, as_part, registry
+
+_METHODS = ("predict", "predict_proba", "decision_function")
+_BY_ROW: dict[str, Measure] = {
+    "neg_mean_squared_error": PowerError(),
+    "neg_mean_absolute_error": PowerError("mean absolute error", 1),
+    "neg_log_loss": LogLoss(),
+    "accuracy": Misclassified(),
+}
+
+
+def chosen_measure(scoring: Any, models: Mapping[str, Any], data: Rows) -> tuple[Measure, list[str]]:
+    """Give the measure that the user asked for or that suits all models, and the reason if that may surprise."""
+    if scoring is None:
+        return _common_measure(models, data)
+    if isinstance(scoring, str) and scoring in get_scorer_names():
+        name = scoring.removeprefix("neg_").replace("_", " ") if "neg_" in scoring else f"1 - {scoring}"
+        return _BY_ROW.get(scoring) or Scored(get_scorer(scoring), name, float("neg_" not in scoring)), []
+    if callable(scoring) and not isinstance(scoring, type | Loss):
+        return Scored(scoring, "negative score", 0.0), []
+    if not isinstance(scoring, str | type | Loss):
+        raise InputError(f"scoring must be one scorer or loss, or the name of one, not {scoring!r}.")
+    try:
+        return measure_of(as_part(scoring, Loss), data), []
+    except UnknownName:
+        known = [*(offer.name for offer in registry.offers("loss")), *get_scorer_names()]
+        raise InputError(
+            f"There is no scorer or loss {scoring!r}. {suggestion(str(scoring), known)}"
+        ) from None
+
+
+def _common_measure(models: Mapping[str, Any], data: Rows) -> tuple[Measure, list[str]]:
+    if data.loss.is_categorical:
+        lacking = [name for name, model in models.items() if not hasattr(model, LogLoss.method)]
+        notes = [
+            f"{name} gives no probabilities, so all are scored by their classes." for name in lacking[:1]
+        ]
+        return measure_of_classes(list(models.values())), notes
+    first, *others = map(loss_of, models.values())
+    if first is not None and all(each == first for each in others):
+        return measure_of(first, data), []
+    return PowerError(), [
+        "The models have different losses, so all are scored on how well they predict the mean. For a quantile, or "
+        "by another loss, name it as the scoring."
+    ]
+
+
+@attrs.frozen
+class Scored(Measure):
+    """A scorer of whole folds, such as the AUC. The error is `ceiling` less its score.
+
+    Each unit's loss is the jackknife's pseudo-value, which tells how much the fold's error owes to that unit.
+    """
+
+    scorer: Callable[..., float]
+    name: str
+    ceiling: float
+
+    most_units = 50
+
+    def losses(self, answers: Answers, units: Ints) -> Floats:
+        weights, rows = answers.rows.weights, np.arange(len(units))
+        replay = _Replay(answers.model, answers, getattr(answers.model, "classes_", None))
+        if not np.isfinite(error := self._error(replay, answers.rows, rows)):
+            raise InputError(f"Its {self.name} is {error}.")
+        deviations = np.zeros(len(rows))
+        for is_own in (units == unit for unit in np.unique(units)):
+            try:
+                without = self._error(replay, answers.rows, rows[~is_own])
+            except ValueError:  # the other units have no row, or lack a class
+                continue
+            deviations[is_own] = (
+                np.nan_to_num(error - without) * weights[~is_own].sum() / weights[is_own].sum()
+            )
+        return np.asarray(error + deviations - np.average(deviations, weights=weights))
+
+    def check(self, models: Mapping[str, Any], tests: list[Rows]) -> None:
+        """Try the scorer on made-up predictions, through the methods that each model has."""
+        classes = (
+            np.unique(np.concatenate([each.y for each in tests])) if tests[0].loss.is_categorical else None
+        )
+        for position, (name, model) in enumerate(models.items()):
+            for rows in tests[: 1 if position else None]:
+                try:
+                    error = self._error(
+                        _Replay(model, _made_up(rows, classes), classes), rows, np.arange(len(rows.y))
+                    )
+                except Exception as fault:
+                    reason = str(fault).replace(_Replay.__name__, "It")
+                    raise InputError(f"{name} cannot be scored by {self.name}: {reason}") from fault
+                if np.isnan(error):
+                    raise InputError(
+                        f"The {self.name} is not defined on a fold of {len(rows.y):,} rows, which may lack a class. "
+                        "Use fewer folds, or another scoring."
+                    )
+
+    def _error(self, replay: "_Replay", rows: Rows, at: Ints) -> float:
+        weighted = {"sample_weight": rows.weights[at]} if np.ptp(rows.weights) else {}
+        with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
+            return self.ceiling - float(self.scorer(replay, at[:, None], rows.y.to_numpy()[at], **weighted))
+
+
+class _Replay:
+    """Stands in for a model before a scorer. Its X holds the positions of rows whose answers are known."""
+
+    def __init__(self, model: Any, answers: Callable[[str], NDArray[Any]], classes: Any) -> None:
+        self.__sklearn_tags__ = model.__sklearn_tags__
+        if is_classifier(model):
+            self.classes_ = classes
+        for method in (each for each in _METHODS if hasattr(model, each)):
+            setattr(self, method, _replaying(method, answers))
+
+
+def _replaying(method: str, answers: Callable[[str], NDArray[Any]]) -> Callable[[Ints], NDArray[Any]]:
+    def replay(positions: Ints) -> NDArray[Any]:
+        return answers(method)[positions[:, 0]]
+
+    replay.__name__ = method  # scikit-learn tells the methods apart by this
+    return replay
+
+
+def _made_up(rows: Rows, classes: NDArray[Any] | None) -> Callable[[str], NDArray[Any]]:
+    rng, y = np.random.default_rng(0), rows.y.to_numpy()
+    if classes is None:
+        return {"predict": rng.uniform(0.1, 0.9, y.shape)}.__getitem__
+    chances = rng.dirichlet(np.ones(len(classes)), len(y))
+    margins = chances[:, 1] if len(classes) == 2 else chances
+    return dict(
+        zip(_METHODS, (classes[np.arange(len(y)) % len(classes)], chances, margins), strict=True)
+    ).__getitem__

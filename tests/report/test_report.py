@@ -1,0 +1,140 @@
+"""`assess`, for our estimators and for any other."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC
+
+import modelsel as ms
+from modelsel._estimators.attributes import fitted_of
+from modelsel._report.dependence import Dependence
+
+
+def assess(*arguments, **options):
+    return ms.assess(*arguments, verbose=False, **options)
+
+
+def pipeline(last):
+    return make_pipeline(make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough"), last)
+
+
+@pytest.mark.parametrize(("flags", "options"), [((), {}), (("--time", "area"), {"time": "area"})])
+def test_it_gives_what_the_command_gives(fit, houses, tmp_path, flags, options):
+    answer, y = fit(houses, *flags).answer, houses.pop("price")
+    report = assess(ms.AdaptiveRegressor(ms.Linear()), houses, y, **options)
+    assert (report.verdict, report.to_dict().keys()) == (answer["verdict"], answer.keys())
+    assert [report.test_error, *report.test_error_interval] == pytest.approx(
+        [answer["test_error"], *answer["test_error_interval"]]
+    )
+    ms.save(report.estimator, tmp_path / "model.json")
+    assert fitted_of(ms.load(tmp_path / "model.json")).assessment["test_error"] == report.test_error
+
+
+def test_a_pipeline_is_tested_on_the_latest_rows_and_then_fitted_to_all(table):
+    (X, y), weights, given = table, 1.0 + np.arange(90) % 3, pipeline(LinearRegression())
+    report = assess(given, X, y, time=-np.arange(90), sample_weight=weights)
+
+    def fitted(rows):
+        return pipeline(LinearRegression()).fit(
+            X[rows], y[rows], linearregression__sample_weight=weights[rows]
+        )
+
+    errors = np.square(fitted(slice(18, None)).predict(X[:18]) - y[:18])
+    assert report.test_error == pytest.approx(np.average(errors, weights=weights[:18]))
+    assert report.estimator.predict(X) == pytest.approx(fitted(slice(None)).predict(X))
+    assert not hasattr(given[-1], "coef_")
+
+
+def test_relevance_and_effects_of_any_model_follow_its_predictions(table, rows):
+    X, y = table
+    report = assess(pipeline(LinearRegression()), X, y)
+    ours = ms.AdaptiveRegressor(terms="age + town + dose + noise").fit(X, y)
+    assert report.to_dict()["relevance"] == pytest.approx(ours.relevance_.to_dict(), abs=0.05)
+    dependence = Dependence(report.estimator, fitted_of(ours), rows(y, X), [0])
+    for position, name in enumerate(["age", "town"]):
+        ((sweep, means),) = dependence.effects(position)
+        assert means[:, 0] == pytest.approx(
+            [ours.predict(X.assign(**{name: each})).mean() for each in sweep.points]
+        )
+    assert "Effects of the main inputs" in report._repr_html_()
+
+
+def test_the_baseline_of_terms_reads_only_their_columns(table):
+    X, y = table
+    report = assess(ms.AdaptiveRegressor(terms="age + town"), X.assign(y=y), y)
+    assert report.to_dict()["baseline_test_error"] > 0.5
+
+
+def test_copies_do_not_flatter_a_model_that_memorizes():
+    X, y = np.random.default_rng(0).normal(size=(100, 2)), np.random.default_rng(1).normal(size=100)
+    assert assess(KNeighborsRegressor(1), np.tile(X, (3, 1)), np.tile(y, 3)).test_error > 1
+
+
+def test_a_classifier_without_probabilities_has_an_error_rate_and_an_auc(table):
+    X, y = table
+    answer = assess(LinearSVC(), X[["age", "noise"]].to_numpy(), y > 9).to_dict()
+    assert (answer["measure"], answer["calibration_error"]) == ("share misclassified", None)
+    assert 0.5 < answer["auc_interval"][0] < answer["auc"] < answer["auc_interval"][1]
+
+
+@pytest.mark.parametrize("form", ["texts", "sparse", "sparse, ours", "polars"])
+def test_other_forms_of_input_get_their_text_their_page_and_their_json(tmp_path, form):
+    texts, y = [f"{word} w{at}" for at in range(120) for word in ("good", "bad")], ["+", "-"] * 120
+    counts, model = sparse.csr_array(CountVectorizer().fit_transform(texts)), LogisticRegression()
+    model, X = {
+        "texts": lambda: (make_pipeline(CountVectorizer(), model), texts),
+        "sparse": lambda: (model, counts),
+        "sparse, ours": lambda: (ms.AdaptiveClassifier(ms.Linear(), ms.WeightDecay(), "lbfgs", 2), counts),
+        "polars": lambda: (model, pytest.importorskip("polars").DataFrame(counts[:, :3].toarray())),
+    }[form]()
+    report = assess(model, X, y)
+    report.to_html(tmp_path / "page.html")
+    assert json.loads(json.dumps(report.to_dict()))["auc"] == 1
+    assert ("a constant" in report.summary()) == (form == "texts")
+    assert report.verdict in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_dasks_rows_are_assessed_where_they_are():
+    frames, rng = pytest.importorskip("dask.dataframe"), np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=2000)}).eval("y = 2 * x") + rng.normal(size=(2000, 1)) * [0, 1]
+    parts = frames.from_pandas(table, 3)
+    report = assess(ms.AdaptiveRegressor(terms="x"), parts[["x"]], parts["y"])
+    assert report.test_error_interval[0] < 1 < report.test_error_interval[1]
+    assert report.estimator.coefficients()["estimate"]["x"] == pytest.approx(
+        np.polyfit(table["x"], table["y"], 1)[0]
+    )
+    assert "2,000 rows" in report._repr_html_()
+    with pytest.raises(ms.InputError, match="Compute the rows"):
+        assess(Ridge(), parts[["x"]], parts["y"])
+
+
+def test_the_style_of_a_notebooks_output_stays_inside_it(table):
+    X, y = table
+    style = assess(Ridge(), X[["age"]], y)._repr_html_().partition("<style>")[2].partition("</style>")[0]
+    selectors = [each.strip() for rule in style.split("}")[:-1] for each in rule.partition("{")[0].split(",")]
+    assert len(selectors) > 20
+    assert all(each.startswith(".modelsel") for each in selectors)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"estimator": ms.Linear()}, "must be a scikit-learn estimator"),
+        ({"y": np.ones((30, 2))}, "one target"),
+        ({"groups": np.arange(30) % 2}, "at least 3 groups"),
+        ({"sample_weight": np.arange(30) < 5}, "5 usable rows"),
+    ],
+)
+def test_bad_input_is_named(arguments, cause):
+    with pytest.raises(ms.InputError, match=cause):
+        assess(**{"estimator": Ridge(), "X": np.eye(30), "y": np.arange(30.0)} | arguments)
