@@ -70,6 +70,7 @@ class Assessment:
 
     Attributes:
         distinct: The rows of `data` without their copies.
+        tested: The model that was fitted without the test rows.
         reader: A fit of ours whose design reads the table: the estimator's own, or else the linear baseline's.
         is_baseline: Whether `estimator` is the baseline, because the default model lost to it.
         naive, repeated: The contest of `estimator` with the best naive forecast, and what that repeats.
@@ -78,6 +79,7 @@ class Assessment:
     data: Rows
     distinct: Rows
     estimator: Any
+    tested: Any
     reader: Fitted | None
     measure: str
     test: Rows
@@ -115,7 +117,7 @@ def assess_rows(estimator: Any, data: Rows, seed: int, show: Show) -> Assessment
             tested = schedule.fit(
                 "with test rows aside", estimator, training, _SHARE_FOR_TESTED, (0, _SHARE_FOR_TESTED)
             )
-        except InputError as error:  # as when a combination of levels is rare
+        except ValueError as error:  # as when a combination of levels is rare
             raise InputError(f"With the test rows aside, the model cannot be fitted. {error}") from error
         own, reader = own_fit(tested), own_fit(simple)
         loss = own.predictor.loss if own else data.loss
@@ -138,11 +140,12 @@ def assess_rows(estimator: Any, data: Rows, seed: int, show: Show) -> Assessment
     if test.time_order and score.width and not forecasts:
         doubts += _on_width(scorer.width(final) / score.width)
     if np.ptp(data.weights) and not takes_weights(estimator):
-        doubts.append("The model takes no weights, so they only counted in its test error.")
+        doubts.append("The model takes no weights, so it was fitted without them.")
     return Assessment(
         data=data,
         distinct=distinct,
         estimator=final,
+        tested=tested,
         reader=own_fit(final) or reader,
         measure=measure.name,
         test=test,
@@ -160,16 +163,13 @@ def time_limit_of(estimator: Any) -> float:
 
 
 def _baseline(estimator: Any, training: Rows, seed: int, schedule: "_Schedule") -> Any:
-    try:
-        return schedule.fit(
-            "baseline", linear_baseline(estimator, training, seed), training, _SHARE_FOR_BASELINE
-        )
-    except InputError:
-        if isinstance(estimator, Adaptive):
-            raise
-        return trained(
-            constant_baseline(training), training
-        )  # for texts, say, which only the user's model reads
+    linear = linear_baseline(estimator, training, seed)
+    if not isinstance(estimator, Adaptive):
+        try:
+            Checked.of(settings := settings_of(linear), training.X, training.y, None, None).design(settings)
+        except InputError:  # texts, say, which only the user's model reads
+            return trained(constant_baseline(training), training)
+    return schedule.fit("baseline", linear, training, _SHARE_FOR_BASELINE)
 
 
 def _distinct(estimator: Any, data: Rows) -> Rows:

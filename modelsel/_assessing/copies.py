@@ -11,6 +11,8 @@ from modelsel._estimators.intake.kin import without_rare_classes
 from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
 
+_ROWS_PER_LEVEL = 12
+
 
 class Copies(NamedTuple):
     """`originals` has the position of the first row like each. `kin` numbers sets of near copies, if there are any."""
@@ -41,7 +43,8 @@ def _as_numbers(table: pd.DataFrame | Matrix) -> tuple[Matrix, Ints]:
             n_levels.append(0)
         elif len((found := pd.factorize(cells.astype(str), use_na_sentinel=False))[1]) < len(cells):
             columns.append(found[0].astype(np.float64))
-            n_levels.append(len(found[1]))
+            # Among so many texts, two rows have the same one no more by chance than they have the same number.
+            n_levels.append(len(found[1]) * (len(found[1]) * _ROWS_PER_LEVEL < len(cells)))
     if not columns:
         return np.arange(float(len(table)))[:, None], np.zeros(1, dtype=np.intp)
     return np.array(columns).T, np.array(n_levels)

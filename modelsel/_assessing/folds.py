@@ -48,6 +48,7 @@ class Folds:
     weights: Floats
     go_forward: bool
     notes: list[str]
+    doubts: list[str]
 
     def paired(self, losses: Sequence[Sequence[Floats]]) -> Paired:
         """Pair some models, each with its losses on equally many of the first folds."""
@@ -66,7 +67,7 @@ class Folds:
 def folds_of(data: Rows, validation: Validation | None, seed: int) -> Folds:
     rows, y = np.flatnonzero(data.weights), data.y.to_numpy()
     labels, classes = class_codes(y) if data.loss.is_categorical else (None, None)
-    (originals, kin), notes = copies_in(data), []
+    (originals, kin), notes, doubts = copies_in(data), [], list[str]()
     together = data.groups if data.groups is not None else originals if kin is None else kin
     if data.groups is None and kin is not None:
         notes.append("Rows that share their target and several cells count as a group.")
@@ -74,7 +75,9 @@ def folds_of(data: Rows, validation: Validation | None, seed: int) -> Folds:
         pairs = _forward(data, validation, seed)
     elif validation is not None and is_foreign(validation):
         pairs = make_splits(validation, data.X, y, rows, None, data.groups, seed)
-        warn_of_split_groups(pairs, data.groups)
+        doubts = warn_of_split_groups(pairs, data.groups)
+        if any(np.isin(own, training).any() for training, own in pairs):
+            notes.append("Rows on both sides of a fold were only tested on.")
     elif isinstance(validation, str) and validation == "loo":
         pairs = make_splits(LeaveOneGroupOut(), data.X, y, rows, None, together, seed)
     else:
@@ -103,7 +106,7 @@ def folds_of(data: Rows, validation: Validation | None, seed: int) -> Folds:
             f"The folds test on only {counted(count, kind)}, and an interval needs {_FEWEST_UNITS}."
         )
     # The latest folds are the most like the future.
-    return Folds(splits.pairs[:: -1 if go_forward else 1], units, data.weights, go_forward, notes)
+    return Folds(splits.pairs[:: -1 if go_forward else 1], units, data.weights, go_forward, notes, doubts)
 
 
 def stretches(times: Ints) -> Ints:

@@ -46,7 +46,7 @@ def given_rows(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss:
         X=X,
         y=pd.Series(targets, name=_name_of(y)) if targets.ndim == 1 else pd.DataFrame(targets),
         weights=np.ones(n_rows) if sample_weight is None else as_floats(sample_weight, "sample_weight"),
-        groups=group_codes(groups, n_rows),
+        groups=group_codes(_column(X, groups, "groups"), n_rows),
         time_order=times is not None,
         times=times,
         loss=loss,
@@ -79,13 +79,18 @@ def _with_rows(X: Any) -> Any:
     return X
 
 
+def _column(X: Any, given: Any, name: str) -> Any:
+    """Look up an argument that names a column of X. Any other is returned as it is."""
+    if not isinstance(given, str | int):
+        return given
+    if issparse(table := as_table(X)):
+        raise InputError(f"With a sparse X, {name} needs a value for each row, not the name of a column.")
+    return table.iloc[:, position_of(given, list(map(str, table.columns)), name)]
+
+
 def _ranks(X: Any, time: Any, n_rows: int) -> Ints:
     """Number the rows' moments from 0, in their order."""
-    if isinstance(time, str | int):
-        if issparse(table := as_table(X)):
-            raise InputError("With a sparse X, pass each row's time, not the name of a column.")
-        time = table.iloc[:, position_of(time, list(map(str, table.columns)), "time")]
-    moments = pd.Series(per_row(time, "time", n_rows)).infer_objects()
+    moments = pd.Series(per_row(_column(X, time, "time"), "time", n_rows)).infer_objects()
     refuse_where(moments.isna().to_numpy(), moments.to_numpy(), "time must have a value in every row")
     if isinstance(moments[0], str):  # the order of other text says nothing of time
         parsed = pd.to_datetime(moments, format="ISO8601", utc=True, errors="coerce")

@@ -15,6 +15,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._learners.foreign import will_have
 from modelsel._problem.loss_parameters import Predictions
 from modelsel._registry.registry import registry
 
@@ -67,13 +68,17 @@ class Measure(ABC):
     def losses(self, answers: Answers, units: Ints) -> Floats:
         """Give each row's loss. Their weighted mean is the measure."""
 
+    def doubts(self, tests: list[Rows]) -> list[str]:
+        """Say why its figures on these folds may mislead."""
+        return []
+
     def check(self, models: Mapping[str, Any], tests: list[Rows]) -> None:
         """Refuse, before any fit, a model or rows that it cannot score. The keys name the models in a message."""
         for name, model in models.items():
             if is_classifier(model) != self.is_for_classes:
                 kind = "classifier" if is_classifier(model) else "regressor"
                 raise InputError(f"{name} is a {kind}, which the {self.name} cannot score.")
-            if not hasattr(model, self.method):
+            if not will_have(model, self.method):
                 raise InputError(f"{name} has no {self.method}, which the {self.name} needs.")
 
 
@@ -142,4 +147,4 @@ def measure_of(loss: Loss, data: Rows) -> Measure:
 
 
 def measure_of_classes(models: list[Any]) -> Measure:
-    return LogLoss() if all(hasattr(model, LogLoss.method) for model in models) else Misclassified()
+    return LogLoss() if all(will_have(model, LogLoss.method) for model in models) else Misclassified()

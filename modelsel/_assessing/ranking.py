@@ -66,13 +66,13 @@ def rank(
     named = {_named(label): model for label, model in models.items()}
     measure, notes = chosen_measure(scoring, named, data)
     folds = folds_of(data, validation, seed)
-    measure.check(named, [data.take(own) for _, own in folds.pairs])
+    measure.check(named, tests := [data.take(own) for _, own in folds.pairs])
     if measure.most_units:
         folds = _in_batches(folds, measure.most_units)
     if np.ptp(data.weights[data.weights > 0]) and (
         unweighted := [repr(label) for label, model in models.items() if not takes_weights(model)]
     ):
-        notes.append(f"These take no weights, which only counted in their errors: {listed(unweighted)}.")
+        notes.append(f"Some models take no weights, and were fitted without them: {listed(unweighted)}.")
     workers = Workers(list(models.values()), data, folds, measure, n_jobs)
     with threadpool_limits(1, "openmp"):  # as in the workers, so that the times are comparable
         finish = Race(list(map(str, models)), folds, workers, show).run()
@@ -89,9 +89,9 @@ def rank(
         target=data.y.name if data.y.ndim == 1 else "y",
         n_rows=int(np.count_nonzero(data.weights)),
         folds=folds,
-        is_grouped=data.groups is not None,
+        is_grouped=data.groups is not None and not folds.doubts,
         notes=[*notes, *folds.notes],
-        warnings=list(_warnings(list(models), finish)),
+        warnings=[*folds.doubts, *measure.doubts(tests), *_warnings(list(models), finish)],
     )
 
 

@@ -1,7 +1,10 @@
 """The argument `scoring`: one of our losses, or one of scikit-learn's scorers."""
 
+import inspect
+import re
 import warnings
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import attrs
@@ -23,11 +26,14 @@ from modelsel._assessing.measures import (
 from modelsel._assessing.models import loss_of
 from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Floats, Ints
-from modelsel._interfaces.errors import InputError, suggestion
+from modelsel._interfaces.errors import InputError, counted
 from modelsel._interfaces.loss import Loss
+from modelsel._learners.foreign import will_have
 from modelsel._registry.registry import UnknownName, as_part, registry
 
 _METHODS = ("predict", "predict_proba", "decision_function")
+_FEW = 10  # rows of a class in a fold
+_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
 _BY_ROW: dict[str, Measure] = {
     "neg_mean_squared_error": PowerError(),
     "neg_mean_absolute_error": PowerError("mean absolute error", 1),
@@ -41,24 +47,46 @@ def chosen_measure(scoring: Any, models: Mapping[str, Any], data: Rows) -> tuple
     if scoring is None:
         return _common_measure(models, data)
     if isinstance(scoring, str) and scoring in get_scorer_names():
-        name = scoring.removeprefix("neg_").replace("_", " ") if "neg_" in scoring else f"1 - {scoring}"
-        return _BY_ROW.get(scoring) or Scored(get_scorer(scoring), name, float("neg_" not in scoring)), []
+        return (_BY_ROW[scoring], []) if scoring in _BY_ROW else _by_name(scoring, data)
     if callable(scoring) and not isinstance(scoring, type | Loss):
-        return Scored(scoring, "negative score", 0.0), []
+        return _by_scorer(scoring), []
     if not isinstance(scoring, str | type | Loss):
         raise InputError(f"scoring must be one scorer or loss, or the name of one, not {scoring!r}.")
     try:
         return measure_of(as_part(scoring, Loss), data), []
     except UnknownName:
-        known = [*(offer.name for offer in registry.offers("loss")), *get_scorer_names()]
+        losses = [offer.name for offer in registry.offers("loss")]
+        near = get_close_matches(str(scoring), [*losses, *get_scorer_names()], n=1)
         raise InputError(
-            f"There is no scorer or loss {scoring!r}. {suggestion(str(scoring), known)}"
+            f"There is no scorer or loss {scoring!r}. {f'Did you mean {near[0]!r}? ' if near else ''}The losses are "
+            f"{', '.join(losses)}. Among scikit-learn's scorers are {', '.join(_BY_ROW)}, r2 and roc_auc."
         ) from None
+
+
+def _by_name(name: str, data: Rows) -> tuple[Measure, list[str]]:
+    """Of two classes, scikit-learn takes the one called 1 for positive. Where there is none, it is the second."""
+    labels = np.unique(data.y).tolist() if data.loss.is_categorical else []
+    positive = labels[1] if len(labels) == 2 and 1 not in labels else None
+    notes = [f"The class {positive!r} counts as positive."] * (positive is not None and name in _OF_ONE_CLASS)
+    if name.startswith("neg_"):
+        return Scored(get_scorer(name), name.removeprefix("neg_").replace("_", " "), 0.0, positive), notes
+    return Scored(get_scorer(name), f"shortfall of {name} from 1", 1.0, positive), notes
+
+
+def _by_scorer(scorer: Callable[..., float]) -> Measure:
+    if "y_true" in inspect.signature(scorer).parameters and inspect.isfunction(scorer):
+        raise InputError(f"{scorer.__name__} compares predictions, so wrap it in scikit-learn's make_scorer.")
+    name = match[1] if (match := re.match(r"make_scorer\((\w+)", repr(scorer))) else "score"
+    if "greater_is_better=False" in repr(scorer):
+        return Scored(scorer, name, 0.0)
+    if name.endswith(("_error", "_loss", "_deviance")):
+        raise InputError(f"A lower {name} is better, so pass greater_is_better=False to make_scorer.")
+    return Scored(scorer, f"negative {name}", 0.0)
 
 
 def _common_measure(models: Mapping[str, Any], data: Rows) -> tuple[Measure, list[str]]:
     if data.loss.is_categorical:
-        lacking = [name for name, model in models.items() if not hasattr(model, LogLoss.method)]
+        lacking = [name for name, model in models.items() if not will_have(model, LogLoss.method)]
         notes = [
             f"{name} gives no probabilities, so all are scored by their classes." for name in lacking[:1]
         ]
@@ -82,12 +110,13 @@ class Scored(Measure):
     scorer: Callable[..., float]
     name: str
     ceiling: float
+    positive: Any = None  # the class that the scorer is to see as 1, beside 0
 
     most_units = 50
 
     def losses(self, answers: Answers, units: Ints) -> Floats:
         weights, rows = answers.rows.weights, np.arange(len(units))
-        replay = _Replay(answers.model, answers, getattr(answers.model, "classes_", None))
+        replay = _Replay(answers.model, answers, getattr(answers.model, "classes_", None), self.positive)
         if not np.isfinite(error := self._error(replay, answers.rows, rows)):
             raise InputError(f"Its {self.name} is {error}.")
         deviations = np.zeros(len(rows))
@@ -103,6 +132,10 @@ class Scored(Measure):
 
     def check(self, models: Mapping[str, Any], tests: list[Rows]) -> None:
         """Try the scorer on made-up predictions, through the methods that each model has."""
+        if min(len(each.y) for each in tests) == 1:
+            raise InputError(
+                f"The {self.name} is computed on each fold, which takes more than one row. Use fewer folds."
+            )
         classes = (
             np.unique(np.concatenate([each.y for each in tests])) if tests[0].loss.is_categorical else None
         )
@@ -110,7 +143,9 @@ class Scored(Measure):
             for rows in tests[: 1 if position else None]:
                 try:
                     error = self._error(
-                        _Replay(model, _made_up(rows, classes), classes), rows, np.arange(len(rows.y))
+                        _Replay(model, _made_up(rows, classes), classes, self.positive),
+                        rows,
+                        np.arange(len(rows.y)),
                     )
                 except Exception as fault:
                     reason = str(fault).replace(_Replay.__name__, "It")
@@ -121,26 +156,43 @@ class Scored(Measure):
                         "Use fewer folds, or another scoring."
                     )
 
+    def doubts(self, tests: list[Rows]) -> list[str]:
+        is_classes = tests[0].loss.is_categorical
+        fewest = min(each.y.value_counts().min() if is_classes else len(each.y) for each in tests)
+        size = counted(fewest, "row") + " of a class" * is_classes
+        doubt = (
+            f"The score is a mean over folds, of which one has only {size}. The score of many new rows can be far "
+            "from that. Use fewer folds, or the default scoring."
+        )
+        return [doubt] if fewest < _FEW else []
+
     def _error(self, replay: "_Replay", rows: Rows, at: Ints) -> float:
         weighted = {"sample_weight": rows.weights[at]} if np.ptp(rows.weights) else {}
+        y = rows.y.to_numpy()[at]
+        y = y if self.positive is None else 1 * (y == self.positive)
         with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
-            return self.ceiling - float(self.scorer(replay, at[:, None], rows.y.to_numpy()[at], **weighted))
+            return self.ceiling - float(self.scorer(replay, at[:, None], y, **weighted))
 
 
 class _Replay:
     """Stands in for a model before a scorer. Its X holds the positions of rows whose answers are known."""
 
-    def __init__(self, model: Any, answers: Callable[[str], NDArray[Any]], classes: Any) -> None:
+    def __init__(
+        self, model: Any, answers: Callable[[str], NDArray[Any]], classes: Any, positive: Any
+    ) -> None:
         self.__sklearn_tags__ = model.__sklearn_tags__
         if is_classifier(model):
-            self.classes_ = classes
-        for method in (each for each in _METHODS if hasattr(model, each)):
-            setattr(self, method, _replaying(method, answers))
+            self.classes_ = classes if positive is None else np.arange(2)
+        for method in (each for each in _METHODS if will_have(model, each)):
+            setattr(self, method, _replaying(method, answers, positive if method == "predict" else None))
 
 
-def _replaying(method: str, answers: Callable[[str], NDArray[Any]]) -> Callable[[Ints], NDArray[Any]]:
+def _replaying(
+    method: str, answers: Callable[[str], NDArray[Any]], positive: Any
+) -> Callable[[Ints], NDArray[Any]]:
     def replay(positions: Ints) -> NDArray[Any]:
-        return answers(method)[positions[:, 0]]
+        own = answers(method)[positions[:, 0]]
+        return own if positive is None else 1 * (own == positive)
 
     replay.__name__ = method  # scikit-learn tells the methods apart by this
     return replay

@@ -94,16 +94,17 @@ def is_foreign(validation: Validation) -> bool:
     return isinstance(validation, Splitter | Iterable) and not isinstance(validation, str)
 
 
-def warn_of_split_groups(pairs: Sequence[Split], groups: Ints | None) -> None:
-    if groups is None:
-        return
+def warn_of_split_groups(pairs: Sequence[Split], groups: Ints | None) -> list[str]:
+    """Warn of the first fold that splits a group, and return that warning."""
     for number, (training, validation) in enumerate(pairs):
-        if count := len(np.intersect1d(groups[training], groups[validation])):
+        if groups is not None and (count := len(np.intersect1d(groups[training], groups[validation]))):
             warn(
-                f"validation fold {number} has {count:,} of the groups on both sides, which makes its error too "
-                "low. Pass a number of folds, or a splitter that keeps groups whole, such as GroupKFold."
+                text
+                := f"validation fold {number} has {count:,} of the groups on both sides, which makes its error "
+                "too low. Pass a number of folds, or a splitter that keeps groups whole, such as GroupKFold."
             )
-            return
+            return [text]
+    return []
 
 
 def make_splits(

@@ -14,10 +14,11 @@ from modelsel._design.matrices import made_dense
 from modelsel._design.rebuilt import rebuilt
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Matrix
-from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.errors import InputError, listed, warn
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.quoting import Quoting
 from modelsel._learners.candidate import Candidate, Trial
-from modelsel._learners.foreign import check_estimator, fit_options, last_step, seeded
+from modelsel._learners.foreign import check_estimator, fit_options, last_step, seeded, will_have
 from modelsel._learners.rows import TrainingRows, counted
 
 _NEAR_AN_END = 1e-6  # of a probability's range, where the link is infinite
@@ -46,7 +47,7 @@ class Borrowed(Candidate):
         check_estimator(estimator, name := f"The candidate {cls(estimator).name}")
         if is_classifier(estimator) != for_classes:
             raise InputError(f"{name} is a {'regressor' if for_classes else 'classifier'}, unlike the blend.")
-        if for_classes and not hasattr(estimator, "predict_proba"):
+        if for_classes and not will_have(estimator, "predict_proba"):
             raise InputError(f"{name} has no predict_proba, and the blend averages probabilities.")
         return cls(estimator)
 
@@ -64,6 +65,12 @@ class Borrowed(Candidate):
             try:
                 return iter(list(Candidate.cross_validate(attrs.evolve(self, encodes=True), rows)))
             except InputError:
+                unread = [each.name for each in rows.design.columns if not each.inputs]
+                told = f"The candidate {self.name} failed, so it has no share."
+                told += f" It got 0 for the columns that the blend leaves out: {listed(unread)}." * bool(
+                    unread
+                )
+                warn(Quoting(f"{told} {refusal}", told))
                 raise refusal from None
 
     def fit(self, rows: TrainingRows) -> _Trained:

@@ -5,6 +5,7 @@ from typing import Any
 from sklearn import get_config
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -24,8 +25,20 @@ def check_estimator(model: Any, name: str) -> None:
         raise InputError(f"{name} must be a scikit-learn estimator or pipeline, not {model!r:.80}.{hint}")
     if not (is_classifier(model) or is_regressor(model)):
         raise InputError(f"{name} is neither a classifier nor a regressor.")
+    if get_tags(model).input_tags.pairwise:
+        raise InputError(
+            f"{name} takes a precomputed kernel, but folds need an X with a row for each observation."
+        )
     if type(last_step(model)).__name__ == "FrozenEstimator":
         raise InputError(f"{name} is frozen, so it cannot be fitted without the rows that test it.")
+
+
+def will_have(model: Any, method: str) -> bool:
+    """Tell whether a model has a method once it is fitted. A stack hides its methods until it has a last layer."""
+    last = last_step(model)
+    return hasattr(model, method) or (
+        getattr(last, "final_estimator", 0) is None and hasattr(type(last), method)
+    )
 
 
 def last_step(model: Any) -> Any:

@@ -35,7 +35,7 @@ def compare_models(
     models: Mapping[Any, Any],
     X: ArrayLike,
     y: ArrayLike,
-    groups: ArrayLike | None = None,
+    groups: ArrayLike | str | None = None,
     sample_weight: ArrayLike | None = None,
     validation: Validation | None = None,
     scoring: str | Loss | Callable[..., float] | None = None,
@@ -57,7 +57,8 @@ def compare_models(
     X : table, array-like, sparse matrix or list
         The models get its rows in this form.
     y : array-like of shape (rows,), or (rows, targets) for regressors
-    groups : array-like of shape (rows,), optional
+    groups : array-like of shape (rows,) or str, optional
+        Labels, or the column of X that holds them.
         Rows with the same label stay on one side of every fold. There must be five groups or more.
     sample_weight : array-like of shape (rows,), optional
         It counts in the errors, and in the fits of the models that take it.
@@ -121,7 +122,7 @@ class Ranking:
     selection_error : float
         The error to expect of it on new rows. Its own `test_error` is too low if others came close.
     measure : str
-        What the errors are, such as "mean squared error" or "1 - roc_auc". Lower is always better.
+        What the errors are, such as "mean squared error" or "log loss". Lower is always better.
     verdict : str
         Which model is best, or which ones the rows cannot tell apart, in words.
     warnings : list of str
@@ -141,7 +142,7 @@ class Ranking:
             self.verdict,
             words.expectation(ranked),
         ]
-        return "\n".join(map(printable, [*lines, *self.warnings, *ranked.notes]))
+        return "\n".join(map(printable, [*lines, *self.warnings, *words.notes(ranked)]))
 
     def _repr_html_(self) -> str:
         return frame.as_output(*ranking_page.content(self._ranked))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from modelsel._assessing.race import Standing
 from modelsel._assessing.ranking import Ranked
 from modelsel._interfaces.errors import counted, listed
@@ -58,15 +60,18 @@ def verdict(ranked: Ranked) -> str:
 def expectation(ranked: Ranked) -> str:
     expected, measured = number(ranked.selection_error, 4), number(ranked.error, 4)
     said = f"On new rows, expect {ranked.best!r} to have an error of about {expected}"
+    is_lucky = ranked.selection_error - ranked.error > _NEGLIGIBLE * abs(ranked.error)
     return (
-        f"{said}." if expected == measured else f"{said}. Its own {measured} is flattered by its having won."
+        f"{said}. That is more than its {measured} here, where it was also lucky." if is_lucky else f"{said}."
     )
 
 
 def caption(ranked: Ranked) -> str:
     how = " in time order" * ranked.folds.go_forward + " that keep groups whole" * ranked.is_grouped
     folds = counted(len(ranked.folds.pairs), "fold")
-    return f"The error is the {ranked.measure} on {folds}{how}, from {ranked.n_rows:,} rows."
+    count = len(np.unique(np.concatenate([own for _, own in ranked.folds.pairs])))
+    rows = f"all {count:,}" if count == ranked.n_rows else f"{count:,} of the {ranked.n_rows:,}"
+    return f"The error is the {ranked.measure}, tested on {rows} rows in {folds}{how}."
 
 
 def table(ranked: Ranked) -> list[list[str]]:
@@ -88,4 +93,11 @@ def remarks(ranked: Ranked) -> Iterator[str]:
     yield EXPLANATION
     if any(each.n_folds < len(ranked.folds.pairs) and not each.fault for each in ranked.standings.values()):
         yield ON_STOPPING
+    yield from notes(ranked)
+
+
+def notes(ranked: Ranked) -> Iterator[str]:
+    flags = [each.is_contender for _, each in in_order(ranked)]
+    if flags != sorted(flags, reverse=True):
+        yield "A model can be surely worse than the winner, while one with a higher but less certain error is not."
     yield from ranked.notes

@@ -27,7 +27,7 @@ def assess(
     estimator: Any,
     X: ArrayLike,
     y: ArrayLike,
-    groups: ArrayLike | None = None,
+    groups: ArrayLike | str | None = None,
     time: ArrayLike | str | None = None,
     sample_weight: ArrayLike | None = None,
     random_state: int | np.random.RandomState | None = 0,
@@ -45,7 +45,8 @@ def assess(
     X : table, array-like, sparse matrix or list
         In the form that the estimator takes.
     y : array-like of shape (rows,)
-    groups : array-like of shape (rows,), optional
+    groups : array-like of shape (rows,) or str, optional
+        Labels, or the column of X that holds them.
         Rows with the same label stay on one side of the test.
     time : array-like of shape (rows,) or str, optional
         Each row's date or number, or the column of X that holds them. The latest rows are then tested.

@@ -24,7 +24,8 @@ class Subject(Assessment):
         """Each column's share, in the table's order."""
         if self.fitted:
             return pd.Series(self.fitted.relevance, self.fitted.labels)
-        return shuffled_relevance(self.estimator, self.distinct)
+        # On its own rows, a model also responds to what it has only memorized.
+        return shuffled_relevance(self.tested, self.test)
 
     @property
     def ranked(self) -> pd.Series:

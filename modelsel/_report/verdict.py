@@ -173,7 +173,10 @@ def as_saved(assessment: Subject) -> dict[str, Any]:
 
 
 def _estimates_as_json(estimator: Any, fitted: Fitted) -> dict[str, Any]:
-    found = {"status": fitted.status.value, "kept": list(map(str, estimator.kept_.index[estimator.kept_]))}
+    found: dict[str, Any] = {
+        "status": fitted.status.value,
+        "kept": list(map(str, estimator.kept_.index[estimator.kept_])),
+    }
     if fitted.has_table:
         found["coefficients"] = _records(shown_coefficients(fitted), "name")
     for key in ("selection_frequency", "shares"):

@@ -11,15 +11,16 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
-from sklearn.metrics import make_scorer, mean_pinball_loss
+from sklearn.metrics import f1_score, make_scorer, mean_pinball_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.svm import SVR, LinearSVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import modelsel as ms
 
@@ -148,7 +149,7 @@ def test_weights_reach_the_errors_and_the_fits_that_take_them(is_routed):
     assert ranking.summary()["test_error"]["ridge"] == pytest.approx(
         np.average((y - predicted) ** 2, weights=weights)
     )
-    assert "take no weights, which only counted in their errors: 'near'." in str(ranking)
+    assert "fitted without them: 'near'." in str(ranking)
 
 
 def test_groups_stay_whole_and_reach_a_search_that_asks_for_them(seen):
@@ -183,6 +184,43 @@ def test_copies_with_their_own_identifiers_neither_flatter_a_tree_nor_narrow_the
     assert once.best == copied.best == "mean"
     widths = [each.summary().eval("difference_high - difference")["tree"] for each in (once, copied)]
     assert widths[1] > 0.75 * widths[0]
+
+
+def test_copies_of_texts_do_not_flatter_a_tree():
+    texts, y = (
+        [f"word{at}" for at in range(100)] * 2,
+        np.tile(np.random.default_rng(0).integers(2, size=100), 2),
+    )
+    models = {"tree": make_pipeline(CountVectorizer(), DecisionTreeClassifier()), "prior": DummyClassifier()}
+    assert compare(models, texts, y, validation=4, scoring="accuracy").selection_error > 0.35
+
+
+def test_a_stack_gives_probabilities_though_it_hides_them_until_it_is_fitted():
+    X, y = draw()
+    models = {"stack": StackingClassifier([("a", LogisticRegression())], cv=2), "prior": DummyClassifier()}
+    ranking = compare(models, X[:, :3], y > 0, validation=2)
+    assert (ranking.best, ranking.measure) == ("stack", "log loss")
+
+
+def test_of_two_named_classes_the_last_is_positive_and_few_of_them_get_a_warning():
+    X, y = draw()
+    X, y, models = X[:, :3], np.where(y > 1, "yes", "no"), {"a": LogisticRegression(), "b": DummyClassifier()}
+    ranking = compare(models, X, y, validation=FOLDS, scoring="f1")
+    expected = cross_val_score(
+        models["a"], X, y, cv=FOLDS, scoring=make_scorer(f1_score, pos_label="yes")
+    ).mean()
+    assert ranking.summary()["test_error"]["a"] == pytest.approx(1 - expected)
+    assert "'yes' counts as positive" in str(ranking)
+    assert "rows of a class" in ranking.warnings[0]
+
+
+def test_folds_that_split_the_groups_are_not_said_to_keep_them(seen):
+    with pytest.warns(UserWarning, match="on both sides"):
+        page = watch(
+            *draw(), groups=np.arange(120) % 9, validation=list(FOLDS.split(range(120)))
+        )._repr_html_()
+    assert "on both sides" in page
+    assert "that keep groups whole" not in page
 
 
 def test_errors_that_follow_each_other_widen_the_interval_of_forward_folds():
@@ -327,6 +365,10 @@ CLASSIFIERS = {"models": {"a": LinearSVC(), "b": DummyClassifier()}, "y": np.ara
         ({"scoring": "roc_auc"}, "'a' cannot be scored"),
         ({"scoring": "poisson"}, "counts of 0 or more"),
         ({"scoring": "roc-auc"}, "Did you mean 'roc_auc'"),
+        ({"scoring": mean_pinball_loss}, "make_scorer"),
+        ({"scoring": make_scorer(mean_pinball_loss)}, "greater_is_better=False"),
+        ({"scoring": "neg_root_mean_squared_error", "validation": "loo"}, "more than one row"),
+        ({"models": {"a": Ridge(), "b": SVR(kernel="precomputed")}}, "precomputed"),
         ({"scoring": ["r2"]}, "one scorer or loss"),
         ({"groups": np.arange(120) % 4}, "only 4 groups"),
         ({"groups": np.arange(120) % 2, "validation": 2}, "only 2 groups"),

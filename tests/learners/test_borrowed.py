@@ -60,9 +60,9 @@ def test_one_that_takes_no_text_or_gaps_gets_numbers(table):
 def test_it_earns_its_share_and_one_that_fails_is_dropped(table, tmp_path):
     X, y = table
     y = 5.0 * (abs(X["age"] - 50) > 7) + X["noise"] / 10
-    blend = ms.AdaptiveRegressor(candidates=["linear", DecisionTreeRegressor(max_depth=2), Ridge(-1)]).fit(
-        X, y
-    )
+    blend = ms.AdaptiveRegressor(candidates=["linear", DecisionTreeRegressor(max_depth=2), Ridge(-1)])
+    with pytest.warns(UserWarning, match="Ridge failed, so it has no share.*alpha"):
+        blend.fit(X, y)
     assert blend.shares_["DecisionTreeRegressor"] > 0.7
     assert "The candidate Ridge failed, and was dropped. InvalidParameterError" in blend.summary()
     assert pickle.loads(pickle.dumps(blend)).predict(X) == pytest.approx(blend.predict(X))

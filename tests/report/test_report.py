@@ -58,7 +58,7 @@ def test_relevance_and_effects_of_any_model_follow_its_predictions(table, rows):
     X, y = table
     report = assess(pipeline(LinearRegression()), X, y)
     ours = ms.AdaptiveRegressor(terms="age + town + dose + noise").fit(X, y)
-    assert report.to_dict()["relevance"] == pytest.approx(ours.relevance_.to_dict(), abs=0.05)
+    assert report.to_dict()["relevance"] == pytest.approx(ours.relevance_.to_dict(), abs=0.15)
     dependence = Dependence(report.estimator, fitted_of(ours), rows(y, X), [0])
     for position, name in enumerate(["age", "town"]):
         ((sweep, means),) = dependence.effects(position)
@@ -66,6 +66,15 @@ def test_relevance_and_effects_of_any_model_follow_its_predictions(table, rows):
             [ours.predict(X.assign(**{name: each})).mean() for each in sweep.points]
         )
     assert "Effects of the main inputs" in report._repr_html_()
+
+
+def test_what_a_model_has_only_memorized_has_no_relevance(table):
+    X, y = table
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["id"]), remainder="passthrough"
+    )
+    report = assess(make_pipeline(encoder, Ridge()), X[["age"]].assign(id=X.index.map("n{}".format)), y)
+    assert report.to_dict()["relevance"] == {"age": 1, "id": 0}
 
 
 def test_the_baseline_of_terms_reads_only_their_columns(table):
@@ -130,6 +139,8 @@ def test_the_style_of_a_notebooks_output_stays_inside_it(table):
     ("arguments", "cause"),
     [
         ({"estimator": ms.Linear()}, "must be a scikit-learn estimator"),
+        ({"estimator": LogisticRegression(), "y": [0] + [1, 2] * 14 + [1]}, "too few rows of class 0"),
+        ({"X": pd.DataFrame({"a": list("abc") * 10})}, "the model cannot be fitted"),
         ({"y": np.ones((30, 2))}, "one target"),
         ({"groups": np.arange(30) % 2}, "at least 3 groups"),
         ({"sample_weight": np.arange(30) < 5}, "5 usable rows"),
