@@ -54,6 +54,7 @@ nav:
       - guides/mixed.md
       - guides/searching.md
       - guides/selection.md
+      - guides/many-targets.md
       - guides/nonlinear.md
       - guides/pytorch.md
       - guides/large-problems.md

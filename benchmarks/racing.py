@@ -83,7 +83,7 @@ def measure(kind, draw, n_folds, n_jobs, seed):
 
 
 if __name__ == "__main__":
-    for n_folds, n_jobs in ((5, 1), (5, -1), (10, -1)):
+    for n_folds, n_jobs in ((5, 1), (5, -1)):
         for name, (kind, draw) in TABLES.items():
             ratios, picks = np.transpose(
                 [measure(kind, draw, n_folds, n_jobs, seed) for seed in range(DRAWS)]

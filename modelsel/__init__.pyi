@@ -56,5 +56,6 @@ from modelsel._search.strategy import SelectionStrategy as SelectionStrategy
 from modelsel._search.strategy import strategies as strategies
 from modelsel._search.strategy import strategy as strategy
 from modelsel._search.subset_strategy import SubsetStrategy as SubsetStrategy
+from modelsel._solvers.banded.solver import ByOutput as ByOutput
 
 __version__: str

@@ -218,10 +218,11 @@ class _Schedule:
             self._show(f"{label}: {text}", None if done is None else span[0] + done * (span[1] - span[0]))
 
         show("fitting", 0.0)
+        is_last = span[1] == 1
         if not self._is_limited:
-            return trained(model, rows, show)
+            return trained(model, rows, show, is_last)
         began = time.monotonic()
         seconds = max(share * (self._deadline - began) - self._overrun, 0.0)
-        estimator = trained(clone(model).set_params(max_seconds=seconds), rows, show)
+        estimator = trained(clone(model).set_params(max_seconds=seconds), rows, show, is_last)
         self._overrun = max(time.monotonic() - began - seconds, 0.0)
         return estimator.set_params(max_seconds=model.max_seconds)

@@ -51,7 +51,7 @@ def takes_weights(model: Any) -> bool:
     return bool(fit_options(model, sample_weight=()))
 
 
-def trained(model: Any, rows: Rows, show: Show = silent) -> Any:
+def trained(model: Any, rows: Rows, show: Show = silent, names_rows: bool = False) -> Any:
     """Fit a copy of the model."""
     model = clone(model)
     if not isinstance(model, Adaptive):
@@ -62,7 +62,7 @@ def trained(model: Any, rows: Rows, show: Show = silent) -> Any:
     if rows.time_order and model.validation is None and (settings := settings_of(model)).learner.needs_folds:
         model.set_params(validation=forward_splitter(rows, settings.seed))
     X = rows.X if rows.chunks is None else rows.chunks
-    adopt(model, fitting.fit(model, X, rows.y.to_numpy(), rows.weights, rows.groups, show))
+    adopt(model, fitting.fit(model, X, rows.y.to_numpy(), rows.weights, rows.groups, show, names_rows))
     return model
 
 

@@ -9,9 +9,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsel._data.splits import Holdout, Splits, Validation
-from modelsel._interfaces.arrays import Floats, Ints, as_between, as_count
+from modelsel._data.splits import Holdout, Splits
+from modelsel._interfaces.arrays import Floats, as_between, as_count
 from modelsel._interfaces.errors import InputError
+from modelsel._problem.nesting import on_rows
 from modelsel._problem.problem import Problem, copy_of, task_of
 
 
@@ -70,17 +71,6 @@ def resample(problem: Problem, repeats: int = 20, test_size: float = 0.25) -> li
         data = task.data
         offset = None if data.offset is None else data.offset[held]
         test = TestRows(data.X[held], data.y[held], data.weights[held], source, len(held) / len(kept), offset)
-        pairs.append((_on_rows(problem, kept, seed), test))
+        own, splits = on_rows(task, kept, seed)
+        pairs.append((copy_of(problem, data=own, splits=splits, seed=seed), test))
     return pairs
-
-
-def _on_rows(problem: Problem, rows: Ints, seed: int) -> Problem:
-    """Copy the problem onto `rows`. Folds are drawn anew by the same rule, and listed ones keep their other rows."""
-    task = task_of(problem)
-    data = task.data.take(rows)
-    validation: Validation | None = task.splits.scheme
-    if validation is None and task.splits.pairs:
-        validation = [(rows.searchsorted(a), rows.searchsorted(b)) for a, b in task.splits.within(rows).pairs]
-    return copy_of(
-        problem, data=data, splits=Splits.of(validation, data, task.loss.is_categorical, seed), seed=seed
-    )

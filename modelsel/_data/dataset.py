@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from modelsel._data.labels import class_codes
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import (
+    MOST_CELLS_TO_COPY,
     Floats,
     Ints,
     Matrix,
@@ -23,7 +24,8 @@ from modelsel._interfaces.arrays import (
 )
 from modelsel._interfaces.errors import InputError, warn
 from modelsel._interfaces.loss import Loss
-from modelsel._linalg.columns import column_means, square_sums
+from modelsel._linalg.backend import Backend
+from modelsel._linalg.columns import column_means, means_and_variances, square_sums
 
 _LARGEST_VALUE = 1e70  # its fourth power, which a net's Hessian can hold, is still finite
 
@@ -36,6 +38,8 @@ class Dataset:
         offset: As the user gave it, with a column per output.
         is_offset_in_targets: Whether it has been taken off `targets`, which keeps a squared error's closed forms.
         weight_unit: How many observations a weight of 1 stands for, or None if only the ratios matter.
+        weight_scale: What the user's weights were divided by.
+        backend: The kind of array that X and y came as.
         is_sample: Whether the arrays hold only a sample of the rows. The methods then answer for all.
     """
 
@@ -49,6 +53,8 @@ class Dataset:
     offset: Floats | None = None
     is_offset_in_targets: bool = False
     weight_unit: float | None = None
+    weight_scale: float = 1.0
+    backend: Backend = attrs.Factory(Backend)
     is_sample: ClassVar[bool] = False
 
     @classmethod
@@ -62,14 +68,21 @@ class Dataset:
         input_groups: ArrayLike | None,
         offset: ArrayLike | None = None,
         absolute_weights: bool = False,
+        per_output: bool = False,
     ) -> "Dataset":
         inputs = moderate(as_matrix(X, "X"), "X")
         n_rows, n_columns = inputs.shape
-        given = per_row(y, "y", n_rows, max_dimensions=2).copy()
+        given, is_subtracted = per_row(y, "y", n_rows, max_dimensions=2), capabilities.is_squared_error(loss)
         warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
-        targets, weights = moderate(loss.targets(given), "y"), row_weights(sample_weight, n_rows)
+        weights, backend = row_weights(sample_weight, n_rows), Backend.of(X, y, given.dtype)
+        if per_output and is_subtracted and given.dtype.kind == "f" and given.ndim == 2:
+            _refuse_gaps(given)
+            # Thousands of targets may take much of the memory.
+            given = targets = given if given.size > MOST_CELLS_TO_COPY else given.astype(np.float64)
+        else:
+            targets = loss.targets(given := given.copy())
+        moderate(targets, "y")
         shift = None if offset is None else as_offset(offset, targets.shape)
-        is_subtracted = capabilities.is_squared_error(loss)
         largest = 1.0 if sample_weight is None else float(as_floats(sample_weight, "sample_weight").max())
         return cls(
             X=inputs,
@@ -82,6 +95,8 @@ class Dataset:
             offset=shift,
             is_offset_in_targets=is_subtracted,
             weight_unit=largest if absolute_weights else None,
+            weight_scale=largest,
+            backend=backend,
         )
 
     @cached_property
@@ -120,8 +135,9 @@ class Dataset:
     def column_moments(self, features: Matrix, centred: bool) -> tuple[Floats, Floats]:
         """Each feature's mean, or 0 unless `centred`, and its mean square about that."""
         weights, rows = self.weights, self.rows
-        centre = column_means(features, weights, rows) if centred else np.zeros(features.shape[1])
-        return centre, square_sums(features, rows, weights[rows], centre) / weights.sum()
+        if centred:
+            return means_and_variances(features, weights, rows)
+        return np.zeros(features.shape[1]), square_sums(features, rows, weights[rows], None) / weights.sum()
 
     def mean_target(self) -> Floats:
         return column_means(self.targets, self.weights, self.rows)
@@ -158,7 +174,16 @@ class Dataset:
             offset=None if self.offset is None else self.offset[rows],
             is_offset_in_targets=self.is_offset_in_targets,
             weight_unit=self.weight_unit and self.weight_unit * float(self.weights[rows].max()),
+            weight_scale=self.weight_scale * float(self.weights[rows].max()),
+            backend=self.backend,
         )
+
+    def of_outputs(self, outputs: Ints) -> "Dataset":
+        """Return a data set that shares X, but has only these targets."""
+        targets = self.targets.take(outputs, axis=1)
+        offset = None if self.offset is None else self.offset.take(outputs, axis=1)
+        y = targets if self.y is self.targets else self.y.reshape(len(targets), -1).take(outputs, axis=1)
+        return attrs.evolve(self, y=y, targets=targets, offset=offset)
 
     def weighing_only(self, rows: Ints) -> "Dataset":
         """Return a data set that shares the arrays, but gives weight only to `rows`."""
@@ -174,6 +199,15 @@ def per_row(values: object, name: str, n_rows: int, max_dimensions: int = 1) -> 
     if array.dtype.kind == "U" and (array == "nan").any():  # NumPy turns NaN in a list of text into text
         return np.asarray(values, dtype=object)
     return array
+
+
+def _refuse_gaps(y: Floats) -> None:
+    for target in np.flatnonzero(~np.isfinite(y.min(axis=0)) | ~np.isfinite(y.max(axis=0))):
+        row = np.isfinite(y[:, target]).argmin()
+        raise InputError(
+            f"Target {target} of y has a gap: row {row} is {y[row, target]}. All targets share their rows, so drop "
+            "that target or those rows."
+        )
 
 
 def rows_at(X: Any, rows: Ints) -> Any:

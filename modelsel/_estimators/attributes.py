@@ -37,6 +37,7 @@ def adopt(estimator: Fittable, fitted: Fitted) -> None:
         "feature_names_in_": np.array(labels, dtype=object) if has_names else None,
         "shares_": None if fitted.shares is None else pd.Series(fitted.shares, name="share", dtype=float),
         "selection_frequency_": fitted.selection_frequency(),
+        "band_shares_": fitted.band_shares and pd.DataFrame(fitted.band_shares).rename_axis("target"),
         "terms_": fitted.terms(),
         "dispersion_": fitted.dispersion,
     }

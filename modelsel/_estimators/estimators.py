@@ -40,6 +40,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
     regularizer : Regularizer or str, optional
         By default one weight decay for each column of X and each cycle of a date, or one for all of a large
         sparse matrix. With "lasso", "elastic-net" or "group-lasso", the default model is a linear one.
+        `Linear()` gives each of over ten targets decays of its own, as `WeightDecay(per_output=True)` does for any.
     strategy : str, SelectionStrategy or a list of them, default "auto"
         As for `select`.
     validation : optional
@@ -94,6 +95,9 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         Only where there is a `coef_`.
     selection_frequency_ : pandas.Series
         Only after a nested search, such as `subset`. For each column, the share of the folds that chose it.
+    band_shares_ : pandas.DataFrame
+        Only where each target has its own decays. A row for each target, and a column for each group of columns that
+        share a decay, with its share of the variance of that target's predictions. A row sums to 1.
     loss_ : Loss
         The loss, with any parameter of its own as it was estimated.
     terms_ : pandas.DataFrame

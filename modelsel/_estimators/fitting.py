@@ -2,9 +2,11 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Any
 
 import attrs
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from modelsel._estimators.intake.chunked import take_in
@@ -14,32 +16,43 @@ from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.calibration import Calibration
 from modelsel._inference.intervals.forecasts import with_forecasts
 from modelsel._inference.relevance import relevance
-from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.arrays import Floats, Ints
+from modelsel._interfaces.errors import InputError
 from modelsel._learners.edges import edges_of
 from modelsel._learners.forecasting.axis import for_interpolation
 from modelsel._learners.forecasting.series import learn_forecast, seconds_to_forecast
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import goes_forward
-from modelsel._learners.rows import TrainingRows
+from modelsel._learners.rows import TrainingRows, has_all_rows
 from modelsel._learners.several_targets import fit_targets
 from modelsel._learners.totals import balancing_shift, may_shift
 from modelsel._prediction.predictor import Predictor
-from modelsel._runtime.deadline import time_limit
+from modelsel._runtime.deadline import BudgetSpent, check_time, time_limit
 from modelsel._runtime.progress import Show
 from modelsel._search.budget import as_seconds
 from modelsel._search.result import describe_choice
 from modelsel._search.step import Status
 
 _SHARE_FOR_INTERVALS, _SECONDS_FOR_INTERVALS = 0.05, 0.4  # of a time limit: the smaller is kept back
+_MOST_HARMFUL, _LEAST_HARM = 10, 1e-4
 _NOT_VALIDATED = (
     "Intervals for observations come from the training rows' own residuals, and may be too narrow."
 )
 
 
-def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: Any, show: Show) -> Fitted:
+def fit(
+    estimator: BaseEstimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    show: Show,
+    names_rows: bool = False,
+) -> Fitted:
+    """With `names_rows`, it also looks for the rows that harm the model most."""
     seconds = as_seconds(estimator.max_seconds)
     deadline, settings = time.perf_counter() + seconds, settings_of(estimator)
-    rows, labels, classes, notes, _ = take_in(settings, X, y, sample_weight, groups, show)
+    rows, labels, classes, notes, originals = take_in(settings, X, y, sample_weight, groups, show)
     forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
     rows, on_kin = with_kin(for_interpolation(rows) if forecasts else rows)
     trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
@@ -70,6 +83,8 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
             )
             intervals = with_forecasts(intervals, calibration, recent, learnt.validated)
         notes += [] if learnt.validated else [_NOT_VALIDATED]
+    with time_limit(deadline):
+        harmful = _harmful_rows(learnt, originals) if names_rows and has_all_rows(rows) else None
     statuses = [learnt.status, *(result.status for result in results)]
     return Fitted(
         predictor=predictor,
@@ -87,7 +102,20 @@ def fit(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, groups: An
         edf=learnt.edf,
         dispersion=learnt.dispersion,
         findings=learnt.findings,
+        band_shares=learnt.band_shares,
+        harmful_rows=harmful or {},
     )
+
+
+def _harmful_rows(learnt: Learnt, originals: Ints | None) -> dict[int, float] | None:
+    """Find the rows without which the validation error would fall most, by their positions in the user's table."""
+    with suppress(BudgetSpent, InputError):  # there may be no time, or too few rows for folds
+        check_time()
+        if learnt.row_gradient and (gains := learnt.row_gradient()) is not None:
+            positions = np.arange(len(gains)) if originals is None else np.unique(originals)
+            worst = np.argsort(-gains, kind="stable")[:_MOST_HARMFUL]
+            return {int(positions[at]): float(gains[at]) for at in worst if gains[at] >= _LEAST_HARM}
+    return None
 
 
 def _predictor(rows: TrainingRows, learnt: Learnt, is_hurried: bool) -> tuple[Predictor, Floats]:

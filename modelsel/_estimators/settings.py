@@ -81,9 +81,9 @@ def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularize
             name = "regularizer" if model in (None, Linear()) else "model"
             raise InputError(f"terms describe the whole model and its penalties, so leave {name} out.")
         return TermsModel(strategy)
-    if model is None and (regularizer is None or regularizer.is_smooth):
+    if model is None and (regularizer is None or (regularizer.is_smooth and not regularizer.per_output)):
         return LinearOrNet(regularizer, strategy)
-    # Only a linear model takes a regularizer with kinks.
+    # Only a linear model takes a regularizer with kinks, or one for each output.
     return NamedModel(model or Linear(), regularizer, strategy)
 
 

@@ -1,7 +1,7 @@
 """All that a fitted estimator holds beyond its settings. It is what a saved model restores."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -35,6 +35,8 @@ class Fitted:
         edf: The effective degrees of freedom of each term that the user wrote.
         dispersion: In a GLM's sense. Under the squared loss, it is the variance of the noise.
         findings: The tests, variances and residuals of terms, unless an earlier release saved them.
+        band_shares: Under `per_output`, each group of columns' share of each target's fit.
+        harmful_rows: In `assess`, how much the validation error would fall without some rows. It is not saved.
         assessment: What `assess` found of this model.
         reading: How the command line read the training file, so that it reads new files alike.
     """
@@ -54,6 +56,8 @@ class Fitted:
     edf: Floats | None
     dispersion: float | None
     findings: Findings | None = None
+    band_shares: Mapping[str, Sequence[float]] | None = None
+    harmful_rows: Mapping[int, float] = attrs.Factory(dict)
     assessment: dict[str, Any] | None = None
     reading: dict[str, Any] | None = None
 

@@ -15,7 +15,7 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Matrix = Any  # a dense array, which may be memory-mapped and of any real type, or a sparse one in CSR format
 
-_MOST_CELLS_TO_COPY = 2**23
+MOST_CELLS_TO_COPY = 2**23
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -26,8 +26,20 @@ def issparse(values: object) -> bool:
     return test is not None and bool(test(values))
 
 
+def is_tensor(values: object) -> bool:
+    """Tell whether `values` is PyTorch's, without importing that."""
+    return isinstance(values, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def unshared(array: _Array) -> _Array:
+    """Give a copy that its owner may change. A very large array is only locked, and stays shared."""
+    return array.copy() if array.size <= MOST_CELLS_TO_COPY else read_only(array)
+
+
 def as_array(values: object, name: str) -> NDArray[Any]:
     """`values` as a regular array of any type."""
+    if is_tensor(values):
+        values = values.detach().cpu()  # type: ignore[attr-defined]
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse, which only the X of a Problem may be; pass {name}.toarray().")
     if np.ma.is_masked(values):
@@ -79,11 +91,11 @@ def as_matrix(values: Any, name: str) -> Matrix:
 
 def _stays_in_place(values: Any) -> bool:
     if issparse(values):
-        is_large = values.format == "csr" and values.dtype == np.float64 and values.nnz > _MOST_CELLS_TO_COPY
+        is_large = values.format == "csr" and values.dtype == np.float64 and values.nnz > MOST_CELLS_TO_COPY
         return bool(is_large and values.has_canonical_format)
     if isinstance(values, np.memmap):
         return values.dtype.kind in "biuf" and values.size > 0
-    return type(values) is np.ndarray and values.dtype == np.float64 and values.size > _MOST_CELLS_TO_COPY
+    return type(values) is np.ndarray and values.dtype == np.float64 and values.size > MOST_CELLS_TO_COPY
 
 
 def refuse_entry(sparse: Matrix, bad: Bools, rule: str) -> None:

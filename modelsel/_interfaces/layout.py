@@ -88,5 +88,53 @@ class Layout:
         return bool((self.unit >= 0).any())
 
 
+class RepeatedLayout(Layout):
+    """The layout of one output, with each weight repeated for every output.
+
+    Thousands of outputs have so many weights that the arrays would fill the memory. So each is made only on first use.
+    """
+
+    def __init__(self, single: Layout, n_outputs: int) -> None:
+        same = {"layer": 0, "unit": -1, "source": -1}
+        shape = (len(single.layer) * n_outputs,)
+        vars(self).update({name: np.broadcast_to(np.intp(each), shape) for name, each in same.items()})
+        vars(self).update(single=single, n_outputs=n_outputs, is_exempt=_flags(False), layer_names=())
+
+    single: Layout
+    n_outputs: int
+
+    @cached_property
+    def input(self) -> Ints:
+        return read_only(self.single.input.repeat(self.n_outputs))
+
+    @cached_property
+    def is_bias(self) -> Bools:
+        return read_only(self.single.is_bias.repeat(self.n_outputs))
+
+    @cached_property
+    def has_hidden_units(self) -> bool:
+        return False
+
+
 def output_biases(layout: Layout) -> Ints:
+    if isinstance(layout, RepeatedLayout):
+        return (
+            layout.n_outputs * output_biases(layout.single)[:, None] + np.arange(layout.n_outputs)
+        ).ravel()
     return np.flatnonzero(~(layout.penalized | layout.is_exempt))
+
+
+def by_output(layout: Layout) -> tuple[Layout, int]:
+    """Give the layout of one output and the number of outputs, if `weights.reshape(-1, n_outputs)` parts them."""
+    if isinstance(layout, RepeatedLayout):
+        return layout.single, layout.n_outputs
+    count = len(output_biases(layout)) or int(np.sum(layout.input == 0)) or 1
+    names, size = ("layer", "input", "unit", "source", "is_bias", "is_exempt"), len(layout.layer)
+    arrays = {name: np.broadcast_to(getattr(layout, name), size) for name in names}
+    if layout.has_hidden_units or not all(
+        np.array_equal(each[::count].repeat(count), each) for each in arrays.values()
+    ):
+        raise InputError(
+            "per_output needs a model in which each weight belongs to one output, as in Linear()."
+        )
+    return attrs.evolve(layout, **{name: each[::count] for name, each in arrays.items()}), count

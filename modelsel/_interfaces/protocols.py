@@ -98,7 +98,16 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
         },
     },
     Regularizer: {
-        "Structure": {"is_quadratic": _FLAG, "is_separable": _FLAG, "hessian": _METHOD},
+        "Structure": {
+            "is_quadratic": _FLAG,
+            "is_separable": _FLAG,
+            "per_output": Member(
+                needs=("is_quadratic", "is_separable"),
+                formulas=("kappa_names", "value", "gradient", "hessian_product"),
+                values=_BOOLEANS,
+            ),
+            "hessian": _METHOD,
+        },
         "Normal prior": {
             "nonlinear_kappa": _METHOD,
             "random_effects": Member(needs=("is_quadratic",)),
@@ -143,7 +152,7 @@ def check_declarations(part: object) -> None:
             choices = " or ".join(map(repr, member.values))
             raise PluginError(f"{kind.__name__}.{name} must be {choices}, not {given!r}.")
     for name, member in members.items():
-        for need in member.needs if declares(part, name) else ():
+        for need in member.needs if member.needs and declares(part, name) else ():
             # A subclass may reset a flag, and so give up what it inherits with it.
             is_reset = members[need].values and not _is_defined_last(kind, name, (need,))
             if not (declares(part, need) or is_reset):

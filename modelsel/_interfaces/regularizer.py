@@ -24,7 +24,7 @@ class Regularizer(Extension, kind="regularizer"):
     The penalty must depend only on the weights where `layout.penalized` is true. A regularizer holds
     settings and changes none of its arguments. Its optional members form four protocols:
 
-    - Structure: `is_quadratic`, `is_separable`, `hessian`.
+    - Structure: `is_quadratic`, `is_separable`, `per_output`, `hessian`.
     - Normal prior: `nonlinear_kappa`, `random_effects`, `sparse_hessian`.
     - Kinks: `is_smooth`, `proximal`, `block_labels`, `zeroing_kappa`.
     - Set-up: `initial_kappa`, `for_encoded_columns`.
@@ -38,6 +38,9 @@ class Regularizer(Extension, kind="regularizer"):
         another way, define `nonlinear_kappa` too.
     is_separable : bool, default False
         Whether the penalty is a sum of one term per weight, so that its Hessian is diagonal.
+    per_output : bool, default False
+        Whether each output has a quadratic, separable penalty of its own, with a column of
+        `kappa.reshape(-1, n_outputs)` as its kappa. It is what the regularizer gives for a model of that output alone.
     is_smooth : bool, default True
         Set it to False, and define `proximal`, if the penalty has kinks that hold weights at exactly 0.
         It must be smooth in the weights that are not 0. `gradient`, `hessian_product` and
@@ -52,6 +55,7 @@ class Regularizer(Extension, kind="regularizer"):
     is_quadratic: ClassVar[bool] = False
     is_separable: ClassVar[bool] = False
     is_smooth: ClassVar[bool] = True
+    per_output: bool = False
 
     @abstractmethod
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:

@@ -228,6 +228,7 @@ class _Blending:
             },
             line=_line(linear, rows, 1 - flat**2),
             validated=Validated(last.left_out()),
+            row_gradient=linear.row_gradient,
         )
 
     @contextmanager

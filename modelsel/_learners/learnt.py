@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -59,6 +59,8 @@ class Learnt:
     dispersion: float | None = None
     validated: Validated | None = None
     findings: Findings | None = None
+    band_shares: Mapping[str, Sequence[float]] | None = None
+    row_gradient: Callable[[], Floats | None] | None = None  # it trains the folds again
     design: Design | None = None  # if tuning has changed the one that the rows came with
 
     @classmethod

@@ -13,6 +13,7 @@ from modelsel._learners.effects import cross_fitted
 from modelsel._learners.inputs import Summary, encoded
 from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt
+from modelsel._learners.many_targets import fit_apart, targets_apart
 from modelsel._learners.rows import TrainingRows
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
@@ -41,6 +42,8 @@ class NamedModel(Learner):
         has_slopes = single.inputs.effects is None and capabilities.has_coefficients(
             self.model, rows.design.width
         )
+        if has_slopes and (apart := targets_apart(single, self.strategy)):
+            return attrs.evolve(fit_apart(apart, self.strategy), has_coefficients=True)
         return attrs.evolve(single.fit(self.strategy, has_slopes)[0], has_coefficients=has_slopes)
 
     def on(self, rows: TrainingRows) -> Single:

@@ -1,6 +1,7 @@
 """The one source of folds, and of predictions for rows that a fit did not see."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +10,21 @@ from modelsel._data.splits import Split, Splits, Validation
 from modelsel._inference.intervals.calibration import OutOfFold, drawn
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.errors import InputError
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
 from modelsel._models.linear import Linear
 from modelsel._problem.evaluation import Evaluation, held_out_of
 from modelsel._problem.fit import state_of
 from modelsel._problem.marginal.laplace import Laplace
 from modelsel._problem.problem import Problem, copy_of, task_of
-from modelsel._runtime.deadline import check_time
+from modelsel._runtime.deadline import BudgetSpent, check_time
 from modelsel._search.result import Result
 
 _FOLDS = 5
 _MOST_LOO_CELLS = 1e7
 _MOST_LOO_WORK = 2e9
 _FOLD_STEPS = 3  # from the fit to all rows
+_ROUGH_STEPS = 30
 _MOST_LEVERAGES = 5000  # so many rows tell an interval's coverage to half a percent
 _MOST_LEVERAGE = 0.999  # a row that alone decides a weight cannot be predicted without itself
 
@@ -89,6 +92,24 @@ def over_folds(
     max_steps: int | None = None,
 ) -> Evaluation:
     return copy_of(problem, splits=Splits(None, folds)).evaluate(kappa, mask, start, max_steps=max_steps)  # type: ignore[arg-type]
+
+
+def rough_evaluation(problem: Problem, kappa: Floats) -> Evaluation | None:
+    """Train as many folds as there is time and memory for, roughly and from cold."""
+    for count in (len(pairs := task_of(problem).splits.pairs), 1):
+        with suppress(InputError, BudgetSpent):
+            check_time()
+            return over_folds(problem, pairs[-count:], kappa, None, None, _ROUGH_STEPS)
+    return None
+
+
+def row_gradient(problem: Problem, result: Result) -> Floats | None:
+    """Give the share by which the validation error would fall without each row, to first order."""
+    evaluation = problem.evaluate(result.kappa, result.mask, result.weights)
+    if not (evaluation.error > 0 and all(fit.converged for fit in evaluation.fits)):
+        return None
+    data = task_of(problem).data
+    return evaluation.sample_weight_gradient * data.weights * data.weight_scale / evaluation.error
 
 
 def outputs_of(evaluation: Evaluation) -> Outputs:

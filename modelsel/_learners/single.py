@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,13 +14,13 @@ from modelsel._design.matrices import made_dense
 from modelsel._inference.intervals.calibration import Validated
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Ints
+from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._learners.chains import chain_for
 from modelsel._learners.inputs import Inputs
 from modelsel._learners.learnt import Learnt, with_members
-from modelsel._learners.out_of_fold import means_of, validation_for
+from modelsel._learners.out_of_fold import means_of, rough_evaluation, row_gradient, validation_for
 from modelsel._learners.rows import TrainingRows, problem_of, show, with_offset
 from modelsel._problem.fit import Fit
 from modelsel._problem.problem import Problem, copy_of, task_of
@@ -29,6 +30,7 @@ from modelsel._search.result import Result, details_of
 from modelsel._search.search import Search
 from modelsel._search.step import Step, describe_step
 from modelsel._search.strategy import SelectionStrategy, Strategies
+from modelsel._solvers.choice import validates_cheaply
 
 _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the rest
 # An untrained model would be none at all. A linear one is mostly finished long before its time is up.
@@ -44,6 +46,7 @@ class Single(NamedTuple):
     inputs: Inputs
     model: Model
     regularizer: Regularizer | None = None
+    per_output: bool = False  # whether each target has its own copy of the usual regularizer
 
     def problem(self) -> tuple[Problem, float]:
         """Return its problem, and what y was divided by."""
@@ -55,9 +58,11 @@ class Single(NamedTuple):
         layout, owners = self.model.layout(X.shape[1], rows.n_outputs), encoding.owners[sources]
         if self.regularizer is None:
             regularizer = encoding.penalties(layout, sources)
+            regularizer = attrs.evolve(regularizer, per_output=True) if self.per_output else regularizer
         else:
             regularizer = capabilities.for_encoded_columns(self.regularizer, encoding.names, owners)
         has_loo = self.model.is_linear and regularizer.is_quadratic and not encoding.reads_sparse
+        has_loo &= not regularizer.per_output  # it would take a factor for each target
         validation = validation_for(rows, X.shape if has_loo else None)
         if isinstance(validation, str) or not capabilities.accepts_sparse(self.model):
             X = made_dense(X)
@@ -87,13 +92,23 @@ class Single(NamedTuple):
             result, uncertainty = attrs.evolve(in_units(result, scale), mask=search.fit.active.copy()), None
             if with_uncertainty and problem.n_weights <= _MOST_WEIGHTS_FOR_COVARIANCE:
                 uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
+            evaluation = search.evaluation
+            if evaluation is None and not validates_cheaply(
+                task_of(problem)
+            ):  # the intervals need rows left out
+                with time_limit(deadline):
+                    evaluation = rough_evaluation(problem, result.kappa)
             learnt = attrs.evolve(
                 with_members(Learnt.of(result), features=self.inputs.features, scale=scale),
                 notes=details_of(result).notes,
                 uncertainty=uncertainty,
-                validated=Validated(means_of(search.evaluation, scale)) if search.evaluation else None,
+                validated=Validated(means_of(evaluation, scale)) if evaluation else None,
+                row_gradient=partial(self._row_gradient, result),
             )
             return learnt, search.evaluation.standard_error * scale**2 if search.evaluation else math.nan
+
+    def _row_gradient(self, result: Result) -> Floats | None:
+        return row_gradient(self.problem()[0], result)
 
 
 def scaled_targets(rows: TrainingRows, at: Ints) -> tuple[float, dict[str, Any]]:

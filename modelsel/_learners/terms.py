@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 import attrs
@@ -32,6 +33,7 @@ from modelsel._learners.out_of_fold import (
     goes_forward,
     means_of,
     over_folds,
+    row_gradient,
     validation_for,
 )
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of
@@ -117,6 +119,7 @@ class TermsModel(Learner):
                 validated=validated,
                 findings=findings,
                 design=design,
+                row_gradient=partial(_row_gradient, rows, result),
             )
 
 
@@ -140,6 +143,11 @@ def checked_problem(rows: TrainingRows, validation: Validation | None) -> Proble
             "counts once for each class."
         )
     return problem
+
+
+def _row_gradient(rows: TrainingRows, result: Result) -> Floats | None:
+    problem = checked_problem(attrs.evolve(rows, loss=result.loss), validation_for(rows, None))
+    return row_gradient(problem, result)
 
 
 def _marginal(search: Search) -> Laplace:

@@ -125,6 +125,21 @@ def column_means(table: Matrix, row_weights: Floats, rows: Ints) -> Floats:
     return np.asarray(anchor + sums / weights.sum())
 
 
+def means_and_variances(table: Matrix, row_weights: Floats, rows: Ints) -> tuple[Floats, Floats]:
+    """A dense table's are taken in one pass about its heaviest row, which cannot lie many deviations from the mean."""
+    shares = row_weights[rows] / row_weights[rows].sum()
+    if issparse(table):
+        means = column_means(table, row_weights, rows)
+        return means, square_sums(table, rows, shares, means)
+    anchor = np.asarray(table[rows[shares.argmax()]], dtype=np.float64)
+    shifts, squares = np.zeros((2, len(anchor)))
+    for block in cached_slices(len(rows), len(anchor)):
+        deviations = gathered(table, rows[block], anchor)
+        shifts += shares[block] @ deviations
+        squares += shares[block] @ np.square(deviations, out=deviations)
+    return anchor + shifts, squares - shifts**2
+
+
 def square_sums(table: Matrix, rows: Ints, weights: Floats, centre: Floats | None) -> Floats:
     """Each column's weighted sum of squares about `centre`. `weights` has a row or an entry for each of `rows`."""
     sums = np.zeros((table.shape[1], *weights.shape[1:]))

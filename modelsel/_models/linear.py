@@ -8,9 +8,11 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Matrix, true_or_false
-from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.layout import Layout, RepeatedLayout
 from modelsel._models.layers import dense_layout
 from modelsel._models.linear_pass import SumOfFeatures
+
+_MANY_OUTPUTS = 50
 
 
 @attrs.frozen
@@ -39,6 +41,8 @@ class Linear(SumOfFeatures):
         return X
 
     def layout(self, n_inputs: int, n_outputs: int) -> Layout:
+        if n_outputs >= _MANY_OUTPUTS:
+            return RepeatedLayout(dense_layout((n_inputs, 1), self.bias), n_outputs)
         return dense_layout((n_inputs, n_outputs), self.bias)
 
     def initial_weights(self, X: Floats, n_outputs: int, rng: np.random.Generator) -> Floats:

@@ -1,7 +1,7 @@
 """Gram matrices: one pass over all rows, and each fold's by subtraction."""
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import attrs
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.linalg import blas
 
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._linalg.columns import centred_and_scaled, gathered, row_blocks
+from modelsel._linalg.squares import Squares
 from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_workers
 
@@ -47,6 +48,11 @@ class MomentSource:
         self._task, self._parts, self._keeps_parts = task, parts, keeps_parts
         self._of_parts: dict[int, Moments] = {}
 
+    @cached_property
+    def squares(self) -> Squares:
+        """Room for the moments of each fold and of all rows, and for two factors of each."""
+        return Squares(self._task.features.shape[1], 3 * (len(self._parts) + 1))
+
     def of(self, rows: Ints) -> Moments:
         everything = self._task.data.rows
         if 2 * len(rows) <= len(everything):
@@ -72,7 +78,7 @@ class MomentSource:
         ):
             return self._pass_over(rows)
         parts = [self._of_part(number) for number in range(len(self._parts))]
-        total = _pooled(parts)
+        total = _pooled(parts, self.squares.empty())
         self._of_parts.update(enumerate(parts))  # only now may another thread take one
         return total
 
@@ -98,22 +104,24 @@ class MomentSource:
             (gathered(task.features, b), task.data.targets[b], task.data.weights[b], task.has_intercept)
             for b in blocks
         )
-        return reduce(joined, map_on_workers(_of_block, each, len(blocks)))
+        return reduce(joined, map_on_workers(partial(_of_block, self.squares), each, len(blocks)))
 
 
-def _of_block(x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
+def _of_block(squares: Squares, x: Floats, y: Floats, weights: Floats, centred: bool) -> Moments:
     shares = weights / weights.sum()
     (x_centre, x), (y_centre, y) = (centred_and_scaled(table, shares, centred) for table in (x, y))
-    return Moments(float(weights.sum()), x_centre, y_centre, x.T @ x, x.T @ y, np.square(y).sum(axis=0))
+    xx = np.matmul(x.T, x, out=squares.empty())
+    return Moments(float(weights.sum()), x_centre, y_centre, xx, x.T @ y, np.square(y).sum(axis=0))
 
 
-def _pooled(parts: Sequence[Moments]) -> Moments:
+def _pooled(parts: Sequence[Moments], xx: Floats) -> Moments:
     """Join the moments of all parts at once, in a third of the passes that joining them one by one takes."""
     masses = np.array([part.mass for part in parts])
     shares = masses / masses.sum()
     x_centre, dx = centred_and_scaled(np.array([part.x_centre for part in parts]), shares, centred=True)
     y_centre, dy = centred_and_scaled(np.array([part.y_centre for part in parts]), shares, centred=True)
-    xx, xy, yy = dx.T @ dx.copy(), dx.T @ dy, np.square(dy).sum(axis=0)  # the copy spares a mirroring
+    np.matmul(dx.T, dx.copy(), out=xx)  # the copy spares a mirroring
+    xy, yy = dx.T @ dy, np.square(dy).sum(axis=0)
     for share, part in zip(shares, parts, strict=True):
         _add(xx, share, part.xx)
         xy += share * part.xy

@@ -1,6 +1,7 @@
 """Everything that defines a problem, and what follows from it without any training."""
 
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,7 +12,7 @@ from modelsel._data.splits import Splits
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_matrix, issparse
 from modelsel._interfaces.errors import PluginError
-from modelsel._interfaces.layout import Layout, output_biases
+from modelsel._interfaces.layout import Layout, by_output, output_biases
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import declares
@@ -54,6 +55,13 @@ class Task:
         vars(twin).update({name: vars(self)[name] for name in _OF_THE_FEATURES if name in vars(self)})
         return twin
 
+    def of_outputs(self, outputs: Ints) -> dict[str, Any]:
+        """Give the fields that change if only these targets are kept."""
+        return {
+            "data": self.data.of_outputs(outputs),
+            "layout": self.model.layout(self.data.X.shape[1], len(outputs)),
+        }
+
     @property
     def n_outputs(self) -> int:
         return int(self.data.targets.shape[1])
@@ -84,6 +92,27 @@ class Task:
     @property
     def has_design_gradient(self) -> bool:
         return self.has_design and declares(self.model, "design_gradient")
+
+    @cached_property
+    def bands(self) -> Ints | None:
+        """If each output is a dense ridge regression with decays of its own, the decay that each feature has."""
+        is_ridge = self.has_design and self.has_constant_hessian and not self.hyperparameters.size
+        if (
+            not (declares(self.regularizer, "per_output") and is_ridge)
+            or self.is_sparse
+            or self.data.is_sample
+        ):
+            return None
+        layout = by_output(self.layout)[0]
+        count, ones = len(self.regularizer.kappa_names(layout)), np.ones(len(layout.layer))
+        numbers, squares = (
+            self.regularizer.hessian_product(ones, np.arange(1.0, count + 1) ** power, layout, ones) / 2
+            for power in (1, 2)
+        )
+        numbers, squares = numbers[: self.features.shape[1]], squares[: self.features.shape[1]]
+        # Only a feature with exactly one decay, at a strength of 1, has the square of its number there.
+        is_plain = (numbers > 0) & (numbers == numbers.round()) & (squares == numbers**2)
+        return numbers.astype(np.intp) - 1 if is_plain.size and is_plain.all() else None
 
     @cached_property
     def has_trainer(self) -> bool:

@@ -1,7 +1,7 @@
 """The option `by`, which divides the penalized weights into groups."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 import attrs
@@ -9,7 +9,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
 from modelsel._interfaces.errors import InputError, suggestion
-from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.layout import Layout, by_output
 
 Grouping = str | tuple[Hashable, ...]
 
@@ -70,6 +70,43 @@ class Groups:
         means = self.sums(stiffness) / np.maximum(self.sizes, 1)
         # A search takes the logarithm of an empty group's decay too.
         return np.where(self.sizes > 0, means / 2, 1.0)
+
+
+@attrs.frozen(eq=False, slots=False)
+class GroupsByOutput:
+    """The groups of one output, again for each. It has no array with an entry for each weight."""
+
+    single: Groups
+    n_outputs: int
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(
+            f"{name}, output {output}" for name in self.single.names for output in range(self.n_outputs)
+        )
+
+    def spread(self, by_group: Floats) -> Floats:
+        table = by_group.reshape(-1, self.n_outputs)
+        return np.vstack([table, np.zeros(self.n_outputs)])[self.single.numbers].ravel()
+
+    def sums(self, by_weight: Floats) -> Floats:
+        from scipy.sparse import csc_array
+
+        count = len(numbers := self.single.numbers)
+        members = csc_array(
+            (np.ones(count), numbers, np.arange(count + 1)), (len(self.single.names) + 1, count)
+        )
+        return np.asarray(members @ by_weight.reshape(count, -1))[:-1].ravel()
+
+    def decays(self, stiffness: Floats) -> Floats:
+        sizes = self.single.sizes.repeat(self.n_outputs)
+        return np.where(sizes > 0, self.sums(stiffness) / np.maximum(sizes, 1) / 2, 1.0)
+
+
+@lru_cache(maxsize=8)
+def groups_by_output(regularizer: Grouped, layout: Layout) -> GroupsByOutput:
+    single, n_outputs = by_output(layout)
+    return GroupsByOutput(groups_of(regularizer, single), n_outputs)
 
 
 @lru_cache(maxsize=128)

@@ -5,8 +5,18 @@ from numpy.typing import ArrayLike
 
 from modelsel._data.dataset import Dataset
 from modelsel._interfaces import capabilities
-from modelsel._interfaces.arrays import Bools, Floats, as_array, as_floats, issparse, read_only, refuse_where
-from modelsel._interfaces.errors import InputError, PluginError
+from modelsel._interfaces.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    as_array,
+    as_floats,
+    issparse,
+    read_only,
+    refuse_where,
+    unshared,
+)
+from modelsel._interfaces.errors import InputError, PluginError, listed
 from modelsel._interfaces.layout import Layout
 from modelsel._interfaces.model import Model
 from modelsel._objective import memory
@@ -14,6 +24,7 @@ from modelsel._objective.task import Task
 from modelsel._problem.evaluation import Evaluation
 from modelsel._problem.fit import Fit
 from modelsel._solvers import choice
+from modelsel._solvers.banded.sizes import require_room
 from modelsel._solvers.solver import Solution
 
 
@@ -38,6 +49,33 @@ def check_task(task: Task) -> None:
         )
     if task.splits.is_leave_one_out:
         _check_leave_one_out(task)
+    if choice.form_of(task) is choice.Form.BANDED:
+        require_room(task)
+    if task.bands is not None and (constant := constant_targets(task.data.targets, task.data.weights)).size:
+        raise InputError(
+            f"y has no variance in target {listed(list(map(str, constant)))}, so there is no decay to tune. Drop "
+            f"{'it' if len(constant) == 1 else 'those'} from y."
+        )
+
+
+def constant_targets(targets: Floats, weights: Floats) -> Ints:
+    counted = (weights > 0)[:, None]
+    highest = targets.max(axis=0, where=counted, initial=-np.inf)
+    return np.flatnonzero(highest == targets.min(axis=0, where=counted, initial=np.inf))
+
+
+def as_positions(values: ArrayLike, count: int, name: str) -> Ints:
+    """Read positions, or a flag for each of `count`, as positions."""
+    given = as_array(values, name)
+    given = np.flatnonzero(given) if given.dtype == bool and given.shape == (count,) else given
+    if given.ndim != 1 or not given.size or given.dtype.kind not in "iu":
+        raise InputError(
+            f"{name} must give one or more positions as whole numbers, or a flag for each of {count}."
+        )
+    refuse_where(
+        (given < 0) | (given >= count), given, f"{name} must lie from 0 to {count - 1}", axis="entry"
+    )
+    return given.astype(np.intp)
 
 
 def require_smooth(task: Task, by: str) -> None:
@@ -45,6 +83,14 @@ def require_smooth(task: Task, by: str) -> None:
         raise InputError(
             f"{by} needs a smooth regularizer, unlike {type(task.regularizer).__name__}. Tune it on folds with "
             "the strategy lbfgs, or leave it out and choose inputs with the strategy subset."
+        )
+
+
+def require_banded(task: Task, by: str) -> None:
+    if choice.form_of(task) is not choice.Form.BANDED:
+        raise InputError(
+            f"{by} needs WeightDecay(per_output=True), a linear model of a dense X in memory and the squared loss, "
+            "without leave-one-out."
         )
 
 
@@ -94,9 +140,10 @@ def as_kappa(values: ArrayLike, task: Task) -> Floats:
 
 
 def as_mask(values: ArrayLike | None, layout: Layout) -> Bools:
-    if values is None:
-        return read_only(np.ones(len(layout.layer), dtype=bool))
-    flags = as_array(values, "mask")
+    size = len(layout.layer)
+    flags = np.broadcast_to(True, size) if values is None else as_array(values, "mask")
+    if flags.shape == (size,) and flags.dtype == bool and (values is None or flags.all()):
+        return read_only(unshared(np.broadcast_to(True, size)))
     if flags.shape != layout.layer.shape:
         raise InputError(
             f"mask must have one flag for each of the {len(layout.layer)} weights, biases too, "

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, read_only
+from modelsel._interfaces.capabilities import is_squared_error
+from modelsel._interfaces.errors import InputError
 from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.hyperparameters import HyperparameterGradient
 from modelsel._problem.second_derivatives import hessians_in_kappa
@@ -59,6 +61,34 @@ class Evaluation:
             return read_only(self._gradient())
 
     @cached_property
+    def output_errors(self) -> Floats:
+        """Under the squared loss, each output's part of `error`, shaped (outputs,)."""
+        if not is_squared_error(self._task.loss):
+            raise InputError(f"output_errors needs the squared loss, unlike {self._task.loss}.")
+        rows, shares, outputs = self._held_out()
+        return read_only(shares @ np.square(outputs - self._task.data.targets[rows]))
+
+    @cached_property
+    def sample_weight_gradient(self) -> Floats:
+        """The derivative of `error` in each row's `sample_weight` as a training row, shaped (rows,).
+
+        The row's weight in the validation error, and kappa, stay as they are. A row with a large derivative harms the
+        predictions for others. It costs the same solves as `gradient`, and is 0 for a row of weight 0.
+        """
+        data = self._task.data
+        if data.is_sample:
+            raise InputError(
+                "sample_weight_gradient needs all rows in one place. Compute a sample of Dask's rows."
+            )
+        gradient = np.zeros(len(data.weights))
+        with blas_threads(self._task):
+            for fit, share, slopes in zip(self.fits, self.shares, self._share_gradients(), strict=True):
+                sample = state_of(fit).solver.sample
+                # The training error is a mean, so what one row gains the others lose.
+                np.add.at(gradient, sample.rows, share * (slopes - sample.shares @ slopes) / sample.mass)
+        return read_only(gradient / data.weight_scale)
+
+    @cached_property
     def hessian(self) -> Floats | None:
         """The second derivatives of `error` in kappa, from one more solve per fold and kappa, or None.
 
@@ -95,6 +125,13 @@ class Evaluation:
                 own.add_outputs(held_out.sample, held_out.weights, share * held_out.cotangent)
                 own.add_training(state.training, share * adjoint)
         return np.asarray(own.in_kappa() - self.shares @ by_fold)
+
+    def _share_gradients(self) -> Iterator[Floats]:
+        """For each fit, differentiate its validation error in each training row's share of the training error."""
+        for fit, adjoint in zip(self.fits, self._adjoints, strict=True):
+            point = state_of(fit).training
+            slopes = self._task.loss.gradient(point.outputs, point.sample.targets)
+            yield -np.vecdot(slopes, point.forward.jvp(adjoint))
 
     def _hessian(self) -> Floats | None:
         if not has_hessian_in_kappa(self._task):

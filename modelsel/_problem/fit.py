@@ -7,9 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, read_only
+from modelsel._interfaces.errors import InputError
 from modelsel._problem.curvature import Curvature
 from modelsel._problem.fit_state import FitState
 from modelsel._problem.laplace import laplace_gradient, require_laplace_gradient
+from modelsel._solvers.banded.solver import BandedRidge, ByOutput
 from modelsel._solvers.choice import blas_threads
 
 
@@ -96,6 +98,17 @@ class Fit:
     def gauss_newton(self) -> Curvature:
         """`curvature` without the model's second derivatives."""
         return self.curvature.gauss_newton
+
+    @cached_property
+    def by_output(self) -> ByOutput:
+        """What the evidence needs of each target. Check that it can be had with `require("per_output", ...)`."""
+        state = self._state
+        if not isinstance(state.solver, BandedRidge) or not self.mask.all():
+            raise InputError(
+                "by_output needs a problem whose targets can be tuned apart, and all of its weights."
+            )
+        with blas_threads(state.task):
+            return state.solver.by_output(state.solution, self.kappa)
 
     @cached_property
     def effective_parameters(self) -> float:

@@ -12,18 +12,23 @@ from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.fit_state import FitState
 from modelsel._problem.leave_one_out.evaluation import LeaveOneOutEvaluation
 from modelsel._problem.marginal.system import Systems
-from modelsel._solvers.choice import Solvers, blas_threads, starts_from_all_rows
+from modelsel._solvers.banded.sizes import require_room
+from modelsel._solvers.choice import Form, Solvers, blas_threads, form_of, starts_from_all_rows
 from modelsel._solvers.solver import Solution, Solver
 
 Start = Evaluation | Fit | Solution | None
 
 
 class Folds:
-    """A task's solvers, with their caches. Nothing is computed before the first fit."""
+    """A task's solvers, with their caches. Nothing is computed before the first fit.
 
-    def __init__(self, task: Task) -> None:
+    `like` are the folds of a task that differs only by its targets, whose work on X is then shared.
+    """
+
+    def __init__(self, task: Task, like: "Folds | None" = None) -> None:
         self._task = task
-        self._solvers = solvers = Solvers(task)
+        self._solvers: Solvers = Solvers(task, like._solvers.bands if like else None)
+        solvers = self._solvers
         self.starts = solvers.starts
         self._moved: Folds | None = None
         self._whole = solvers.solver(task.data.rows)
@@ -45,6 +50,8 @@ class Folds:
     def evaluate(self, kappa: Floats, mask: Bools, start: Start, max_steps: int) -> Evaluation:
         if self._task.splits.is_leave_one_out:
             return LeaveOneOutEvaluation([self.fit(kappa, mask, start, max_steps)], self._shares)
+        if form_of(self._task) is Form.BANDED:
+            require_room(self._task, len(self._pairs))
         if start is None and len(self._pairs) > 1 and starts_from_all_rows(self._task):
             start = self.fit(kappa, mask, None, max_steps)
         if isinstance(start, Evaluation) and len(start.fits) == len(self._pairs):

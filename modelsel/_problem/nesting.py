@@ -1,10 +1,12 @@
-"""The splits of a nested search: it chooses within each outer fold, whose own validation rows it never sees."""
+"""The splits of some of a problem's rows, as in a nested search, which never sees an outer fold's validation rows."""
+
+from typing import cast
 
 import attrs
 import numpy as np
 
 from modelsel._data.dataset import Dataset
-from modelsel._data.splits import Holdout, Splits, is_foreign
+from modelsel._data.splits import Holdout, Splits, Validation, is_foreign
 from modelsel._interfaces.arrays import Ints
 from modelsel._objective.task import Task
 
@@ -35,6 +37,20 @@ def inner_rows(task: Task, training: Ints) -> tuple[Dataset, Splits]:
         early, late = np.split(np.sort(training), [int((1 - _LAST_SHARE) * len(training))])
         return data, attrs.evolve(task.splits, pairs=[(early, late)])
     return data, _folds(task, data, _FOLDS)
+
+
+def on_rows(task: Task, rows: Ints, seed: int) -> tuple[Dataset, Splits]:
+    """Copy some rows, and draw their folds anew by the same rule. Listed folds keep the rows that are left."""
+    data, validation = task.data.take(rows), cast(Validation | None, task.splits.scheme)
+    if data.groups is None and len(np.unique(rows)) < len(rows):  # the copies of a row must stay together
+        data = attrs.evolve(data, groups=np.unique(rows, return_inverse=True)[1])
+        validation = _FOLDS if task.splits.is_leave_one_out else validation
+    if validation is None and task.splits.pairs:
+        cut = task.splits.within(rows).pairs
+        validation = [
+            (np.flatnonzero(np.isin(rows, a)), np.flatnonzero(np.isin(rows, b))) for a, b in cut
+        ] or None
+    return data, Splits.of(validation, data, task.loss.is_categorical, seed)
 
 
 def _folds(task: Task, data: Dataset, most: int) -> Splits:

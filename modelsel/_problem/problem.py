@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any, Literal, get_args
 
 import attrs
+import numpy as np
 from numpy.typing import ArrayLike
 
 from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._data.dataset import Dataset
-from modelsel._data.splits import Splits, Validation
+from modelsel._data.splits import Splits, Validation, is_foreign
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints, as_between, as_count, refuse_where
 from modelsel._interfaces.errors import InputError
@@ -32,6 +33,7 @@ from modelsel._problem.marginal.criterion import is_restricted_by_default, obsta
 from modelsel._problem.marginal.likelihood import MarginalLikelihood, laplace_at
 from modelsel._registry.registry import as_part
 from modelsel._solvers import choice
+from modelsel._solvers.banded.sizes import batches
 
 Requirement = Literal[
     "evaluate",
@@ -42,6 +44,9 @@ Requirement = Literal[
     "laplace_gradient",
     "blocks",
     "marginal_likelihood",
+    "linear",
+    "per_output",
+    "with_rows",
 ]
 _REQUIREMENTS = get_args(Requirement)
 
@@ -56,7 +61,7 @@ class Problem:
         copied, and must not change while the problem is in use. Dask's rows stay on their workers, and
         take a linear model with folds, a hold-out split or no validation.
     y : array-like of shape (rows,) or (rows, outputs)
-        One target per row, or several for the squared loss.
+        One target per row, or several for the squared loss. Under `per_output`, a large y is not copied either.
     model : Model or str, default Linear()
     regularizer : Regularizer or str, default WeightDecay("shared")
     loss : Loss or str, default "squared"
@@ -131,7 +136,17 @@ class Problem:
                 )
             data, splits = X, X.splits(loss.is_categorical)
         else:
-            data = Dataset.checked(X, y, loss, sample_weight, groups, input_groups, offset, absolute_weights)
+            data = Dataset.checked(
+                X,
+                y,
+                loss,
+                sample_weight,
+                groups,
+                input_groups,
+                offset,
+                absolute_weights,
+                regularizer.per_output,
+            )
             checks.check_rows(model, data)
             model = capabilities.for_rows(model, data.X, data.rows, data.input_groups, seed)
             splits = Splits.of(validation, data, loss.is_categorical, seed)
@@ -235,6 +250,20 @@ class Problem:
     def n_validation_rows(self) -> int:
         """The number of rows that are validated on in at least one fold."""
         return self._folds.n_validation_rows
+
+    @property
+    def row_groups(self) -> Ints:
+        """For each row of X, the number of its group, or its own position without `groups`. It is -1 at weight 0."""
+        data = self._task.data
+        return np.where(
+            data.weights > 0, np.arange(len(data.weights)) if data.groups is None else data.groups, -1
+        )
+
+    @property
+    def shuffles_rows(self) -> bool:
+        """Whether single rows count as independent. They do not with `groups`, a splitter or listed folds."""
+        scheme, pairs = self._task.splits.scheme, self._task.splits.pairs
+        return self._task.data.groups is None and (not pairs if scheme is None else not is_foreign(scheme))
 
     @property
     def uses_mini_batches(self) -> bool:
@@ -344,6 +373,40 @@ class Problem:
         checks.check_task(task_of(twin))
         return twin
 
+    def with_rows(self, rows: ArrayLike) -> Problem:
+        """Give the same problem on some of its rows. Within a search, it is charged to the same budget.
+
+        Its folds are drawn anew by the same rule, and listed ones keep those of their rows that are left.
+
+        Parameters
+        ----------
+        rows : array-like of int or bool
+            Positions in X, or a flag for each row. A row may come several times, and its copies then form a group.
+        """
+        self.require("with_rows", by="with_rows")
+        task = self._task
+        data, splits = nesting.on_rows(
+            task, checks.as_positions(rows, len(task.data.weights), "rows"), task.seed
+        )
+        return copy_of(self, data=data, splits=splits)
+
+    def with_outputs(self, outputs: ArrayLike) -> Problem:
+        """Give the same problem for some of its targets, if each has its own decays. It shares all work on X.
+
+        Parameters
+        ----------
+        outputs : array-like of int or bool
+            Columns of y, or a flag for each.
+        """
+        self.require("per_output", by="with_outputs")
+        changes = self._task.of_outputs(checks.as_positions(outputs, self.n_outputs, "outputs"))
+        return copy_of(self, shares_features=True, **changes)
+
+    def output_batches(self) -> list[Ints]:
+        """Divide the targets into batches for `with_outputs`, each of which can be validated within `max_memory`."""
+        self.require("per_output", by="output_batches")
+        return [np.arange(self.n_outputs)[batch] for batch in batches(self._task)]
+
     def outer_folds(self) -> tuple[Problem, ...]:
         """Give a problem for each fold, so that each can be evaluated at a kappa and mask of its own.
 
@@ -381,9 +444,11 @@ class Problem:
         Parameters
         ----------
         method : str
-            "evaluate" needs validation rows, and "smooth" a regularizer without kinks. "marginal_likelihood" is a
-            method of the problem, and "laplace_gradient" one of `Fit`. "dense", "inverse_diagonal", "log_determinant"
-            and "blocks" are methods of `Curvature`, which need memory.
+            "evaluate" needs validation rows, "linear" a model that is linear in its weights, and "smooth" a regularizer
+            without kinks. "per_output" needs targets that can be tuned apart, through `with_outputs` and
+            `Fit.by_output`. "marginal_likelihood" and "with_rows" are methods of the problem, and "laplace_gradient" is
+            one of `Fit`. "dense", "inverse_diagonal", "log_determinant" and "blocks" are methods of `Curvature`, which
+            need memory.
         by : str
             Who needs it, for the message.
 
@@ -397,6 +462,14 @@ class Problem:
         if method == "evaluate":
             if not self.n_validation_rows:
                 raise checks.without_folds(self._task, by)
+        elif method == "linear":
+            if not self.model.is_linear:
+                raise InputError(f"{by} needs a model that is linear in its weights, unlike {self.model}.")
+        elif method == "per_output":
+            checks.require_banded(self._task, by)
+        elif method == "with_rows":
+            if self._task.data.is_sample:
+                raise InputError(f"{by} needs all rows in one place. Compute a sample of Dask's rows.")
         elif method == "smooth":
             checks.require_smooth(self._task, by)
         elif method == "laplace_gradient":
@@ -442,12 +515,18 @@ def folds_of(problem: Problem) -> Folds:
     return problem._folds
 
 
-def copy_of(problem: Problem, *, charge: Callable[[], None] | None = None, **changes: Any) -> Problem:
+def copy_of(
+    problem: Problem,
+    *,
+    charge: Callable[[], None] | None = None,
+    shares_features: bool = False,
+    **changes: Any,
+) -> Problem:
     """The one way to copy a problem. `changes` are fields of its `Task`.
 
     A copy starts without caches, so it is fair to time and light to send. The exception is one that differs
     only by `charge`, which it calls before each evaluation: that is a search's view of the same problem.
-    One that differs only by `loss` keeps what is known of the features.
+    One that differs only by `loss` keeps what is known of the features, and so does one that `shares_features`.
     """
     twin = copy.copy(problem)
     if charge is not None:
@@ -457,5 +536,5 @@ def copy_of(problem: Problem, *, charge: Callable[[], None] | None = None, **cha
         twin._task = (
             task.with_loss(**changes) if changes.keys() == {"loss"} else attrs.evolve(task, **changes)
         )
-        twin._folds = Folds(twin._task)
+        twin._folds = Folds(twin._task, problem._folds if shares_features else None)
     return twin

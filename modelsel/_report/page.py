@@ -42,6 +42,7 @@ def content(assessment: Subject) -> tuple[str, list[Element]]:
         *(_estimates(assessment, fitted) if fitted else ()),
         *_effects(assessment),
         *(_residuals(fitted) if fitted else ()),
+        *_harmful_rows(assessment),
         tag("h2", "How the model was found"),
         tag("ul", *(tag("li", discreet(note)) for note in (data.task, *data.notes, *assessment.notes))),
         *(_search(fitted) if fitted else ()),
@@ -100,6 +101,13 @@ def _residuals(fitted: Fitted) -> Iterator[Element]:
             "If the terms and the loss suit the rows, the dots lie near 0 and each bar reaches about 1 from its dot."
         )
         yield figure("Mean and spread in bins of rows, in units of the noise", chart.svg)
+
+
+def _harmful_rows(assessment: Subject) -> Iterator[Element]:
+    if gains := assessment.harmful_rows:
+        rows = [(str(row), f"{gain:.2%}", bar(gain / max(gains.values()))) for row, gain in gains.items()]
+        meaning = aside(verdict.on_harmful_rows(assessment))
+        yield tag("section", tag("h2", verdict.HARMFUL), meaning, table(("row", "gain", ""), rows))
 
 
 def _pictures(title: str, meaning: str, pictures: list[Element]) -> Iterator[Element]:

@@ -1,5 +1,7 @@
 """`assess`, and the `Report` that it returns."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 from typing import Any
@@ -33,7 +35,7 @@ def assess(
     random_state: int | np.random.RandomState | None = 0,
     *,
     verbose: bool = True,
-) -> "Report":
+) -> Report:
     """Test a model against a baseline on a fifth of the rows, and then fit it to all of them.
 
     This is what `modelsel fit` does.
@@ -84,7 +86,7 @@ def assess(
         return report_on(model, data, seed, show)
 
 
-def report_on(estimator: Any, data: Rows, seed: int, show: Show) -> "Report":
+def report_on(estimator: Any, data: Rows, seed: int, show: Show) -> Report:
     subject = Subject.of(assess_rows(estimator, data, seed, show))
     if subject.fitted:  # a saved model carries its test
         adopt(subject.estimator, attrs.evolve(subject.fitted, assessment=verdict.as_saved(subject)))

@@ -37,6 +37,12 @@ class Subject(Assessment):
         )
 
     @property
+    def harmful_rows(self) -> dict[int, float]:
+        """By the number of a row, the share by which the validation error would fall without it."""
+        found = self.fitted.harmful_rows if self.fitted else {}
+        return {int(self.data.y.index[position]): gain for position, gain in found.items()}
+
+    @property
     def notes(self) -> list[str]:
         """What there is to say of the final model."""
         return self.fitted.notes if self.fitted else [f"model: {' '.join(repr(self.estimator).split())}"]

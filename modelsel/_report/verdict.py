@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import attrs
@@ -21,7 +22,9 @@ _FEW_OF_A_CLASS = 10
 _SLACK = 0.02  # of the coverage: many test rows can prove a shortfall that is of no consequence
 _MOST_RANKED = 30
 _MOST_ESTIMATES = 50
+_MOST_ROWS = 5
 _BAR_LENGTH = 30
+HARMFUL = "Rows that raise the validation error most"
 
 
 def lines(assessment: Subject) -> Iterator[str]:
@@ -45,7 +48,20 @@ def lines(assessment: Subject) -> Iterator[str]:
         said.append(f"  and {len(ranked) - _MOST_RANKED:,} more, which the JSON lists")
     if fitted and not (kept := assessment.estimator.kept_).all():
         said += ["", f"Kept {kept.sum()} of {len(kept)} inputs: {', '.join(map(str, kept.index[kept]))}"]
+    if rows := assessment.harmful_rows:
+        worst = ", ".join(f"{row} ({gain:.2%})" for row, gain in islice(rows.items(), _MOST_ROWS))
+        said += ["", f"{HARMFUL}: {worst}"]
     return map(printable, said)
+
+
+def on_harmful_rows(assessment: Subject) -> str:
+    is_blend = assessment.fitted and assessment.fitted.predictor.is_blend
+    counting = "Rows are numbered as in the file" if assessment.data.reading else "Rows are counted from 0"
+    return (
+        f"Without one of these rows, {'a linear model' if is_blend else 'the model'} would predict the others "
+        "better, by about this share of its validation error. Check them for mistakes, but keep those that are "
+        f"right. {counting}."
+    )
 
 
 def comparison(assessment: Subject) -> str:
@@ -144,6 +160,7 @@ def as_json(assessment: Subject) -> dict[str, Any]:
         "verdict": comparison(assessment),
         "relevance": assessment.ranked.rename(str).to_dict(),
         **(_estimates_as_json(assessment.estimator, assessment.fitted) if assessment.fitted else {}),
+        "harmful_rows": [{"row": row, "gain": gain} for row, gain in assessment.harmful_rows.items()],
         "warnings": list(assessment.warnings),
         "notes": [*data.notes, *assessment.warnings, *substitution, *assessment.notes],
     }
@@ -163,6 +180,7 @@ def as_saved(assessment: Subject) -> dict[str, Any]:
     """Give `as_json` without what rests on a few rows or quotes a cell."""
     answer, disclosure = as_json(assessment), assessment.disclosure
     answer |= {key: list(map(discreet, answer[key])) for key in ("notes", "warnings")}
+    del answer["harmful_rows"]
     if assessment.fitted and "coefficients" in answer:
         answer["coefficients"] = _records(
             disclosure.coefficients(shown_coefficients(assessment.fitted)), "name"

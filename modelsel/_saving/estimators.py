@@ -101,6 +101,7 @@ def _written(fitted: Fitted) -> Json:
         "shares": fitted.shares,
         "edf": None if fitted.edf is None else write_value(fitted.edf.tolist()),
         "dispersion": write_value(fitted.dispersion),
+        "band_shares": fitted.band_shares,
         "assessment": fitted.assessment,
         "reading": fitted.reading,
         "predictor": write_record(fitted.predictor),
@@ -137,6 +138,7 @@ def read_fitted(document: Document) -> Fitted:
         edf=None if model["edf"] is None else floats(read_value(model["edf"])),
         dispersion=read_value(model["dispersion"]),
         findings=model["findings"] and read_record(model["findings"], Findings),
+        band_shares=model["band_shares"],
         assessment=model["assessment"],
         reading=model["reading"],
     )

@@ -53,7 +53,8 @@ class Result:
         Trained on all rows unless `refit` was False, and exactly 0 where pruned.
     validation_error : float
         At the chosen kappa and mask. It was minimized, so it is lower than the error on new rows, unless
-        the search was nested. It is NaN if the problem has no validation rows.
+        the search was nested. It is NaN if the problem has no validation rows, or over 100,000 weights under
+        `per_output` that were tuned without them.
     effective_parameters : float
         How many of the weights the data determine. It is NaN after training by mini-batches, without a
         refit, or if there was no time to count them.
@@ -66,7 +67,8 @@ class Result:
     seconds : float
         The time taken, with the final training.
     selection_frequency : ndarray of shape (weights,), or None
-        After a nested search such as `subset`, the share of the folds that kept each weight.
+        After a nested search such as `subset`, the share of the folds that kept each weight. After `stability`, that of
+        the subsamples.
     """
 
     kappa: Floats
@@ -156,7 +158,7 @@ class Result:
             lines.append(f"effective parameters  {self.effective_parameters:.1f}")
         if self.selection_frequency is not None:
             always = np.count_nonzero(self.selection_frequency[self.mask] == 1)
-            lines.append(f"kept by every fold    {always} of those {self.mask.sum()}")
+            lines.append(f"kept every time       {always} of those {self.mask.sum()}")
         if len(self.kappa) > _KAPPA_SHOWN:
             low, middle, high = np.quantile(self.kappa, [0, 0.5, 1])
             lines.append(

@@ -8,8 +8,9 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
-from modelsel._interfaces.arrays import Bools, Floats, read_only
+from modelsel._interfaces.arrays import Bools, Floats, as_floats, read_only, unshared
 from modelsel._interfaces.errors import InputError
 from modelsel._problem.evaluation import Evaluation, without_caches
 from modelsel._problem.fit import Fit, state_of
@@ -71,6 +72,7 @@ class Log:
     tuners: Sequence[Any] = ()
     candidates: dict[Step, Evaluation | Fit | None] = attrs.Factory(dict)
     nested: dict[Step, Nested] = attrs.Factory(dict)
+    frequencies: dict[Step, Floats] = attrs.Factory(dict)
     notes: list[str] = attrs.Factory(list)
     chosen: Step | None = None
 
@@ -100,7 +102,7 @@ class Run:
     def __init__(
         self, kappa: Floats, mask: Bools, start: Evaluation | Fit | None, rng: np.random.Generator, log: Log
     ) -> None:
-        self.kappa, self.mask = kappa.copy(), mask.copy()
+        self.kappa, self.mask = kappa.copy(), unshared(mask)
         self.start, self.rng = start, rng
         self._log = log
 
@@ -120,6 +122,7 @@ class Run:
         score: float | None = None,
         *,
         nested: Sequence[Evaluation] | None = None,
+        frequency: ArrayLike | None = None,
     ) -> Step:
         """Add a candidate to the history, and return its step. The one with the lowest score wins.
 
@@ -131,6 +134,8 @@ class Run:
         nested : sequence of Evaluation, optional
             What the same procedure chose on each of `Problem.outer_folds`. Their error is then the step's
             validation error, and the result reports how often they kept each weight.
+        frequency : array-like of shape (weights,), optional
+            How often resamples of the strategy's own kept each weight. It is the result's `selection_frequency`.
         """
         if not isinstance(candidate, Evaluation | Fit):
             raise InputError(f"candidate must be an evaluation or a fit, not {candidate!r}.")
@@ -144,6 +149,13 @@ class Run:
             score = float(score)
         except (TypeError, ValueError) as cause:
             raise InputError(f"score must be a number, not {score!r}.") from cause
+        shares = (
+            as_floats(frequency, "frequency") if frequency is not None else folds.frequency if folds else None
+        )
+        if shares is not None and shares.shape != candidate.mask.shape:
+            raise InputError(
+                f"frequency must have an entry for each weight, but its shape is {shares.shape}."
+            )
         log = self._log
         step = Step(
             strategy=log.strategy,
@@ -157,6 +169,8 @@ class Run:
         )
         if folds:
             log.nested[step] = folds.without_caches()
+        if shares is not None:
+            log.frequencies[step] = shares
         log.candidates[step] = without_caches(candidate)
         if log.on_step(step) or log.budget.expired:
             raise BudgetSpent

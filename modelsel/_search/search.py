@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from modelsel._interfaces.arrays import Floats, unshared
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.loss import Loss
 from modelsel._objective.task import Task
@@ -26,7 +27,7 @@ from modelsel._search.run import Log, Nested, Run
 from modelsel._search.settling import SMALL_CHANGE, Estimate, roughly_settled, settled, under_loss
 from modelsel._search.step import Status, Step
 from modelsel._search.strategy import SelectionStrategy
-from modelsel._solvers.choice import blas_threads
+from modelsel._solvers.choice import blas_threads, validates_cheaply
 from modelsel._solvers.solver import Solution
 
 _MOST_RUNS = 3  # of one strategy, each with a better estimate of the loss's parameters
@@ -37,6 +38,7 @@ _SWITCHED_OFF = (
 )
 _CANNOT_NEST = "The search was not nested, since the rows of its folds cannot be split again."
 _NO_TIME_TO_NEST = "The search was not nested, since that would take too long. Raise max_seconds."
+_NOT_VALIDATED = "With so many weights, the validation error is left to `problem.evaluate(result.kappa)`."
 _EARLIER_ERROR = (
     "The validation error is that of the first nested search. Later strategies were judged on the rows that chose "
     "its subset."
@@ -70,6 +72,7 @@ class Search:
             else given
         )
         self._nested: Nested | None = None
+        self._frequency: Floats | None = None
         self._first_nested: Nested | None = (
             None  # of a chain, if an estimator nested it and it removed something
         )
@@ -105,7 +108,7 @@ class Search:
         except BudgetSpent:
             self._status = Status.BUDGET
         if self._first_nested and self._nested is not self._first_nested:
-            self._nested = self._first_nested
+            self._nested, self._frequency = self._first_nested, self._first_nested.frequency
             self._notes.append(_EARLIER_ERROR)
 
     def give_up(self, chain: Sequence[SelectionStrategy]) -> None:
@@ -127,10 +130,7 @@ class Search:
         with blas_threads(self._task), time_limit(time.perf_counter() + seconds):
             fit = self._choice
             is_trained = isinstance(fit, Fit) and fit.converged and self._is_current(fit)
-            # Training would move the weights of a marginal likelihood to the mode of them all.
-            if not isinstance(fit, Fit) or not (
-                is_trained and (not self._validates or state_of(fit).marginal)
-            ):
+            if not isinstance(fit, Fit) or not (is_trained and (not self._validates or self._is_final(fit))):
                 fit = self.problem.fit(self._kappa, self._mask, fit)
             fit = self._settled(fit)
             if not fit.converged and (is_out_of_time() or not self.problem.uses_mini_batches):
@@ -288,6 +288,14 @@ class Search:
         self.problem, kappa = under_loss(self.problem, loss, self._kappa)
         self._kappa = self._kappa if is_given else kappa
 
+    def _is_final(self, fit: Fit) -> bool:
+        """Whether a converged fit needs no training on all rows, since it is one.
+
+        Training would move the weights of a marginal likelihood to the mode of them all.
+        """
+        state = state_of(fit)
+        return bool(state.marginal) or (state.task is self._task and state.held_out is None)
+
     def _is_current(self, fit: Fit) -> bool:
         """Whether it was not trained under an earlier estimate of the loss."""
         return self._task.open_loss is None or state_of(fit).task.loss is self._task.loss
@@ -304,7 +312,7 @@ class Search:
             self._notes[n_notes:] = log.notes
             if step := log.best():
                 self._kappa, self._mask, self._choice = step.kappa, step.mask, log.candidates[step]
-                self._nested = log.nested.get(step)
+                self._nested, self._frequency = log.nested.get(step), log.frequencies.get(step)
         if not isinstance(status, Status):
             raise PluginError(
                 f"The search of strategy {log.strategy!r} must return a Status, not {status!r}."
@@ -330,6 +338,9 @@ class Search:
             and (_is_trained(choice) or not problem.model.is_linear)
         ):
             return choice
+        if problem.n_validation_rows and not validates_cheaply(self._task):
+            self._remarks.append(_NOT_VALIDATED)
+            return None
         return problem.evaluate(self._kappa, self._mask, fit) if problem.n_validation_rows else None
 
     def _remarks_on(self, fit: Fit) -> Iterator[str]:
@@ -338,7 +349,7 @@ class Search:
             return
         if not fit.converged:
             yield "The final training stopped short of a minimum."
-        if held := np.count_nonzero(fit.mask & ~fit.active):
+        if held := np.count_nonzero(fit.mask) - np.count_nonzero(fit.active):
             yield f"The penalty holds {held} of the {fit.mask.sum()} weights at 0."
         if self.evaluation and not _is_trained(self.evaluation):
             yield "The validation error is only rough: training on the folds stopped short."
@@ -368,15 +379,15 @@ class Search:
         return Result(
             kappa=self._kappa.copy(),
             kappa_names=task.kappa_names,
-            mask=self._mask.copy(),
-            weights=fit.weights.copy(),
+            mask=unshared(self._mask),
+            weights=unshared(fit.weights),
             validation_error=validation_error,
             effective_parameters=effective_parameters,
             status=self._status,
             history=tuple(self._history),
             evaluations=self._budget.evaluations,
             seconds=self._budget.seconds,
-            selection_frequency=self._nested.frequency.copy() if self._nested else None,
+            selection_frequency=None if self._frequency is None else self._frequency.copy(),
             details=Details(
                 model=state_of(fit).task.model,
                 loss=task.loss,

@@ -15,6 +15,8 @@ from modelsel._objective.sample import Sample
 from modelsel._objective.softmax_sample import SoftmaxSample
 from modelsel._objective.task import Task
 from modelsel._runtime.threads import map_on_threads, one_blas_thread
+from modelsel._solvers.banded.bands import Bands
+from modelsel._solvers.banded.solver import BandedRidge
 from modelsel._solvers.dual.kernels import Kernels
 from modelsel._solvers.dual.solvers import DualNewton, DualRidge
 from modelsel._solvers.elimination.partition import Partition
@@ -44,6 +46,7 @@ _MOST_WEIGHTS_WITHOUT_TRAINER = 500  # Newton's method takes seconds, and gives 
 _FEWEST_CLASSES_FOR_PRODUCTS = 5
 _LEAST_WORK_FOR_PRODUCTS = 1e7  # rows times weights squared: a smaller Hessian is built in a millisecond
 _LEFT_PER_LEVEL = 4
+_MOST_BANDED_WEIGHTS_TO_VALIDATE = 1e5  # the folds take longer than the whole search by the evidence
 # For second derivatives, each kappa takes a solve in every fold. So few take no time, and so many too much.
 _FEW_KAPPA, _MOST_KAPPA = 50, 200
 _SOLVES_PER_FACTOR = 1 / 6  # for each weight
@@ -60,6 +63,7 @@ class Form(enum.Enum):
 
     DENSE = "a matrix with a row per weight"
     DUAL = "a matrix with a row per row of X"
+    BANDED = "one matrix that all outputs share, and iteration for the decays of each"
     ELIMINATION = "diagonals for the largest categories, and a matrix with a row for each other weight"
     MATRIX_FREE = "products with vectors"
     ACTIVE_SET = "a matrix with a row per weight that is not 0, or products if those are many"
@@ -70,8 +74,9 @@ class Form(enum.Enum):
 class Solvers:
     """Makes the solver for any rows of a task. The solvers share caches, which are filled on first use."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, bands: Bands | None = None) -> None:
         self._task, self._form = task, form_of(task)
+        self.bands = bands or Bands(task)
         parts = [validated for _, validated in task.splits.pairs]
         self._moments = MomentSource(task, parts, any(is_tall(task, len(rows)) for rows in parts))
         self._kernels, self._partition = Kernels(task), Partition(task)
@@ -84,7 +89,7 @@ class Solvers:
             return self._chunked.together(work, folds)
         task = self._task
         # SciPy's Cholesky factorization holds Python's lock, and is all that these folds do.
-        only_factors = is_ridge(task) and self._form is Form.DENSE
+        only_factors = is_ridge(task) and self._form in (Form.DENSE, Form.BANDED)
         is_small = len(task.data.rows) * task.n_weights < _LEAST_WORK_FOR_FOLD_THREADS
         if only_factors or is_small or not task.model.is_thread_safe:
             return [work(fold) for fold in folds]
@@ -104,8 +109,13 @@ class Solvers:
         return Sample(task, rows, is_copied=False if len(rows) == len(task.data.X) else None)
 
     def solver(self, rows: Ints) -> Solver:
+        return self._solver(self._form, rows)
+
+    def _solver(self, form: Form, rows: Ints) -> Solver:
         sample = self.sample(rows)
-        match self._form, is_ridge(self._task):
+        match form, is_ridge(self._task):
+            case Form.BANDED, _:
+                return BandedRidge(sample, self.bands, partial(self._solver, _general_form(self._task), rows))
             case Form.ACTIVE_SET, _:
                 return ProximalNewton(sample, self.starts, partial(_active_hessian_pays, self._task))
             case Form.DENSE, True:
@@ -136,6 +146,11 @@ def _chunked_rows(task: Task) -> "ChunkedRows":
 
 
 def form_of(task: Task) -> Form:
+    is_banded = task.bands is not None and not task.splits.is_leave_one_out
+    return Form.BANDED if is_banded else _general_form(task)
+
+
+def _general_form(task: Task) -> Form:
     if task.has_kinks:
         return Form.ACTIVE_SET
     if task.data.is_sample:  # any other form would take a pass over the chunks for each product
@@ -173,6 +188,11 @@ def uses_mini_batches(task: Task) -> bool:
     return form_of(task) is Form.MINI_BATCHES
 
 
+def validates_cheaply(task: Task) -> bool:
+    """Whether to score a choice on the folds although no strategy has used them."""
+    return form_of(task) is not Form.BANDED or task.n_weights <= _MOST_BANDED_WEIGHTS_TO_VALIDATE
+
+
 def starts_from_all_rows(task: Task) -> bool:
     """Whether folds that are given no start begin at a common fit.
 
@@ -202,7 +222,13 @@ def has_hessian_in_kappa(task: Task) -> bool:
 
 def takes_negative_kappa(task: Task) -> bool:
     """Whether the solver can tell if such a cost has a minimum."""
-    return is_ridge(task) and task.is_linear_in_kappa and not task.is_sparse and has_factor(task)
+    return (
+        is_ridge(task)
+        and task.is_linear_in_kappa
+        and not task.is_sparse
+        and has_factor(task)
+        and task.bands is None
+    )
 
 
 def is_tall(task: Task, n_rows: int) -> bool:

@@ -120,7 +120,7 @@ class GramRidge(Ridge):
         return self.moments.x_centre, self.moments.y_centre
 
     def gram(self, kept: Bools) -> Floats:
-        return submatrix(self.moments.xx, kept)
+        return self._source.squares.copy(self.moments.xx) if kept.all() else submatrix(self.moments.xx, kept)
 
     def solve(self, system: RidgeSystem, kappa: Floats) -> tuple[Factor, Floats]:
         factor = self.dense_factor(system, kappa)

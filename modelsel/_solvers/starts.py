@@ -73,6 +73,12 @@ class Starts:
     def kappa(self) -> Floats:
         """The kappa of a Gaussian prior under which each unit's sum has about the size of its output."""
         task, layout = self._task, self._task.layout
+        if (
+            task.bands is not None and task.n_outputs > 1
+        ):  # a decay in least squares does not depend on y's unit
+            return read_only(
+                Starts(attrs.evolve(task, **task.of_outputs(np.arange(1)))).kappa.repeat(task.n_outputs)
+            )
         last = layout.layer == layout.layer.max()
         precision = self._variances_of_sums(last) / np.where(last, task.output_variance or 1, 1)
         dispersion = task.loss.estimate_dispersion(self.constant.error or 1, task.n_outputs)

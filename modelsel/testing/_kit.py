@@ -31,17 +31,20 @@ from modelsel.testing import (
     _estimator,
     _hyperparameters,
     _loss,
+    _loss_in_use,
     _model,
+    _model_in_use,
     _regularizer,
+    _regularizer_in_use,
     _strategy,
 )
 
 _Check = Callable[[Any], None]
 
 _SUITES: dict[type[Any], list[ModuleType]] = {
-    Model: [_model, _hyperparameters],
-    Loss: [_loss],
-    Regularizer: [_regularizer],
+    Model: [_model, _hyperparameters, _model_in_use],
+    Loss: [_loss, _loss_in_use],
+    Regularizer: [_regularizer, _regularizer_in_use],
     SelectionStrategy: [_strategy],
     Candidate: [_candidate],
     ColumnKind: [_column],
@@ -72,7 +75,7 @@ def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
 
 
 def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
-    """Check a loss's derivatives, shapes and link.
+    """Check a loss's derivatives, shapes and link, for residuals from a ten-thousandth to a million.
 
     Parameters
     ----------

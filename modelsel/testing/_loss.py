@@ -56,7 +56,7 @@ def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
         for distance in _DISTANCES:
             outputs = targets + distance * rng.uniform(-1, 1, shape)
             example = {"y": labels, "outputs": outputs, "targets": targets, "shares": shares}
-            yield Probe(loss, example, methods)
+            yield Probe(loss, example, methods, is_first=distance == _DISTANCES[0])
 
 
 def inputs_are_unchanged(probe: Probe) -> None:

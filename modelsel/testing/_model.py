@@ -36,10 +36,10 @@ def examples(model: Model, X: ArrayLike | None = None) -> Iterator[Probe]:
         widths = (n_outputs + 1, *_WIDTHS) if given is None else given.shape[1:]
         n_inputs = next((width for width in widths if _takes(model, width, n_outputs, given)), None)
         if n_inputs is not None:
-            found = True
             inputs = rng.normal(size=(n_outputs + 2, n_inputs)).round(2) if given is None else given
             probe = _example(_for_rows(model, inputs), inputs, n_outputs, rng)
             _check_for_rows(model, probe)
+            probe.is_first, found = not found, True
             yield probe
     if not found:
         methods = "for_rows or layout" if capabilities.depends_on_rows(model) else "layout"
@@ -191,7 +191,7 @@ def hessian(probe: Probe) -> None:
     for curvature, exact in product((diagonal, diagonal - diagonal.mean(), coupled), (False, True)):
         expected = np.tensordot(slopes, as_blocks(curvature) @ slopes, axes=([0, 1], [0, 1])) + exact * second
         changes = {"curvature": curvature, "cotangent": cotangent if exact else None}
-        case = Probe(probe.part, {**probe.example, **changes}, probe.methods)
+        case = probe.at(**changes)
         case.equal("hessian", case.call("hessian"), expected, "jvp and second_order" if exact else "jvp")
 
 

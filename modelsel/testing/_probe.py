@@ -13,6 +13,7 @@ from modelsel._interfaces.errors import InputError
 Methods = dict[str, tuple[str, list[tuple[int, ...]]]]
 
 _ROUNDING = 1e-9
+_MAY_CHANGE = ("weights", "outputs", "tangent", "cotangent", "kappa")
 _DIFFERENCE_ERROR = 1e-6
 # The second step passes closer to a kink or a sharp turn. The third drowns less in a large value.
 _STEPS = (1e-5, 1e-7, 1e-3)
@@ -30,16 +31,25 @@ class Probe:
     Attributes:
         example: The arguments, by name.
         methods: For each method, the names of its arguments and the shapes that it may return.
+        is_first: Whether it is the first of its kind. Checks that vary the example by themselves need only that.
     """
 
     rounding = _ROUNDING
 
-    def __init__(self, part: Any, example: Mapping[str, Any], methods: Methods) -> None:
-        self.part, self.example, self.methods = part, example, methods
+    def __init__(
+        self, part: Any, example: Mapping[str, Any], methods: Methods, is_first: bool = False
+    ) -> None:
+        self.part, self.example, self.methods, self.is_first = part, example, methods, is_first
 
     def of(self, part: object) -> "Probe":
         """Put another part on the same example."""
         return Probe(part, self.example, self.methods)
+
+    def at(self, **changes: object) -> "Probe":
+        """Put the same part on an example with other arguments."""
+        other = Probe(self.part, {**self.example, **changes}, self.methods)
+        other.rounding = self.rounding
+        return other
 
     def fail(self, method: str, complaint: str) -> NoReturn:
         lines = "".join(f"\n    {name} = {show(value)}" for name, value in self.example.items())
@@ -136,6 +146,18 @@ class Probe:
             self.equal(method, first, expected, "an earlier call with the same arguments")
             self.attempt(method, *(value / 2 if _is_floats(value) else _copied(value) for value in given))
             self.equal(method, first, expected, "the same array before a later call overwrote it")
+            self._forgets(method)
+
+    def _forgets(self, method: str) -> None:
+        """Check that an array which changes in place is read again. The core reuses its buffers."""
+        for name, value in self.arguments(method).items():
+            if name in _MAY_CHANGE:
+                arguments = {key: _copied(each) for key, each in self.arguments(method).items()}
+                self.attempt(method, *arguments.values())
+                arguments[name] *= 0.9
+                again = np.array(self.attempt(method, *arguments.values()))
+                source = f"a new array with those values. Never remember {name} by its identity"
+                self.equal(method, again, self.call(method, **{name: 0.9 * value}), source)
 
     def _compare(self, method: str, ours: Floats, theirs: Floats, allowed: ArrayLike, source: str) -> None:
         excess = np.abs(ours - theirs) - allowed

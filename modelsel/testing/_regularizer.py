@@ -47,7 +47,7 @@ def examples(regularizer: Regularizer, layout: Layout | None = None) -> Iterator
             }
             if "proximal" in methods:
                 example["step"] = _STEP
-            yield Probe(regularizer, example, methods)
+            yield Probe(regularizer, example, methods, is_first=scale == _SIZES[0])
 
 
 def _layouts(regularizer: Regularizer) -> list[Layout]:

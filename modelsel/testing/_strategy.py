@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any, NoReturn
 
+import attrs
 import numpy as np
 
 from modelsel._data.splits import Holdout
@@ -22,7 +23,7 @@ from modelsel._search.run import Run
 from modelsel._search.select import select
 from modelsel._search.step import Status, Step
 from modelsel._search.strategy import SelectionStrategy
-from modelsel.testing._probe import show
+from modelsel.testing._probe import is_refused, show
 
 _MOST_REFUSALS = 2  # a `select` inside the strategy takes the first, and passes the second on
 
@@ -60,7 +61,7 @@ class _Watch(SelectionStrategy):
         view = copy.copy(metered)
         for name in ("evaluate", "fit"):
             setattr(view, name, partial(self._call, getattr(metered, name), getattr(free, name)))
-        for name in ("with_regularizer", "outer_folds", "inner_folds"):
+        for name in ("with_regularizer", "with_rows", "with_outputs", "outer_folds", "inner_folds"):
             setattr(view, name, partial(self._derive, getattr(metered, name), getattr(free, name)))
         return view
 
@@ -150,6 +151,8 @@ def _problems() -> list[Problem]:
         Problem(X, np.column_stack([y, y + X[:, 2]]), Linear(bias=False), validation=Holdout()),
         Problem(X, labels, Linear(), loss="logistic", validation=Holdout()),
         Problem(X[:, :3], y, MLP((2,)), WeightDecay("layer"), validation=Holdout()),
+        # The columns have unlike units, the rows have weights, and one column is constant.
+        Problem(X * [1, 1e3, 0, 1e-3], 1e3 * y, sample_weight=np.arange(48) % 3, validation=Holdout()),
     ]
 
 
@@ -213,6 +216,41 @@ def follows_another_strategy(trial: Trial) -> None:
         trial.run(after=_Opening(method), max_evaluations=_SHORT)
 
 
+def leaves_no_trace(trial: Trial) -> None:
+    """Check that a search changes neither the strategy nor NumPy's global generator, which is the user's."""
+    np.random.random()  # noqa: NPY002  # or a seed that an earlier search has set would go unnoticed
+    strategy, generator = copy.deepcopy(trial.strategy), pickle.dumps(np.random.get_state())  # noqa: NPY002
+    options = _options(strategy)
+    Trial(strategy, trial.problem).run(max_evaluations=_SHORT)
+    if pickle.dumps(np.random.get_state()) != generator:  # noqa: NPY002
+        trial.fail(".search used NumPy's global generator. Draw from run.rng.")
+    if _options(strategy) != options:
+        trial.fail(
+            f".search changed the strategy from {options} to {_options(strategy)}. Keep no state in it."
+        )
+
+
+def keeps_what_it_is_told_to(trial: Trial) -> None:
+    """Check that a strategy with the option `keep` never removes those columns, however useless they are."""
+    layout, strategy = trial.problem.layout, trial.strategy
+    if attrs.has(type(strategy)) and hasattr(strategy, "keep") and layout.input.max() > 0:
+        strategy = attrs.evolve(strategy, keep=(column := int(layout.input.max()),))  # type: ignore[misc]
+        if is_refused(strategy.check, trial.problem):
+            return
+        for step in Trial(strategy, trial.problem).run()[0].history:
+            if not step.mask[layout.input == column].any():
+                trial.fail(
+                    f".search recorded the mask {show(step.mask * 1)}, although keep has column {column}."
+                )
+
+
+def scores_are_numbers(trial: Trial) -> None:
+    """Check that every score is a number, since the lowest decides."""
+    for number, step in enumerate(history := trial.plain[0].history):
+        if np.isnan(step.score):
+            trial.fail(f".search recorded the score NaN in step {number} of {len(history)}.")
+
+
 def survives_pickling(trial: Trial) -> None:
     """Check that a pickled copy searches alike, since parallel runs send the strategy to other processes."""
     try:
@@ -223,6 +261,11 @@ def survives_pickling(trial: Trial) -> None:
     if difference := _difference(*short):
         same_seed_gives_same_result(trial)
         trial.fail(f" searches otherwise once it has been pickled: {difference}.")
+
+
+def _options(strategy: SelectionStrategy) -> str:
+    slots = attrs.asdict(strategy, recurse=False) if attrs.has(type(strategy)) else {}  # type: ignore[arg-type]
+    return repr(slots | getattr(strategy, "__dict__", {}))
 
 
 def _difference(one: Result, other: Result) -> str | None:

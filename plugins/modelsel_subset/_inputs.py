@@ -13,6 +13,12 @@ Bools = NDArray[np.bool_]
 _FEW_DIGITS, _ROUNDING = 1e-10, 1e-24  # of a curvature that includes the column's mean
 
 
+def as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
+    if keep is None:
+        return ()
+    return tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
+
+
 class Inputs:
     """A linear model's inputs, numbered as in `Problem.input_groups`.
 
@@ -20,6 +26,7 @@ class Inputs:
         is_fixed: For each, whether it is always kept.
         curvatures: The mean second derivative of the error in its weights, where the biases follow them.
         root_sizes: The square root of the number of its weights.
+        top: The level of the penalty at which the first of them enters a lasso.
     """
 
     def __init__(self, problem: ms.Problem, keep: Iterable[int], constant: ms.Fit) -> None:
@@ -29,9 +36,17 @@ class Inputs:
         sizes = np.maximum(self._sums(np.ones(problem.n_weights)), 1)
         self.root_sizes: Floats = np.sqrt(sizes)
         self.curvatures: Floats = self._sums(_centred_curvatures(constant, ~layout.penalized)) / sizes
+        spreads, slopes = np.sqrt(self.curvatures) * self.root_sizes, self.norms(constant.training_gradient)
+        self.top = float(
+            np.divide(slopes, spreads, out=np.zeros_like(slopes), where=spreads > 0).max(initial=0)
+        )
 
     def norms(self, weights: Floats) -> Floats:
         return np.sqrt(self._sums(weights**2))
+
+    def spread(self, by_input: Floats, other: float) -> Floats:
+        """Give each weight its input's value, or `other` if it belongs to none."""
+        return np.asarray(np.append(by_input, other)[self._numbers])
 
     def mask(self, chosen: Bools) -> Bools:
         """Make the mask that keeps the chosen and the fixed inputs, and the weights that belong to no input."""

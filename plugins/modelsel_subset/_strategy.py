@@ -1,7 +1,7 @@
 """The strategy and its options."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from numbers import Integral
 
 import attrs
@@ -9,7 +9,7 @@ import numpy as np
 
 import modelsel as ms
 from modelsel_subset._decays import matching_decays
-from modelsel_subset._inputs import Inputs
+from modelsel_subset._inputs import Inputs, as_tuple
 from modelsel_subset._path import Path
 
 _STEP = 0.8  # from one level of the penalty to the next
@@ -22,12 +22,6 @@ _MOST_INPUTS_PER_ROW = 0.7
 _MARGIN = 0.2  # standard errors
 
 
-def _as_tuple(keep: Iterable[int] | int | None) -> tuple[int, ...]:
-    if keep is None:
-        return ()
-    return tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
-
-
 @attrs.frozen(kw_only=True)
 class Subset(ms.SelectionStrategy):
     """Choose a short list of inputs inside each fold, and let the rows left out choose only how long it is.
@@ -37,7 +31,7 @@ class Subset(ms.SelectionStrategy):
         max_size: The most inputs to choose, with those of `keep`.
     """
 
-    keep: tuple[int, ...] = attrs.field(default=(), converter=_as_tuple)
+    keep: tuple[int, ...] = attrs.field(default=(), converter=as_tuple)
     max_size: int | None = attrs.field(default=None)
 
     @max_size.validator
@@ -85,11 +79,7 @@ class _Search:
         self._inputs = inputs = Inputs(problem, keep, constant)
         self._sizes: dict[ms.Step, int] = {}
         self._most = max_size or inputs.count
-        spreads = np.sqrt(inputs.curvatures) * inputs.root_sizes
-        slopes = inputs.norms(constant.training_gradient)
-        self._top = float(
-            np.divide(slopes, spreads, out=np.zeros_like(slopes), where=spreads > 0).max(initial=0)
-        )
+        self._top = inputs.top
 
     def walk(self, is_concave: bool) -> None:
         """Record one path for as long as its error may still fall."""

@@ -5,7 +5,7 @@ import math
 import attrs
 
 import modelsel as ms
-from modelsel_tuning import _options
+from modelsel_tuning import _by_output, _options
 from modelsel_tuning._conjugate import ConjugateGradient
 from modelsel_tuning._evidence import Evidence
 from modelsel_tuning._lbfgs import LBFGS
@@ -45,6 +45,8 @@ class Auto(ms.SelectionStrategy):
             Evidence().check(problem)
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if _by_output.applies(problem, run):
+            return _by_output.automatically(problem, run, self.tol)
         if problem.uses_mini_batches and problem.n_validation_rows:
             run.note("auto: online, since training is by mini-batches")
             return Online(tol=self.tol).search(problem, run)
@@ -66,7 +68,7 @@ class Auto(ms.SelectionStrategy):
             run.note("auto: conjugate-gradient on the validation error")
             status, level_error = ConjugateGradient(tol=self.tol).search(problem, run), None
         # A later strategy could not bring back the inputs that a subset left out.
-        if self.sparse and run.is_last and may_be_sparse(problem):
+        if self.sparse and run.is_last and may_be_sparse(problem, run):
             tuning = attrs.evolve(self, sparse=False, tol=max(self.tol or 0, _ROUGH))
             try_a_subset(problem, run, tuning, level_error)
         return status

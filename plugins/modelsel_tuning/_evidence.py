@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import modelsel as ms
-from modelsel_tuning import _marginal, _options
+from modelsel_tuning import _by_output, _marginal, _options
 from modelsel_tuning._ascent import Ascent
 from modelsel_tuning._posterior import Posterior
 from modelsel_tuning._prior import Prior
@@ -68,7 +68,7 @@ class Evidence(ms.SelectionStrategy):
         problem.require("smooth", by="evidence")
         if not problem.regularizer.is_quadratic:
             raise ms.InputError(f"evidence needs a quadratic regularizer, unlike {problem.regularizer}.")
-        if self._climbs(problem):
+        if _by_output.applies(problem) or self._climbs(problem):
             return
         if self.restricted is False or problem.regularizer.nonlinear_kappa(problem.layout).any():
             problem.require("marginal_likelihood", by="evidence")
@@ -80,6 +80,8 @@ class Evidence(ms.SelectionStrategy):
         problem.require("inverse_diagonal" if problem.regularizer.is_separable else "dense", by="evidence")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if _by_output.applies(problem, run):
+            return _by_output.by_evidence(problem, run, self.tol, self.max_steps, self.shrink)
         kappa, start = run.kappa, run.start
         if self._climbs(problem):
             tol = _MARGINAL_TOL if self.tol is None else self.tol * problem.n_rows

@@ -3,20 +3,25 @@
 import numpy as np
 
 import modelsel as ms
+from modelsel_tuning._first_guess import has_large_groups
 
 _FEWEST_INPUTS = 20
 _MOST_ROWS_PER_INPUT = 10
 _FEWEST_ROWS = 20
 _MOST_WORK = 1e8  # rows times weights
 _MARGIN = 0.5  # standard errors: the subset's error is the lowest of two paths, so it is too low
+_HEAVY_TAILS = 2.5  # standard errors
 _LARGEST_SHARE = 0.5  # of the weights. A longer list is a dense truth's, and wins only by chance.
 
 
-def may_be_sparse(problem: ms.Problem) -> bool:
+def may_be_sparse(problem: ms.Problem, run: ms.Run) -> bool:
     """Whether the inputs are many for the rows, and `subset` can be tried in fair time."""
     n_inputs = problem.input_groups.max(initial=-1) + 1
     is_wide = n_inputs >= max(_FEWEST_INPUTS, problem.n_rows / _MOST_ROWS_PER_INPUT)
     if not is_wide or problem.n_rows < _FEWEST_ROWS or problem.n_rows * problem.n_weights > _MOST_WORK:
+        return False
+    if has_large_groups(problem) and run.choice and _excess_kurtosis(problem, run.choice) < _HEAVY_TAILS:
+        run.note("auto: all inputs, since within each group their weights are alike")
         return False
     try:
         ms.strategy("subset").check(problem)
@@ -24,6 +29,22 @@ def may_be_sparse(problem: ms.Problem) -> bool:
     except ms.InputError:
         return False
     return True
+
+
+def _excess_kurtosis(problem: ms.Problem, tuned: ms.Step) -> float:
+    """Measure in standard errors how far a few weights stand out from their groups, in which they should be normal."""
+    fit, ones = problem.fit(tuned.kappa, tuned.mask), np.ones(problem.n_weights)
+    precisions = problem.regularizer.hessian_product(ones, fit.kappa, problem.layout, ones)
+    determined = 1 - precisions * fit.curvature.inverse_diagonal()
+    counts = tuned.mask & (precisions > 0) & (determined > 1e-9)
+    squares = np.divide(fit.weights**2 * precisions, determined, out=0 * ones, where=counts)
+    sizes, second, fourth = (
+        problem.regularizer.mixed_product(ones, fit.kappa, problem.layout, each) / 2
+        for each in (counts.astype(float), squares, squares**2)
+    )
+    normal = 3 * sizes / (sizes + 2)
+    kurtoses = np.divide(sizes * fourth, second**2, out=normal.copy(), where=second > 0)
+    return float(sizes @ (kurtoses - normal) / np.sqrt(24 * max(sizes.sum(), 1)))
 
 
 def try_a_subset(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigvalsh
 
 import modelsel as ms
-from modelsel_tuning import _options
+from modelsel_tuning import _by_output, _options
 from modelsel_tuning._objective import Objective, Trial, has_features_to_learn
 from modelsel_tuning._scan import has_kinks, starting_point
 from modelsel_tuning._spaces import SPACES, Floats
@@ -59,6 +59,8 @@ class Tuner(ms.SelectionStrategy):
             problem.require("dense", by="start='eigenvalue'")
 
     def search(self, problem: ms.Problem, run: ms.Run) -> ms.Status:
+        if _by_output.applies(problem, run):
+            return _by_output.by_validation(problem, run, self.tol, self.max_steps, self.shrink)
         if not problem.model.is_smooth:
             run.note(_NOT_SMOOTH)
         kappa, start = self.first_kappa(problem, run)

@@ -38,7 +38,7 @@ def watch_fits(monkeypatch):
     """Call a function before each fit, with its estimator and rows. It may return other rows to fit."""
 
     def watch(before):
-        def fit(model, data, show):
+        def fit(model, data, show, names_rows):
             return trained(ms.AdaptiveRegressor(**LINEAR), before(model, data) or data, show)
 
         monkeypatch.setattr(assessment, "trained", fit)

@@ -149,3 +149,24 @@ def test_the_style_of_a_notebooks_output_stays_inside_it(table):
 def test_bad_input_is_named(arguments, cause):
     with pytest.raises(ms.InputError, match=cause):
         assess(**{"estimator": Ridge(), "X": np.eye(30), "y": np.arange(30.0)} | arguments)
+
+
+@pytest.mark.parametrize(
+    "options", [(), ("--terms", "area + town"), ("--model", "auto", "--candidates", "linear,additive")]
+)
+def test_a_row_with_a_mistake_is_listed_by_its_number_in_the_file(fit, houses, tmp_path, options):
+    table = pd.concat([houses[:3], houses], ignore_index=True)  # the copies must not shift the numbers
+    table.loc[20, "price"] *= 10
+    answer = fit(table, *options, "--report", "r.html", "--out", "m.json").answer
+    assert answer["harmful_rows"][0]["row"] == 22
+    assert (
+        "<td>22</td>"
+        in (tmp_path / "r.html").read_text(encoding="utf-8").partition("raise the validation")[2]
+    )
+    assert "harmful_rows" not in (tmp_path / "m.json").read_text(encoding="utf-8")
+
+
+def test_in_python_such_a_row_is_counted_from_0_whatever_the_order_in_time(table):
+    X, y = table
+    report = assess(ms.AdaptiveRegressor(ms.Linear()), X, y + 30 * (X.index == 70), time=-X.index.to_numpy())
+    assert "raise the validation error most: 70 (" in report.summary()

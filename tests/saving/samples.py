@@ -115,6 +115,7 @@ def fitted(kind):
         "linear": (ms.AdaptiveRegressor(linear), y),
         "subset": (ms.AdaptiveRegressor(linear, strategy=ms.strategy("subset", keep=["b"])), y),
         "outputs": (ms.AdaptiveRegressor(ms.Linear(bias=False)), np.column_stack([y, y**2])),
+        "many-targets": (ms.AdaptiveRegressor(linear), np.column_stack([y + k * noisy for k in range(11)])),
         "binary": (ms.AdaptiveClassifier(linear, validation=ms.Holdout(0.5)), y > 0),
         "pruned-net": (ms.AdaptiveRegressor(ms.MLP((2, 2)), strategy=[short, "vobs"], validation=2), y),
         "blend": (ms.AdaptiveRegressor(), y),
@@ -180,7 +181,7 @@ def fitted(kind):
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
-KINDS += ["terms-mixed", "terms-shares"]
+KINDS += ["terms-mixed", "terms-shares", "many-targets"]
 KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure", "blend-amounts", "blend-targets"]
 
 

@@ -60,7 +60,7 @@ def test_a_memory_mapped_table_is_never_copied(tmp_path, monkeypatch, rng, dtype
 @pytest.mark.parametrize("loss", ["squared", "poisson"])
 def test_of_a_large_sparse_table_only_the_full_columns_are_copied_and_only_once(monkeypatch, rng, loss):
     monkeypatch.setattr(columns, "_BLOCK", 200_000)
-    monkeypatch.setattr(arrays, "_MOST_CELLS_TO_COPY", 1000)
+    monkeypatch.setattr(arrays, "MOST_CELLS_TO_COPY", 1000)
     full = rng.normal(size=(20_000, 72))
     X = sparse.hstack([sparse.csr_array(full), effect(np.arange(20_000) % 200, 200)], format="csr")
     with within(1.7 * full.nbytes):
@@ -70,7 +70,7 @@ def test_of_a_large_sparse_table_only_the_full_columns_are_copied_and_only_once(
 
 
 def test_a_large_sparse_table_out_of_order_is_not_sorted_in_place(monkeypatch):
-    monkeypatch.setattr(arrays, "_MOST_CELLS_TO_COPY", 1)
+    monkeypatch.setattr(arrays, "MOST_CELLS_TO_COPY", 1)
     X = sparse.csr_array(([1.0, 2, 3, 4], [1, 0, 1, 1], [0, 2, 4]))
     fit = ms.Problem(X, [1, 2], validation=None).fit(0.1)
     assert_array_equal(X.indices, [1, 0, 1, 1])

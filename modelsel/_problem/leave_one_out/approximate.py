@@ -5,6 +5,9 @@ H = F A^-1 F', where A is the cost's Hessian, leaving it out moves its outputs b
 with u = (I - B H)^-1 g.
 """
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
 from modelsel._interfaces import capabilities
@@ -17,6 +20,18 @@ from modelsel._problem.hyperparameters import HyperparameterGradient
 from modelsel._problem.leave_one_out.jacobian import Jacobian
 
 _STEP = 1e-5  # of the outputs' unit, for the loss's third derivative by central differences
+
+
+class _Backward(NamedTuple):
+    """The error's derivatives in what it is computed from. `shift` is that in g, and `by_curvature` that in B."""
+
+    adjoint: Floats
+    shift: Floats
+    left: Floats
+    right: Floats
+    by_curvature: Floats
+    by_outputs: Floats
+    in_weights: Floats
 
 
 class ApproximateLeaveOneOut:
@@ -36,8 +51,32 @@ class ApproximateLeaveOneOut:
         self._corrected = leverage_corrected(self._curvature, self._leverages, point.cotangent)
         self.outputs = point.outputs + by_row(self._leverages, self._corrected)
 
+    def share_gradient(self) -> Floats:
+        """Differentiate the left-out error in each row's share of the training error, on which its g and B depend."""
+        point, back = self._point, self._backward
+        through_gradient = np.vecdot(point.cotangent, back.shift - point.forward.jvp(back.in_weights))
+        return np.asarray(
+            (through_gradient + (back.by_curvature * self._curvature).sum(axis=(1, 2))) / point.sample.shares
+        )
+
     def gradient(self) -> Floats:
         """Differentiate the left-out error in kappa, for a model that is linear in its weights."""
+        point, task = self._point, self._point.sample.task
+        adjoint, _, left, right, _, by_outputs, in_weights = self._backward
+        by_penalty = np.einsum("iw,iw->w", left, right) if task.regularizer.is_separable else left.T @ right
+        own = HyperparameterGradient(task)
+        if task.hyperparameters.size:
+            own.add_outputs(point.sample, point.weights, by_outputs)
+            own.add_training(point, in_weights)
+            products = left.T @ right
+            by_jacobian = adjoint[:, :, None] * right[:, None] + self._corrected[:, :, None] * left[:, None]
+            by_jacobian -= self._curvature @ self._jacobian.times(products + products.T)
+            own.add_design(point.sample, self._jacobian.in_design(by_jacobian))
+        through_weights = self._penalty.mixed_product(in_weights)
+        return own.in_kappa() - through_weights - self._penalty.trace_derivative(by_penalty)
+
+    @cached_property
+    def _backward(self) -> _Backward:
         point, task = self._point, self._point.sample.task
         slope = point.sample.shares[:, None] * task.loss.gradient(self.outputs, point.sample.targets)
         adjoint = leverage_corrected(self._curvature, self._leverages, slope)
@@ -50,17 +89,8 @@ class ApproximateLeaveOneOut:
             spread = self._jacobian.times(left.T) @ self._jacobian.times(right.T).mT
         by_curvature = shift[:, :, None] * (self.outputs - point.outputs)[:, None, :] - spread
         by_outputs = slope + by_row(self._curvature, shift) + through_curvature(point, by_curvature)
-        by_penalty = np.einsum("iw,iw->w", left, right) if task.regularizer.is_separable else left.T @ right
-        in_weights, own = self._factor.solve(point.forward.vjp(by_outputs)), HyperparameterGradient(task)
-        if task.hyperparameters.size:
-            own.add_outputs(point.sample, point.weights, by_outputs)
-            own.add_training(point, in_weights)
-            products = left.T @ right
-            by_jacobian = adjoint[:, :, None] * right[:, None] + self._corrected[:, :, None] * left[:, None]
-            by_jacobian -= self._curvature @ self._jacobian.times(products + products.T)
-            own.add_design(point.sample, self._jacobian.in_design(by_jacobian))
-        through_weights = self._penalty.mixed_product(in_weights)
-        return own.in_kappa() - through_weights - self._penalty.trace_derivative(by_penalty)
+        in_weights = self._factor.solve(point.forward.vjp(by_outputs))
+        return _Backward(adjoint, shift, left, right, by_curvature, by_outputs, in_weights)
 
 
 def through_curvature(point: Point, by_curvature: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -60,6 +60,9 @@ class LeaveOneOutEvaluation(Evaluation):
     def _gradient(self) -> Floats:
         # For least squares both are exact, but only the general one follows a change of the design matrix.
         return (self._by_newton_step if self._fit.task.hyperparameters.size else self._method).gradient()
+
+    def _share_gradients(self) -> Iterator[Floats]:
+        yield self._by_newton_step.share_gradient()
 
     def _hessian(self) -> None:
         """Return None: the Hessian in kappa would take the second derivatives of every row's leverage."""

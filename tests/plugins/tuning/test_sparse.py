@@ -43,3 +43,13 @@ def test_the_default_model_says_that_it_dropped_inputs():
     X = rng.normal(size=(60, 100))
     model = ms.AdaptiveRegressor(random_state=0).fit(X, X[:, 0] + 0.3 * rng.normal(size=60))
     assert "only a subset of the inputs" in model.summary()
+
+
+@pytest.mark.parametrize(("n_true", "is_subset"), [(3, True), (40, False)])
+def test_under_large_groups_a_subset_is_tried_only_if_some_weights_stand_out(n_true, is_subset):
+    rng = np.random.default_rng(0)
+    X, truth = rng.normal(size=(80, 160)), rng.choice([-1, 1], 160) * (np.arange(160) < n_true)
+    decay = ms.WeightDecay(np.arange(160) // 40)
+    result = ms.select(ms.Problem(X, rng.normal(X @ truth), regularizer=decay), "auto")
+    assert result.mask.all() != is_subset
+    assert ("their weights are alike" in result.summary()) != is_subset
