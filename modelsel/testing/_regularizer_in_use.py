@@ -48,4 +48,4 @@ def per_output(probe: Probe) -> None:
 def _is_moderate(probe: Probe) -> bool:
     """Tell whether the penalty stays within reason, as it need not where a kappa is an exponent."""
     with np.errstate(all="ignore"):
-        return not probe.answer("value") > _LARGEST_VALUE
+        return bool(probe.answer("value") <= _LARGEST_VALUE)
