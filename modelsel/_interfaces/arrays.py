@@ -39,7 +39,8 @@ def unshared(array: _Array) -> _Array:
 def as_array(values: object, name: str) -> NDArray[Any]:
     """`values` as a regular array of any type."""
     if is_tensor(values):
-        values = values.detach().cpu()  # type: ignore[attr-defined]
+        tensor = values.detach().cpu()  # type: ignore[attr-defined]
+        values = tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor  # which NumPy lacks
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is sparse, which only the X of a Problem may be; pass {name}.toarray().")
     if np.ma.is_masked(values):

@@ -1,6 +1,6 @@
 """The option `by`, which divides the penalized weights into groups."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Protocol
 
@@ -28,6 +28,11 @@ def as_grouping(by: str | Iterable[Hashable]) -> Grouping:
         return by
     if isinstance(by, np.ndarray) and by.ndim == 1 and by.dtype != object:
         return tuple(by.tolist())
+    if isinstance(by, Mapping | set | frozenset):
+        raise InputError(
+            f"by takes a list with a label for each column of X, in their order, not a {type(by).__name__}. "
+            "From a dict, make it by [labels[name] for name in X.columns]."
+        )
     labels = tuple(by) if isinstance(by, Iterable) else None
     if labels is None or not all(isinstance(label, Hashable) for label in labels):
         raise InputError(f"by must be one of {_GROUPINGS} or one label per column of X, not {by!r}.")

@@ -385,9 +385,11 @@ class Problem:
         """
         self.require("with_rows", by="with_rows")
         task = self._task
-        data, splits = nesting.on_rows(
-            task, checks.as_positions(rows, len(task.data.weights), "rows"), task.seed
-        )
+        positions = checks.as_positions(rows, len(task.data.weights), "rows")
+        try:
+            data, splits = nesting.on_rows(task, positions, task.seed)
+        except InputError as error:
+            raise InputError(f"with_rows got {len(np.unique(positions))} different rows: {error}") from error
         return copy_of(self, data=data, splits=splits)
 
     def with_outputs(self, outputs: ArrayLike) -> Problem:

@@ -131,7 +131,9 @@ def layout(probe: Probe) -> None:
     biases = output_biases(described)
     for output, bias in enumerate(biases if len(biases) == n_outputs else ()):
         shift = probe.call("outputs", weights=weights + np.eye(len(weights))[bias]) - probe.call("outputs")
-        source = f"the promise that weight {bias} is the bias of output {output}, and so adds to it alone"
+        source = (
+            f"is_bias, which promises that weight {bias} is added to output {output} and does nothing else"
+        )
         probe.equal("layout", shift, np.eye(n_outputs)[output], source)
 
 

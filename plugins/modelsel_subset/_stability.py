@@ -1,6 +1,7 @@
 """Stability selection (Meinshausen and Bühlmann, 2010), on complementary halves (Shah and Samworth, 2013)."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from numbers import Integral, Real
 
@@ -14,6 +15,7 @@ from modelsel_subset._path import Path
 _STEP = 0.8  # from one level of the penalty to the next
 _LOWEST_LEVEL = 1e-3  # of the first
 _PAIRS_PER_RECORD = 10
+_CLEARLY = 3.0  # standard errors
 
 
 @attrs.frozen(kw_only=True)
@@ -78,6 +80,13 @@ class Stability(ms.SelectionStrategy):
             run.note(
                 f"{halves.n_refused} halves picked nothing, since they could not be fitted: {halves.reason}"
             )
+        if problem.n_validation_rows and run.choice and _predicts_far_worse(problem, run, run.choice):
+            run.note(
+                text
+                := f"stability left out inputs that help to predict. If more than {size} matter, they split the "
+                "halves' picks between them. Raise false_selections, or use the strategy subset."
+            )
+            warnings.warn(text, stacklevel=2)
         return ms.Status.CONVERGED
 
     def _size(self, count: int) -> int:
@@ -100,6 +109,11 @@ class Stability(ms.SelectionStrategy):
             )  # the default expects all inputs to share y
         shares = inputs.spread(np.where(inputs.is_fixed, 1, frequency), 1) * run.mask
         run.record(problem.fit(kappa, mask), n_left, frequency=shares)
+
+
+def _predicts_far_worse(problem: ms.Problem, run: ms.Run, chosen: ms.Step) -> bool:
+    whole = problem.evaluate(run.kappa, run.mask)
+    return problem.evaluate(chosen.kappa, chosen.mask).error > whole.error + _CLEARLY * whole.standard_error
 
 
 def _halves(problem: ms.Problem, rng: np.random.Generator) -> Iterator[Bools]:

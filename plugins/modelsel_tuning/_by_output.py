@@ -5,6 +5,7 @@ Arrays of kappa have a row for each group and a column for each target.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import attrs
@@ -38,6 +39,9 @@ def applies(problem: ms.Problem, run: ms.Run | None = None) -> bool:
     except ms.InputError:
         return False
     return run is None or bool(run.mask.all())
+
+
+Report = Callable[[Floats], None]  # takes the kappa that a round has reached
 
 
 class Tuned(NamedTuple):
@@ -87,7 +91,11 @@ def automatically(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Sta
             "auto: each target by its own evidence, and then by its validation error, since the rows are grouped"
         )
         descent = SignDescent(1e-4, _FEW_VALIDATIONS, _SPREAD_AROUND_EVIDENCE, keeps_start=True)
-        _in_batches(problem, run, lambda part, kappa: descent.run(part, climb.run(part, kappa).kappa), start)
+
+        def both(part: ms.Problem, kappa: Floats, report: Report) -> Tuned:
+            return descent.run(part, climb.run(part, kappa, report).kappa, report)
+
+        _in_batches(problem, run, both, start)
     return ms.Status.CONVERGED
 
 
@@ -100,18 +108,22 @@ def _group_sizes(problem: ms.Problem) -> Floats:
 def _in_batches(
     problem: ms.Problem,
     run: ms.Run,
-    tune: Callable[[ms.Problem, Floats], Tuned],
+    tune: Callable[[ms.Problem, Floats, Report], Tuned],
     start: Floats,
     validates: bool = False,
 ) -> ms.Status:
-    """Record the kappa after each batch, so that a search that is cut short keeps what it has."""
+    """Record the kappa after each batch, or each round of the only one, for a search that is cut short."""
     usual = problem.default_kappa.reshape(-1, problem.n_outputs)
     kappa = start.reshape(usual.shape).clip(usual / _WIDEST_RANGE, usual * _WIDEST_RANGE)
     scores, status = np.full(problem.n_outputs, math.inf), ms.Status.CONVERGED
     if run.choice is None:
         _record(problem, run, kappa, math.inf)
-    for batch in (batches := problem.output_batches()):
-        kappa[:, batch], scores[batch], is_finished = tune(problem.with_outputs(batch), kappa[:, batch])
+    batches = problem.output_batches()
+    report = partial(_record, problem, run, score=math.inf) if len(batches) == 1 else _ignore
+    for batch in batches:
+        kappa[:, batch], scores[batch], is_finished = tune(
+            problem.with_outputs(batch), kappa[:, batch], report
+        )
         status = status if is_finished else ms.Status.BUDGET
         _record(problem, run, kappa, float(scores.sum()))
     if validates and len(batches) == 1:
@@ -125,6 +137,10 @@ def _record(problem: ms.Problem, run: ms.Run, kappa: Floats, score: float) -> No
     """Record a kappa without training. A search that ends there trains it afterwards."""
     run.choose(run.record(problem.fit(kappa.ravel(), max_steps=0), score))
     run.forget_others()
+
+
+def _ignore(kappa: Floats) -> None:
+    pass
 
 
 @attrs.define
@@ -142,7 +158,7 @@ class FixedPoint:
     pulls: Floats
     pattern: Floats | None = None
 
-    def run(self, problem: ms.Problem, kappa: Floats) -> Tuned:
+    def run(self, problem: ms.Problem, kappa: Floats, report: Report = _ignore) -> Tuned:
         usual, is_learning = problem.default_kappa.reshape(kappa.shape), self.pattern is None
         pattern = 1 / usual[:, :1] if self.pattern is None else self.pattern
         fit, gains, before = None, np.ones_like(kappa), np.zeros_like(kappa)
@@ -172,7 +188,7 @@ class FixedPoint:
             if not (self.max_steps and is_open.any()):
                 break
             before = (gains * moves).clip(-_LONGEST_MOVE, _LONGEST_MOVE) * is_open
-            kappa = kappa * np.exp(before)
+            report(kappa := kappa * np.exp(before))
         return Tuned(kappa, errors * (problem.n_rows / n_left) ** 2, not is_open.any())
 
 
@@ -191,7 +207,7 @@ class SignDescent:
     shrink: float | None
     keeps_start: bool = False
 
-    def run(self, problem: ms.Problem, kappa: Floats) -> Tuned:
+    def run(self, problem: ms.Problem, kappa: Floats, report: Report) -> Tuned:
         usual = problem.default_kappa.reshape(kappa.shape)
         centre, precision = kappa if self.keeps_start else usual, 0.0
         if self.shrink:
@@ -206,6 +222,7 @@ class SignDescent:
             is_better = values < lowest
             best, errors = np.where(is_better, kappa, best), np.where(is_better, own, errors)
             lowest = np.minimum(values, lowest)
+            report(best)
             slopes = kappa * here.gradient.reshape(kappa.shape) / own + precision * deviations
             turns = np.sign(slopes) * before
             lengths = np.minimum(

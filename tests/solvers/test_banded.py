@@ -238,3 +238,24 @@ def test_bad_input_is_named(cell, options, cause):
     y[:, 3] = np.where(np.arange(70) == 5, cell, 0)
     with pytest.raises(ms.InputError, match=cause):
         problem_of(X, y, labels, **options)
+
+
+@pytest.mark.parametrize("strategy", ["evidence", "newton", "auto"])
+def test_a_search_that_is_cut_short_keeps_its_rounds(strategy):
+    X, y, labels, _ = draw(*TALL)
+    problem = problem_of(X, y, labels)
+    result = ms.select(problem, strategy, max_evaluations=7)
+    assert result.status is ms.Status.BUDGET
+    assert len(np.unique(result.kappa)) > len(np.unique(problem.default_kappa))
+
+
+def test_bands_in_a_dict_are_refused_since_its_keys_would_be_taken_for_them():
+    with pytest.raises(ms.InputError, match="in their order, not a dict"):
+        ms.WeightDecay({"pitch": "sound", "hue": "sight"}, per_output=True)
+
+
+def test_a_tensor_of_a_type_that_numpy_lacks_is_read():
+    (X, y, labels, kappa), torch = draw(*TALL), pytest.importorskip("torch")
+    short = torch.tensor(y).bfloat16()
+    errors = [problem_of(X, each, labels).evaluate(kappa.ravel()).error for each in (short, short.double())]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-3)

@@ -14,7 +14,7 @@ from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._linalg.backend import Array, Backend
 from modelsel._runtime.deadline import check_time
 
-_SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 2e-5, 1e-9
+_SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 2e-5, 1e-10
 _INNER_TOLERANCE = 2e-5  # single precision gives so much safely
 _LEAST_COST = 1e-6  # of the whole: single precision cannot measure less
 _FEW_LEFT = 0.3  # of the targets, which then go on alone

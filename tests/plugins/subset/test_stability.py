@@ -35,6 +35,7 @@ def test_it_keeps_its_bound(size):
     assert 0 < np.mean([each.mask[3:-1].sum() for each in results]) <= 5**2 / (0.5 * 60)
 
 
+@pytest.mark.filterwarnings("ignore:stability left out")
 def test_groups_are_halved_whole():
     """Halves of copied rows would all pick the same noise."""
     X, y = (np.repeat(each, 10, axis=0) for each in draw(1, 30, size=0))
@@ -57,6 +58,7 @@ def test_an_estimator_keeps_whole_columns_and_saves_how_often_each_was_picked(tm
     assert model.coef_["x1"] == pytest.approx(1, abs=0.25)
 
 
+@pytest.mark.filterwarnings("ignore:stability left out")
 def test_it_passes_the_kit():
     testing.check_strategy(stability(pairs=2))
 
@@ -74,3 +76,10 @@ def test_it_passes_the_kit():
 def test_bad_input_is_named(options, problem, cause):
     with pytest.raises(ms.InputError, match=cause):
         ms.select(ms.Problem(*draw(0), **problem), stability(**options))
+
+
+def test_it_warns_when_the_true_inputs_split_the_picks():
+    X, y = draw(0, 300, 5, size=10)
+    with pytest.warns(UserWarning, match="left out inputs that help to predict. If more than 1 matter"):
+        ms.select(ms.Problem(X, y), stability())
+    assert ms.select(ms.Problem(X, y), stability(false_selections=4)).mask[:3].all()
