@@ -259,3 +259,14 @@ def test_a_tensor_of_a_type_that_numpy_lacks_is_read():
     short = torch.tensor(y).bfloat16()
     errors = [problem_of(X, each, labels).evaluate(kappa.ravel()).error for each in (short, short.double())]
     assert errors[0] == pytest.approx(errors[1], rel=1e-3)
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("seconds", [0, 0.002, 0.01])
+def test_the_weights_are_trained_however_short_the_time(seconds):
+    X, y, labels, _ = draw(*TALL)
+    problem = problem_of(X, y, labels)
+    result = ms.select(problem, "auto", max_seconds=seconds)
+    assert result.weights == pytest.approx(problem.fit(result.kappa).weights, rel=1e-5, abs=1e-8)
+    model = ms.AdaptiveRegressor(regularizer=problem.regularizer, max_seconds=seconds + 1e-4).fit(X, y)
+    assert model.score(X, y) > 0.3

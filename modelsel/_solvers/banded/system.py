@@ -12,7 +12,6 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._linalg.backend import Array, Backend
-from modelsel._runtime.deadline import check_time
 
 _SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 2e-5, 1e-10
 _INNER_TOLERANCE = 2e-5  # single precision gives so much safely
@@ -181,7 +180,6 @@ class System:
     def _direct(self, decays: Array, right: Array) -> Array:
         xp, gram, parts = self._xp, self._exact_gram, []
         for own in self._few(decays):
-            check_time()
             columns = xp.astype(right[own], xp.float64)[:, :, None]
             parts.append(xp.linalg.solve(self._shifted(gram, decays[own]), columns)[:, :, 0])
         return xp.astype(xp.concat(parts), right.dtype)
