@@ -142,8 +142,7 @@ def measure_of(loss: Loss, data: Rows) -> Measure:
         mean = np.average(targets, axis=0, weights=data.weights)[None]
         outputs = capabilities.link(loss, mean).repeat(len(targets), axis=0)
         loss = Predictions(outputs, targets, data.weights / data.weights.mean(), 1.0).estimate(loss)
-    name = registry.name_of(loss)
-    return MeanLoss(loss, f"mean {_LOSS_NAMES.get(name, f'{name} loss')}")
+    return MeanLoss(loss, f"mean {_LOSS_NAMES.get(registry.name_of(loss), 'loss')}")
 
 
 def measure_of_classes(models: list[Any]) -> Measure:

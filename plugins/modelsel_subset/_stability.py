@@ -65,17 +65,19 @@ class Stability(ms.SelectionStrategy):
         inputs = Inputs(problem, self.keep, lasso.fit(lasso.default_kappa, ~problem.layout.penalized))
         count = int(np.sum((inputs.norms(run.mask.astype(float)) > 0) & ~inputs.is_fixed))
         size, picks = self._size(count), np.zeros(inputs.count)
-        self._record(problem, run, inputs, picks, self.pairs)
+        run.record(
+            problem.fit(run.kappa, run.mask), self.pairs
+        )  # a search that ends this early removes nothing
         bound = size**2 / ((2 * self.threshold - 1) * max(count, 1))
-        run.note(
-            f"stability: each half of the rows picked up to {size} of {count} inputs, so at most {bound:.2g} of those "
-            "kept are expected to be useless"
-        )
         halves = Halves(lasso, inputs, run.mask, size)
         for done in range(1, self.pairs + 1):
             picks += sum(map(halves.picked, _halves(problem, run.rng)))
             if done % _PAIRS_PER_RECORD == 0 or done == self.pairs:
                 self._record(problem, run, inputs, picks / (2 * done), self.pairs - done)
+        run.note(
+            f"stability: each half of the rows picked up to {size} of {count} inputs, so at most {bound:.2g} of those "
+            "kept are expected to be useless"
+        )
         if halves.n_refused:
             run.note(
                 f"{halves.n_refused} halves picked nothing, since they could not be fitted: {halves.reason}"

@@ -5,8 +5,13 @@ from modelsel_example import Huber, Neighbours, Optuna, RadialBasis, WeightElimi
 import modelsel as ms
 
 PARTS = {"model": "radial-basis", "regularizer": "weight-elimination", "loss": "huber"}
-REFUSALS = {("evidence", "regularizer"), ("subset", "model"), ("subset", "regularizer")}
-BUDGETS = {"subset": None}  # it starts from no inputs, so it must walk its whole path
+REFUSALS = {
+    ("evidence", "regularizer"),
+    ("subset", "model"),
+    ("subset", "regularizer"),
+    ("stability", "model"),
+}
+BUDGETS = {"subset": None, "stability": None}  # these choose only after many fits
 
 
 @pytest.fixture

@@ -83,3 +83,9 @@ def test_it_warns_when_the_true_inputs_split_the_picks():
     with pytest.warns(UserWarning, match="left out inputs that help to predict. If more than 1 matter"):
         ms.select(ms.Problem(X, y), stability())
     assert ms.select(ms.Problem(X, y), stability(false_selections=4)).mask[:3].all()
+
+
+def test_a_search_that_ends_before_the_first_count_removes_nothing():
+    result = ms.select(ms.Problem(*draw(0)), "stability", max_evaluations=15)
+    assert result.mask.all()
+    assert "expected to be useless" not in result.summary()
