@@ -5,13 +5,8 @@ from modelsel_example import Huber, Neighbours, Optuna, RadialBasis, WeightElimi
 import modelsel as ms
 
 PARTS = {"model": "radial-basis", "regularizer": "weight-elimination", "loss": "huber"}
-REFUSALS = {
-    ("evidence", "regularizer"),
-    ("subset", "model"),
-    ("subset", "regularizer"),
-    ("stability", "model"),
-}
-BUDGETS = {"subset": None, "stability": None}  # these choose only after many fits
+REFUSALS = {("evidence", "regularizer"), ("subset", "model"), ("subset", "regularizer")}
+BUDGETS = {"subset": None}  # it starts from no inputs, so it must walk its whole path
 
 
 @pytest.fixture
@@ -42,8 +37,16 @@ def test_the_gradient_of_the_validation_error_matches_finite_differences(problem
     np.testing.assert_allclose(at.gradient * at.kappa, slopes, rtol=1e-3)
 
 
+def test_stability_finds_the_true_inputs_or_refuses(problem_with):
+    """Alone among the strategies, it does not aim at a low error."""
+    for kind in ("regularizer", "loss"):
+        assert np.flatnonzero(ms.select(problem_with(kind), "stability").mask).tolist() == [0, 1, 10]
+    with pytest.raises(ms.InputError, match="linear in its weights"):
+        ms.select(problem_with("model"), "stability")
+
+
 @pytest.mark.parametrize("kind", PARTS)
-@pytest.mark.parametrize("name", ms.strategies())
+@pytest.mark.parametrize("name", [name for name in ms.strategies() if name != "stability"])
 def test_each_strategy_improves_on_a_poor_start_or_refuses(problem_with, name, kind):
     problem = problem_with(kind)
     if (name, kind) in REFUSALS:
