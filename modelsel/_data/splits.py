@@ -98,11 +98,11 @@ def warn_of_split_groups(pairs: Sequence[Split], groups: Ints | None) -> list[st
     """Warn of the first fold that splits a group, and return that warning."""
     for number, (training, validation) in enumerate(pairs):
         if groups is not None and (count := len(np.intersect1d(groups[training], groups[validation]))):
-            warn(
-                text
-                := f"validation fold {number} has {count:,} of the groups on both sides, which makes its error "
+            text = (
+                f"validation fold {number} has {count:,} of the groups on both sides, which makes its error "
                 "too low. Pass a number of folds, or a splitter that keeps groups whole, such as GroupKFold."
             )
+            warn(text)
             return [text]
     return []
 

@@ -93,9 +93,8 @@ class Single(NamedTuple):
             if with_uncertainty and problem.n_weights <= _MOST_WEIGHTS_FOR_COVARIANCE:
                 uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
             evaluation = search.evaluation
-            if evaluation is None and not validates_cheaply(
-                task_of(problem)
-            ):  # the intervals need rows left out
+            # The intervals need rows left out.
+            if evaluation is None and not validates_cheaply(task_of(problem)):
                 with time_limit(deadline):
                     evaluation = rough_evaluation(problem, result.kappa)
             learnt = attrs.evolve(

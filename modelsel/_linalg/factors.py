@@ -141,6 +141,10 @@ class DenseFallback:
     def dense(self) -> Factor:
         return self._build()
 
+    @property
+    def rank(self) -> int:
+        return self.dense.rank
+
     def inverse_diagonal(self) -> Floats:
         return self.dense.inverse_diagonal()
 

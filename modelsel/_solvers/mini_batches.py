@@ -47,10 +47,6 @@ class _ByTrainer(DenseFallback):
         super().__init__(lambda: cost.dense_factor(exact=False))
         self._trainer, self._cost = trainer, cost
 
-    @property
-    def rank(self) -> int:
-        return self.dense.rank
-
     def solve(self, right: Floats) -> Floats:
         if right.ndim > 1:
             return self.dense.solve(right)

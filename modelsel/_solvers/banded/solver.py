@@ -220,10 +220,6 @@ class _Iterated(DenseFallback):
         super().__init__(whole)
         self._solver, self._kappa, self._max_steps = solver, kappa, max_steps
 
-    @property
-    def rank(self) -> int:
-        return self.dense.rank
-
     def solve(self, right: Floats) -> Floats:
         if right.ndim > 1:
             return self.dense.solve(right)

@@ -89,7 +89,11 @@ class IterativeFactor(DenseFallback):
     def __init__(self, hessian: ActiveHessian, scales: Floats) -> None:
         super().__init__(lambda: factorize(hessian.dense))
         self._system = IterativeSystem(hessian, scales, _DAMPING_OF_AN_INVERSE, _RESIDUAL)
-        self.rank = len(scales)
+        self._size = len(scales)
+
+    @property
+    def rank(self) -> int:
+        return self._size
 
     def solve(self, right: Floats) -> Floats:
         return np.apply_along_axis(
