@@ -30,6 +30,11 @@ MOST_DENSE_LEVELS = 100
 _MOST_DENSE_CELLS = 50_000_000  # for the levels of all categories
 
 
+def has_many_levels(levels: Sequence[int], n_rows: int) -> bool:
+    """Tell whether categories with these numbers of levels need a sparse matrix."""
+    return max(levels, default=0) > MOST_DENSE_LEVELS or n_rows * sum(levels) > _MOST_DENSE_CELLS
+
+
 @attrs.frozen(eq=False, slots=False)
 class Encoding(Design):
     """Numbers are standardized, categories get one 0/1 column per level, and dates a trend and waves.
@@ -53,7 +58,7 @@ class Encoding(Design):
     ) -> "Encoding":
         """Refuses a table that is past the limits."""
         levels = [each.n_levels for column in columns for each in column.inputs]
-        is_sparse = max(levels, default=0) > MOST_DENSE_LEVELS or n_rows * sum(levels) > _MOST_DENSE_CELLS
+        is_sparse = has_many_levels(levels, n_rows)
         encoding = cls(tuple(columns), tuple(offsets), centred, is_sparse)
         limits.check_encoding(n_rows, encoding.width, len(encoding._stored) if is_sparse else None)
         return encoding

@@ -2,7 +2,7 @@
 
 import math
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import attrs
@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator
 
 from modelsel._estimators.intake.chunked import take_in
 from modelsel._estimators.intake.kin import with_kin
-from modelsel._estimators.settings import settings_of
+from modelsel._estimators.intake.memory import Intake
+from modelsel._estimators.settings import Settings, settings_of
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.calibration import Calibration
 from modelsel._inference.intervals.forecasts import with_forecasts
@@ -24,11 +25,14 @@ from modelsel._learners.forecasting.series import learn_forecast, seconds_to_for
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import goes_forward
 from modelsel._learners.rows import TrainingRows, has_all_rows
+from modelsel._learners.rows import show as progress
 from modelsel._learners.several_targets import fit_targets
+from modelsel._learners.structure import with_structure
 from modelsel._learners.totals import balancing_shift, may_shift
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import BudgetSpent, check_time, time_limit
 from modelsel._runtime.progress import Show
+from modelsel._runtime.threads import cores, cores_for, own_threads
 from modelsel._search.budget import as_seconds
 from modelsel._search.result import describe_choice
 from modelsel._search.step import Status
@@ -52,19 +56,28 @@ def fit(
     """With `names_rows`, it also looks for the rows that harm the model most."""
     seconds = as_seconds(estimator.max_seconds)
     deadline, settings = time.perf_counter() + seconds, settings_of(estimator)
-    rows, labels, classes, notes, originals = take_in(settings, X, y, sample_weight, groups, show)
+    count = cores_for(settings.n_jobs)
+    # One large model is better served by the threads of BLAS.
+    with own_threads(count) if settings.learner.is_blend or count < cores() else nullcontext():
+        intake = take_in(settings, X, y, sample_weight, groups, show)
+        return _fitted(settings, intake, seconds, deadline, names_rows)
+
+
+def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float, names_rows: bool) -> Fitted:
+    rows, labels, classes, notes, originals = intake
     forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
     rows, on_kin = with_kin(for_interpolation(rows) if forecasts else rows)
+    rows, on_structure = with_structure(rows) if settings.learner.is_blend else (rows, [])
     trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
     with time_limit(trained_by - forecasts * seconds_to_forecast(seconds)):
         learnt = fit_targets(settings.learner, rows)
-    results, notes, intervals = list(learnt.results), [*learnt.notes, *notes, *on_kin], None
+    results, notes, intervals = list(learnt.results), [*learnt.notes, *notes, *on_kin, *on_structure], None
     predictor, shares = _predictor(rows, learnt, is_hurried=math.isfinite(seconds))
     if forecasts:
         with time_limit(trained_by):
             forecast, note, recent = learn_forecast(rows, predictor, shares)
         predictor, notes = attrs.evolve(predictor, forecast=forecast), [*notes, note]
-    show(notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
+    progress(rows, notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
     if classes is None:
         calibration = Calibration(
             predictor=predictor,

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,16 +14,21 @@ from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import ModelselError
 from modelsel._learners.rows import TrainingRows, counted, with_offset
 from modelsel._runtime.deadline import is_out_of_time
-from modelsel._runtime.threads import cores
+from modelsel._runtime.threads import crew_size, map_on_threads
 
-_PATIENCE = 2.5  # in rounds times the learning rate
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+# In rounds times the learning rate: how long to wait for a gain, between meetings of the folds, and between errors.
+_PATIENCE, _STRETCH, _STEP = 2.0, 1.0, 0.2
 _LEAST_GAIN = 5e-4  # of the error, within the patience
-_FEWEST_CELLS_FOR_THREADS = 100_000
+_MOST_FOLDS_TO_GROW_AHEAD = 3
+_FEWEST_CELLS_FOR_THREADS = 3_000_000  # with fewer, several boosters use the cores better than one can
 _FIXED = {
+    "objective": "none",
     "metric": "None",
     "verbose": -1,
     "deterministic": True,
-    "force_row_wise": True,
     "feature_pre_filter": False,
 }
 
@@ -31,23 +37,14 @@ class Grown(NamedTuple):
     """A LightGBM booster, of which so many rounds count.
 
     Attributes:
-        fair_rounds: For a fold, the number that was best for the other folds.
+        outputs: For a fold, those for its validation rows after the rounds that were best for the other folds.
         shift: What its rows' start differed by from that of all rows.
     """
 
     booster: Any
     rounds: int
-    fair_rounds: int = 0
+    outputs: Floats = np.zeros(0)
     shift: Floats | float = 0.0
-
-
-class _Part(NamedTuple):
-    """The rows of one of LightGBM's data sets, and their error after each round if they are validated on."""
-
-    start: Floats
-    targets: Floats
-    weights: Floats
-    errors: list[float]
 
 
 def library() -> Any:
@@ -62,6 +59,25 @@ def library() -> Any:
     return lightgbm
 
 
+def side_by_side(work: Callable[[_Item], _Answer], items: Sequence[_Item], X: Floats) -> list[_Answer]:
+    """Grow several boosters on X. LightGBM has one number of threads for the process, so large ones take turns."""
+    return list(map(work, items)) if X.size >= _FEWEST_CELLS_FOR_THREADS else map_on_threads(work, items)
+
+
+def _silently(call: Callable[[], _Answer]) -> _Answer:
+    """LightGBM keeps its verbosity for each thread, so on the user's it would stay silent for good."""
+
+    def silenced() -> _Answer:
+        library().Dataset(np.eye(2), params={"verbose": -1, "num_threads": 1}).construct()
+        return call()
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(copy_context().run, silenced).result()
+    finally:
+        pool.shutdown(wait=False)  # after an interrupt, it stops by itself
+
+
 class Boosting:
     """Trees on the columns X of some rows. They add to the outputs `start`, in multiples of `unit`."""
 
@@ -74,130 +90,121 @@ class Boosting:
         unit: float,
         options: Mapping[str, Any],
     ) -> None:
-        self._library, self._rows, self._X, self._start, self._unit = library(), rows, X, start, unit
-        self._counted, self._is_stopped = counted(rows), False
-        self._weights = rows.weights / rows.weights[self._counted].mean()
+        self.rows, self.start, self.unit, self._X, self._counted = rows, start, unit, X, counted(rows)
+        self.weights = rows.weights / rows.weights[self._counted].mean()
         curvatures = capabilities.curvatures(
             rows.loss, with_offset(rows, start, np.arange(len(X))), rows.targets
         )
-        self._usual = float(self._weights @ curvatures.mean(axis=1)) / len(self._counted)
-        threads = cores() if X.size >= _FEWEST_CELLS_FOR_THREADS else 1
-        own = {"num_class": rows.n_outputs, "num_threads": threads, "seed": rows.seed % 2**31}
-        self._options = {**_FIXED, **own, **options}
-        self._data = self._library.Dataset(
-            X[self._counted],
-            np.zeros(len(self._counted)),
-            categorical_feature=categories,
-            params=self._options,
-            free_raw_data=False,
+        self.usual_curvature = float(self.weights @ curvatures.mean(axis=1)) / len(self._counted)
+        self._is_large = X.size >= _FEWEST_CELLS_FOR_THREADS
+        own = {
+            "num_class": rows.n_outputs,
+            "seed": rows.seed % 2**31,
+            "num_threads": crew_size() if self._is_large else 1,
+            # By columns, the sums are the same on any number of threads.
+            "force_col_wise" if self._is_large else "force_row_wise": True,
+        }
+        self.options = {**_FIXED, **own, **options}
+        labels = np.zeros(len(self._counted))
+        data = library().Dataset(
+            X[self._counted], labels, categorical_feature=categories, params=self.options
         )
-        self._parts: dict[Any, _Part] = {}
+        self._data, self._wholes = _silently(data.construct), dict[float, _Growth]()
 
     def cross_validate(
-        self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int
+        self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int, is_final: bool = False
     ) -> list[Grown]:
         """Grow each fold's trees, up to the round that is best for all folds together.
 
         A fold's `shifts` take its validation rows out of the start. On few rows, a start or a number of rounds that had
-        seen them would win the trees a share by itself.
+        seen them would win the trees a share by itself. If `is_final`, a spare core starts on the trees of all rows.
         """
-        errors, patience, validated = list[float](), int(_PATIENCE / rate), list[_Part]()
-
-        def prepare(training: Any, own: Any, options: Any) -> tuple[Any, Any, Any]:
-            for data, rows in zip((training, own), folds[number := len(validated)], strict=True):
-                self._parts[data] = self._part(np.sort(rows), shifts[number])
-            validated.append(self._parts[own])
-            return training, own, options
-
-        def stop(state: Any) -> None:
-            errors.append(state.evaluation_result_list[0][2])
-            has_stalled = len(errors) > patience and min(errors) > (1 - _LEAST_GAIN) * min(errors[:-patience])
-            if has_stalled or self._is_stopped or is_out_of_time():
-                raise self._library.EarlyStopException(state.iteration, state.evaluation_result_list)
-
-        pairs = [tuple(self._counted.searchsorted(rows) for rows in pair) for pair in folds]
-        found = self._on_own_thread(
-            self._library.cv,
-            self._at(rate),
-            self._data,
-            most_rounds,
-            pairs,
-            feval=self._error,
-            fpreproc=prepare,
-            callbacks=[stop],
-            return_cvbooster=True,
-        )
-        by_fold = np.array([part.errors for part in validated])
-        of_others = by_fold.sum(axis=0) - by_fold * (len(folds) > 1)
-        return [
-            Grown(booster, 1 + int(np.argmin(errors)), 1 + int(others.argmin()), shift)
-            for booster, others, shift in zip(found["cvbooster"].boosters, of_others, shifts, strict=False)
+        growths = [
+            _Growth(self, rate, shift, *map(np.sort, fold))
+            for fold, shift in zip(folds, shifts, strict=False)
         ]
+        has_spare = crew_size() > 1 and len(folds) <= _MOST_FOLDS_TO_GROW_AHEAD and not self._is_large
+        ahead = [self._whole(rate)] if is_final and has_spare else []
+        step, rounds, patience = growths[0].step, 0, int(_PATIENCE / _STEP)
+        while True:
+            rounds += step * int(_STRETCH / _STEP)
+            side_by_side(partial(_Growth.grow, rounds=rounds), [*ahead, *growths], self._X)
+            count = min(len(each.errors) for each in growths)
+            errors = (by_fold := np.array([each.errors[:count] for each in growths])).sum(axis=0)
+            has_stalled = count > patience and errors.min() > (1 - _LEAST_GAIN) * errors[:-patience].min()
+            if has_stalled or rounds >= most_rounds or is_out_of_time():
+                break
+        best = step * (1 + int(errors.argmin()))
+        fair = step * (1 + (errors - by_fold * (len(folds) > 1)).argmin(axis=1))
+
+        def grown(number: int) -> Grown:
+            booster, own = growths[number].booster, folds[number][1]
+            quiet = {"num_threads": self.options["num_threads"], "verbose": -1}
+            added = _silently(partial(booster.predict, self._X[own], 0, int(fair[number]), **quiet))
+            outputs = self.start[own] + shifts[number] + self.unit * added.reshape(len(own), -1)
+            return Grown(booster, best, outputs, shifts[number])
+
+        return side_by_side(grown, range(len(folds)), self._X)
 
     def train(self, rate: float, rounds: int) -> Grown | None:
         """Grow trees on all rows. Return None if the time runs out."""
+        (whole := self._whole(rate)).grow(rounds)
+        return Grown(whole.booster, rounds) if whole.rounds >= rounds else None
 
-        def stop(state: Any) -> None:
-            if self._is_stopped or is_out_of_time():
-                raise TimeoutError
+    def rounds_ahead(self, rate: float) -> int:
+        return self._whole(rate).rounds
 
-        self._parts[self._data] = self._part(self._counted, 0.0)
-        try:
-            more = {"keep_training_booster": True, "callbacks": [stop]}
-            return Grown(
-                self._on_own_thread(self._library.train, self._at(rate), self._data, rounds, **more), rounds
-            )
-        except TimeoutError:
-            return None
+    def data_of(self, rows: Ints) -> Any:
+        return self._data if rows is self._counted else self._data.subset(self._counted.searchsorted(rows))
 
-    def held_out(self, grown: Sequence[Grown], folds: Sequence[Split]) -> Floats:
-        """Give the outputs of each fold's trees for its validation rows."""
-        return np.concatenate(
-            [self._outputs(each, rows) for each, (_, rows) in zip(grown, folds, strict=True)]
-        )
+    def _whole(self, rate: float) -> "_Growth":
+        return self._wholes.setdefault(rate, _Growth(self, rate, 0.0, self._counted))
 
-    def _on_own_thread(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """LightGBM keeps its verbosity for each thread, so on the user's it would stay silent for good."""
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                return pool.submit(copy_context().run, call, *arguments, **options).result()
-            except KeyboardInterrupt:
-                self._is_stopped = True
-                raise
 
-    def _outputs(self, grown: Grown, rows: Ints) -> Floats:
-        added = grown.booster.predict(
-            self._X[rows], 0, grown.fair_rounds, num_threads=self._options["num_threads"]
-        )
-        return np.asarray(self._start[rows] + grown.shift + self._unit * added.reshape(len(rows), -1))
+class _Growth:
+    """One booster, which can be grown further. After each `step` of rounds, it notes any validation rows' error."""
 
-    def _at(self, rate: float) -> dict[str, Any]:
-        # LightGBM copies its options deeply, which for a bound method would copy all of these rows.
-        return self._options | {
-            "learning_rate": rate,
-            "objective": lambda added, data: self._derivatives(added, data),
-        }
+    def __init__(
+        self, boosting: Boosting, rate: float, shift: Floats | float, training: Ints, own: Ints | None = None
+    ) -> None:
+        self.booster: Any = None
+        self.rounds, self.step, self.errors = 0, max(round(_STEP / rate), 1), list[float]()
+        self._boosting, self._rate, self._at = boosting, rate, [training, *([] if own is None else [own])]
+        rows, weights = boosting.rows, boosting.weights
+        self._parts = [
+            (with_offset(rows, boosting.start[at] + shift, at), rows.targets[at], weights[at, None])
+            for at in self._at
+        ]
 
-    def _part(self, rows: Ints, shift: Floats | float) -> _Part:
-        start = with_offset(self._rows, self._start[rows] + shift, rows)
-        return _Part(start, self._rows.targets[rows], self._weights[rows, None], [])
+    def grow(self, rounds: int) -> None:
+        """However late it is, a fold takes one step."""
+        if self.rounds < rounds:
+            _silently(partial(self._grow, rounds))
 
-    def _derivatives(self, added: Floats, data: Any) -> tuple[Floats, Floats]:
-        (start, targets, weights, _), loss = self._parts[data], self._rows.loss
-        outputs = start + self._unit * added.reshape(start.shape)
-        gradients, curvatures = (
-            loss.gradient(outputs, targets) / self._unit,
-            capabilities.curvatures(loss, outputs, targets),
-        )
+    def _grow(self, rounds: int) -> None:
+        if self.booster is None:
+            training, *validated = map(self._boosting.data_of, self._at)
+            self.booster = library().Booster(self._boosting.options | {"learning_rate": self._rate}, training)
+            for data in validated:
+                self.booster.add_valid(data, "own")
+        while self.rounds < rounds and not (is_out_of_time() and (self.errors or len(self._at) == 1)):
+            self.booster.update(fobj=self._derivatives)
+            self.rounds += 1
+            if len(self._at) > 1 and not self.rounds % self.step:
+                self.errors.append(self.booster.eval_valid(self._error)[0][2])
+
+    def _derivatives(self, added: Floats, _: Any) -> tuple[Floats, Floats]:
+        (start, targets, weights), boosting = self._parts[0], self._boosting
+        outputs, loss = start + boosting.unit * added.reshape(start.shape), boosting.rows.loss
         # A leaf's decay is meant in rows. Only a likelihood's row can count for less, as one of a rare class does.
-        per_row = max(self._usual, 1.0) if loss.is_likelihood else self._usual
-        gradients, curvatures = gradients / per_row, curvatures / per_row
+        per_row = max(boosting.usual_curvature, 1.0) if loss.is_likelihood else boosting.usual_curvature
+        gradients = loss.gradient(outputs, targets) / (boosting.unit * per_row)
+        curvatures = capabilities.curvatures(loss, outputs, targets) / per_row
         if not loss.is_likelihood:  # half is shared out evenly, since a quantile's is 0 at most rows
             curvatures = (curvatures + 1) / 2
         return (weights * gradients).reshape(added.shape), (weights * curvatures).reshape(added.shape)
 
-    def _error(self, added: Floats, data: Any) -> tuple[str, float, bool]:
-        start, targets, weights, errors = self._parts[data]
-        losses = self._rows.loss.value(start + self._unit * added.reshape(start.shape), targets)
-        errors.append(float(weights[:, 0] @ losses))
-        return "error", errors[-1], False
+    def _error(self, added: Floats, _: Any) -> tuple[str, float, bool]:
+        (start, targets, weights), boosting = self._parts[1], self._boosting
+        losses = boosting.rows.loss.value(start + boosting.unit * added.reshape(start.shape), targets)
+        return "error", float(weights[:, 0] @ losses), False

@@ -18,13 +18,15 @@ from modelsel._learners.candidate import Candidate
 from modelsel._learners.effects import dense
 from modelsel._learners.foreign import is_estimator
 from modelsel._learners.inputs import Summary, encoded
+from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.rows import TrainingRows, counted, held_out
 from modelsel._prediction.features import CandidateOutputs
 from modelsel._prediction.predictor import Member
 from modelsel._registry.registry import as_part, registry
 
-_USUAL = ("linear", "trees", "additive", "kernel", "nets")  # where time is short, the later ones give way
+FALLBACK = "linear"
+_USUAL = (FALLBACK, "trees", "additive", "kernel", "nets")  # where time is short, the later ones give way
 
 
 @attrs.frozen(eq=False)
@@ -45,6 +47,11 @@ class Entry:
     candidate: Candidate
     is_named: bool  # by the user, who should then hear why it is left out
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """A plugin's candidate and a borrowed estimator make no such promise."""
+        return isinstance(self.candidate, Learner)
+
     def cost(self, rows: TrainingRows) -> float:
         if rows.offset is not None and not self.candidate.accepts_offset:
             return math.inf
@@ -59,9 +66,7 @@ class Entry:
         return max(float(cost), 1e-3)
 
     def variants(self, rows: TrainingRows) -> Iterator[Variant]:
-        own = self._form(rows)[0]
-        own.rivals[:] = rows.rivals
-        for outputs, finish in self.candidate.cross_validate(own):
+        for outputs, finish in self.candidate.cross_validate(self._form(rows)[0]):
             yield Variant(
                 self, _checked(outputs, len(held_out(rows)), rows), partial(self._learnt, finish, rows)
             )

@@ -98,7 +98,7 @@ class _Nets:
         )
 
     def _run(self, jobs: Sequence[Job]) -> list[Result]:
-        results = run_all(jobs, self._rows.n_jobs) if jobs else []
+        results = run_all(jobs)
         if len(results) < len(jobs):
             raise BudgetSpent
         return results
@@ -114,7 +114,7 @@ class _Nets:
         """Go on training the best folds' nets, on all rows. Where time has run out, they stay as they are."""
         starts = sorted(folds, key=_score)[:_FINAL_NETS]
         jobs = [Job(self._problem, self._strategy, kappa=each.kappa, start=each.weights) for each in starts]
-        results = run_all(jobs, self._rows.n_jobs)
+        results = run_all(jobs)
         if len(results) == len(starts):
             bar = min(map(_score, results)) + _BAD_MINIMUM * len(self._at)
             results = [result for result in results if _score(result) <= bar]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
@@ -16,11 +19,14 @@ from modelsel._interfaces.model import Model
 from modelsel._problem.problem import Problem
 from modelsel._runtime import deadline
 from modelsel._runtime.progress import Show, silent
+from modelsel._runtime.threads import lending_the_core
 
 if TYPE_CHECKING:
     from modelsel._design.design import Design
 
 _Shared = TypeVar("_Shared")
+
+_rivals: ContextVar[Callable[[], list[Floats]]] = ContextVar("rivals", default=list)
 
 
 def _design_of(rows: TrainingRows) -> Design:
@@ -56,8 +62,6 @@ class TrainingRows:
         What modelsel adds to a candidate's outputs before the loss reads them, such as the log of an exposure.
     design : callable
         It turns the X of a candidate that `reads_values` into the X of one that `accepts_sparse`.
-    rivals : list of ndarray
-        The outputs for the validation rows of each variant that has been validated so far.
     n_jobs : int or None
         The estimator's setting.
     """
@@ -72,7 +76,6 @@ class TrainingRows:
     seed: int
     offset: Floats | None = None
     design: Design = attrs.field(default=attrs.Factory(_design_of, takes_self=True))
-    rivals: list[Floats] = attrs.field(factory=list, init=False)
     n_jobs: int | None = None
     # From the intake: the setting `validation`, how many observations a weight of 1 stands for, the way to report
     # progress, and the maker of problems, which may put other rows behind these.
@@ -81,11 +84,17 @@ class TrainingRows:
     _show: Show = attrs.Factory(lambda: silent)
     _new_problem: Callable[..., Problem] = attrs.Factory(lambda: Problem)
     _shared: dict[object, Any] = attrs.field(factory=dict, init=False)
+    _locks: dict[object, Any] = attrs.field(factory=dict, init=False)
 
     @property
     def n_outputs(self) -> int:
         """The number of outputs for each row."""
         return int(self.targets.shape[1])
+
+    @property
+    def rivals(self) -> list[Floats]:
+        """The outputs for the validation rows of each variant of the candidates that are listed before this one."""
+        return _rivals.get()()
 
     @property
     def seconds_left(self) -> float:
@@ -127,9 +136,28 @@ class TrainingRows:
             What it returned the first time.
         """
         if work not in self._shared:
-            self._shared[work] = work(self)
+            lock = self._locks.setdefault(work, Lock())
+            if not lock.acquire(blocking=False):
+                with lending_the_core():
+                    lock.acquire()
+            try:
+                if work not in self._shared:
+                    self._shared[work] = work(self)
+                    del self._locks[work]  # it could not be pickled
+            finally:
+                lock.release()
         answer: _Shared = self._shared[work]
         return answer
+
+
+@contextmanager
+def with_rivals(find: Callable[[], list[Floats]]) -> Iterator[None]:
+    """`find` may wait for candidates on other threads."""
+    token = _rivals.set(find)
+    try:
+        yield
+    finally:
+        _rivals.reset(token)
 
 
 def shared_work(rows: TrainingRows) -> dict[object, Any]:

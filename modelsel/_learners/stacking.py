@@ -1,82 +1,77 @@
-"""Each candidate's share of the blend, from its predictions for rows that it did not see."""
+"""Each candidate's share of the blend, from its predictions for rows that it did not see.
 
-from functools import partial
+The shares are their posterior mean. Before the rows are seen, it is as likely as not that the simplest model is all
+there is to find. Otherwise any mixture may hold, under a Dirichlet prior. Laplace's method does both integrals, in
+the logarithms of the shares' ratios, where the mode of a Dirichlet distribution is its mean.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import ndtr, softmax
+from scipy.special import softmax
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
-from modelsel._prediction.predictor import blended_losses
+from modelsel._prediction.predictor import losses_by_shares
 
-# The prior pulls toward each candidate by so many rows' worth of log likelihood. These did best on awkward
-# tables, as benchmarks/awkward.py draws them.
-_PULL, _PULL_OF_A_CONSTANT = 0.8, 0.3
-_MOST_PULL, _FEW_ROWS = 6.0, 100  # toward the first candidate, on few rows, where any other may win by chance
-_CLEAR_GAIN = 2.5  # standard errors, by which another wins too clearly for that
-_DOUBT = 0.5  # standard errors: the shares were fitted to the rows that measure their gain
-_RESAMPLES, _MOST_ROWS_TO_RESAMPLE = 8, 2000  # with more rows, no few decide the shares anyway
-_LEAST_SHARE = 0.04  # smaller ones cost time, and made the error on twenty tables no lower
-_LEAST_SHARE_OF_A_CONSTANT = 0.01  # it costs no time
+_PRIOR, _PRIOR_OF_THE_SIMPLEST = 0.5, 1.0  # in rows
+_ROW = 2 / 3  # what a row left out counts for, since the fits that predict them share their training rows
+_LEAST_SHARE = 0.03  # smaller ones only cost time
+_LEAST_SHARE_OF_A_CONSTANT = 0.01  # it costs none
+_STEP = 0.02  # of the differences that give the curvature
+
+
+class _Posterior(NamedTuple):
+    shares: Floats
+    log_evidence: float
 
 
 def shares(
-    loss: Loss,
-    outputs: Floats,
-    targets: Floats,
-    weights: Floats,
-    rng: np.random.Generator,
-    has_constant: bool = False,
+    loss: Loss, outputs: Floats, targets: Floats, weights: Floats, has_constant: bool = False
 ) -> Floats:
     """Give shares to `outputs`, of shape (candidates, rows, outputs). A constant is first, then the simplest."""
-    losses = np.array([loss.value(each, targets) for each in outputs])
-    errors, first = np.average(losses, axis=1, weights=weights), int(has_constant)
+    errors = np.array([np.average(loss.value(each, targets), weights=weights) for each in outputs])
     if len(outputs) == 1 or errors.min() <= 1e-12 * np.ptp(errors):
         return np.asarray(np.eye(len(outputs))[errors.argmin()])
-    pulls, least = np.full(len(outputs), _PULL), np.full(len(outputs), _LEAST_SHARE)
-    may_be_best = ndtr(_CLEAR_GAIN - _in_standard_errors(losses[first] - losses[errors.argmin()], weights))
-    pulls[first] = max(_PULL, _MOST_PULL * min(_FEW_ROWS / len(targets), 1) * may_be_best)
-    if has_constant:
-        pulls[0], least[0] = _PULL_OF_A_CONSTANT, _LEAST_SHARE_OF_A_CONSTANT
-        if loss.is_categorical:  # the few rows of a rare class are easily told from the others by chance
-            counts = np.append(targets.sum(axis=0), len(targets) - targets.sum(axis=0))
-            pulls[0] += _MOST_PULL / max(counts.min(), 1)
-    is_few = len(weights) <= _MOST_ROWS_TO_RESAMPLE
-    reweighted = weights * rng.exponential(size=(_RESAMPLES, len(weights))) if is_few else weights[None]
-    count = first + 1
-    simple, mix = (
-        _most_probable(loss, outputs[:end], errors[:end], pulls[:end], targets, reweighted)
-        for end in (count, None)
-    )
-    # What the others gain over the simplest may be chance, so they count only as far as it is clear.
-    gains = blended_losses(loss, outputs[:count], simple, targets) - blended_losses(
-        loss, outputs, mix, targets
-    )
-    trust = ndtr(_in_standard_errors(gains, weights) - _DOUBT)
-    mix = trust * mix + (1 - trust) * np.pad(simple, (0, len(mix) - count))
+    # Unless the loss is a log probability, the noise level is the best candidate's.
+    unit, n_simple = 1.0 if loss.is_categorical else 2 * errors.min(), 1 + has_constant
+    counts = _ROW * weights * weights.sum() / (weights @ weights) / unit
+    prior = np.where(np.arange(len(outputs)) == has_constant, _PRIOR_OF_THE_SIMPLEST, _PRIOR)
+    start = -np.minimum(errors - errors.min(), 3 * unit) / unit
+
+    def among_the_first(count: int) -> _Posterior:
+        losses = losses_by_shares(loss, outputs[:count], targets)
+        return _posterior(lambda mix: counts @ (losses(mix) - errors.min()), prior[:count], start[:count])
+
+    simple, mixed = among_the_first(n_simple), among_the_first(len(outputs))
+    chances = softmax([simple.log_evidence, mixed.log_evidence])
+    mix = chances @ [np.pad(simple.shares, (0, len(outputs) - n_simple)), mixed.shares]
+    least = np.where(np.arange(len(mix)) < has_constant, _LEAST_SHARE_OF_A_CONSTANT, _LEAST_SHARE)
     mix[mix < np.minimum(least, mix.max())] = 0
     return np.asarray(mix / mix.sum())
 
 
-def _in_standard_errors(gains: Floats, weights: Floats) -> float:
-    gain = np.average(gains, weights=weights)
-    return float(gain / (np.linalg.norm(weights * (gains - gain)) / weights.sum() + 1e-100))
+def _posterior(misfit: Callable[[Floats], float], prior: Floats, start: Floats) -> _Posterior:
+    """`misfit` is the negative log likelihood of some shares. The prior's own integral is approximated alike."""
+    if len(prior) == 1:
+        return _Posterior(np.ones(1), -misfit(np.ones(1)))
+    usual = prior / prior.sum()
 
+    def cost(logs: Floats) -> float:
+        return float(misfit(mix := softmax(logs)) - prior @ np.log(mix / usual))
 
-def _most_probable(
-    loss: Loss, outputs: Floats, errors: Floats, pulls: Floats, targets: Floats, reweighted: Floats
-) -> Floats:
-    """Average the most probable shares over some weightings of the rows."""
-    if len(outputs) == 1:
-        return np.ones(1)
-    # Unless the loss is a log probability, the noise level is the best candidate's.
-    unit = 1.0 if loss.is_categorical else 2 * errors.min()
-
-    def cost(logs: Floats, weights: Floats) -> float:
-        error = np.average(blended_losses(loss, outputs, softmax(logs), targets), weights=weights)
-        return float(error / unit - pulls @ np.log(softmax(logs)) / len(targets))
-
-    start = -np.minimum(errors - errors.min(), 3 * unit) / unit
-    search = partial(minimize, cost, start, method="L-BFGS-B", bounds=[(-12, 12)] * len(start), tol=1e-7)
-    return np.asarray(np.mean([softmax(search(args=(each,)).x) for each in reweighted], axis=0))
+    logs = minimize(
+        cost, start, method="L-BFGS-B", jac="3-point", bounds=[(-15, 15)] * len(start), tol=1e-9
+    ).x
+    steps = _STEP * np.eye(len(prior))[np.arange(len(prior)) != logs.argmax()]
+    second = np.array(
+        [
+            [cost(logs + a + b) - cost(logs + a - b) - cost(logs - a + b) + cost(logs - a - b) for b in steps]
+            for a in steps
+        ]
+    )
+    curvatures = np.maximum(np.linalg.eigvalsh(second / (4 * _STEP**2)), 1e-3)
+    of_the_prior = np.log(usual).sum() + len(steps) * np.log(prior.sum())
+    return _Posterior(softmax(logs), float((of_the_prior - np.log(curvatures).sum()) / 2 - cost(logs)))

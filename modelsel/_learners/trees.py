@@ -1,8 +1,9 @@
-"""The candidate `trees`: gradient boosting, in two variants."""
+"""The candidate `trees`: gradient boosting, in up to two variants."""
 
-import math
 import time
 from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import attrs
@@ -10,7 +11,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._learners.additive import Start, start_of
-from modelsel._learners.boosting import Boosting, Grown, library
+from modelsel._learners.boosting import Boosting, Grown, library, side_by_side
 from modelsel._learners.candidate import Trial
 from modelsel._learners.constant import constants_of_folds
 from modelsel._learners.effects import dense
@@ -24,38 +25,52 @@ from modelsel._prediction.features import TreeColumns
 from modelsel._prediction.forest import MOST_LEAVES
 from modelsel._prediction.predictor import Member, bounded
 from modelsel._problem.problem import folds_of, task_of
-from modelsel._runtime.deadline import check_time, share_of_time
+from modelsel._runtime.deadline import BudgetSpent, check_time, in_time, share_of_time
 
 _MOST_LEVELS = 255  # a larger category is read by its effect alone
-_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 8, 32, 511
+_MANY_LEVELS, _FEW_ROWS_PER_LEVEL = (
+    100,
+    20,
+)  # otherwise trees learn the levels better than their effects show them
+_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 6, 32, 255
+_BINS_OF_AN_EFFECT = 16  # finer ones would tell the folds apart, whose effects go against their own targets
 _MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
-_FEW_ROWS, _SMOOTHING = 1200, 8.0  # with so few, a leaf is pulled toward its parent by so many rows' worth
-_COLUMNS_PER_TREE = 6  # at least, so that they can interact
+_COLUMNS_PER_TREE = 10  # at least, so that they can interact
+_FEW_ROWS = 1200
+_MOST_ROWS_FOR_RANDOM_TREES = 4000
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
-_PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 150, 200
-_RATES = (0.03, 0.2)
+_PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 120, 400
+_RATES = (0.04, 0.2)
 _FURTHER = 1.3  # smaller steps go further before they overfit
-_NEARLY_AS_GOOD = 1.04
+_NEARLY_AS_GOOD = 1.05
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
 
 # Under a time limit.
 _LEAST_SHARE_OF_WORK = 0.02
 _TOO_HURRIED_FOR_A_PILOT, _HURRIED_RATE = 1.5, 0.08
+_SPARE_TIME, _MOST_EFFORT = 4.0, 4.0  # with so many times the time that they need, they take smaller steps
 _SHARE_TO_GROW = 0.8  # predicting and exporting the trees take the rest
 _FINAL_FOLDS = 2.0  # the time of the final trees and their export, in that of a fold
 
 
 class _Style(NamedTuple):
+    """On few rows, a leaf is pulled toward its parent by `smoothing` rows' worth."""
+
     name: str
     options: Mapping[str, Any]
     share_of_columns: float
+    rows_per_leaf: int = 80
+    smoothing: float = 8.0
 
 
-_GREEDY = _Style(
-    "boosted trees",
-    {"max_depth": 7, "num_leaves": MOST_LEAVES, "min_data_in_leaf": 3, "lambda_l2": 5.0},
-    0.45,
+_GREEDY = _Style("boosted trees", {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 3, "lambda_l2": 5.0}, 0.6)
+_RANDOM = _Style(
+    "boosted trees with random cuts",
+    {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 2, "lambda_l2": 1.0, "extra_trees": True},
+    1.0,
+    rows_per_leaf=40,
+    smoothing=0.0,
 )
 _CORRECTING = _Style(
     "boosted trees on the additive model",
@@ -75,29 +90,60 @@ class TreeLearner(Flexible):
         return float(np.clip(rows.seconds_left / 2, _LEAST_SHARE_OF_WORK * full, full))
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
-        plain = _Variant(rows, _GREEDY, None)
-        yield plain.trial()
-        if math.isfinite(plain.pilot_error) and (start := start_of(rows)):
-            correcting = _Variant(rows, _CORRECTING, start)
-            if correcting.pilot_error < _NEARLY_AS_GOOD * plain.pilot_error:
-                yield correcting.trial()
+        X, hurry = rows.shared(_columns).X, _seconds(rows) / max(rows.seconds_left, 1e-3)
+        if hurry >= _TOO_HURRIED_FOR_A_PILOT:  # longer steps make up for fewer rounds
+            yield _Variant(rows, _GREEDY).trial(min(_HURRIED_RATE * hurry**0.5, _PILOT_RATE), _rounds(rows))
+            return
+        pilots = [each for each in side_by_side(partial(_pilot, rows), [_GREEDY, _CORRECTING], X) if each]
+        effort = float(np.clip(1 / (_SPARE_TIME * hurry), 1, _MOST_EFFORT)) if hurry else 1.0
+        bar = _NEARLY_AS_GOOD * min(each.error for each in pilots)
+        plans = [(each.variant, *_steps(rows, each.distance, effort)) for each in pilots if each.error <= bar]
+        if len(counted(rows)) < _MOST_ROWS_FOR_RANDOM_TREES:
+            plans.append((_Variant(rows, _RANDOM), *plans[0][1:]))
+        trials = side_by_side(lambda plan: in_time(partial(_Variant.trial, *plan)), plans, X)
+        yield from filter(None, trials)
+        if not all(trials):
+            raise BudgetSpent
+
+
+class _Pilot(NamedTuple):
+    """`distance` is the best number of rounds times the learning rate."""
+
+    variant: "_Variant"
+    error: float
+    distance: float
+
+
+def _pilot(rows: TrainingRows, style: _Style) -> _Pilot | None:
+    if style is not _CORRECTING:
+        return _Variant(rows, style).pilot()
+    start = in_time(partial(start_of, rows))
+    return _Variant(rows, style, start).pilot() if start else None
+
+
+def _steps(rows: TrainingRows, distance: float, effort: float) -> tuple[float, int]:
+    """Give a learning rate and the rounds to plan for. A long way is covered by both longer and more steps."""
+    usual = _FEWEST_ROUNDS / np.sqrt(rows.n_outputs)
+    rounds = max(_rounds(rows), np.sqrt(distance * usual / _RATES[0]))
+    return float(np.clip(distance / rounds, *_RATES)) / effort, int(effort * rounds)
 
 
 class _Variant:
-    def __init__(self, rows: TrainingRows, style: _Style, start: Start | None) -> None:
+    def __init__(self, rows: TrainingRows, style: _Style, start: Start | None = None) -> None:
         self._rows, self._name, self._start = rows, style.name, start
-        X, self._columns, categories = rows.shared(_columns)
+        X, self._columns, categories, n_effects = rows.shared(_columns)
         self._constant, self._unit = rows.shared(_constant)
-        n_rows = len(counted(rows))
+        n_rows, n_columns = len(counted(rows)), X.shape[1]
         # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
-        per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / X.shape[1]))
-        per_tree = float(np.clip(_COLUMNS_PER_TREE / X.shape[1], 1.2 * per_split, 1))
+        per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / n_columns))
+        per_tree = float(np.clip(_COLUMNS_PER_TREE / n_columns, min(1.2 * per_split, 1), 1))
+        bins = int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
         options = {
             **style.options,
-            "num_leaves": int(np.clip(n_rows / 80, 12, style.options["num_leaves"])),
-            "max_bin": int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)),
+            "num_leaves": int(np.clip(n_rows / style.rows_per_leaf, 14, style.options["num_leaves"])),
+            "max_bin_by_feature": [bins] * (n_columns - n_effects) + [_BINS_OF_AN_EFFECT] * n_effects,
             "min_data_in_bin": 1,
-            "path_smooth": _SMOOTHING * (n_rows <= _FEW_ROWS),
+            "path_smooth": style.smoothing * (n_rows <= _FEW_ROWS),
             "feature_fraction": per_tree,
             "feature_fraction_bynode": per_split / per_tree,
             "bagging_fraction": 0.8,
@@ -107,35 +153,33 @@ class _Variant:
         first = start.outputs if start else np.tile(self._constant, (len(X), 1))
         self._boosting = Boosting(rows, X, categories, first, self._unit, options)
         self._shifts = (rows.shared(constants_of_folds) - self._constant) * (start is None)
-        self.pilot_error = math.inf
-        hurry = _seconds(rows) / max(rows.seconds_left, 1e-3)
-        # With no time for a pilot, longer steps make up for fewer rounds.
-        hurried = min(_HURRIED_RATE * hurry**0.5, _PILOT_RATE)
-        self._rate = self._piloted() if hurry < _TOO_HURRIED_FOR_A_PILOT else hurried
 
-    def _piloted(self) -> float:
-        rows, folds = self._rows, enough(self._rows.folds, _PILOT_ROWS)
-        pilot = self._boosting.cross_validate(folds, self._shifts, _PILOT_RATE, _PILOT_ROUNDS)
-        self.pilot_error = error_of(rows, self._boosting.held_out(pilot, folds))
-        return float(np.clip(_FURTHER * _PILOT_RATE * pilot[0].rounds / _rounds(rows), *_RATES))
+    def pilot(self) -> _Pilot:
+        folds = enough(self._rows.folds, _PILOT_ROWS)
+        grown = self._boosting.cross_validate(folds, self._shifts, _PILOT_RATE, _PILOT_ROUNDS)
+        error = error_of(self._rows, np.concatenate([each.outputs for each in grown]))
+        return _Pilot(self, error, _FURTHER * _PILOT_RATE * grown[0].rounds)
 
-    def trial(self) -> Trial:
+    def trial(self, rate: float, rounds: int) -> Trial:
         check_time()
         rows, began = self._rows, time.perf_counter()
         with share_of_time(_SHARE_TO_GROW):
             grown = self._boosting.cross_validate(
-                rows.folds, self._shifts, self._rate, int(_FURTHER * _rounds(rows))
+                rows.folds, self._shifts, rate, int(_FURTHER * rounds), True
             )
         per_fold = (time.perf_counter() - began) / len(grown)
-        outputs = bounded(self._boosting.held_out(grown, rows.folds), *rows.shared(bounds))
-        return outputs, lambda: self._finish(grown, per_fold, outputs)
+        outputs = bounded(np.concatenate([each.outputs for each in grown]), *rows.shared(bounds))
+        return outputs, lambda: self._finish(grown, rate, per_fold, outputs)
 
-    def _finish(self, grown: list[Grown], seconds_per_fold: float, outputs: Floats) -> Learnt:
+    def _finish(self, grown: list[Grown], rate: float, seconds_per_fold: float, outputs: Floats) -> Learnt:
         """Grow trees on all rows. Without time for that, those of the largest fold stand in."""
         rows, final = self._rows, None
         seen = np.array([len(training) for training, _ in rows.folds]) / len(counted(rows))
-        if rows.seconds_left > _FINAL_FOLDS * seconds_per_fold:
-            final = self._boosting.train(self._rate, int(grown[0].rounds / np.sqrt(seen.mean())))
+        rounds = int(grown[0].rounds / np.sqrt(seen.mean()))
+        if rows.seconds_left > _FINAL_FOLDS * seconds_per_fold * (
+            1 - self._boosting.rounds_ahead(rate) / rounds
+        ):
+            final = self._boosting.train(rate, rounds)
         final = final or grown[seen.argmax()]
         forest = as_forest(final, (self._constant + final.shift) / self._unit * (self._start is None))
         base = self._start.member if self._start else None
@@ -161,16 +205,24 @@ def _constant(rows: TrainingRows) -> tuple[Floats, float]:
     return folds_of(problem).starts.constant.weights, float(np.sqrt(task_of(problem).output_variance)) or 1.0
 
 
-def _columns(rows: TrainingRows) -> tuple[Floats, TreeColumns, list[int]]:
-    """Give the training rows, the feature that makes their like of new rows, and the columns that are categories."""
-    encoding = encoding_of(rows)
-    X, effects, levels = (
-        TreeColumns(encoding, None)(rows.X),
-        None,
-        np.array([each.n_levels for each in encoding.used]),
-    )
-    X[:, np.flatnonzero(levels > _MOST_LEVELS)] = 0
-    if (levels > MOST_PLAIN_LEVELS).any() and (every := rows.shared(dense).effects):
-        is_large = every.sizes > MOST_PLAIN_LEVELS
+class _Columns(NamedTuple):
+    """The training rows, the feature that makes their like of new rows, and the kinds of their columns."""
+
+    X: Floats
+    feature: TreeColumns
+    categories: list[int]
+    n_effects: int  # they come last
+
+
+def _columns(rows: TrainingRows) -> _Columns:
+    encoding, effects = encoding_of(rows), None
+    X, levels = TreeColumns(encoding, None)(rows.X), np.array([each.n_levels for each in encoding.used])
+    # Trees can find a derived category in its own inputs.
+    is_read = (levels <= _MOST_LEVELS) & np.array([each.name in encoding.positions for each in encoding.used])
+    X[:, np.flatnonzero(~is_read)] = 0
+    most = np.clip(len(counted(rows)) / _FEW_ROWS_PER_LEVEL, MOST_PLAIN_LEVELS, _MANY_LEVELS)
+    if (levels > most).any() and (every := rows.shared(dense).effects):
+        is_large = np.isin(every.sources, [block.start for block in compress(encoding.blocks, levels > most)])
         X, effects = np.hstack([X, rows.shared(dense).X[:, is_large]]), every.only(is_large)
-    return X, TreeColumns(encoding, effects), np.flatnonzero((levels > 2) & (levels <= _MOST_LEVELS)).tolist()
+    categories = np.flatnonzero((levels > 2) & is_read).tolist()
+    return _Columns(X, TreeColumns(encoding, effects), categories, len(effects.sizes) if effects else 0)

@@ -219,22 +219,23 @@ def bounded(outputs: Floats, floor: float | None, ceiling: float | None) -> Floa
 
 def blended_losses(loss: Loss, outputs: Floats, shares: Floats, targets: Floats) -> Floats:
     """Each row's loss under the weighted mean of several predictions: `outputs` is (members, rows, outputs)."""
+    return losses_by_shares(loss, outputs, targets)(shares)
+
+
+def losses_by_shares(loss: Loss, outputs: Floats, targets: Floats) -> Callable[[Floats], Floats]:
+    """Prepare `blended_losses` for many shares."""
     if len(outputs) == 1:
-        return loss.value(outputs[0], targets)
+        return lambda _: loss.value(outputs[0], targets)
     if loss.is_categorical:  # the loss is -log p, and a probability near 1 would lose its digits in the link
-        return -_log_mean(-np.array([loss.value(each, targets) for each in outputs]), shares)
+        least = (losses := np.array([loss.value(each, targets) for each in outputs])).min(axis=0)
+        ratios = np.exp(least - losses)
+        return lambda shares: least - np.log(shares @ ratios)
     if not capabilities.has_link(loss):
-        return loss.value(np.tensordot(shares, outputs, axes=1), targets)
-    means = np.tensordot(shares, [loss.mean(each) for each in outputs], axes=1)
-    return loss.value(capabilities.link(loss, means), targets)
+        return lambda shares: loss.value(np.tensordot(shares, outputs, axes=1), targets)
+    means = np.array([loss.mean(each) for each in outputs])
+    return lambda shares: loss.value(capabilities.link(loss, np.tensordot(shares, means, axes=1)), targets)
 
 
 def class_probabilities(means: Floats) -> Floats:
     """With two classes, the one output is the second's probability."""
     return np.hstack([1 - means, means]) if means.shape[1] == 1 else means
-
-
-def _log_mean(logs: Floats, shares: Floats) -> Floats:
-    """SciPy's `logsumexp` would take most of the time of choosing the shares."""
-    top = logs.max(axis=0)
-    return np.asarray(top + np.log(np.tensordot(shares, np.exp(logs - top), axes=1)))

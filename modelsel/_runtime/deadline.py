@@ -2,11 +2,16 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from threading import Event
+from typing import TypeVar
+
+_Answer = TypeVar("_Answer")
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_stops: ContextVar[tuple[Event, ...]] = ContextVar("stops", default=())
 
 
 class BudgetSpent(BaseException):
@@ -23,15 +28,36 @@ def time_limit(deadline: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+@contextmanager
+def stopped_by_errors() -> Iterator[None]:
+    """After an error or an interrupt, the time is up for the threads that were started here and still run."""
+    token = _stops.set((*_stops.get(), stop := Event()))
+    try:
+        yield
+    except BaseException:
+        stop.set()
+        raise
+    finally:
+        _stops.reset(token)
+
+
 def is_out_of_time() -> bool:
     """For a loop that has something to give if it stops early."""
-    return time.perf_counter() >= _deadline.get()
+    return time.perf_counter() >= _deadline.get() or any(stop.is_set() for stop in _stops.get())
 
 
 def check_time() -> None:
     """For a loop whose work is worth nothing until it is complete."""
     if is_out_of_time():
         raise BudgetSpent
+
+
+def in_time(work: Callable[[], _Answer]) -> _Answer | None:
+    """Give None if the time runs out."""
+    try:
+        return work()
+    except BudgetSpent:
+        return None
 
 
 def seconds_left() -> float:

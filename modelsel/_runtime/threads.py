@@ -3,13 +3,15 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from threading import Lock
 from typing import Any, TypeVar
+
+from modelsel._runtime.crew import Crew
+from modelsel._runtime.deadline import stopped_by_errors
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -18,6 +20,7 @@ _BLOCKS_PER_WORKER = 4
 _THREAD_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _cores: ContextVar[int] = ContextVar("cores", default=0)
+_crew: ContextVar[Crew | None] = ContextVar("crew", default=None)
 _lock = Lock()
 
 
@@ -41,6 +44,13 @@ def cores() -> int:
     return _cores.get() or min(_blas_threads() or _limits_of_the_process())
 
 
+def cores_for(n_jobs: int | None) -> int:
+    """Read the setting `n_jobs`. As in joblib, -1 is one for each core and -2 leaves one free."""
+    if n_jobs is None:
+        return cores()
+    return n_jobs if n_jobs > 0 else max(_limits_of_the_process()[0] + 1 + n_jobs, 1)
+
+
 def _limits_of_the_process() -> list[int]:
     """List the usable cores and the thread variables, for a BLAS that threadpoolctl does not see, as Apple's."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -51,22 +61,22 @@ def _limits_of_the_process() -> list[int]:
 
 def one_blas_thread() -> AbstractContextManager[None]:
     """Leave the cores to our own threads."""
-    return _limited(cores())
+    return _limited(cores(), _crew.get())
 
 
 def one_core() -> AbstractContextManager[None]:
-    return _limited(1)
+    return _limited(1, None)
 
 
 @contextmanager
-def _limited(n_cores: int) -> Iterator[None]:
+def _limited(n_cores: int, crew: Crew | None) -> Iterator[None]:
     """Limit BLAS to one thread.
 
     Only a thread that really lowers the limit holds it, and that thread releases it.
     Some BLAS libraries have one limit for the whole process. There, a second thread would take the first
     one's limit for the original, and put it back for good after the first had left.
     """
-    token, limit = _cores.set(n_cores), ExitStack()
+    token, crew_token, limit = _cores.set(n_cores), _crew.set(crew), ExitStack()
     with _lock:
         if max(before := _blas_threads(), default=1) > 1:
             limit.enter_context(_controller().limit(limits=1))
@@ -76,6 +86,7 @@ def _limited(n_cores: int) -> Iterator[None]:
         yield
     finally:
         _cores.reset(token)
+        _crew.reset(crew_token)
         with _lock:
             limit.close()
 
@@ -86,14 +97,29 @@ def _on_one_core(work: Callable[..., _Answer], *arguments: Any) -> _Answer:
         return work(*arguments)
 
 
+@contextmanager
+def own_threads(count: int) -> Iterator[None]:
+    """Give so many cores to `map_on_threads`, at any depth. BLAS gets one thread, so their number changes no digit."""
+    with _limited(count, Crew(count)), stopped_by_errors():
+        yield
+
+
+def crew_size() -> int:
+    return crew.size if (crew := _crew.get()) else cores()
+
+
+def lending_the_core() -> AbstractContextManager[None]:
+    """For a thread that waits for another."""
+    return crew.lending() if (crew := _crew.get()) else nullcontext()
+
+
 def map_on_threads(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
     """Call `work` for each item on the free cores. Each call sees the caller's time limit."""
-    workers = min(cores(), len(items))
-    if workers == 1:
+    if min(crew_size(), len(items)) <= 1:
         return [work(item) for item in items]
-    context = copy_context()
-    with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(lambda item: context.copy().run(_on_one_core, work, item), items))
+    with nullcontext() if _crew.get() else own_threads(cores()), _limited(1, crew := _crew.get()):
+        assert crew is not None
+        return crew.run([partial(copy_context().run, work, item) for item in items], one_core)
 
 
 def map_on_workers(

@@ -143,5 +143,5 @@ def test_a_named_strategy_gets_one_model_and_says_which(table):
 def test_shares_are_the_inverse_variances_of_independent_errors():
     rng = np.random.default_rng(0)
     outputs = rng.normal(size=(3, 4000, 1)) * np.sqrt([1, 3, 300])[:, None, None]
-    shares = stacking.shares(Squared(), outputs, np.zeros((4000, 1)), np.ones(4000), rng)
+    shares = stacking.shares(Squared(), outputs, np.zeros((4000, 1)), np.ones(4000))
     assert_allclose(shares, [0.75, 0.25, 0], atol=0.02)
