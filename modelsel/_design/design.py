@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
-from typing import ClassVar, NamedTuple
+from operator import is_
+from typing import ClassVar, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -160,6 +161,11 @@ class Design(Feature):
         """For each input, the position of the table's column that it comes from."""
         return np.array([self.positions[each.name] for each in self.inputs], dtype=np.intp)
 
+    @cached_property
+    def summaries(self) -> set[str]:
+        """The names of the inputs that only sum up something larger, such as a text."""
+        return {each.name for column in self.columns for each in column.summaries}
+
     @property
     def optional(self) -> set[str]:
         """The names of the columns that only group the rows. Without them, the population is predicted."""
@@ -198,15 +204,20 @@ class Design(Feature):
 
         Columns are found by their names, which are of type str. One that the table lacks counts as empty.
         """
-        frame, values, unseen = with_parts(table, self._with_parts), None, dict[Input, list[str]]()
-        if len(frame) <= _FEW_ROWS:
+        parts, values, unseen = _parts(table, self._with_parts), None, dict[Input, list[str]]()
+        if len(table) <= _FEW_ROWS:
             with suppress(LookupError):
-                values = self._read_cells(frame)
+                values = self._read_cells(table, parts)
         if values is None:
-            values, unseen = self._read_columns(frame)
+            values, unseen = self._read_columns(table.assign(**parts) if parts else table)
         for term, at in self.offsets.items():
-            term.check(values[:, at], frame.index)
+            term.check(values[:, at], table.index)
         return values, [*self._on_unseen(unseen), *self._on_far_values(values)]
+
+    def settled(self) -> Self:
+        """Give it without what its columns hold of the training rows."""
+        columns = tuple(column.settled() for column in self.columns) if self._with_parts else self.columns
+        return self if all(map(is_, columns, self.columns)) else attrs.evolve(self, columns=columns)
 
     def usual_values(self) -> Matrix:
         """Make up one row, to try a model on."""
@@ -225,10 +236,10 @@ class Design(Feature):
         """Tell whether predictions run on without end as this input grows."""
         return all(column.name != term.column.name for term in self.offsets)
 
-    def _read_cells(self, frame: pd.DataFrame) -> Floats:
-        positions = {name: at for at, name in enumerate(frame.columns.to_numpy(object))}
+    def _read_cells(self, frame: pd.DataFrame, parts: dict[str, Floats]) -> Floats:
+        positions = {name: at for at, name in enumerate([*frame.columns.to_numpy(object), *parts])}
         readers = [(each.read_cell, positions[each.name]) for each in self.inputs]
-        rows = frame.to_numpy(object).tolist()
+        rows = np.column_stack([frame.to_numpy(object), *parts.values()]).tolist()
         return np.array([[read(row[at]) for read, at in readers] for row in rows], dtype=np.float64)
 
     def _read_columns(self, frame: pd.DataFrame) -> tuple[Floats, dict[Input, list[str]]]:
@@ -267,7 +278,10 @@ class Design(Feature):
     def _near(self) -> Floats:
         ends = [
             (2 * each.low - each.high, 2 * each.high - each.low)
-            if isinstance(each, Number) and each.scale and self._extrapolates(each)
+            if isinstance(each, Number)
+            and each.scale
+            and self._extrapolates(each)
+            and each.name not in self.summaries
             else (-np.inf, np.inf)
             for each in self.inputs
         ]
@@ -285,9 +299,12 @@ class Design(Feature):
 
 def with_parts(frame: pd.DataFrame, columns: Iterable[Column]) -> pd.DataFrame:
     """Add the numbers that the kinds of plugins make of their columns."""
+    return frame.assign(**parts) if (parts := _parts(frame, columns)) else frame
+
+
+def _parts(frame: pd.DataFrame, columns: Iterable[Column]) -> dict[str, Floats]:
     found = (column.parts(frame[column.name]) for column in columns if column.inputs and column.name in frame)
-    parts = {name: each for own in found for name, each in own.items()}
-    return frame.assign(**parts) if parts else frame
+    return {name: each for own in found for name, each in own.items()}
 
 
 def position_of(column: object, names: list[str], setting: str) -> int:

@@ -1,6 +1,7 @@
 """From what a user says of a table's columns, and the table itself, to its `Design`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -9,10 +10,12 @@ import pandas as pd
 
 from modelsel._data import limits
 from modelsel._design.columns.category import Category
-from modelsel._design.columns.column import Column, Input, Note
+from modelsel._design.columns.column import Column, Input, LeftOut, Note
 from modelsel._design.columns.far_cells import on_far_cells
 from modelsel._design.columns.kinds import BUILT_IN, Learn, as_kind, doubts_on, learn_columns
 from modelsel._design.columns.number import Number
+from modelsel._design.columns.plugged import InTraining
+from modelsel._design.columns.texts import by_words
 from modelsel._design.design import Design, position_of, with_parts
 from modelsel._design.encoding import Encoding, SparseEncoding
 from modelsel._design.terms.auto import automatic_terms
@@ -44,6 +47,7 @@ class Sample(NamedTuple):
         table: A frame with column names of type str, or a sparse matrix.
         has_names: Whether those names are the user's.
         gaps: If these are only some of the rows, each column's empty cells in all of them, in words.
+        learnt: The columns that are already learnt, by their names.
     """
 
     table: pd.DataFrame | Matrix
@@ -52,6 +56,7 @@ class Sample(NamedTuple):
     targets: Floats
     loss: Loss
     gaps: Sequence[str] = ()
+    learnt: Mapping[str, Column] = {}
 
 
 class Remarks(NamedTuple):
@@ -154,6 +159,7 @@ class Plan:
             names[position_of(name, names, "columns")]: as_kind(kind)
             for name, kind in (self.columns or {}).items()
         }
+        kinds |= {name: partial(_as_learnt, column) for name, column in sample.learnt.items()}
         offsets = [
             parse(f"{setting}({quoted(names[position_of(name, names, setting)])})")[0]
             for setting, name in (("exposure", self.exposure), ("offset", self.offset))
@@ -168,13 +174,25 @@ class Plan:
     def _written(self) -> list[Written] | None:
         return None if self.terms is None else parse_unless_auto(self.terms)
 
+    def _columns(
+        self, frame: pd.DataFrame, sample: Sample, centred: bool, kinds: dict[str, Learn]
+    ) -> list[Column]:
+        """Text is read by default only if all rows are at hand, since its effects come from folds of them."""
+        is_open = self.model is None and self.regularizer is None and self.terms is None
+        return [
+            by_words(each, frame[each.name], sample.weights, centred, with_levels=is_open)
+            if isinstance(each, Category | LeftOut) and each.name not in kinds and not sample.gaps
+            else each
+            for each in learn_columns(frame, sample.weights, centred, kinds)
+        ]
+
     def _encoding(
         self, sample: Sample, kinds: dict[str, Learn], written: list[Written]
     ) -> tuple[Design, Remarks]:
         frame, kinds = sample.table, {term.columns[0]: BUILT_IN["number"] for term in written} | kinds
 
         def learnt(centred: bool) -> Encoding:
-            columns = {each.name: each for each in learn_columns(frame, sample.weights, centred, kinds)}
+            columns = {each.name: each for each in self._columns(frame, sample, centred, kinds)}
             offsets = [_offset(term, columns[term.columns[0]]) for term in written]
             return Encoding.of(list(columns.values()), offsets, len(frame), centred)
 
@@ -206,10 +224,15 @@ class Plan:
     ) -> tuple[Design, Remarks]:
         frame, notes, written = sample.table, list[Note](), self._written()
         weights, on_gaps = _complete(written or [], sample)
-        columns = Columns(frame, weights, sample.targets, kinds, _curvature(sample))
         if is_automatic := written is None:
-            others = frame.drop(columns=[term.columns[0] for term in offsets])
-            found = learn_columns(others, sample.weights, True, kinds)
+            found = self._columns(
+                frame.drop(columns=[term.columns[0] for term in offsets]), sample, True, kinds
+            )
+            kinds = kinds | {
+                each.name: partial(_as_learnt, each) for each in found if isinstance(each, InTraining)
+            }
+        columns = Columns(frame, weights, sample.targets, kinds, _curvature(sample))
+        if is_automatic:
             written = automatic_terms(found, columns)
             notes = [("terms: {}", " + ".join(term.text for term in [*written, *offsets]) or "1")]
             notes += [
@@ -237,6 +260,10 @@ class Plan:
         added = "terms were added for what being missing tells: {}"
         notes += [(added, term.text) for term in design.terms if isinstance(term, Missing)]
         return design, Remarks(_sentences(notes), list(doubts), design.side_by_side(columns.values))
+
+
+def _as_learnt(column: Column, cells: pd.Series, weights: Floats, centred: bool) -> Column:
+    return column
 
 
 def _offset(term: Written, column: Column) -> Offset:

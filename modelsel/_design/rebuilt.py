@@ -15,14 +15,18 @@ from modelsel._interfaces.arrays import Floats, Matrix, issparse
 def rebuilt(design: Design, values: Matrix) -> Any:
     """Give a table with the names and the order of the training columns, or an array if they came as one.
 
-    Levels are text, and a column that the design does not read is 0. What training never showed, such as a new
+    Levels are text, and a column that the design does not read is 0. So is one of a plugin's kind, such as text, whose numbers
+    follow the table's columns. What training never showed, such as a new
     level or a first empty cell, becomes the column's usual value.
     """
     if issparse(values):
         return values
     known = {each.name: values[:, at] for at, each in enumerate(design.inputs)}
     gaps = np.full(len(values), np.nan)
-    table = pd.DataFrame({each.name: _cells(each, known.get(each.name, gaps)) for each in design.columns})
+    table = pd.DataFrame(
+        {each.name: _cells(each.as_given, known.get(each.name, gaps)) for each in design.columns}
+        | {name: each for name, each in known.items() if name not in design.names}
+    )
     is_array = design.names == list(map(str, range(len(design.names)))) and not design.takes_text
     return table.to_numpy() if is_array else table
 

@@ -59,7 +59,8 @@ def fit(
     count = cores_for(settings.n_jobs)
     # One large model is better served by the threads of BLAS.
     with own_threads(count) if settings.learner.is_blend or count < cores() else nullcontext():
-        intake = take_in(settings, X, y, sample_weight, groups, show)
+        with time_limit(deadline):
+            intake = take_in(settings, X, y, sample_weight, groups, show)
         return _fitted(settings, intake, seconds, deadline, names_rows)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from modelsel._design.columns.plugged import Plugged
 from modelsel._design.terms.written import INTERCEPT
 from modelsel._inference.estimates import coefficients, variance_components
 from modelsel._inference.fitted import Fitted
@@ -26,6 +27,9 @@ _TOO_NARROW = (
     "Those that are 0 are left out. The same rows chose the others, so their intervals are too narrow "
     "and test nothing."
 )
+_TELLING = (
+    "They move the predictions most over all rows, in a linear model of the words and the other inputs."
+)
 _FREQUENCY = "An input that few of the folds chose may be there by chance, or stand in for a similar one."
 
 
@@ -35,12 +39,16 @@ class TextTable(NamedTuple):
     title: str
     rows: list[list[str]]
     remarks: list[str]
+    is_text: bool = False  # as opposed to numbers, which line up on the right
 
     def lines(self) -> Iterator[str]:
         widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
         yield self.title
         for name, *cells in self.rows:
-            padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+            padded = (
+                cell if self.is_text else cell.rjust(width)
+                for cell, width in zip(cells, widths[1:], strict=True)
+            )
             yield "  ".join(["", name.ljust(widths[0]), *padded]).rstrip()
         yield from self.remarks
 
@@ -69,6 +77,9 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
             )
     if (frequency := fitted.selection_frequency()) is not None:
         yield _chosen(pd.DataFrame({"kept": fitted.predictor.kept(), "frequency": frequency}), most)
+    for column, is_kept in zip(fitted.predictor.design.columns, fitted.predictor.kept(), strict=True):
+        if isinstance(column, Plugged) and column.telling and is_kept:
+            yield _telling(fitted, column, most, screen)
 
 
 def ratio_name(loss: Loss) -> str | None:
@@ -157,6 +168,26 @@ def _chosen(table: pd.DataFrame, most: int) -> TextTable:
         *_on_the_rest(table, most, "selection_frequency_"),
     ]
     return TextTable("Chosen inputs", [["", "kept", "share of folds"], *rows], remarks)
+
+
+def _telling(fitted: Fitted, column: Plugged, most: int, screen: Screen) -> TextTable:
+    if fitted.classes is None:
+        names = (
+            ["higher", "lower"]
+            if len(column.telling) == 1
+            else [f"target {i // 2} {'lower' if i % 2 else 'higher'}" for i in range(2 * len(column.telling))]
+        )
+        lists = [each for own in column.telling for each in (own.raising, own.lowering)]
+    else:
+        names = [f"toward {screen.class_name(each)}" for each in fitted.classes.tolist()]
+        lists = [column.telling[0].lowering] * (len(names) == 2) + [own.raising for own in column.telling]
+    rows = [[name, ", ".join(map(repr, words))] for name, words in zip(names, lists, strict=True)]
+    return TextTable(
+        f"Words that matter in {column.name}",
+        [["prediction", "words"], *rows[:most]],
+        [_TELLING],
+        is_text=True,
+    )
 
 
 def _on_the_rest(table: pd.DataFrame, most: int, source: str) -> list[str]:

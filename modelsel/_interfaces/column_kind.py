@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-from numpy.typing import ArrayLike
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.extension import Extension
@@ -55,7 +53,7 @@ class ColumnKind(Extension, kind="column"):
         return None
 
     @abstractmethod
-    def encode(self, learnt: Any, cells: pd.Series) -> Mapping[str, ArrayLike]:
+    def encode(self, learnt: Any, cells: pd.Series) -> Mapping[str, Any]:
         """Turn each cell into one or more numbers, whatever the other cells hold.
 
         Parameters
@@ -68,9 +66,26 @@ class ColumnKind(Extension, kind="column"):
         -------
         dict
             The same names in every call, each with a number for each row. NaN stands for an empty cell.
+            A name may also have a *block*: a matrix, dense or sparse, with a row for each cell. Each block gets a
+            decay of its own in a linear model, and all other models read that model's effect and a few components.
 
         Raises
         ------
         InputError
             If a cell cannot be read.
         """
+
+    def labels(self, learnt: Any) -> Mapping[str, Sequence[str]]:
+        """Name the columns of some blocks. The summary and the report then list those that matter most.
+
+        Parameters
+        ----------
+        learnt : object
+            What `learn` gave.
+
+        Returns
+        -------
+        dict
+            For a block's name, a label for each of its columns. The default gives none.
+        """
+        return {}

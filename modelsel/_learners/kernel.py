@@ -19,7 +19,7 @@ from modelsel._learners.jobs import MEMORY, Job, evidence, is_worth_retuning
 from modelsel._learners.learner import Flexible, bounds, finished
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import fill_left_out
-from modelsel._learners.rows import TrainingRows, counted, held_out, problem_of, sample_of
+from modelsel._learners.rows import TrainingRows, counted, held_out, problem_of, sample_of, with_offset
 from modelsel._models.inducing_points import rows_far_apart
 from modelsel._models.kernel import Kernel
 from modelsel._models.linear import Linear
@@ -44,6 +44,7 @@ _IN_A_FOLD = _Effort(2000, 80, 10)
 _MANY_COLUMNS = 60  # with more, the distances take most of the time, and the rows are cut by up to half
 
 _SPREAD = 2.0  # of the log length scales, under the prior that pulls them together
+_FREEDOM_OF_A_SCALE = 0.5  # that prior takes the rest
 _POINTS_PER_PARAMETER = 4
 _FEWEST_POINTS, _MOST_POINTS = 250, 1200
 _MOST_NEWTON_WEIGHTS = 360  # for all outputs together, where each fit takes several Hessians
@@ -74,6 +75,7 @@ class KernelLearner(Flexible):
 class _Tuned(NamedTuple):
     problem: Problem
     result: Result
+    at: Ints
 
 
 class _Variant:
@@ -103,6 +105,7 @@ class _Variant:
             fill_left_out(
                 rows, outputs, problem, at, attrs.evolve(result, kappa=result.kappa[:1]), rows.folds
             )
+            outputs[tuned.at] = _unflattered(rows, outputs[tuned.at], tuned)
         outputs = bounded(outputs[held_out(rows)], *rows.shared(bounds))
         return outputs, lambda: finished(
             rows, Learnt.of(result), outputs, name="a kernel", features=self._features
@@ -120,7 +123,7 @@ class _Variant:
         points = rows_far_apart(self._X[at], effort.points, np.random.default_rng([rows.seed, 10]))
         problem = problem_of(rows, self._X[at], Kernel(points=points), at, **options)
         tuning = evidence(rows, shrink=_SPREAD, tol=1e-4, max_steps=effort.steps)
-        return _Tuned(problem, Job(problem, tuning).run(0.3))
+        return _Tuned(problem, Job(problem, tuning).run(0.3), at)
 
     def _n_points(self, tuned: _Tuned) -> int:
         n_rows, per_output = len(counted(self._rows)), tuned.result.effective_parameters / self._n_outputs
@@ -131,7 +134,7 @@ class _Variant:
 
     def _trained(self, at: Ints, n_points: int, tuned: _Tuned) -> tuple[Problem, Result]:
         """Return the problem of the features at the tuned scales, and its result as that of a kernel."""
-        rows, X, (tuning, search) = self._rows, self._X[at], tuned
+        rows, X, (tuning, search, _) = self._rows, self._X[at], tuned
         scales, rng = search.kappa[1:], np.random.default_rng([rows.seed, 11])
         kernel = Kernel(n_points, length_scales=scales).for_rows(X, tuning.input_groups, rng)
         problem = problem_of(rows, kernel.design_matrix(X), Linear(), at, max_memory=MEMORY)
@@ -146,6 +149,17 @@ class _Variant:
             seconds=search.seconds + result.seconds,
             details=attrs.evolve(details_of(result), model=kernel, n_inputs=X.shape[1]),
         )
+
+
+def _unflattered(rows: TrainingRows, outputs: Floats, tuned: _Tuned) -> Floats:
+    """Take back what the rows pulled their own outputs by through the length scales, which were tuned on them.
+
+    Without this, a kernel on many columns wins the shares of better candidates.
+    """
+    complete, targets = with_offset(rows, outputs, tuned.at), rows.targets[tuned.at]
+    leverage = _FREEDOM_OF_A_SCALE * tuned.problem.n_hyperparameters / outputs.size
+    curvature = capabilities.curvatures(rows.loss, complete, targets).mean()
+    return np.asarray(outputs + leverage * rows.loss.gradient(complete, targets) / max(curvature, 1e-100))
 
 
 def _scale_names(rows: TrainingRows) -> list[str]:

@@ -98,13 +98,18 @@ class _Screen:
 
     def _singles(self) -> Iterator[_Option]:
         for at, column in enumerate(self._used):
+            if column.name in self._rows.design.summaries:
+                continue
             if isinstance(column, Date) and "yearly" in column.harmonics:
                 yield _Option(f"the day of the year of {column.name}", (at,), by_day=True)
             if not column.n_levels and MOST_PLAIN_LEVELS < self._counts[at] <= len(self._at) / 2:
                 yield _Option(f"each value of {column.name}", (at,))
 
     def _can_pair(self, at: int) -> bool:
-        return bool(self._used[at].n_levels) or self._counts[at] <= _MOST_PAIRED_VALUES
+        has_few = (
+            self._counts[at] <= _MOST_PAIRED_VALUES and self._used[at].name not in self._rows.design.summaries
+        )
+        return has_few or bool(self._used[at].n_levels)
 
     def _is_new(self, option: _Option, n_levels: int) -> bool:
         """Trees and splines can tell a few levels apart by themselves, and a pair must be more than its parts."""

@@ -22,7 +22,7 @@ def as_forest(grown: Grown, start: Floats) -> Forest:
     return Forest(
         start=start,
         sizes=np.array(sizes, dtype=np.intp),
-        leaves=np.round(np.array(leaves, dtype=np.float64), _DIGITS),
+        leaves=np.array(leaves, dtype=np.float64).round(_DIGITS),
         columns=np.array(columns, dtype=np.intp),
         thresholds=np.array(thresholds, dtype=np.float64),
         levels=levels,

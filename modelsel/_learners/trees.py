@@ -137,7 +137,9 @@ class _Variant:
         # Leaving a column out of a whole tree saves time, and leaving it out of a split does not.
         per_split = style.share_of_columns * min(1, np.sqrt(_MANY_COLUMNS / n_columns))
         per_tree = float(np.clip(_COLUMNS_PER_TREE / n_columns, min(1.2 * per_split, 1), 1))
-        bins = int(np.clip(n_rows / _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
+        bins = int(
+            np.clip(n_rows / _ROWS_PER_BIN * min(1, _COLUMNS_PER_TREE / n_columns), _FEWEST_BINS, _MOST_BINS)
+        )
         options = {
             **style.options,
             "num_leaves": int(np.clip(n_rows / style.rows_per_leaf, 14, style.options["num_leaves"])),

@@ -38,6 +38,8 @@ class Dependence:
         """Give each picture of one of the table's columns, with a row of mean predictions for each of its points."""
         design, size = self._design, len(self._sample)
         for at in np.flatnonzero(design.sources == position).tolist():
+            if design.inputs[at].name in design.summaries:
+                continue
             for sweep in safe_sweeps(
                 design.inputs[at], self._values[:, at], self._sample[:, at], partial(self._heights, at)
             ):

@@ -56,7 +56,7 @@ def _estimates(assessment: Subject, fitted: Fitted) -> Iterator[Element]:
         lambda label: disclosure.class_name(label) if label in disclosure.rare_classes else repr(label),
         f"which would tell of a level or class of {TOO_FEW}",
     )
-    for title, (header, *rows), remarks in tables(fitted, _MOST_ESTIMATES, screen):
+    for title, (header, *rows), remarks, _ in tables(fitted, _MOST_ESTIMATES, screen):
         yield tag("section", tag("h2", title), table(header, rows), *map(aside, remarks))
 
 

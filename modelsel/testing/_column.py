@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from modelsel._design.columns.plugged import Plugged
+from modelsel._design.columns.plugged import InTraining, Plugged
 from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._saving.plain import read_plain, write_plain
 
@@ -18,7 +19,9 @@ class Example(NamedTuple):
     cells: pd.Series
 
     def learn(self) -> Plugged:
-        return Plugged.learn(self.kind, self.cells.copy(), np.ones(len(self.cells)), centred=True)
+        return InTraining.learn(
+            self.kind, self.cells.copy(), np.ones(len(self.cells)), centred=True
+        ).settled()
 
     def expect(self, expected: pd.DataFrame, column: Plugged, cells: pd.Series, case: str) -> None:
         name = type(self.kind).__name__
@@ -61,5 +64,5 @@ def survives_saving(example: Example) -> None:
     every = example.encoded(column := example.learn())
     loaded = read_plain(json.loads(json.dumps(write_plain(column.learnt))))
     example._replace(cells=example.cells[:5]).learn()
-    again = Plugged(column.name, example.kind, loaded, column.numbers)
+    again = attrs.evolve(column, learnt=loaded)
     example.expect(every, again, example.cells, "after saving, and after learning from other cells")

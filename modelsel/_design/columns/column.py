@@ -15,7 +15,8 @@ Note = tuple[str, str]
 
 _LEFT_OUT = {
     "identifier": "columns that identify the rows were left out: {}",
-    "text": "columns of free text were left out: {}. To use their words, encode them first, as TfidfVectorizer does",
+    "text": "columns of free text were left out: {}. To read their words, give them the kind 'text'",
+    "uninformative": "columns of free text were left out, since their words did not help: {}",
 }
 CONSTANT = "constant columns were left out: {}"
 
@@ -69,6 +70,15 @@ class Column(Saved, ABC):
     @property
     def as_given(self) -> "Column":
         """The column that says what its cells hold."""
+        return self
+
+    @property
+    def summaries(self) -> tuple["Input", ...]:
+        """Those of its inputs that only sum up something larger, and mean nothing to a user."""
+        return ()
+
+    def settled(self) -> "Column":
+        """Give it without anything that only training needs."""
         return self
 
     def parts(self, cells: pd.Series) -> dict[str, Floats]:
@@ -142,7 +152,7 @@ class Input(Column):
 
 @attrs.frozen(slots=False)
 class LeftOut(Column):
-    """A column that the model does not read. The `reason` is "identifier", "text" or "unused"."""
+    """A column that the model does not read. The `reason` is "identifier", "text", "uninformative" or "unused"."""
 
     name: str
     reason: str

@@ -65,7 +65,8 @@ class Columns:
             )
         column = self.natural(variable.source)
         if isinstance(column, LeftOut):
-            kind = "free text" if column.reason == "text" else "a different label in nearly every row"
+            as_text = "free text. To read its words, give it the kind 'text'"
+            kind = as_text if column.reason == "text" else "a different label in nearly every row"
             raise InputError(f"The term {text} cannot use {variable.source!r}, which holds {kind}.")
         assert isinstance(column, Input)
         return column

@@ -107,7 +107,7 @@ def _learn(settings: Settings, has_names: bool, digest: Digest) -> tuple[Design,
                 f"Column {column.name!r} has more than {MOST_LEVELS:,} levels, which is the limit for Dask's rows. "
                 "Leave it out, or merge its rare levels."
             )
-    return design, remarks._replace(values=None), given.loss, bool(digest.gaps.any())
+    return design.settled(), remarks._replace(values=None), given.loss, bool(digest.gaps.any())
 
 
 def _class_factors(census: Census, class_weight: Any) -> pd.Series:

@@ -1,6 +1,6 @@
 """From the arguments of `fit` to the rows that learners get."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,10 +13,11 @@ from modelsel._data.copies import originals
 from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
 from modelsel._data.splits import Splits, Validation, is_foreign, make_splits, warn_of_split_groups
 from modelsel._design import frames
+from modelsel._design.columns.column import Column
 from modelsel._design.design import Design
 from modelsel._design.encoding import MOST_DENSE_LEVELS
 from modelsel._design.plan import Plan, Remarks, Sample
-from modelsel._estimators.intake.kin import n_levels
+from modelsel._estimators.intake.kin import n_levels, with_kin
 from modelsel._estimators.intake.suspicions import suspicions
 from modelsel._estimators.intake.targets import (
     class_targets,
@@ -28,10 +29,13 @@ from modelsel._estimators.settings import Settings
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_floats, issparse
 from modelsel._interfaces.errors import InputError, as_input_error, warn
 from modelsel._interfaces.loss import Loss
+from modelsel._learners.blocks import with_effects
 from modelsel._learners.rows import TrainingRows
+from modelsel._runtime.deadline import share_of_time
 
 # Terms keep up to this share of copies as they are, so that a table with a few gives the figures that R gives.
 _FEW_COPIES = 0.1
+_SHARE_FOR_BLOCKS = 0.5  # of the time that is left
 
 
 class Intake(NamedTuple):
@@ -107,10 +111,12 @@ class Checked:
             validation=_listed_folds(settings.validation, X, targets, groups, codes),
         )
 
-    def design(self, settings: Settings, gaps: Sequence[str] = ()) -> tuple[Design, Remarks]:
-        sample = Sample(
-            self.table, self.labels is not None, self.weights, self.loss.targets(self.y), self.loss, gaps
-        )
+    def design(
+        self, settings: Settings, gaps: Sequence[str] = (), learnt: Mapping[str, Column] = {}
+    ) -> tuple[Design, Remarks]:
+        """Its columns may still hold the training rows. `settled` gives it without them."""
+        targets = self.loss.targets(self.y)
+        sample = Sample(self.table, self.labels is not None, self.weights, targets, self.loss, gaps, learnt)
         design, remarks = settings.plan.learn(sample)
         offered = (
             None if self.labels is None else self.table.loc[:, [each.is_offered for each in design.columns]]
@@ -152,14 +158,23 @@ class Checked:
                     first[own[1:2]] = own[1:2]
         count = np.count_nonzero(first != np.arange(len(first)))
         if count <= design.counts_weights * _FEW_COPIES * len(counted) or not merges_copies:
-            return self.through(settings, design, remarks, values, **more)
-        design, remarks = (merged := self.merged(first)).design(settings)
-        remarks.notes.append(
+            return self._with_effects(settings, design, remarks._replace(values=values), **more)
+        merged = self.merged(first)
+        intake = merged._with_effects(settings, *merged.design(settings), **more)
+        intake.notes.append(
             f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows"
         )
-        return merged.through(settings, design, remarks, merged.values(design), **more)._replace(
-            originals=first
-        )
+        return intake._replace(originals=first)
+
+    def _with_effects(self, settings: Settings, design: Design, remarks: Remarks, **more: Any) -> Intake:
+        """If some columns have blocks, learn their effects, and then the design again with those."""
+        values = self.values(design) if remarks.values is None else remarks.values
+        if design.summaries:
+            rows = self.through(settings, design, Remarks([], []), values, **more).rows
+            with share_of_time(_SHARE_FOR_BLOCKS):
+                design, remarks = self.design(settings, learnt=with_effects(with_kin(rows)[0]))
+            values = self.values(design) if remarks.values is None else remarks.values
+        return self.through(settings, design.settled(), remarks, values, **more)
 
     def through(
         self, settings: Settings, design: Design, remarks: Remarks, values: Matrix, **more: Any
