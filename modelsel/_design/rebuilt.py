@@ -15,9 +15,9 @@ from modelsel._interfaces.arrays import Floats, Matrix, issparse
 def rebuilt(design: Design, values: Matrix) -> Any:
     """Give a table with the names and the order of the training columns, or an array if they came as one.
 
-    Levels are text, and a column that the design does not read is 0. So is one of a plugin's kind, such as text, whose numbers
-    follow the table's columns. What training never showed, such as a new
-    level or a first empty cell, becomes the column's usual value.
+    Levels are text, and a column that the design does not read is 0. So is one of a plugin's kind, such as text,
+    whose numbers follow the table's columns. What training never showed, such as a new level
+    or a first empty cell, becomes the column's usual value.
     """
     if issparse(values):
         return values

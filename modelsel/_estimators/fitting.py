@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import nullcontext, suppress
+from operator import call
 from typing import Any
 
 import attrs
@@ -29,10 +30,11 @@ from modelsel._learners.rows import show as progress
 from modelsel._learners.several_targets import fit_targets
 from modelsel._learners.structure import with_structure
 from modelsel._learners.totals import balancing_shift, may_shift
+from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import BudgetSpent, check_time, time_limit
 from modelsel._runtime.progress import Show
-from modelsel._runtime.threads import cores, cores_for, own_threads
+from modelsel._runtime.threads import cores, cores_for, map_on_threads, own_threads
 from modelsel._search.budget import as_seconds
 from modelsel._search.result import describe_choice
 from modelsel._search.step import Status
@@ -136,9 +138,16 @@ def _predictor(rows: TrainingRows, learnt: Learnt, is_hurried: bool) -> tuple[Pr
     """Put the members together, and give the relevance of each column too."""
     loss = learnt.loss or learnt.results[0].loss
     predictor = Predictor(learnt.design or rows.design, loss, tuple(learnt.members), rows.n_outputs)
-    shares = relevance(predictor, rows.X, rows.weights)
     if learnt.has_coefficients:  # they must describe its predictions, and their covariance gives the doubts
-        return predictor, shares
-    edges = edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
-    shift = balancing_shift(rows, predictor, is_hurried) if may_shift(predictor, learnt.results) else ()
+        return predictor, relevance(predictor, rows.X, rows.weights)
+
+    def by_column() -> tuple[Floats, Edges | None]:
+        shares = relevance(predictor, rows.X, rows.weights)
+        return shares, edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
+
+    def balancing() -> tuple[float, ...]:
+        return balancing_shift(rows, predictor, is_hurried) if may_shift(predictor, learnt.results) else ()
+
+    run: Any = map_on_threads if predictor.is_blend and predictor.is_thread_safe else map
+    (shares, edges), shift = run(call, [by_column, balancing])
     return attrs.evolve(predictor, edges=edges, shift=shift), shares

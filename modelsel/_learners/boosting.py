@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import ModelselError
 from modelsel._learners.rows import TrainingRows, counted, with_offset
 from modelsel._runtime.deadline import is_out_of_time
-from modelsel._runtime.threads import crew_size, map_on_threads
+from modelsel._runtime.threads import crew_size, in_spare_time, map_on_threads
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -22,7 +23,7 @@ _Answer = TypeVar("_Answer")
 # In rounds times the learning rate: how long to wait for a gain, between meetings of the folds, and between errors.
 _PATIENCE, _STRETCH, _STEP = 2.0, 1.0, 0.2
 _LEAST_GAIN = 5e-4  # of the error, within the patience
-_MOST_FOLDS_TO_GROW_AHEAD = 3
+_ROUNDS_AHEAD = 10  # at a time
 _FEWEST_CELLS_FOR_THREADS = 3_000_000  # with fewer, several boosters use the cores better than one can
 _FIXED = {
     "objective": "none",
@@ -109,26 +110,25 @@ class Boosting:
         data = library().Dataset(
             X[self._counted], labels, categorical_feature=categories, params=self.options
         )
-        self._data, self._wholes = _silently(data.construct), dict[float, _Growth]()
+        self._data, self._wanted = _silently(data.construct), 0
+        self._whole: _Growth | None = None
 
     def cross_validate(
-        self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int, is_final: bool = False
+        self, folds: Sequence[Split], shifts: Floats, rate: float, most_rounds: int
     ) -> list[Grown]:
         """Grow each fold's trees, up to the round that is best for all folds together.
 
         A fold's `shifts` take its validation rows out of the start. On few rows, a start or a number of rounds that had
-        seen them would win the trees a share by itself. If `is_final`, a spare core starts on the trees of all rows.
+        seen them would win the trees a share by itself.
         """
         growths = [
             _Growth(self, rate, shift, *map(np.sort, fold))
             for fold, shift in zip(folds, shifts, strict=False)
         ]
-        has_spare = crew_size() > 1 and len(folds) <= _MOST_FOLDS_TO_GROW_AHEAD and not self._is_large
-        ahead = [self._whole(rate)] if is_final and has_spare else []
         step, rounds, patience = growths[0].step, 0, int(_PATIENCE / _STEP)
         while True:
             rounds += step * int(_STRETCH / _STEP)
-            side_by_side(partial(_Growth.grow, rounds=rounds), [*ahead, *growths], self._X)
+            side_by_side(partial(_Growth.grow, rounds=rounds), growths, self._X)
             count = min(len(each.errors) for each in growths)
             errors = (by_fold := np.array([each.errors[:count] for each in growths])).sum(axis=0)
             has_stalled = count > patience and errors.min() > (1 - _LEAST_GAIN) * errors[:-patience].min()
@@ -146,19 +146,28 @@ class Boosting:
 
         return side_by_side(grown, range(len(folds)), self._X)
 
-    def train(self, rate: float, rounds: int) -> Grown | None:
-        """Grow trees on all rows. Return None if the time runs out."""
-        (whole := self._whole(rate)).grow(rounds)
-        return Grown(whole.booster, rounds) if whole.rounds >= rounds else None
+    def grow_ahead(self, rate: float, rounds: int) -> None:
+        """Let idle cores start on the trees of all rows. A later call changes how far they go."""
+        is_begun, self._wanted = self._whole is not None, rounds
+        whole = self._whole = self._whole or _Growth(self, rate, 0.0, self._counted)
 
-    def rounds_ahead(self, rate: float) -> int:
-        return self._whole(rate).rounds
+        def step() -> bool:
+            whole.grow(min(whole.rounds + _ROUNDS_AHEAD, self._wanted))
+            return whole.rounds < self._wanted and not is_out_of_time()
+
+        if not is_begun and not self._is_large:
+            in_spare_time(step)
+
+    def train(self, rounds: int, share_in_time: float) -> Grown | None:
+        """Finish the trees that `grow_ahead` began. Return None unless there is time for the share that is left."""
+        whole, self._wanted = self._whole, 0
+        assert whole is not None
+        if whole.rounds >= (1 - share_in_time) * rounds:
+            whole.grow(rounds)
+        return Grown(whole.booster, rounds) if whole.rounds >= rounds else None
 
     def data_of(self, rows: Ints) -> Any:
         return self._data if rows is self._counted else self._data.subset(self._counted.searchsorted(rows))
-
-    def _whole(self, rate: float) -> "_Growth":
-        return self._wholes.setdefault(rate, _Growth(self, rate, 0.0, self._counted))
 
 
 class _Growth:
@@ -168,6 +177,7 @@ class _Growth:
         self, boosting: Boosting, rate: float, shift: Floats | float, training: Ints, own: Ints | None = None
     ) -> None:
         self.booster: Any = None
+        self._lock = Lock()
         self.rounds, self.step, self.errors = 0, max(round(_STEP / rate), 1), list[float]()
         self._boosting, self._rate, self._at = boosting, rate, [training, *([] if own is None else [own])]
         rows, weights = boosting.rows, boosting.weights
@@ -178,8 +188,9 @@ class _Growth:
 
     def grow(self, rounds: int) -> None:
         """However late it is, a fold takes one step."""
-        if self.rounds < rounds:
-            _silently(partial(self._grow, rounds))
+        with self._lock:
+            if self.rounds < rounds:
+                _silently(partial(self._grow, rounds))
 
     def _grow(self, rounds: int) -> None:
         if self.booster is None:

@@ -4,16 +4,19 @@ A row's effect comes from a fit that did not see that row. Otherwise a rare leve
 own target, and the model would learn to trust it.
 """
 
+from contextlib import suppress
+
 import attrs
 import numpy as np
 
 from modelsel._data import limits
 from modelsel._design.matrices import made_dense
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.errors import InputError
 from modelsel._learners.inputs import Inputs, Summary, encoded
 from modelsel._learners.learnt import Learnt
-from modelsel._learners.out_of_fold import covering_folds, over_folds
-from modelsel._learners.rows import TrainingRows, problem_of, with_offset
+from modelsel._learners.out_of_fold import all_folds, covering_folds, enough, over_folds
+from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
 from modelsel._prediction.features import Effects
@@ -21,15 +24,17 @@ from modelsel._search.result import Result
 from modelsel._search.strategy import strategy
 
 ROUGH = 1e-3  # a tolerance for tuning whose details hardly matter
-_MANY_ROWS = 2000
+_MANY_ROWS, _ROWS_TO_TUNE_ON = 2000, 4000
 _CLEAR_GAIN = 1 - 1e-9  # more than rounding
 
 
 def linear_model(rows: TrainingRows) -> Learnt:
     is_rough = len(rows.y) > _MANY_ROWS and not rows.design.reads_sparse
-    return Single(rows, rows.shared(encoded), Linear()).fit(
-        strategy("auto", tol=ROUGH) if is_rough else "auto"
-    )[0]
+    inputs = rows.shared(encoded)
+    if is_rough and len(counted(rows)) > _ROWS_TO_TUNE_ON and validation_of(rows) is None:
+        with suppress(InputError):  # such as that there is only one group
+            rows = attrs.evolve(rows, validation=list(enough(all_folds(rows), _ROWS_TO_TUNE_ON)))
+    return Single(rows, inputs, Linear()).fit(strategy("auto", tol=ROUGH) if is_rough else "auto")[0]
 
 
 def dense(rows: TrainingRows) -> Inputs:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from modelsel._data.splits import Split
 from modelsel._design.saved import Feature
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
@@ -26,6 +27,7 @@ from modelsel._models.linear import Linear
 from modelsel._prediction.features import Unskewed
 from modelsel._prediction.predictor import bounded
 from modelsel._problem.problem import Problem
+from modelsel._runtime.threads import map_on_threads
 from modelsel._search.result import Result, details_of
 
 
@@ -63,13 +65,13 @@ class KernelLearner(Flexible):
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
         inputs = rows.shared(dense)
-        plain = _Variant(rows, inputs.X, inputs.features)
+        best = _Variant(rows, inputs.X, inputs.features)
         unskewed = Unskewed.learn(inputs.X[sample_of(rows, _ROWS_TO_UNSKEW_BY)])
         # Drawing in a long tail helps only if the target follows the column's ranks more than its size.
-        others = [_Variant(rows, unskewed(inputs.X), (*inputs.features, unskewed))] * bool(
-            unskewed.columns.size
-        )
-        yield (min(plain, *others, key=_Variant.score) if others else plain).trial()
+        if unskewed.columns.size:
+            both = [best, _Variant(rows, unskewed(inputs.X), (*inputs.features, unskewed))]
+            best = both[np.argmin(map_on_threads(_Variant.score, both))]
+        yield best.trial()
 
 
 class _Tuned(NamedTuple):
@@ -95,10 +97,12 @@ class _Variant:
         at = sample_of(rows, _MOST_CELLS / n_points)
         problem, result = self._trained(at, n_points, tuned)
         if is_worth_retuning(rows, tuned.problem):
-            for training, own in rows.folds:
-                outputs[own] = self._outputs(
-                    self._trained(training, n_points, self._tuned(training, _IN_A_FOLD))[1], own
-                )
+
+            def retuned(fold: Split) -> None:
+                trained = self._trained(fold[0], n_points, self._tuned(fold[0], _IN_A_FOLD))[1]
+                outputs[fold[1]] = self._outputs(trained, fold[1])
+
+            map_on_threads(retuned, rows.folds)
         else:
             rest = np.setdiff1d(held_out(rows), at)
             outputs[rest] = self._outputs(result, rest)

@@ -41,7 +41,7 @@ _MOST_ROWS_FOR_RANDOM_TREES = 4000
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
 _PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 120, 400
-_RATES = (0.04, 0.2)
+_RATES = (0.05, 0.2)
 _FURTHER = 1.3  # smaller steps go further before they overfit
 _NEARLY_AS_GOOD = 1.05
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
@@ -69,7 +69,7 @@ _RANDOM = _Style(
     "boosted trees with random cuts",
     {"num_leaves": MOST_LEAVES, "min_data_in_leaf": 2, "lambda_l2": 1.0, "extra_trees": True},
     1.0,
-    rows_per_leaf=40,
+    rows_per_leaf=60,
     smoothing=0.0,
 )
 _CORRECTING = _Style(
@@ -165,24 +165,22 @@ class _Variant:
     def trial(self, rate: float, rounds: int) -> Trial:
         check_time()
         rows, began = self._rows, time.perf_counter()
-        with share_of_time(_SHARE_TO_GROW):
-            grown = self._boosting.cross_validate(
-                rows.folds, self._shifts, rate, int(_FURTHER * rounds), True
-            )
-        per_fold = (time.perf_counter() - began) / len(grown)
-        outputs = bounded(np.concatenate([each.outputs for each in grown]), *rows.shared(bounds))
-        return outputs, lambda: self._finish(grown, rate, per_fold, outputs)
-
-    def _finish(self, grown: list[Grown], rate: float, seconds_per_fold: float, outputs: Floats) -> Learnt:
-        """Grow trees on all rows. Without time for that, those of the largest fold stand in."""
-        rows, final = self._rows, None
         seen = np.array([len(training) for training, _ in rows.folds]) / len(counted(rows))
-        rounds = int(grown[0].rounds / np.sqrt(seen.mean()))
-        if rows.seconds_left > _FINAL_FOLDS * seconds_per_fold * (
-            1 - self._boosting.rounds_ahead(rate) / rounds
-        ):
-            final = self._boosting.train(rate, rounds)
-        final = final or grown[seen.argmax()]
+        self._boosting.grow_ahead(rate, rounds)
+        with share_of_time(_SHARE_TO_GROW):
+            grown = self._boosting.cross_validate(rows.folds, self._shifts, rate, int(_FURTHER * rounds))
+        self._boosting.grow_ahead(rate, rounds := int(grown[0].rounds / np.sqrt(seen.mean())))
+        seconds = _FINAL_FOLDS * (time.perf_counter() - began) / len(grown) + 1e-9
+        outputs = bounded(np.concatenate([each.outputs for each in grown]), *rows.shared(bounds))
+
+        def finish() -> Learnt:
+            """Without time for trees on all rows, those of the largest fold stand in."""
+            final = self._boosting.train(rounds, rows.seconds_left / seconds)
+            return self._learnt(final or grown[seen.argmax()], outputs)
+
+        return outputs, finish
+
+    def _learnt(self, final: Grown, outputs: Floats) -> Learnt:
         forest = as_forest(final, (self._constant + final.shift) / self._unit * (self._start is None))
         base = self._start.member if self._start else None
         member = Member(features=(self._columns, forest), scale=self._unit, base=base, name=self._name)

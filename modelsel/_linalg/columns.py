@@ -4,13 +4,17 @@ SciPy is imported only for a sparse table, so that a prediction starts quickly.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, issparse
+from modelsel._runtime.threads import map_in_place_of_blas
 
 _BLOCK = 2**21  # numbers: 16 MB
+_WORK_OF_A_PART, _MOST_PARTS = 1.5e8, 4  # of a Gram matrix, for one thread
 _ROWS_PER_COLUMN = 16  # with fewer in a block, adding up the blocks' Gram matrices takes a share of the time
 
 
@@ -62,11 +66,18 @@ def entry_counts(table: Matrix) -> Ints:
 
 def weighted_gram(array: Floats, weights: Floats) -> Floats:
     """Compute array' diag(weights) array. Weights of one sign allow a symmetric product, which is half the work."""
-    gram, roots = np.zeros((array.shape[1],) * 2), np.sqrt(np.abs(weights))
-    has_negative, has_positive = (weights < 0).any(), (weights > 0).any()
-    for rows in cached_slices(len(array), array.shape[1], fewest=_ROWS_PER_COLUMN * array.shape[1] + 1):
-        scaled = array[rows].T * roots[rows]
-        gram += (scaled * np.sign(weights[rows]) if has_negative and has_positive else scaled) @ scaled.T
+    roots, has_negative, has_positive = np.sqrt(np.abs(weights)), (weights < 0).any(), (weights > 0).any()
+    slices = cached_slices(len(array), width := array.shape[1], fewest=_ROWS_PER_COLUMN * width + 1)
+
+    def of(own: list[slice]) -> Floats:
+        gram = np.zeros((width, width))
+        for rows in own:
+            scaled = array[rows].T * roots[rows]
+            gram += (scaled * np.sign(weights[rows]) if has_negative and has_positive else scaled) @ scaled.T
+        return gram
+
+    count = int(np.clip(array.size * width / _WORK_OF_A_PART, 1, _MOST_PARTS))
+    gram: Floats = reduce(iadd, map_in_place_of_blas(of, [slices[first::count] for first in range(count)]))
     return gram if has_positive else -gram
 
 

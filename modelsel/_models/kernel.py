@@ -26,6 +26,7 @@ from modelsel._models.inducing_points import inducing_points
 from modelsel._models.linear_pass import SumOfFeatures
 from modelsel._models.matern import matern, right_factor, with_log_scale_gradient
 from modelsel._runtime.deadline import check_time
+from modelsel._runtime.threads import map_in_place_of_blas
 
 # What is added to the diagonal of the inducing points' kernel. Saved weights rely on both.
 _JITTER = 1e-8
@@ -34,6 +35,7 @@ _JITTER_PER_SQUARE = 1e-13  # for the rounding of distances between points that 
 _ALIKE = attrs.cmp_using(eq=np.array_equal, require_same_type=False)
 _ARRAY_FIELD: dict[str, Any] = {"kw_only": True, "eq": _ALIKE, "hash": False, "repr": False}
 _CELLS_AT_ONCE = 90_000  # of the kernel, which then stays in the processor's cache
+_ROWS_AT_ONCE, _STRIP = 2048, 128
 _FEWEST_ROWS = 64  # in a block, for its products to be quick
 
 
@@ -132,10 +134,22 @@ class Kernel(SumOfFeatures):
 
     def design_matrix(self, X: Matrix) -> Floats:
         """The kernel with each inducing point, whitened so that a plain decay is the Gaussian process's prior."""
-        from scipy.linalg import blas
+        factor, whitening = self._points_factor, self._whitening
+        features = np.empty((len(X), len(whitening)))
 
-        kernel = matern(self._scaled(X), self._points_factor)
-        return np.asarray(blas.dtrmm(1.0, self._whitening, kernel.T, lower=1, overwrite_b=1).T)
+        def fill(rows: slice) -> None:
+            kernel = matern(self._scaled(X[rows]), factor)
+            # SciPy's triangular product would hold Python's lock, so the zeros are skipped in strips.
+            for start in range(0, len(whitening), _STRIP):
+                strip = slice(start, end := start + _STRIP)
+                np.matmul(kernel[:, :end], whitening[strip, :end].T, out=features[rows, strip])
+
+        list(
+            map_in_place_of_blas(
+                fill, [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(X), _ROWS_AT_ONCE)]
+            )
+        )
+        return features
 
     def design_gradient(self, X: Matrix, cotangent: Floats) -> Floats:
         from scipy.linalg import blas

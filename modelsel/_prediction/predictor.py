@@ -139,7 +139,7 @@ class Predictor:
         """Give each member's outputs, with the offset."""
         if (n_rows := values.shape[0]) > _ROWS_AT_ONCE:
             blocks = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, n_rows, _ROWS_AT_ONCE)]
-            run = map_on_threads if all(member.is_thread_safe for member in self.members) else map
+            run = map_on_threads if self.is_thread_safe else map
             parts = run(lambda block: self.outputs(values[block]), blocks)
             return [np.concatenate(each) for each in zip(*parts, strict=True)]
         if self.forecast is None or not (is_beyond := self.forecast.is_beyond(values)).any():
@@ -178,6 +178,10 @@ class Predictor:
         for member in self.members:
             is_read[self._columns_read(member, member.mask if mask is None else mask)] = True
         return self.design.reading(is_read)
+
+    @property
+    def is_thread_safe(self) -> bool:
+        return all(member.is_thread_safe for member in self.members)
 
     @property
     def is_blend(self) -> bool:

@@ -14,6 +14,7 @@ class Crew:
 
     def __init__(self, size: int) -> None:
         self.size, self._free, self._changed = size, size - 1, Condition()
+        self._n_waiting, self._is_over, self._spare = 0, False, list[Thread]()
 
     def run(
         self, calls: Sequence[Callable[[], _Answer]], joining: Callable[[], AbstractContextManager[None]]
@@ -36,7 +37,9 @@ class Crew:
 
         def join_in() -> None:
             with self._changed:
+                self._n_waiting += 1
                 self._changed.wait_for(lambda: self._free > 0 or not waiting)
+                self._n_waiting -= 1
                 self._free -= 1
             try:
                 with joining():
@@ -44,7 +47,8 @@ class Crew:
             finally:
                 self._add(1)
 
-        helpers = [Thread(target=join_in) for _ in range(min(self.size, len(calls)) - 1)]
+        # There are more threads than cores, since some will wait for others.
+        helpers = [Thread(target=join_in) for _ in range(min(2 * self.size, len(calls)) - 1)]
         for helper in helpers:
             helper.start()
         work()
@@ -54,6 +58,31 @@ class Crew:
         if errors:
             raise errors[min(errors)]
         return [answers[number] for number in range(len(calls))]
+
+    def in_spare_time(self, step: Callable[[], bool]) -> None:
+        """Call `step` whenever no other call wants a core, until it gives False or `close` is called."""
+
+        def work() -> None:
+            goes_on = True
+            while goes_on:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._is_over or (self._free > 0 and not self._n_waiting))
+                    if self._is_over:
+                        return
+                    self._free -= 1
+                try:
+                    goes_on = step()
+                finally:
+                    self._add(1)
+
+        self._spare.append(thread := Thread(target=work))
+        thread.start()
+
+    def close(self) -> None:
+        self._is_over = True
+        self._add(0)
+        for thread in self._spare:
+            thread.join()
 
     @contextmanager
     def lending(self) -> Iterator[None]:

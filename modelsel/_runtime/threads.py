@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from itertools import islice
@@ -100,7 +100,7 @@ def _on_one_core(work: Callable[..., _Answer], *arguments: Any) -> _Answer:
 @contextmanager
 def own_threads(count: int) -> Iterator[None]:
     """Give so many cores to `map_on_threads`, at any depth. BLAS gets one thread, so their number changes no digit."""
-    with _limited(count, Crew(count)), stopped_by_errors():
+    with closing(Crew(count)) as crew, _limited(count, crew), stopped_by_errors():
         yield
 
 
@@ -113,6 +113,12 @@ def lending_the_core() -> AbstractContextManager[None]:
     return crew.lending() if (crew := _crew.get()) else nullcontext()
 
 
+def in_spare_time(step: Callable[[], bool]) -> None:
+    """Let idle cores repeat a short step of some work that may be needed later, while it gives True."""
+    if (crew := _crew.get()) and crew.size > 1:
+        crew.in_spare_time(partial(copy_context().run, _on_one_core, step))
+
+
 def map_on_threads(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
     """Call `work` for each item on the free cores. Each call sees the caller's time limit."""
     if min(crew_size(), len(items)) <= 1:
@@ -122,12 +128,22 @@ def map_on_threads(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> 
         return crew.run([partial(copy_context().run, work, item) for item in items], one_core)
 
 
+def map_in_place_of_blas(work: Callable[[_Item], _Answer], items: Sequence[_Item]) -> Iterable[_Answer]:
+    """For parts of a large product. They go to our threads only within `own_threads`, where BLAS has none."""
+    return map_on_threads(work, items) if _crew.get() else map(work, items)
+
+
 def map_on_workers(
     work: Callable[..., _Answer], blocks: Iterable[tuple[Any, ...]], count: int
 ) -> Iterator[_Answer]:
     """Yield `work` of each block in order, from threads or from the workers that `joblib.parallel_config` names."""
     if count == 1:
         yield from (work(*block) for block in blocks)
+        return
+    if _crew.get():
+        remaining = iter(blocks)
+        while own := list(islice(remaining, _BLOCKS_PER_WORKER * crew_size())):
+            yield from map_on_threads(lambda block: work(*block), own)
         return
     from joblib import Parallel, delayed, effective_n_jobs
 
