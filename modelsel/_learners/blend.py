@@ -20,6 +20,7 @@ from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.linear import line_ceiling
 from modelsel._learners.out_of_fold import all_folds, enough
 from modelsel._learners.rows import TrainingRows, counted, held_out, shared_work, with_offset
+from modelsel._learners.straightness import is_plainly_linear
 from modelsel._learners.trials import Trials
 from modelsel._problem.loss_parameters import Predictions
 from modelsel._runtime.deadline import is_out_of_time, seconds_left, share_of_time
@@ -71,6 +72,18 @@ class _Round(NamedTuple):
         )
         return cls(rows, variants, shares)
 
+    def units(self) -> tuple[float, ...]:
+        """Give the factor on each output of a mixture of classifiers. The balancing shift then centres them again."""
+        rows, at, used = self.rows, held_out(self.rows), np.flatnonzero(self.shares)
+        if not rows.loss.is_categorical or len(used) == 1:
+            return ()
+        outputs = np.array([self.variants[index].outputs for index in used])
+        offset = with_offset(rows, np.zeros_like(outputs[0]), at)
+        factor = stacking.confidence(
+            rows.loss, outputs, offset, self.shares[used], rows.targets[at], rows.weights[at]
+        )
+        return (factor,) * rows.n_outputs
+
     def left_out(self) -> OutOfFold:
         at = held_out(self.rows)
         means = [self.rows.loss.mean(with_offset(self.rows, each.outputs, at)) for each in self.variants]
@@ -106,6 +119,8 @@ class _Blending:
             costs = self._trials.costs(rows, list(costs))
         if [entry.name for entry in costs] == [FALLBACK]:
             return self._fallback("no other candidate suits these rows" * (len(self._entries) > 1))
+        if not any(entry.is_named for entry in costs) and is_plainly_linear(rows):
+            return self._fallback("its residuals show nothing that the other candidates could learn")
         last = _Round.of(rows, self._trials.validate(rows, costs))
         if self._is_open and last.variants:
             last = settled(last, self._estimate, self._validate_again, ROUGH_CHANGE, 2)[0]
@@ -175,8 +190,11 @@ class _Blending:
             variants.remove(chosen[found.index(None)])
             return None
         loss, linear = self._estimate(last).loss if self._is_open else rows.loss, rows.shared(linear_model)
+        units = last.units()
         members = [
-            attrs.evolve(each, share=share * each.share) for _, share, part in parts for each in part.members
+            attrs.evolve(each, share=share * each.share, units=units)
+            for _, share, part in parts
+            for each in part.members
         ]
         words = ", ".join(f"{share:.0%} {part.members[0].name}" for _, share, part in parts)
         flat = sum(share for variant, share, _ in parts if variant.is_constant)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._learners.rows import TrainingRows, counted
@@ -15,7 +16,7 @@ from modelsel._search.result import Result
 from modelsel._search.search import Search
 from modelsel._search.strategy import SelectionStrategy, strategy
 
-_ROWS_PER_KAPPA, _MOST_ROWS_TO_RETUNE = 35, 800
+_ROWS_TO_RETUNE = (100, 800)  # between these, it takes fewer rows than kappa has entries
 MEMORY = 1.5e9  # for each problem of a blend
 
 
@@ -61,4 +62,4 @@ def evidence(rows: TrainingRows, **options: Any) -> SelectionStrategy:
 
 def is_worth_retuning(rows: TrainingRows, problem: Problem) -> bool:
     """Tell whether each fold should tune its own kappa. On few rows, one that was tuned on all flatters the folds."""
-    return len(counted(rows)) < min(_ROWS_PER_KAPPA * problem.n_kappa, _MOST_ROWS_TO_RETUNE)
+    return bool(len(counted(rows)) < np.clip(problem.n_kappa, *_ROWS_TO_RETUNE))

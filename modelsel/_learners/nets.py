@@ -29,7 +29,7 @@ _ROWS_PER_COMPONENT = 8
 _FEWEST_UNITS, _MOST_UNITS = 4, 8
 _STEP_WORK = 2e8  # rows x outputs x weights squared: the most that a training step should take
 _ROWS_TO_JUDGE_BY = 100
-_TRIED_SHARE, _CLEAR_GAIN = 0.15, 0.998  # of a blend with the best rivals, and of their error
+_TRIED_SHARE, _CLEAR_GAIN = 0.15, 0.995  # of a blend with the best rivals, and of their error
 _FINAL_NETS = 3
 _BAD_MINIMUM = 0.1  # a gap to the best net's log evidence, per row
 

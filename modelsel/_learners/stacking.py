@@ -9,17 +9,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
-from modelsel._prediction.predictor import losses_by_shares
+from modelsel._prediction.predictor import blended_losses, losses_by_shares
 
 _PRIOR, _PRIOR_OF_THE_SIMPLEST = 0.5, 1.0  # in rows
 _ROW = 2 / 3  # what a row left out counts for, since the fits that predict them share their training rows
 _LEAST_SHARE = 0.03  # smaller ones only cost time
 _LEAST_SHARE_OF_A_CONSTANT = 0.01  # it costs none
+_SPREAD_OF_CONFIDENCE = 0.2  # of its logarithm, before the rows are seen
 _STEP = 0.02  # of the differences that give the curvature
 
 
@@ -37,7 +38,7 @@ def shares(
         return np.asarray(np.eye(len(outputs))[errors.argmin()])
     # Unless the loss is a log probability, the noise level is the best candidate's.
     unit, n_simple = 1.0 if loss.is_categorical else 2 * errors.min(), 1 + has_constant
-    counts = _ROW * weights * weights.sum() / (weights @ weights) / unit
+    counts = _counts(weights) / unit
     prior = np.where(np.arange(len(outputs)) == has_constant, _PRIOR_OF_THE_SIMPLEST, _PRIOR)
     start = -np.minimum(errors - errors.min(), 3 * unit) / unit
 
@@ -51,6 +52,26 @@ def shares(
     least = np.where(np.arange(len(mix)) < has_constant, _LEAST_SHARE_OF_A_CONSTANT, _LEAST_SHARE)
     mix[mix < np.minimum(least, mix.max())] = 0
     return np.asarray(mix / mix.sum())
+
+
+def confidence(
+    loss: Loss, outputs: Floats, offset: Floats, mix: Floats, targets: Floats, weights: Floats
+) -> float:
+    """Give the most probable factor on all candidates' log odds. A mean of probabilities is too timid without it."""
+    centre, counts = np.average(np.tensordot(mix, outputs, axes=1), axis=0, weights=weights), _counts(weights)
+
+    def cost(log: float) -> float:
+        stretched = offset + centre + np.exp(log) * (outputs - centre)
+        return float(
+            counts @ blended_losses(loss, stretched, mix, targets) + (log / _SPREAD_OF_CONFIDENCE) ** 2 / 2
+        )
+
+    return float(np.exp(minimize_scalar(cost, bounds=(-1, 1)).x))
+
+
+def _counts(weights: Floats) -> Floats:
+    """Give what each row counts for. Uneven weights leave less evidence."""
+    return np.asarray(_ROW * weights * weights.sum() / (weights @ weights))
 
 
 def _posterior(misfit: Callable[[Floats], float], prior: Floats, start: Floats) -> _Posterior:

@@ -37,7 +37,10 @@ _BINS_OF_AN_EFFECT = 16  # finer ones would tell the folds apart, whose effects 
 _MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
 _COLUMNS_PER_TREE = 10  # at least, so that they can interact
 _FEW_ROWS = 1200
-_MOST_ROWS_FOR_RANDOM_TREES = 4000
+_MOST_ROWS_FOR_RANDOM_TREES, _LEAST_DISTANCE = (
+    4000,
+    4.0,
+)  # where boosting ends sooner, noise hides what they gain
 
 # A quick pilot finds how far boosting should go. The learning rate then gets there in the rounds that are affordable.
 _PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 120, 400
@@ -96,9 +99,12 @@ class TreeLearner(Flexible):
             return
         pilots = [each for each in side_by_side(partial(_pilot, rows), [_GREEDY, _CORRECTING], X) if each]
         effort = float(np.clip(1 / (_SPARE_TIME * hurry), 1, _MOST_EFFORT)) if hurry else 1.0
-        bar = _NEARLY_AS_GOOD * min(each.error for each in pilots)
+        bar = _NEARLY_AS_GOOD * pilots[0].error
         plans = [(each.variant, *_steps(rows, each.distance, effort)) for each in pilots if each.error <= bar]
-        if len(counted(rows)) < _MOST_ROWS_FOR_RANDOM_TREES:
+        if (
+            len(counted(rows)) * np.sqrt(rows.n_outputs) < _MOST_ROWS_FOR_RANDOM_TREES
+            and pilots[0].distance > _LEAST_DISTANCE
+        ):
             plans.append((_Variant(rows, _RANDOM), *plans[0][1:]))
         trials = side_by_side(lambda plan: in_time(partial(_Variant.trial, *plan)), plans, X)
         yield from filter(None, trials)
