@@ -47,6 +47,7 @@ nav:
       - guides/estimators.md
       - guides/comparing.md
       - guides/tables.md
+      - guides/text.md
       - guides/losses.md
       - guides/intervals.md
       - guides/forecasting.md

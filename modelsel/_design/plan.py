@@ -36,6 +36,8 @@ from modelsel._interfaces.model import Model
 from modelsel._interfaces.quoting import Quoting, discreet
 from modelsel._interfaces.regularizer import Regularizer
 
+KnownColumns = Mapping[str, Column]
+
 _FEW_CODES = 12
 _WIDEST_OFFSET = 50  # a factor of 1e21 between rows, which swamps the digits of any sum
 
@@ -56,7 +58,7 @@ class Sample(NamedTuple):
     targets: Floats
     loss: Loss
     gaps: Sequence[str] = ()
-    learnt: Mapping[str, Column] = {}
+    learnt: KnownColumns | None = None
 
 
 class Remarks(NamedTuple):
@@ -159,7 +161,7 @@ class Plan:
             names[position_of(name, names, "columns")]: as_kind(kind)
             for name, kind in (self.columns or {}).items()
         }
-        kinds |= {name: partial(_as_learnt, column) for name, column in sample.learnt.items()}
+        kinds |= {name: partial(_as_learnt, column) for name, column in (sample.learnt or {}).items()}
         offsets = [
             parse(f"{setting}({quoted(names[position_of(name, names, setting)])})")[0]
             for setting, name in (("exposure", self.exposure), ("offset", self.offset))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from modelsel._design.columns.plugged import Plugged
 from modelsel._design.terms.written import INTERCEPT
 from modelsel._inference.estimates import coefficients, variance_components
 from modelsel._inference.fitted import Fitted
@@ -77,9 +76,9 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
             )
     if (frequency := fitted.selection_frequency()) is not None:
         yield _chosen(pd.DataFrame({"kept": fitted.predictor.kept(), "frequency": frequency}), most)
-    for column, is_kept in zip(fitted.predictor.design.columns, fitted.predictor.kept(), strict=True):
-        if isinstance(column, Plugged) and column.telling and is_kept:
-            yield _telling(fitted, column, most, screen)
+    for position, column in enumerate(fitted.predictor.design.columns):
+        if column.telling and fitted.relevance[position]:
+            yield _telling(fitted, position, most, screen)
 
 
 def ratio_name(loss: Loss) -> str | None:
@@ -170,7 +169,8 @@ def _chosen(table: pd.DataFrame, most: int) -> TextTable:
     return TextTable("Chosen inputs", [["", "kept", "share of folds"], *rows], remarks)
 
 
-def _telling(fitted: Fitted, column: Plugged, most: int, screen: Screen) -> TextTable:
+def _telling(fitted: Fitted, position: int, most: int, screen: Screen) -> TextTable:
+    column = fitted.predictor.design.columns[position]
     if fitted.classes is None:
         names = (
             ["higher", "lower"]

@@ -18,7 +18,7 @@ from modelsel._learners.inputs import encoded
 from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.linear import line_ceiling
-from modelsel._learners.out_of_fold import all_folds, enough
+from modelsel._learners.out_of_fold import last_folds
 from modelsel._learners.rows import TrainingRows, counted, held_out, shared_work, with_offset
 from modelsel._learners.straightness import is_plainly_linear
 from modelsel._learners.trials import Trials
@@ -135,11 +135,8 @@ class _Blending:
         )
 
     def _on_folds(self, n_rows: float) -> TrainingRows:
-        """Take as many folds as validate on so many rows. In time order, the last folds are the latest."""
         given = self._given
-        rows = attrs.evolve(
-            given, loss=self._linear.results[0].loss, folds=enough(all_folds(given)[::-1], n_rows)[::-1]
-        )
+        rows = attrs.evolve(given, loss=self._linear.results[0].loss, folds=last_folds(given, n_rows))
         shared_work(rows).update({work: given.shared(work) for work in (encoded, linear_model)})
         return rows
 

@@ -31,6 +31,7 @@ _FIXED = {
     "verbose": -1,
     "deterministic": True,
     "feature_pre_filter": False,
+    "bin_construct_sample_cnt": 12_000,  # with all rows, finding the bins could take as long as the trees
 }
 
 

@@ -15,7 +15,7 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.inputs import Inputs, Summary, encoded
 from modelsel._learners.learnt import Learnt
-from modelsel._learners.out_of_fold import all_folds, covering_folds, enough, over_folds
+from modelsel._learners.out_of_fold import covering_folds, last_folds, over_folds
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
@@ -24,16 +24,16 @@ from modelsel._search.result import Result
 from modelsel._search.strategy import strategy
 
 ROUGH = 1e-3  # a tolerance for tuning whose details hardly matter
-_MANY_ROWS, _ROWS_TO_TUNE_ON = 2000, 4000
+_MANY_ROWS, ROWS_TO_TUNE_ON = 2000, 4000
 _CLEAR_GAIN = 1 - 1e-9  # more than rounding
 
 
 def linear_model(rows: TrainingRows) -> Learnt:
     is_rough = len(rows.y) > _MANY_ROWS and not rows.design.reads_sparse
     inputs = rows.shared(encoded)
-    if is_rough and len(counted(rows)) > _ROWS_TO_TUNE_ON and validation_of(rows) is None:
+    if is_rough and len(counted(rows)) > ROWS_TO_TUNE_ON and validation_of(rows) is None:
         with suppress(InputError):  # such as that there is only one group
-            rows = attrs.evolve(rows, validation=list(enough(all_folds(rows), _ROWS_TO_TUNE_ON)))
+            rows = attrs.evolve(rows, validation=list(last_folds(rows, ROWS_TO_TUNE_ON)))
     return Single(rows, inputs, Linear()).fit(strategy("auto", tol=ROUGH) if is_rough else "auto")[0]
 
 

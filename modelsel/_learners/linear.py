@@ -1,5 +1,6 @@
 """The candidate `linear`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,12 +11,13 @@ from modelsel._inference.intervals.calibration import OutOfFold
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._learners.candidate import Trial
-from modelsel._learners.effects import ROUGH, blend_effects, linear_model
+from modelsel._learners.effects import ROUGH, ROWS_TO_TUNE_ON, blend_effects, linear_model
 from modelsel._learners.inputs import encoded
 from modelsel._learners.jobs import Job, is_worth_retuning
 from modelsel._learners.learner import Learner, bounds
 from modelsel._learners.learnt import Learnt, with_members
-from modelsel._learners.rows import TrainingRows, held_out, sample_of, with_offset
+from modelsel._learners.out_of_fold import outputs_of
+from modelsel._learners.rows import TrainingRows, counted, held_out, sample_of, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
 from modelsel._prediction.predictor import bounded
@@ -37,7 +39,9 @@ class LinearLearner(Learner):
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
         learnt, single = self.fit(rows), Single(rows, rows.shared(encoded), Linear())
         is_subset = learnt.results[0].selection_frequency is not None
-        outputs = _left_out(single, learnt.validated.left_out if is_subset and learnt.validated else None)
+        # Each fold chose its own subset. And on many rows, the tuning flatters none.
+        is_fair = is_subset or len(counted(rows)) > ROWS_TO_TUNE_ON
+        outputs = _left_out(single, learnt.validated.left_out if is_fair and learnt.validated else None)
         notes = list(details_of(learnt.results[0]).remarks)  # how it was tuned is no news here
         notes += ["The linear model uses only a subset of the inputs."] * is_subset
         ceiling = rows.shared(line_ceiling)
@@ -59,13 +63,22 @@ def line_ceiling(rows: TrainingRows) -> float | None:
     return ceiling + _ROOM * is_borne_out
 
 
-def _left_out(single: Single, nested: OutOfFold | None) -> Floats:
+def _left_out(single: Single, known: OutOfFold | None) -> Floats:
     """Predict the validation rows. The other candidates need these outputs as a yardstick, however late it is."""
     rows, at = single.rows, held_out(single.rows)
-    if nested and np.isin(at, nested.rows).all():  # each of its folds chose its own subset
+    if known and np.isin(at, known.rows).all():
         outputs = np.zeros_like(rows.targets)
-        outputs[nested.rows] = capabilities.link(rows.loss, nested.means)
+        outputs[known.rows] = capabilities.link(rows.loss, known.means)
         return with_offset(rows, outputs[at], at, -1)
+    if len(counted(rows)) > ROWS_TO_TUNE_ON and math.isfinite(
+        rows.seconds_left
+    ):  # one step leaves a fold out
+        (result,) = rows.shared(linear_model).results
+        problem = single._replace(rows=attrs.evolve(rows, validation=list(rows.folds))).problem()[0]
+        own, found = outputs_of(problem.evaluate(result.kappa, result.mask, result.weights, max_steps=1))
+        outputs = np.zeros_like(rows.targets)
+        outputs[own] = with_offset(rows, found, own, -1)
+        return np.asarray(outputs[at])
     if not rows.design.is_sparse and is_worth_retuning(rows, problem := single.problem()[0]):
         with suppress(BudgetSpent):
             outputs = _retuned(single, Job(problem, _rough()))

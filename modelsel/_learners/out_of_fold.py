@@ -71,6 +71,11 @@ def enough(folds: Sequence[Split], n_rows: float) -> Sequence[Split]:
     return folds[: 1 + int(np.searchsorted(np.cumsum([len(rows) for _, rows in folds]), n_rows))]
 
 
+def last_folds(rows: TrainingRows, n_rows: float) -> Sequence[Split]:
+    """Take as many of the last folds as validate on so many rows. In time order, they are the latest."""
+    return enough(all_folds(rows)[::-1], n_rows)[::-1]
+
+
 def covering_folds(rows: TrainingRows) -> list[Split]:
     """Give all folds, and more among the rows that none of them validates, such as the earliest ones."""
     pairs, every = all_folds(rows), counted(rows)

@@ -15,7 +15,8 @@ from modelsel._models.matern import matern, right_factor
 
 _FEWEST_CLASSES, _FEWEST_CELLS = 8, 25_000  # rows times classes: with fewer, the learners are soon tried
 _MOST_ROWS, _MOST_COLUMNS, _MOST_PAIRED, _BUMPS = 5000, 100, 24, 200
-_CLEAR = 2.5  # standard errors
+_FEWEST_MISSES = 300  # a line that is nearly always right leaves too few rows to show what it lacks
+_CLEAR = 2.0  # standard errors. It is low, since the linear fit makes the rows' residuals a little unlike
 
 
 def is_plainly_linear(rows: TrainingRows) -> bool:
@@ -27,7 +28,9 @@ def is_plainly_linear(rows: TrainingRows) -> bool:
     some = np.random.default_rng([rows.seed, 19]).permutation(len(at))[:_MOST_ROWS]
     at, X = at[some], rows.shared(dense).X[at[some]]
     residuals = (rows.targets[at] - validated.left_out.means[first[some]]) * rows.weights[at, None]
-    if X.shape[1] > _MOST_COLUMNS:  # the features would be too many to show anything
+    if X.shape[1] > _MOST_COLUMNS or np.square(residuals).sum() < _FEWEST_MISSES * np.mean(
+        rows.weights[at] ** 2
+    ):
         return False
     line = np.linalg.qr(np.column_stack([X, np.ones(len(X))]))[0]
     return all(

@@ -12,7 +12,6 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._design.columns.date import Date
 from modelsel._design.encoding import has_many_levels
 from modelsel._design.extended import Derived, Extended, keys_of
 from modelsel._interfaces import capabilities
@@ -97,11 +96,11 @@ class _Screen:
         return chosen
 
     def _singles(self) -> Iterator[_Option]:
+        for date in (each for each in self._rows.design.calendars if "yearly" in each.harmonics):
+            yield _Option(f"the day of the year of {date.name}", (date.position,), by_day=True)
         for at, column in enumerate(self._used):
             if column.name in self._rows.design.summaries:
                 continue
-            if isinstance(column, Date) and "yearly" in column.harmonics:
-                yield _Option(f"the day of the year of {column.name}", (at,), by_day=True)
             if not column.n_levels and MOST_PLAIN_LEVELS < self._counts[at] <= len(self._at) / 2:
                 yield _Option(f"each value of {column.name}", (at,))
 
@@ -127,27 +126,27 @@ class _Screen:
         parts = list(self._parts())
         effects = [np.zeros_like(residuals) for _ in parts]
         for _ in range(_SWEEPS):
-            for effect, (_, codes, within) in zip(effects, parts, strict=True):
+            for effect, (codes, within) in zip(effects, parts, strict=True):
                 residuals = residuals + effect
                 effect[:] = self._means(codes, residuals, _ROWS_OF_A_PRIOR)
                 if within is not None:
                     effect += within * self._means(codes, within * residuals, _ROWS_OF_A_PRIOR)
                 residuals = residuals - effect
         sizes = [float(weights @ np.square(effect).sum(axis=1)) for effect in effects]
-        return residuals, np.bincount([owner for owner, *_ in parts], sizes).tolist()
+        return residuals, sizes
 
-    def _parts(self) -> Iterator[tuple[int, Ints, Floats | None]]:
-        """Give each input's levels, or its bins and each row's standardized place within its bin."""
-        for at, (column, cells) in enumerate(zip(self._used, self._values.T, strict=True)):
-            if column.n_levels or self._counts[at] <= MOST_PLAIN_LEVELS:
-                yield at, _codes(cells), None
+    def _parts(self) -> Iterator[tuple[Ints, Floats | None]]:
+        """Give each input's levels, or its bins and each row's standardized place within its bin. Cycles come last."""
+        columns = np.hstack([self._values, encoding_of(self._rows).phases(self._values)])
+        for at, cells in enumerate(columns.T):
+            codes = _codes(cells)
+            if codes.max() <= MOST_PLAIN_LEVELS or (at < len(self._used) and self._used[at].n_levels):
+                yield codes, None
                 continue
-            phases = [cycle.phases(cells) for cycle in column.cycles] if isinstance(column, Date) else []
-            for each in (cells, *phases):
-                ranks = pd.Series(each).rank(pct=True).fillna(-1).to_numpy()
-                codes = _codes(np.ceil(ranks * min(_BINS, self._counts[at] // 3)))
-                within = ranks[:, None] - self._means(codes, ranks[:, None], 1e-9)
-                yield at, codes, within / np.sqrt(self._means(codes, np.square(within), 1e-9) + 1e-12)
+            ranks = pd.Series(cells).rank(pct=True).fillna(-1).to_numpy()[:, None]
+            codes = _codes(np.ceil(ranks[:, 0] * min(_BINS, codes.max() // 3)))
+            within = ranks - self._means(codes, ranks, 1e-9)
+            yield codes, within / np.sqrt(self._means(codes, np.square(within), 1e-9) + 1e-12)
 
     def _means(self, codes: Ints, residuals: Floats, prior: float) -> Floats:
         sums = np.column_stack([np.bincount(codes, self._weights * each) for each in residuals.T])

@@ -19,7 +19,7 @@ from modelsel._learners.inputs import MOST_PLAIN_LEVELS, encoding_of
 from modelsel._learners.learner import Flexible, bounds, error_of, finished
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import constant_problem, enough
-from modelsel._learners.rows import TrainingRows, counted
+from modelsel._learners.rows import TrainingRows, counted, shared_work
 from modelsel._learners.tree_export import as_forest
 from modelsel._prediction.features import TreeColumns
 from modelsel._prediction.forest import MOST_LEAVES
@@ -52,6 +52,7 @@ _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
 # Under a time limit.
 _LEAST_SHARE_OF_WORK = 0.02
 _TOO_HURRIED_FOR_A_PILOT, _HURRIED_RATE = 1.5, 0.08
+_TOO_HURRIED_FOR_EFFECTS = 5.0  # they take a linear fit for every fold
 _SPARE_TIME, _MOST_EFFORT = 4.0, 4.0  # with so many times the time that they need, they take smaller steps
 _SHARE_TO_GROW = 0.8  # predicting and exporting the trees take the rest
 _FINAL_FOLDS = 2.0  # the time of the final trees and their export, in that of a fold
@@ -93,10 +94,10 @@ class TreeLearner(Flexible):
         return float(np.clip(rows.seconds_left / 2, _LEAST_SHARE_OF_WORK * full, full))
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
-        X, hurry = rows.shared(_columns).X, _seconds(rows) / max(rows.seconds_left, 1e-3)
-        if hurry >= _TOO_HURRIED_FOR_A_PILOT:  # longer steps make up for fewer rounds
+        if (hurry := _hurry(rows)) >= _TOO_HURRIED_FOR_A_PILOT:  # longer steps make up for fewer rounds
             yield _Variant(rows, _GREEDY).trial(min(_HURRIED_RATE * hurry**0.5, _PILOT_RATE), _rounds(rows))
             return
+        X = rows.shared(_columns).X
         pilots = [each for each in side_by_side(partial(_pilot, rows), [_GREEDY, _CORRECTING], X) if each]
         effort = float(np.clip(1 / (_SPARE_TIME * hurry), 1, _MOST_EFFORT)) if hurry else 1.0
         bar = _NEARLY_AS_GOOD * pilots[0].error
@@ -199,6 +200,10 @@ def _seconds(rows: TrainingRows) -> float:
     return 0.1 + (len(rows.folds) + 2) * rows.n_outputs * _rounds(rows) * (4e-4 + 1.5e-8 * cells)
 
 
+def _hurry(rows: TrainingRows) -> float:
+    return _seconds(rows) / max(rows.seconds_left, 1e-3)
+
+
 def _rounds(rows: TrainingRows) -> int:
     return int(
         np.clip(len(counted(rows)) / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS) / np.sqrt(rows.n_outputs)
@@ -227,7 +232,8 @@ def _columns(rows: TrainingRows) -> _Columns:
     is_read = (levels <= _MOST_LEVELS) & np.array([each.name in encoding.positions for each in encoding.used])
     X[:, np.flatnonzero(~is_read)] = 0
     most = np.clip(len(counted(rows)) / _FEW_ROWS_PER_LEVEL, MOST_PLAIN_LEVELS, _MANY_LEVELS)
-    if (levels > most).any() and (every := rows.shared(dense).effects):
+    has_time = _hurry(rows) < _TOO_HURRIED_FOR_EFFECTS or dense in shared_work(rows)
+    if (levels > most).any() and has_time and (every := rows.shared(dense).effects):
         is_large = np.isin(every.sources, [block.start for block in compress(encoding.blocks, levels > most)])
         X, effects = np.hstack([X, rows.shared(dense).X[:, is_large]]), every.only(is_large)
     categories = np.flatnonzero((levels > 2) & is_read).tolist()

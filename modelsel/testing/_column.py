@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from modelsel._design.columns.plugged import InTraining, Plugged
+from modelsel._design.columns.plugged import Plugged
 from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._saving.plain import read_plain, write_plain
 
@@ -19,9 +19,7 @@ class Example(NamedTuple):
     cells: pd.Series
 
     def learn(self) -> Plugged:
-        return InTraining.learn(
-            self.kind, self.cells.copy(), np.ones(len(self.cells)), centred=True
-        ).settled()
+        return Plugged.learn(self.kind, self.cells.copy(), np.ones(len(self.cells)), centred=True).settled()
 
     def expect(self, expected: pd.DataFrame, column: Plugged, cells: pd.Series, case: str) -> None:
         name = type(self.kind).__name__

@@ -23,7 +23,7 @@ CODES = [f"B{number}" for number in range(90)]
         (
             "remark",
             [f"the parcel came {each % 60} days late" for each in range(90)],
-            "remark. To use .*Tfidf",
+            "their words did not help: remark",
         ),
     ],
 )

@@ -96,18 +96,32 @@ def policies(X):
     return pd.concat([X, orders(X)], axis=1).assign(years=1 + number % 4 / 2, size=number % 3, sex=number % 2)
 
 
+def remarks(X):
+    """Short texts that follow `a`, in two scripts, and a number that names a unit."""
+    moods = np.array(["very poor service", "service was slow", "ちょうど良い", "Great, thanks!"])
+    number = np.arange(len(X))
+    texts = moods[np.digitize(X["a"], [-0.5, 0, 0.5])] + pd.Series(number % 71).map(" at till w{}x".format)
+    return pd.DataFrame({"remark": texts.where(number != 2), "unit": number % 20, "b": X["b"]})
+
+
 def inputs(kind, X):
     if kind.startswith("terms") or kind == "exposure":
         return policies(X)
     if kind == "blend-bases":
         return X[["a", "b"]]
-    tables = {"blend-wide": spectra, "blend-orders": orders, "trees-orders": orders, "words": words}
+    tables = {
+        "blend-wide": spectra,
+        "blend-orders": orders,
+        "trees-orders": orders,
+        "words": words,
+        "text": remarks,
+    }
     return tables.get(kind, pd.DataFrame)(X)
 
 
 def fitted(kind):
     """The kinds "plugin" and "exposure" can be saved only once `PLUGIN` is registered."""
-    n_rows = 220 if kind.endswith("orders") or kind.startswith("terms") else 60
+    n_rows = 220 if kind.endswith(("orders", "text")) or kind.startswith("terms") else 60
     X, y = rows(4000 if kind == "blend-bases" else n_rows, 0)
     noisy = y + 5 * X["noise"].to_numpy()  # boosting then stops early, which keeps the file small
     short, linear = ms.strategy("conjugate-gradient", max_steps=3), ms.Linear()
@@ -148,6 +162,10 @@ def fitted(kind):
             ),
             np.exp(y + 1).round(),
         ),
+        "text": (
+            ms.AdaptiveRegressor(candidates=["linear", "additive"]),
+            y + np.cos(np.arange(len(y)) % 20 * 29) * 2,
+        ),
         "kernel": (ms.AdaptiveRegressor(ms.Kernel(12)), y),
         "plugin": (ms.AdaptiveRegressor(candidates=[Bumps(8)]), y),
         "terms": (
@@ -181,7 +199,7 @@ def fitted(kind):
 
 KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "blend-classes", "blend-wide"]
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
-KINDS += ["terms-mixed", "terms-shares", "many-targets"]
+KINDS += ["terms-mixed", "terms-shares", "many-targets", "text"]
 KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure", "blend-amounts", "blend-targets"]
 
 

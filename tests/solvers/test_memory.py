@@ -151,18 +151,21 @@ def test_folds_take_a_core_each_and_give_the_same_digits(monkeypatch, rng):
     class Watched(ms.Linear):
         def hessian(self, *arguments):
             blas = max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
-            seen.add((threading.current_thread() is threading.main_thread(), blas))
+            if (key := (threading.get_ident(), blas)) not in seen:
+                seen.add(key)
+                together.wait(10)  # it raises unless the folds run at the same time
             return super().hessian(*arguments)
 
     X, y, gradients = rng.normal(size=(50, 4)), rng.random(50) < 0.5, []
     for cores in (1, 2):
         seen.clear()
+        together = threading.Barrier(cores)
         with threadpool_limits(cores):
             gradients.append(
                 ms.Problem(X, y, Watched(), loss="logistic", validation=2).evaluate(0.1).gradient
             )
         assert {blas for _, blas in seen} == {1}
-    assert {on_main for on_main, _ in seen} == {False}
+        assert len(seen) == cores
     assert_array_equal(*gradients)
 
 

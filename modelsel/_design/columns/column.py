@@ -52,10 +52,19 @@ class Sweep(NamedTuple):
     headings: Mapping[int, str] = {}
 
 
+@attrs.frozen
+class Telling:
+    """The entries that raise one output most, and those that lower it most."""
+
+    raising: tuple[str, ...]
+    lowering: tuple[str, ...]
+
+
 class Column(Saved, ABC):
     """What is remembered of a column of the training table."""
 
     name: str
+    telling: tuple[Telling, ...] = ()  # for each output, the entries of its blocks that matter most
 
     @property
     @abstractmethod

@@ -16,7 +16,7 @@ from modelsel._design.columns.column import Column, LeftOut
 from modelsel._design.columns.date import Date
 from modelsel._design.columns.moments import DATE, TIME
 from modelsel._design.columns.number import Duration, Number, facts_of, numbers
-from modelsel._design.columns.plugged import InTraining
+from modelsel._design.columns.plugged import Plugged
 from modelsel._files.spelling.codes import are_measured, proof_of_codes
 from modelsel._files.spelling.dates import is_date
 from modelsel._files.spelling.days import period_in_iso
@@ -66,7 +66,7 @@ def as_kind(given: object) -> Learn:
     known = [*BUILT_IN, *(offer.name for offer in registry.offers("column"))]
     if isinstance(given, str) and given not in known and not registry.failures():
         raise InputError(f"There is no kind of column {given!r}. {suggestion(given, known)}")
-    return partial(InTraining.learn, as_part(given, ColumnKind))
+    return partial(Plugged.learn, as_part(given, ColumnKind))
 
 
 def learn_columns(

@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from modelsel._design.columns.blocks import Blocks, Sums, Telling, components_of
 from modelsel._design.columns.category import Category
-from modelsel._design.columns.column import Column, Input, Note
+from modelsel._design.columns.column import Column, Input, Note, Telling
 from modelsel._design.columns.number import Number
+from modelsel._design.columns.sums import Blocks, Sums, components_of
 from modelsel._interfaces.arrays import Floats, issparse
 from modelsel._interfaces.column_kind import ColumnKind
 from modelsel._interfaces.errors import InputError, PluginError, listed
@@ -25,7 +25,6 @@ class Plugged(Column):
     Attributes:
         sums: Those of the numbers that sum up its blocks.
         levels: The same cells as a category, if they are read in both ways.
-        telling: The entries of its blocks that matter most.
     """
 
     name: str
@@ -37,6 +36,19 @@ class Plugged(Column):
     telling: tuple[Telling, ...] = ()
 
     saved_as = "plugin"
+
+    @staticmethod
+    def learn(plugin: ColumnKind, cells: pd.Series, weights: Floats, centred: bool) -> "InTraining":
+        with _naming(cells.name):
+            learnt = plugin.learn(cells[weights > 0], weights[weights > 0])
+        parts, blocks = _encoded(plugin, learnt, cells)
+        column = InTraining(
+            cells.name, plugin, learnt, (), known={}, blocks=blocks, centred=centred
+        ).with_parts(parts, weights)
+        if not blocks:
+            return column
+        sums = components_of(cells.name, blocks, weights)
+        return column.with_parts(sums.of(blocks), weights, sums)
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -83,19 +95,6 @@ class InTraining(Plugged):
     blocks: Blocks
     centred: bool
     otherwise: Column | None = None
-
-    @classmethod
-    def learn(cls, plugin: ColumnKind, cells: pd.Series, weights: Floats, centred: bool) -> "InTraining":
-        with _naming(cells.name):
-            learnt = plugin.learn(cells[weights > 0], weights[weights > 0])
-        parts, blocks = _encoded(plugin, learnt, cells)
-        column = cls(cells.name, plugin, learnt, (), known={}, blocks=blocks, centred=centred).with_parts(
-            parts, weights
-        )
-        if not blocks:
-            return column
-        sums = components_of(cells.name, blocks, weights)
-        return column.with_parts(sums.of(blocks), weights, sums)
 
     def with_parts(self, parts: dict[str, Floats], weights: Floats, *sums: Sums) -> "InTraining":
         numbers = (

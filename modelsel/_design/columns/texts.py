@@ -8,7 +8,7 @@ import pandas as pd
 
 from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Column, LeftOut
-from modelsel._design.columns.plugged import InTraining
+from modelsel._design.columns.plugged import Plugged
 from modelsel._files.spelling.dates import is_date
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.column_kind import ColumnKind
@@ -33,7 +33,7 @@ def by_words(guessed: Column, cells: pd.Series, weights: Floats, centred: bool, 
         return guessed
     texts = [str(each) for each in counts.index[:: 1 + len(counts) // _MOST_SAMPLED]]
     n_words = np.mean([len(_WORD.findall(text)) for text in texts])
-    is_free = n_words >= _WORDS_IN_FREE_TEXT and counts.median() == 1
+    is_free = n_words >= _WORDS_IN_FREE_TEXT and (counts.median() == 1 or isinstance(guessed, LeftOut))
     has_levels = isinstance(guessed, Category) and not is_free
     if n_words < _WORDS_IN_A_NAME or all(map(is_date, texts[:_FEWEST_TEXTS])):
         return guessed
@@ -41,6 +41,6 @@ def by_words(guessed: Column, cells: pd.Series, weights: Floats, centred: bool, 
         return guessed
     if not any(offer.name == "text" for offer in registry.offers("column")):
         return LeftOut(cells.name, "text") if is_free else guessed
-    column = InTraining.learn(as_part("text", ColumnKind), cells, weights, centred)
+    column = Plugged.learn(as_part("text", ColumnKind), cells, weights, centred)
     otherwise = LeftOut(cells.name, "uninformative") if is_free else guessed
     return attrs.evolve(column, levels=guessed if has_levels else None, otherwise=otherwise)  # type: ignore[arg-type]

@@ -1,6 +1,6 @@
 """From the arguments of `fit` to the rows that learners get."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -13,10 +13,9 @@ from modelsel._data.copies import originals
 from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
 from modelsel._data.splits import Splits, Validation, is_foreign, make_splits, warn_of_split_groups
 from modelsel._design import frames
-from modelsel._design.columns.column import Column
 from modelsel._design.design import Design
 from modelsel._design.encoding import MOST_DENSE_LEVELS
-from modelsel._design.plan import Plan, Remarks, Sample
+from modelsel._design.plan import KnownColumns, Plan, Remarks, Sample
 from modelsel._estimators.intake.kin import n_levels, with_kin
 from modelsel._estimators.intake.suspicions import suspicions
 from modelsel._estimators.intake.targets import (
@@ -112,7 +111,7 @@ class Checked:
         )
 
     def design(
-        self, settings: Settings, gaps: Sequence[str] = (), learnt: Mapping[str, Column] = {}
+        self, settings: Settings, gaps: Sequence[str] = (), learnt: KnownColumns | None = None
     ) -> tuple[Design, Remarks]:
         """Its columns may still hold the training rows. `settled` gives it without them."""
         targets = self.loss.targets(self.y)

@@ -56,14 +56,6 @@ class Sums:
         return np.split(factors, self.widths.cumsum()[:-1])
 
 
-@attrs.frozen
-class Telling:
-    """The entries that raise one output most, and those that lower it most."""
-
-    raising: tuple[str, ...]
-    lowering: tuple[str, ...]
-
-
 def side_by_side(blocks: list[Matrix]) -> Matrix:
     from scipy.sparse import hstack
 
