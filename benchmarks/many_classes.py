@@ -60,7 +60,8 @@ def main():
         compare(kind, 30, ms.Linear())
     compare("clusters", 200, ms.Linear())
     print(f"peak so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
-    compare("strong signal", 30, None)
+    for kind in KINDS:
+        compare(kind, 30, None)
 
 
 if __name__ == "__main__":

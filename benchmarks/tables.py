@@ -1,9 +1,12 @@
-"""The default estimators against CatBoost with its defaults, on your own tables and on one core.
+"""The default estimators against CatBoost with its defaults or AutoGluon, on your own tables and on one core.
 
 Each table is FILE:TARGET:TASK, where the task is regression, counts or classification. A further :COLUMN names dates.
+A folder that public_tables.py wrote stands for all of its tables. AutoGluon needs the package autogluon.tabular.
 """
 
 import argparse
+import json
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -42,6 +45,36 @@ def theirs(task, X):
     return catboost.CatBoostRegressor(loss_function="Poisson" if task == "counts" else None, **options), X
 
 
+class AutoGluon:
+    """Two LightGBMs, CatBoost, two forests and a net, each bagged over five folds, and their weighted mean."""
+
+    def __init__(self, task):
+        self.has_classes, self.has_negatives = task == "classification", task == "regression"
+
+    def fit(self, X, y):
+        from autogluon.tabular import TabularPredictor
+
+        long = {"num_boost_round": 3000}
+        models = {
+            "GBM": [long, long | {"extra_trees": True}],
+            "CAT": {"iterations": 1500, "learning_rate": 0.08},
+        }
+        models |= {"RF": {}, "XT": {}, "NN_TORCH": {"num_epochs": 60}}
+        kind, measure = (None, "log_loss") if self.has_classes else ("regression", "mse")
+        self.folder, self.classes_ = tempfile.TemporaryDirectory(), np.unique(y)
+        self.predictor = TabularPredictor(y.name, kind, measure, path=self.folder.name, verbosity=0)
+        in_turn = {"fold_fitting_strategy": "sequential_local"}
+        self.predictor.fit(
+            X.join(y), hyperparameters=models, num_bag_folds=5, num_cpus=1, ag_args_ensemble=in_turn
+        )
+
+    def predict(self, X):
+        return self.predictor.predict(X).clip(None if self.has_negatives else 1e-6)
+
+    def predict_proba(self, X):
+        return self.predictor.predict_proba(X)[self.classes_]
+
+
 def test_error(task, estimator, X, y):
     if task == "classification":
         return metrics.log_loss(y, estimator.predict_proba(X), labels=estimator.classes_)
@@ -49,7 +82,18 @@ def test_error(task, estimator, X, y):
     return error(y, estimator.predict(X))
 
 
-def measure(table, n_splits, candidates):
+def listed(given, n_splits):
+    """Give each table with its number of splits. A folder's index has its own."""
+    if not Path(given).is_dir():
+        return [(given, n_splits)]
+    index = json.loads((Path(given) / "index.json").read_text())
+    return [
+        (":".join([f"{given}/{name}.csv", each["target"], each["task"], *each["dates"]]), each["splits"])
+        for name, each in index.items()
+    ]
+
+
+def measure(table, n_splits, candidates, peer):
     """Means over splits that keep 30% of the rows for testing."""
     path, target, task, *dates = table.split(":")
     X = pd.read_csv(path, parse_dates=dates)
@@ -58,7 +102,8 @@ def measure(table, n_splits, candidates):
         classes = y if task == "classification" else None
         training, test = train_test_split(X.index, test_size=0.3, random_state=seed, stratify=classes)
         rows.append({})
-        for label, (estimator, read) in (("our", ours(task, X, candidates)), ("CatBoost", theirs(task, X))):
+        other = theirs(task, X) if peer == "CatBoost" else (AutoGluon(task), X)
+        for label, (estimator, read) in (("our", ours(task, X, candidates)), ("their", other)):
             began = time.perf_counter()
             estimator.fit(read.loc[training], y[training])
             rows[-1][f"{label} seconds"] = time.perf_counter() - began
@@ -71,10 +116,15 @@ if __name__ == "__main__":
     parser.add_argument("tables", nargs="*", default=[CONCRETE])
     parser.add_argument("--splits", type=int, default=1)
     parser.add_argument("--candidates", type=lambda names: names.split(","), help="by default all")
+    parser.add_argument("--peer", choices=["CatBoost", "AutoGluon"], default="CatBoost")
     given = parser.parse_args()
+    tables = [each for table in given.tables for each in listed(table, given.splits)]
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        found = pd.DataFrame([measure(table, given.splits, given.candidates) for table in given.tables])
-    ratios = found["our error"] / found["CatBoost error"]
-    print(found.assign(ratio=ratios).to_string(float_format="{:.5g}".format))
-    print(f"error: {np.exp(np.log(ratios).mean()):.3f} of CatBoost's, and at worst {ratios.max():.3f}")
-    print(f"time: {found['our seconds'].sum() / found['CatBoost seconds'].sum():.2f} of CatBoost's")
+        ms.AdaptiveRegressor().fit(np.eye(30, 2), np.arange(30))  # imports are not timed
+        found = pd.DataFrame([measure(*each, given.candidates, given.peer) for each in tables])
+    ratios = pd.DataFrame(
+        {name: found[f"our {name}"] / found[f"their {name}"] for name in ("error", "seconds")}
+    )
+    print(found.join(ratios).to_string(float_format="{:.5g}".format))
+    for name, each in ratios.items():
+        print(f"{name}: {np.exp(np.log(each).mean()):.3f} of {given.peer}'s, and at worst {each.max():.3f}")

@@ -1,6 +1,7 @@
 """Tables, and the two ways in: the command line and the estimators. Several folders test through each."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,12 @@ quiet = {"deadline": None, "database": None, "suppress_health_check": [HealthChe
 settings.register_profile("quick", max_examples=20, derandomize=True, **quiet)
 settings.register_profile("thorough", max_examples=500, **quiet)
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """The workers, which start after this, fill the cores already."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
 
 
 @pytest.fixture(autouse=True)

@@ -41,7 +41,10 @@ def naive_forecasts(reader: Fitted, loss: Loss, training: Rows, test: Rows) -> I
         {"time": times[:count], "weight": training.weights, "total": training.weights * rates}
     )
     # Rows with the same levels are taken for one series, such as a shop's.
-    levels = values[:, [at for at, each in enumerate(design.inputs) if each.n_levels]]
+    levels = values[
+        :,
+        [at for at, each in enumerate(design.inputs) if each.n_levels and each.name not in design.summaries],
+    ]
     series = np.unique(np.nan_to_num(levels, nan=-1), axis=0, return_inverse=True)[1].ravel()
     for name, moments in repeated:
         pooled = _nearest(past.assign(series=0), moments, 0)

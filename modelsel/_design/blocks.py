@@ -27,28 +27,46 @@ class Part(NamedTuple):
         """A column whose kind was only guessed is then not read so at all."""
         return self.column.otherwise or self.column
 
-    def with_effect(self, X: Matrix, weights: Floats, effects: Floats, row_weights: Floats) -> Column:
-        """`X` and `weights` are those of its span. `effects` are what the training rows are to have."""
+    def with_effect(
+        self, X: Matrix, weights: Floats, effects: Floats, residuals: Floats, row_weights: Floats
+    ) -> Column:
+        """`X` and `weights` are those of its span. `effects` are what the training rows are to have.
+
+        `residuals` are what the other inputs leave unexplained.
+        """
         column, n_outputs, used = self.column, weights.shape[1], np.flatnonzero(weights.any(axis=1))
         numbers = [f" {number + 1}" for number in range(n_outputs)] if n_outputs > 1 else [""]
         names = [f"{column.name}[effect{each}]" for each in numbers]
         sums = Sums.rounded(names, column.blocks, used, weights[used])
-        column = attrs.evolve(column, telling=self._telling(X[np.flatnonzero(row_weights)], weights))
+        counted = np.flatnonzero(row_weights)
+        column = attrs.evolve(column, telling=self._telling(X[counted], weights, residuals[counted]))
         return column.with_parts(dict(zip(names, effects.T, strict=True)), row_weights, sums)
 
-    def _telling(self, X: Matrix, weights: Floats) -> tuple[Telling, ...]:
-        """Rank the entries that have a label, and enough rows, by how much they move each output over all rows."""
+    def _telling(self, X: Matrix, weights: Floats, residuals: Floats) -> tuple[Telling, ...]:
+        """Rank the entries that have a label and enough rows by how clearly their rows' residuals go their way."""
         given, blocks = self.column.plugin.labels(self.column.learnt), self.column.blocks
         labels = np.array(
             [each for name in blocks for each in given.get(name, [""] * blocks[name].shape[1])], object
         )
-        squares, counts = (np.bincount(X.indices, each, len(weights)) for each in (X.data**2, None))
-        sizes = weights * (np.sqrt(squares) * (counts >= FEWEST_ROWS) * (labels != ""))[:, None]
+        has, residuals = (X != 0).astype(np.float64), residuals - residuals.mean(axis=0)
+        counts = has.sum(axis=0)
+        is_shown = (counts >= FEWEST_ROWS) & (labels != "")
+        errors = np.outer(np.sqrt(counts * (1 - counts / len(residuals))), residuals.std(axis=0))
+        scores = has.T @ residuals / (errors + 1e-6 * errors.max() + 1e-100)
+        by_chance = np.sqrt(
+            2 * np.log(2 + is_shown.sum())
+        )  # about the largest score of entries that tell nothing
+        scores *= is_shown[:, None] & (np.abs(scores) > by_chance) & (scores * weights > 0)
 
         def highest(values: Floats) -> tuple[str, ...]:
-            return tuple(labels[np.argsort(-values, kind="stable")[: min(_MOST_TELLING, np.sum(values > 0))]])
+            """A phrase says nothing new after one of its words."""
+            found = list[str]()
+            for label in labels[np.argsort(-values, kind="stable")[: np.sum(values > 0)]]:
+                if len(found) < _MOST_TELLING and not set(label.split()).intersection(found):
+                    found.append(label)
+            return tuple(found)
 
-        return tuple(Telling(highest(each), highest(-each)) for each in sizes.T) if sizes.any() else ()
+        return tuple(Telling(highest(each), highest(-each)) for each in scores.T) if scores.any() else ()
 
 
 class BlockMatrix(NamedTuple):

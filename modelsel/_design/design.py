@@ -163,7 +163,7 @@ class Design(Feature):
 
     @cached_property
     def summaries(self) -> set[str]:
-        """The names of the inputs that only sum up something larger, such as a text."""
+        """The names of the inputs that mean nothing to a user by themselves, such as a text's components."""
         return {each.name for column in self.columns for each in column.summaries}
 
     @property
@@ -230,7 +230,11 @@ class Design(Feature):
         changed = values.copy()
         for at in np.flatnonzero(self.sources == position):
             changed[:, at] = self.inputs[at].usual
-        return changed
+        return self.completed(changed)
+
+    def completed(self, values: Matrix) -> Matrix:
+        """Compute anew the values that follow from others."""
+        return values
 
     def _extrapolates(self, column: Input) -> bool:
         """Tell whether predictions run on without end as this input grows."""
@@ -255,7 +259,10 @@ class Design(Feature):
         for at in np.flatnonzero(~is_plain & (found >= 0)):
             column, cells = self.inputs[at], frame.iloc[:, found[at]]
             values[:, at] = column.read(cells)
-            if (is_unread := np.isnan(values[:, at])).any() and (levels := column.unseen(cells[is_unread])):
+            is_unread = np.isnan(values[:, at]) & (
+                not self.columns[self.sources[at]].summaries
+            )  # it has its words
+            if is_unread.any() and (levels := column.unseen(cells[is_unread])):
                 unseen[column] = levels
         return values, unseen
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._design.columns.category import Category
@@ -71,7 +72,7 @@ class Derived:
 
 @attrs.frozen(eq=False, slots=False)
 class Extended(Encoding):
-    """Its values are those of the plain encoding, so a change to one of them reaches the `derived` categories too."""
+    """The `derived` categories' levels follow the plain values. So a forecast can move a date and keep its holiday."""
 
     derived: tuple[Derived, ...]
 
@@ -83,23 +84,41 @@ class Extended(Encoding):
 
     @cached_property
     def inputs(self) -> list[Input]:
-        return self._plain.inputs
+        return [*self._plain.inputs, *(each.category for each in self.derived)]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """A pair belongs to its first input."""
+        plain = self._plain
+        return {each.name: int(plain.sources[each.positions[0]]) for each in self.derived} | plain.positions
+
+    @cached_property
+    def summaries(self) -> set[str]:
+        return self._plain.summaries | {each.name for each in self.derived}
 
     @cached_property
     def owners(self) -> Ints:
-        """A pair belongs to its first input."""
-        firsts = self.sources[[each.positions[0] for each in self.derived]]
+        firsts = self.sources[-len(self.derived) :]
         return np.append(self._plain.owners, np.repeat(firsts, [len(each.shares) for each in self.derived]))
 
     @cached_property
     def groups(self) -> list[str]:
         return [*self._plain.groups, *(each.name for each in self.derived for _ in each.shares)]
 
+    def read(self, table: pd.DataFrame | Matrix) -> tuple[Matrix, list[str]]:
+        values, concerns = self._plain.read(table)
+        return self.completed(values), concerns
+
+    def completed(self, values: Matrix) -> Matrix:
+        return np.column_stack(
+            [values[:, : len(self._plain.inputs)], *(each.codes(values) for each in self.derived)]
+        )
+
     def __call__(self, values: Matrix) -> Matrix:
-        return super().__call__(self._extended(values))
+        return super().__call__(self._of_used(values))
 
     def decoded(self, values: Floats, known: dict[Any, Matrix]) -> Floats:
-        return super().decoded(values if (self, "decoded") in known else self._extended(values), known)
+        return super().decoded(values if (self, "decoded") in known else self._of_used(values), known)
 
     def reading(self, is_kept: Bools) -> Bools:
         is_read = super().reading(is_kept)
@@ -122,10 +141,8 @@ class Extended(Encoding):
     def plain_sources(self) -> Ints:
         return self._plain.owners
 
-    def _extended(self, values: Floats) -> Floats:
-        return np.column_stack(
-            [values[:, : len(self._plain.used)], *(each.codes(values) for each in self.derived)]
-        )
+    def _of_used(self, values: Floats) -> Floats:
+        return np.hstack([values[:, : len(self._plain.used)], values[:, -len(self.derived) :]])
 
     @cached_property
     def _plain(self) -> Encoding:

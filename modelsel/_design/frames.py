@@ -50,7 +50,14 @@ def as_frame(X: Any, takes_text: bool = False) -> pd.DataFrame:
         if array.ndim == 2:
             limits.check_cells(*array.shape)
         array = X.toarray() if issparse(X) else array
-        numbers = check_array(array, dtype=np.float64, ensure_all_finite=False, input_name="X")
+        try:
+            numbers = check_array(array, dtype=np.float64, ensure_all_finite=False, input_name="X")
+        except ValueError as error:
+            if array.dtype.kind not in "OU" or "string" not in str(error):
+                raise
+            raise InputError(
+                f"X is no table, so it must hold numbers: {error!s:.120}. For text, pass a data frame."
+            ) from error
         return pd.DataFrame(numbers, copy=False).rename(columns=str)
     if X.empty:
         raise InputError(f"X has no {'columns' if len(X) else 'rows'}.")

@@ -25,7 +25,12 @@ def rebuilt(design: Design, values: Matrix) -> Any:
     gaps = np.full(len(values), np.nan)
     table = pd.DataFrame(
         {each.name: _cells(each.as_given, known.get(each.name, gaps)) for each in design.columns}
-        | {name: each for name, each in known.items() if name not in design.names}
+        | {
+            each.name: known[each.name]
+            for column in design.columns
+            for each in column.inputs
+            if each.name != column.name and each.name in known
+        }
     )
     is_array = design.names == list(map(str, range(len(design.names)))) and not design.takes_text
     return table.to_numpy() if is_array else table

@@ -26,9 +26,7 @@ _TOO_NARROW = (
     "Those that are 0 are left out. The same rows chose the others, so their intervals are too narrow "
     "and test nothing."
 )
-_TELLING = (
-    "They move the predictions most over all rows, in a linear model of the words and the other inputs."
-)
+_TELLING = "Rows with these words differ most clearly from what the other inputs would predict."
 _FREQUENCY = "An input that few of the folds chose may be there by chance, or stand in for a similar one."
 
 
@@ -181,7 +179,7 @@ def _telling(fitted: Fitted, position: int, most: int, screen: Screen) -> TextTa
     else:
         names = [f"toward {screen.class_name(each)}" for each in fitted.classes.tolist()]
         lists = [column.telling[0].lowering] * (len(names) == 2) + [own.raising for own in column.telling]
-    rows = [[name, ", ".join(map(repr, words))] for name, words in zip(names, lists, strict=True)]
+    rows = [[name, ", ".join(map(repr, words))] for name, words in zip(names, lists, strict=True) if words]
     return TextTable(
         f"Words that matter in {column.name}",
         [["prediction", "words"], *rows[:most]],

@@ -22,7 +22,7 @@ from modelsel._search.strategy import strategy
 
 _ROWS_TO_TUNE_ON = 450
 _SPREAD, _TOL, _MOST_STEPS = 2.0, 1e-3, 6
-_CLEAR_GAIN = 1.0  # standard errors
+_CLEAR_GAIN = 1.5  # standard errors
 _MOST_WEIGHTS = 1_000_000  # with many outputs, only the largest columns have weights
 
 
@@ -46,9 +46,9 @@ def with_effects(rows: TrainingRows) -> KnownColumns:
                 block[own] @ weights[span] - means @ weights[span]
             )  # or its level would tell the fold
         if _helps(rows, left_out, effects):
-            found[part.column.name] = part.with_effect(
-                block, whole[span], effects + means @ whole[span], rows.weights
-            )
+            residuals = -rows.loss.gradient(left_out - effects, rows.targets)
+            effects += means @ whole[span]
+            found[part.column.name] = part.with_effect(block, whole[span], effects, residuals, rows.weights)
     return found
 
 

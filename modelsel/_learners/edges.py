@@ -90,7 +90,9 @@ def _rises(predictor: Predictor, values: Floats, positions: Ints, points: Floats
     """Give the mean change of the outputs when each number is moved to each of its two `points`."""
     moved = np.tile(values, (*points.shape, 1, 1))
     moved[:, np.arange(len(positions)), :, positions] = points.T[:, :, None]
-    outputs = predictor.mean_outputs(moved.reshape(-1, values.shape[1])).reshape(*moved.shape[:3], -1)
+    outputs = predictor.mean_outputs(predictor.design.completed(moved.reshape(-1, values.shape[1]))).reshape(
+        *moved.shape[:3], -1
+    )
     return np.asarray((outputs - predictor.mean_outputs(values)).mean(axis=2))
 
 

@@ -57,7 +57,7 @@ def with_structure(rows: TrainingRows) -> tuple[TrainingRows, list[str]]:
     design = Extended(
         plain.columns, plain.terms, plain.centred, has_many_levels(levels, len(rows.y)), derived
     )
-    return attrs.evolve(rows, design=design), [
+    return attrs.evolve(rows, X=design.completed(rows.X), design=design), [
         f"also read as categories: {listed([each.name for each in chosen])}"
     ]
 

@@ -32,8 +32,9 @@ _MANY_LEVELS, _FEW_ROWS_PER_LEVEL = (
     100,
     20,
 )  # otherwise trees learn the levels better than their effects show them
-_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 6, 32, 255
+_ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 6, 32, 511
 _BINS_OF_AN_EFFECT = 16  # finer ones would tell the folds apart, whose effects go against their own targets
+_ON_LEVELS = {"min_data_per_group": 20, "cat_smooth": 5.0, "cat_l2": 5.0}  # LightGBM's own suit far more rows
 _MANY_COLUMNS = 20  # beyond it, those that a split tries grow only as the root of their number
 _COLUMNS_PER_TREE = 10  # at least, so that they can interact
 _FEW_ROWS = 1200
@@ -151,6 +152,7 @@ class _Variant:
             **style.options,
             "num_leaves": int(np.clip(n_rows / style.rows_per_leaf, 14, style.options["num_leaves"])),
             "max_bin_by_feature": [bins] * (n_columns - n_effects) + [_BINS_OF_AN_EFFECT] * n_effects,
+            **_ON_LEVELS,
             "min_data_in_bin": 1,
             "path_smooth": style.smoothing * (n_rows <= _FEW_ROWS),
             "feature_fraction": per_tree,
@@ -229,7 +231,9 @@ def _columns(rows: TrainingRows) -> _Columns:
     encoding, effects = encoding_of(rows), None
     X, levels = TreeColumns(encoding, None)(rows.X), np.array([each.n_levels for each in encoding.used])
     # Trees can find a derived category in its own inputs.
-    is_read = (levels <= _MOST_LEVELS) & np.array([each.name in encoding.positions for each in encoding.used])
+    is_read = (levels <= _MOST_LEVELS) & ~(
+        (levels > 0) & np.isin([each.name for each in encoding.used], list(encoding.summaries))
+    )
     X[:, np.flatnonzero(~is_read)] = 0
     most = np.clip(len(counted(rows)) / _FEW_ROWS_PER_LEVEL, MOST_PLAIN_LEVELS, _MANY_LEVELS)
     has_time = _hurry(rows) < _TOO_HURRIED_FOR_EFFECTS or dense in shared_work(rows)

@@ -65,4 +65,4 @@ class Dependence:
             return with_values(self._model, self._X, self._rows[rows], position, self._values[:, at], values)
         changed = self._sample[rows]
         changed[:, at] = values
-        return fitted.predictor.predict(changed)
+        return fitted.predictor.predict(self._design.completed(changed))

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._data import limits
-from modelsel._design.terms import derived  # noqa: F401  (it defines the kinds of an additive model)
+from modelsel._design import extended  # noqa: F401  (these three define kinds that a file may name)
+from modelsel._design.columns import plugged  # noqa: F401
+from modelsel._design.terms import derived  # noqa: F401
 from modelsel._interfaces.errors import InputError
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.files import write_whole

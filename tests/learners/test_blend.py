@@ -11,7 +11,8 @@ from sklearn.metrics import log_loss
 
 import modelsel as ms
 from modelsel._estimators.attributes import fitted_of
-from modelsel._learners import stacking
+from modelsel._learners import boosting, stacking
+from modelsel._losses.classification import Logistic
 from modelsel._losses.regression import Squared
 
 
@@ -69,7 +70,7 @@ def test_an_irrelevant_column_out_of_range_does_not_hand_over(blend):
     assert np.mean((blend.predict(X.assign(noise=2.5)) - y) ** 2) < 0.1
 
 
-def test_two_processes_give_the_same_digits(blend):
+def test_two_cores_give_the_same_digits(blend):
     X, y = saddle(80, 0)
     assert_array_equal(fit(X, y, n_jobs=2).predict(X), blend.predict(X))
 
@@ -145,3 +146,49 @@ def test_shares_are_the_inverse_variances_of_independent_errors():
     outputs = rng.normal(size=(3, 4000, 1)) * np.sqrt([1, 3, 300])[:, None, None]
     shares = stacking.shares(Squared(), outputs, np.zeros((4000, 1)), np.ones(4000))
     assert_allclose(shares, [0.75, 0.25, 0], atol=0.02)
+
+
+def test_shares_are_the_posterior_mean_that_sampling_gives():
+    rng = np.random.default_rng(1)
+    outputs, targets = (
+        rng.normal(size=(3, 40, 1)) * np.array([1.0, 1.3, 2.0])[:, None, None],
+        np.zeros((40, 1)),
+    )
+    draws = np.vstack([np.tile([1.0, 0, 0], (100_000, 1)), rng.dirichlet([1, 0.5, 0.5], 100_000)])
+    misfits = np.square(draws @ outputs[:, :, 0]).sum(axis=1) / (3 * np.square(outputs).mean(axis=1).min())
+    expected = np.average(draws, axis=0, weights=np.exp(misfits.min() - misfits))
+    assert_allclose(
+        stacking.shares(Squared(), outputs, targets, np.ones(40)), expected, atol=0.05
+    )  # Laplace's error
+
+
+def test_timid_probabilities_are_sharpened():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 3, (5000, 1))
+    targets = (rng.logistic(size=logits.shape) < logits).astype(float)
+    outputs = np.array([logits, logits]) / 1.5
+    factor = stacking.confidence(
+        Logistic(), outputs, 0 * logits, np.array([0.5, 0.5]), targets, np.ones(5000)
+    )
+    assert factor == pytest.approx(1.5, rel=0.06)
+
+
+@pytest.mark.ci
+def test_a_generous_limit_buys_more_rounds():
+    X, y = saddle(150, 0)
+    forests = (
+        fitted_of(fit(X, y, candidates=["trees"], max_seconds=limit)).predictor.members[0].features[-1]
+        for limit in (None, 1000)
+    )
+    usual, generous = (len(each.sizes) for each in forests)
+    assert generous > 2 * usual
+
+
+@pytest.mark.ci
+def test_many_rows_give_the_same_digits_on_any_number_of_cores(monkeypatch):
+    """The second pair of fits has LightGBM's own threads, as a very large table would."""
+    X, y = saddle(4200, 0)
+    for cells, candidates in ((1e9, None), (0, ["trees"])):
+        monkeypatch.setattr(boosting, "_FEWEST_CELLS_FOR_THREADS", cells)
+        one, two = (fit(X, y, n_jobs=count, candidates=candidates).predict(X) for count in (1, 2))
+        assert_array_equal(one, two)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -90,3 +92,12 @@ def test_a_number_in_by_keeps_meaning_levels_in_an_earlier_file(version):
     assert (
         "s(placed, by=factor(sex), k=5)" in ms.load(HERE / f"version-{version}" / "terms-counts.json").terms
     )
+
+
+def test_the_command_line_knows_every_kind_without_the_estimators():
+    program = (
+        "import modelsel._saving.document, modelsel._design.saved as saved; print(sorted(saved.Saved.by_tag))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    tags = [tag for tag, kind in Saved.by_tag.items() if "intervals" not in kind.__module__]
+    assert done.stdout.strip() == str(sorted(tags)), done.stderr

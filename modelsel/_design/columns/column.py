@@ -86,6 +86,11 @@ class Column(Saved, ABC):
         """Those of its inputs that only sum up something larger, and mean nothing to a user."""
         return ()
 
+    @property
+    def main_inputs(self) -> tuple["Input", ...]:
+        """Those of its inputs that a term which names it stands for."""
+        return self.inputs
+
     def settled(self) -> "Column":
         """Give it without anything that only training needs."""
         return self

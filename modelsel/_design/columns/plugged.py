@@ -62,6 +62,12 @@ class Plugged(Column):
     def summaries(self) -> tuple[Input, ...]:
         return self.numbers if self.sums else ()
 
+    @property
+    def main_inputs(self) -> tuple[Input, ...]:
+        """Those are its effects, or without them its components."""
+        last = self.sums[-1].names if self.sums else ()
+        return tuple(each for each in self.numbers if each.name in last) or self.inputs
+
     def parts(self, cells: pd.Series) -> dict[str, Floats]:
         parts, blocks = _encoded(self.plugin, self.learnt, cells)
         for sums in self.sums:

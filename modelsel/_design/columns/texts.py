@@ -17,8 +17,10 @@ from modelsel._registry.registry import as_part, registry
 _FEWEST_TEXTS, _MOST_SAMPLED = 20, 1000
 _WORDS_IN_A_NAME, _WORDS_IN_FREE_TEXT = 1.5, 4
 _MOST_ROWS_PER_LEVEL = 20  # with more, a level's own effect is known well enough
-# Two characters of a script without spaces count as a word. So does any other run that has a letter.
-_WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}|[^\W\d_]\S*")
+# Two characters of a script without spaces count as a word. So does an emoji, and any other run with a letter.
+_WORD = re.compile(
+    r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}|[\u2600-\u27bf\U0001f300-\U0001faff]|[^\W\d_]\S*"
+)
 
 
 def by_words(guessed: Column, cells: pd.Series, weights: Floats, centred: bool, with_levels: bool) -> Column:

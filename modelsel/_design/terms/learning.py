@@ -67,7 +67,7 @@ def learn_terms(written: Sequence[Written], columns: Columns) -> Terms:
 
 def _for_each_part(term: Written, columns: Columns) -> Iterator[Written]:
     """A term of a plugin's column stands for one term of each of the numbers that the plugin makes of it."""
-    parts = {name: [each.name for each in column.inputs] for name, column in columns.declared.items()}
+    parts = {name: [each.name for each in column.main_inputs] for name, column in columns.declared.items()}
     for chosen in product(*(parts.get(name) or [name] for name in term.names)):
         spelling = dict(zip(term.names, chosen, strict=True))
         yield term if chosen == term.names else parse(respelt(term.text, spelling.__getitem__))[0]
