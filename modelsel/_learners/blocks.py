@@ -20,7 +20,7 @@ from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._runtime.deadline import lifted_limit
 from modelsel._search.strategy import strategy
 
-_ROWS_TO_TUNE_ON = 450
+_ROWS_TO_TUNE_ON = 900
 _SPREAD, _TOL, _MOST_STEPS = 2.0, 1e-3, 6
 _CLEAR_GAIN = 1.5  # standard errors
 _MOST_WEIGHTS = 1_000_000  # with many outputs, only the largest columns have weights

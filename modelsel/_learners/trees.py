@@ -230,15 +230,13 @@ class _Columns(NamedTuple):
 def _columns(rows: TrainingRows) -> _Columns:
     encoding, effects = encoding_of(rows), None
     X, levels = TreeColumns(encoding, None)(rows.X), np.array([each.n_levels for each in encoding.used])
-    # Trees can find a derived category in its own inputs.
-    is_read = (levels <= _MOST_LEVELS) & ~(
-        (levels > 0) & np.isin([each.name for each in encoding.used], list(encoding.summaries))
-    )
-    X[:, np.flatnonzero(~is_read)] = 0
+    # Trees find a derived category in its own inputs. But its order may help, as that of the calendar's days does.
+    is_derived = np.isin([each.name for each in encoding.used], list(encoding.summaries))
+    X[:, np.flatnonzero((levels > _MOST_LEVELS) & ~is_derived)] = 0
     most = np.clip(len(counted(rows)) / _FEW_ROWS_PER_LEVEL, MOST_PLAIN_LEVELS, _MANY_LEVELS)
     has_time = _hurry(rows) < _TOO_HURRIED_FOR_EFFECTS or dense in shared_work(rows)
     if (levels > most).any() and has_time and (every := rows.shared(dense).effects):
         is_large = np.isin(every.sources, [block.start for block in compress(encoding.blocks, levels > most)])
         X, effects = np.hstack([X, rows.shared(dense).X[:, is_large]]), every.only(is_large)
-    categories = np.flatnonzero((levels > 2) & is_read).tolist()
+    categories = np.flatnonzero((levels > 2) & (levels <= _MOST_LEVELS) & ~is_derived).tolist()
     return _Columns(X, TreeColumns(encoding, effects), categories, len(effects.sizes) if effects else 0)
