@@ -60,10 +60,14 @@ def _trained(rows: TrainingRows, X: Matrix, labels: list[str], folds: Sequence[S
     with lifted_limit() as deadline:  # a fold that was cut short would give no fair effects
         tuning = strategy("newton", shrink=_SPREAD, tol=_TOL, max_steps=_MOST_STEPS)
         problem = problem_of(
-            rows, X, Linear(), regularizer=decays, validation=list(enough(folds, _ROWS_TO_TUNE_ON))
+            rows,
+            X,
+            Linear(),
+            regularizer=decays,
+            validation=list(enough(folds, _ROWS_TO_TUNE_ON / rows.n_outputs)),
         )
         result = search_by(deadline, rows, problem, [tuning])[1]
-        fits = over_folds(problem, folds, result.kappa, None, None).fits
+        fits = over_folds(problem, folds, result.kappa, None, result.weights).fits
     weights = np.zeros((1 + len(fits), len(sizes) + 1, rows.n_outputs))
     for into, found in zip(weights, (result.weights, *(fit.weights for fit in fits)), strict=True):
         into[np.append(kept, -1)] = found.reshape(-1, rows.n_outputs)

@@ -26,7 +26,8 @@ _FEWEST_ROWS_TO_HASH, _HASHES_PER_WORD = 2, 8
 _LONGEST_NAME = (
     10  # words. A longer text counts once however often it comes, or its copies would give it away
 )
-_MOST_WORDS_FOR_PIECES = 100_000  # in all texts. With more, pieces cost far more time than they gain
+# In all texts, and in the mean. With more words, pieces cost far more time than they gain.
+_MOST_WORDS_FOR_PIECES, _LONGEST_FOR_PIECES = 100_000, 25
 _SHAPES = {"capitals": string.ascii_uppercase.encode(), "digits": string.digits.encode()}
 
 
@@ -74,7 +75,7 @@ class Text(ms.ColumnKind):
         distinct, codes = np.unique(keys, return_inverse=True)
         has = _counts(own, codes, len(texts), len(distinct)).sign()
         learnt["pairs"] = np.array(common("pairs", distinct, has), dtype=np.int64)
-        if len(words.codes) <= _MOST_WORDS_FOR_PIECES:
+        if len(words.codes) <= min(_MOST_WORDS_FOR_PIECES, _LONGEST_FOR_PIECES * len(texts)):
             every = _numbered(sorted({piece for word in words.distinct for piece in pieces_of(word)}))
             has = (present @ _pieces_by_word(words, every)).sign()
             learnt["pieces"] = _numbered(common("pieces", list(every), has))
