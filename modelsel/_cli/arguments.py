@@ -67,7 +67,7 @@ class FitOptions:
     seed: Annotated[
         int, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes the splits and starting weights.")
     ] = 0
-    jobs: Annotated[int | None, Option(metavar="N", help="Processes to use; -1 for one per core.")] = None
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use; all by default.")] = None
 
     def roles(self, terms: str | None = None, **others: Any) -> "Roles":
         from modelsel._design.from_files import curves_in

@@ -49,9 +49,11 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         "poisson" and "negative-binomial" are for counts, "gamma" for amounts above 0, "tweedie" for amounts
         that are often 0, and "quantile" for a quantile in place of the mean. A plugin's loss works too.
     max_seconds : float, optional
-        A limit on the whole fit. When it is reached, there is still a model.
+        A limit on the whole fit. When it is reached, there is still a model. The default model spends a generous
+        one on more folds and rounds.
     n_jobs : int, optional
-        How many nets to fit at once, or -1 for one on each core. The result does not depend on it.
+        How many cores to use. By default it is all that variables such as `OMP_NUM_THREADS` allow. The default
+        model's result does not depend on it.
     random_state : int or numpy.random.RandomState, optional
         Fixes the folds and the initial weights.
     terms : str, optional
@@ -64,7 +66,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         combined with `model`, `regularizer`, `terms` or a `strategy`.
     columns : dict, optional
         The kind of some columns, such as `{"zip": "category"}`, in place of the one that is guessed. The kinds are
-        "number", "category", "date", "text" and "ignore", or a plugin's `ColumnKind`. Text is left out.
+        "number", "category", "date", "text" and "ignore", or a plugin's `ColumnKind`.
     exposure : str or int, optional
         A column of X that multiplies the prediction, such as the years that a policy ran. It needs a loss with a
         log link, and works with every model.

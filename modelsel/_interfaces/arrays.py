@@ -138,7 +138,7 @@ def as_jobs(n_jobs: object) -> int | None:
     if n_jobs is None:
         return None
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs:
-        raise InputError(f"n_jobs must be a number of processes, or -1 for one per core, not {n_jobs!r}.")
+        raise InputError(f"n_jobs must be a number of cores, or -1 for one per core, not {n_jobs!r}.")
     return int(n_jobs)
 
 
