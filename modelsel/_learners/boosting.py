@@ -66,11 +66,11 @@ def side_by_side(work: Callable[[_Item], _Answer], items: Sequence[_Item], X: Fl
     return list(map(work, items)) if X.size >= _FEWEST_CELLS_FOR_THREADS else map_on_threads(work, items)
 
 
-def _silently(call: Callable[[], _Answer]) -> _Answer:
+def _silently(call: Callable[[], _Answer], n_threads: int) -> _Answer:
     """LightGBM keeps its verbosity for each thread, so on the user's it would stay silent for good."""
 
     def silenced() -> _Answer:
-        library().Dataset(np.eye(2), params={"verbose": -1, "num_threads": 1}).construct()
+        library().Dataset(np.eye(2), params={"verbose": -1, "num_threads": n_threads}).construct()
         return call()
 
     pool = ThreadPoolExecutor(1)
@@ -111,7 +111,7 @@ class Boosting:
         data = library().Dataset(
             X[self._counted], labels, categorical_feature=categories, params=self.options
         )
-        self._data, self._wanted = _silently(data.construct), 0
+        self._data, self._wanted = _silently(data.construct, self.options["num_threads"]), 0
         self._whole: _Growth | None = None
 
     def cross_validate(
@@ -141,7 +141,9 @@ class Boosting:
         def grown(number: int) -> Grown:
             booster, own = growths[number].booster, folds[number][1]
             quiet = {"num_threads": self.options["num_threads"], "verbose": -1}
-            added = _silently(partial(booster.predict, self._X[own], 0, int(fair[number]), **quiet))
+            added = _silently(
+                partial(booster.predict, self._X[own], 0, int(fair[number]), **quiet), quiet["num_threads"]
+            )
             outputs = self.start[own] + shifts[number] + self.unit * added.reshape(len(own), -1)
             return Grown(booster, best, outputs, shifts[number])
 
@@ -191,7 +193,7 @@ class _Growth:
         """However late it is, a fold takes one step."""
         with self._lock:
             if self.rounds < rounds:
-                _silently(partial(self._grow, rounds))
+                _silently(partial(self._grow, rounds), self._boosting.options["num_threads"])
 
     def _grow(self, rounds: int) -> None:
         if self.booster is None:
