@@ -180,7 +180,7 @@ def _distinct(estimator: Any, data: Rows) -> Rows:
     """
     if isinstance(estimator, Adaptive):
         settings = attrs.evolve(settings_of(estimator), validation=None)
-        found = Checked.of(settings, data.X, data.y, data.weights, None).intake(settings)
+        found = Checked.of(settings, data.X, data.y, data.weights, None).intake(settings, fits_blocks=False)
         data = data if found.originals is None else merged(data, found.originals)
         kin = None if data.groups is not None or data.time_order else with_kin(found.rows)[0].groups
     else:

@@ -43,7 +43,13 @@ class Plugged(Column):
             learnt = plugin.learn(cells[weights > 0], weights[weights > 0])
         parts, blocks = _encoded(plugin, learnt, cells)
         column = InTraining(
-            cells.name, plugin, learnt, (), known={}, blocks=blocks, centred=centred
+            name=cells.name,
+            plugin=plugin,
+            learnt=learnt,
+            numbers=(),
+            known={},
+            blocks=blocks,
+            centred=centred,
         ).with_parts(parts, weights)
         if not blocks:
             return column

@@ -145,7 +145,9 @@ class Checked:
             validation=validation,
         )
 
-    def intake(self, settings: Settings, merges_copies: bool = True, **more: Any) -> Intake:
+    def intake(
+        self, settings: Settings, merges_copies: bool = True, fits_blocks: bool = True, **more: Any
+    ) -> Intake:
         """Learn a design and read the rows through it. If some are copies, start again without those."""
         design, remarks = self.design(settings)
         values = self.values(design) if remarks.values is None else remarks.values
@@ -157,18 +159,20 @@ class Checked:
                     first[own[1:2]] = own[1:2]
         count = np.count_nonzero(first != np.arange(len(first)))
         if count <= design.counts_weights * _FEW_COPIES * len(counted) or not merges_copies:
-            return self._with_effects(settings, design, remarks._replace(values=values), **more)
+            return self._with_effects(settings, design, remarks._replace(values=values), fits_blocks, **more)
         merged = self.merged(first)
-        intake = merged._with_effects(settings, *merged.design(settings), **more)
+        intake = merged._with_effects(settings, *merged.design(settings), fits_blocks, **more)
         intake.notes.append(
             f"copies of other rows add weight, but no evidence: {count:,} of {len(counted):,} rows"
         )
         return intake._replace(originals=first)
 
-    def _with_effects(self, settings: Settings, design: Design, remarks: Remarks, **more: Any) -> Intake:
+    def _with_effects(
+        self, settings: Settings, design: Design, remarks: Remarks, fits_blocks: bool, **more: Any
+    ) -> Intake:
         """If some columns have blocks, learn their effects, and then the design again with those."""
         values = self.values(design) if remarks.values is None else remarks.values
-        if design.summaries:
+        if design.summaries and fits_blocks:
             rows = self.through(settings, design, Remarks([], []), values, **more).rows
             with share_of_time(_SHARE_FOR_BLOCKS):
                 design, remarks = self.design(settings, learnt=with_effects(with_kin(rows)[0]))
