@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsel._design.columns.column import Column, Telling
 from modelsel._design.columns.plugged import InTraining
-from modelsel._design.columns.sums import Sums, side_by_side
+from modelsel._design.columns.sums import Sums, joined_blocks
 from modelsel._design.design import Design
 from modelsel._design.encoding import Encoding
 from modelsel._design.few_rows import FEWEST_ROWS
@@ -94,4 +94,4 @@ class BlockMatrix(NamedTuple):
             decays += [each.name if each.n_levels > _MOST_LEVELS_TO_SHARE_A_DECAY else ""] * each.width
         if others:
             blocks.append(Encoding(tuple(others), (), True, True)(values[:, list(others.values())]))
-        return cls(side_by_side(blocks), decays, parts)
+        return cls(joined_blocks(blocks), decays, parts)

@@ -42,9 +42,8 @@ def with_effects(rows: TrainingRows) -> KnownColumns:
         span, effects = part.span, np.zeros_like(left_out)
         means = rows.weights @ (block := X[:, span]) / rows.weights.sum()
         for weights, (_, own) in zip(by_fold, folds, strict=True):
-            effects[own] = (
-                block[own] @ weights[span] - means @ weights[span]
-            )  # or its level would tell the fold
+            # Uncentred, an effect's level would tell the fold.
+            effects[own] = block[own] @ weights[span] - means @ weights[span]
         if _helps(rows, left_out, effects):
             residuals = -rows.loss.gradient(left_out - effects, rows.targets)
             effects += means @ whole[span]

@@ -70,9 +70,8 @@ def _left_out(single: Single, known: OutOfFold | None) -> Floats:
         outputs = np.zeros_like(rows.targets)
         outputs[known.rows] = capabilities.link(rows.loss, known.means)
         return with_offset(rows, outputs[at], at, -1)
-    if len(counted(rows)) > ROWS_TO_TUNE_ON and math.isfinite(
-        rows.seconds_left
-    ):  # one step leaves a fold out
+    if len(counted(rows)) > ROWS_TO_TUNE_ON and math.isfinite(rows.seconds_left):
+        # One Newton step leaves a fold out, as far as there is time for.
         (result,) = rows.shared(linear_model).results
         problem = single._replace(rows=attrs.evolve(rows, validation=list(rows.folds))).problem()[0]
         own, found = outputs_of(problem.evaluate(result.kappa, result.mask, result.weights, max_steps=1))

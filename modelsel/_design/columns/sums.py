@@ -56,7 +56,7 @@ class Sums:
         return np.split(factors, self.widths.cumsum()[:-1])
 
 
-def side_by_side(blocks: list[Matrix]) -> Matrix:
+def joined_blocks(blocks: list[Matrix]) -> Matrix:
     from scipy.sparse import hstack
 
     X = csr(hstack([csr(each) for each in blocks], format="csr", dtype=np.float64))
@@ -69,7 +69,7 @@ def components_of(name: str, blocks: Blocks, weights: Floats) -> Sums:
     """Find the main directions of the blocks' largest columns, by a few powers of a random start."""
     rows = np.flatnonzero(weights)
     count = int(np.clip(len(rows) / _ROWS_PER_COMPONENT, _FEWEST_COMPONENTS, _MOST_COMPONENTS))
-    X = side_by_side([each[rows[:: 1 + len(rows) // _MOST_ROWS]] for each in map(csr, blocks.values())])
+    X = joined_blocks([each[rows[:: 1 + len(rows) // _MOST_ROWS]] for each in map(csr, blocks.values())])
     columns = np.sort(
         np.argsort(-np.bincount(X.indices, X.data**2, X.shape[1]), kind="stable")[:_MOST_COLUMNS]
     )
