@@ -7,6 +7,7 @@ from modelsel._data.splits import Holdout as Holdout
 from modelsel._estimators.anova import anova as anova
 from modelsel._estimators.estimators import AdaptiveClassifier as AdaptiveClassifier
 from modelsel._estimators.estimators import AdaptiveRegressor as AdaptiveRegressor
+from modelsel._estimators.survival import AdaptiveSurvival as AdaptiveSurvival
 from modelsel._interfaces.column_kind import ColumnKind as ColumnKind
 from modelsel._interfaces.errors import InputError as InputError
 from modelsel._interfaces.errors import ModelselError as ModelselError
@@ -16,6 +17,7 @@ from modelsel._interfaces.loss import Loss as Loss
 from modelsel._interfaces.model import ForwardPass as ForwardPass
 from modelsel._interfaces.model import Model as Model
 from modelsel._interfaces.regularizer import Regularizer as Regularizer
+from modelsel._interfaces.row_sum import RowSum as RowSum
 from modelsel._interfaces.trainer import Trainer as Trainer
 from modelsel._learners.candidate import Candidate as Candidate
 from modelsel._learners.learnt import Learnt as Learnt

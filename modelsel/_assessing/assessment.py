@@ -13,10 +13,11 @@ from sklearn.base import clone
 from modelsel._assessing import caveats
 from modelsel._assessing.baselines import constant_baseline, is_default, linear_baseline
 from modelsel._assessing.copies import copies_in
-from modelsel._assessing.measures import measure_of, measure_of_classes
+from modelsel._assessing.measures import LogScore, measure_of, measure_of_classes
 from modelsel._assessing.models import own_fit, takes_weights, trained, warnings_of
 from modelsel._assessing.scores import Score, Scorer
 from modelsel._assessing.split import merged, split
+from modelsel._assessing.survival import Brier
 from modelsel._compare.intervals import Mean
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.intake.kin import with_kin
@@ -45,10 +46,13 @@ class Contest:
     model: Score
     baseline: Score
     gain: Mean
+    is_log_score: bool = False
 
     @property
     def difference(self) -> float:
-        """The size of the gain, as a share of the baseline's error."""
+        """The size of the gain, as a share of the baseline's error. A log score has no 0 to count from."""
+        if self.is_log_score:
+            return abs(self.gain.value)
         return abs(self.gain.value / self.baseline.error.value) if self.baseline.error.value else 0.0
 
     @property
@@ -122,16 +126,20 @@ def assess_rows(estimator: Any, data: Rows, seed: int, show: Show) -> Assessment
         own, reader = own_fit(tested), own_fit(simple)
         loss = own.predictor.loss if own else data.loss
         measure = measure_of_classes([tested]) if loss.is_categorical else measure_of(loss, training)
-        scorer = Scorer(training, test, measure)
+        measure = measure if training.events is None else Brier.of(distinct)
+        scorer, is_log = Scorer(training, test, measure), isinstance(measure, LogScore)
         baseline, model = scorer.score(simple), scorer.score(tested)
-    contest = Contest(model, baseline, scorer.gain(model, baseline))
+    contest = Contest(model, baseline, scorer.gain(model, baseline), is_log)
     # All forecasts from one date share their luck, so a straight line that wins once has proved nothing.
     forecasts = test.time_order and own is not None and own.predictor.forecast is not None
     is_baseline = is_default(estimator) and contest.is_lost and not forecasts
     score, naive, repeated = baseline if is_baseline else model, None, ""
     if found := reader and scorer.naive(reader, loss):
         repeated, naive = found[0], Contest(score, found[1], scorer.gain(score, found[1]))
-    doubts = [*caveats.on_test_rows(training, test), *caveats.on_interval(score.error, test)]
+    doubts = [
+        *caveats.on_test_rows(training, test),
+        *(() if is_log else caveats.on_interval(score.error, test)),
+    ]
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
         chosen = linear_baseline(estimator, data, seed) if is_baseline else estimator
         final = schedule.fit("on all rows", chosen, data, 1.0, (_SHARE_FOR_TESTED, 1))
@@ -180,7 +188,9 @@ def _distinct(estimator: Any, data: Rows) -> Rows:
     """
     if isinstance(estimator, Adaptive):
         settings = attrs.evolve(settings_of(estimator), validation=None)
-        found = Checked.of(settings, data.X, data.y, data.weights, None).intake(settings, fits_blocks=False)
+        found = Checked.of(
+            settings, data.X, data.y if data.events is None else data.y_to_fit, data.weights, None
+        ).intake(settings, fits_blocks=False)
         data = data if found.originals is None else merged(data, found.originals)
         kin = None if data.groups is not None or data.time_order else with_kin(found.rows)[0].groups
     else:

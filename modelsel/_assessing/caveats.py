@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from modelsel._compare.intervals import Mean
 from modelsel._files.roles import Rows
 from modelsel._inference.fitted import Fitted
-from modelsel._interfaces.errors import listed
+from modelsel._interfaces.errors import counted, listed
 from modelsel._interfaces.quoting import Quoting
 from modelsel._search.step import Status
 
+_FEW_EVENTS = 10
 _WIDEST_USEFUL = 4  # the upper end of an interval over its estimate
 
 
 def on_test_rows(training: Rows, test: Rows) -> Iterator[str]:
     if test.n_groups == 1:
         yield "The test rows are all of one group, so the intervals leave out how groups differ."
+    if test.events is not None and (count := int(test.events[:, 0].sum())) < _FEW_EVENTS:
+        yield f"The test rows have only {counted(count, 'event')}, so their figures are rough."
     if test.loss.is_categorical and (untested := sorted(set(training.y.unique()) - set(test.y.unique()))):
         cause = (
             "the test rows are the latest ones" if test.time_order else "its groups are needed for training"

@@ -13,12 +13,15 @@ from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._data.dataset import group_codes, per_row, row_weights, warn_of_unlike_indexes
 from modelsel._design import frames
 from modelsel._design.design import position_of
+from modelsel._estimators.intake.follow_up import follow_up
 from modelsel._estimators.intake.targets import class_targets, regression_targets
 from modelsel._files.roles import FEWEST_ROWS, Rows
 from modelsel._interfaces.arrays import Ints, as_floats, issparse, refuse_where
 from modelsel._interfaces.errors import InputError, counted
 from modelsel._interfaces.loss import Loss
 from modelsel._losses.classification import Softmax
+from modelsel._losses.cox import Cox
+from modelsel._problem.checks import check_chunked
 
 
 def given_rows(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss: Loss | None) -> Rows:
@@ -29,12 +32,13 @@ def given_rows(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss:
         return _of_dask(X, y, groups, time, sample_weight, loss)
     X = _with_rows(X)
     n_rows = len(X) if isinstance(X, list) else X.shape[0]
-    targets: Any = per_row(y, "y", n_rows, max_dimensions=2)
+    targets: Any = per_row(follow_up(y) if isinstance(loss, Cox) else y, "y", n_rows, max_dimensions=2)
+    events, targets = (targets[:, 1:3], targets[:, 0]) if isinstance(loss, Cox) else (None, targets)
     if targets.size == n_rows:
         targets = targets.ravel()
     if loss is None:
         targets, loss, _ = class_targets(targets)
-    else:
+    elif events is None:
         loss.targets(targets := regression_targets(targets, loss, may_be_several=True))
     if (count := int(np.count_nonzero(row_weights(sample_weight, n_rows)))) < FEWEST_ROWS:
         raise InputError(
@@ -44,7 +48,9 @@ def given_rows(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss:
     times = None if time is None else _ranks(X, time, n_rows)
     rows = Rows(
         X=X,
-        y=pd.Series(targets, name=_name_of(y)) if targets.ndim == 1 else pd.DataFrame(targets),
+        y=pd.Series(targets, name=_name_of(y) if events is None else "time")
+        if targets.ndim == 1
+        else pd.DataFrame(targets),
         weights=np.ones(n_rows) if sample_weight is None else as_floats(sample_weight, "sample_weight"),
         groups=group_codes(_column(X, groups, "groups"), n_rows),
         time_order=times is not None,
@@ -52,6 +58,7 @@ def given_rows(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss:
         loss=loss,
         task=_task(y, loss),
         notes=(),
+        events=events,
     )
     return rows if times is None else rows.take(np.argsort(times, kind="stable"))
 
@@ -104,6 +111,8 @@ def _ranks(X: Any, time: Any, n_rows: int) -> Ints:
 
 
 def _of_dask(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss: Loss | None) -> Rows:
+    if loss is not None:
+        check_chunked(loss)
     if time is not None:
         raise InputError("Testing in time order needs all rows in one place. Compute Dask's rows first.")
     if not hasattr(X, "columns"):
@@ -133,4 +142,6 @@ def _name_of(y: Any) -> str:
 
 
 def _task(y: Any, loss: Loss) -> str:
+    if isinstance(loss, Cox):
+        return "Survival: predicting the time to an event."
     return f"{'Classification' if loss.is_categorical else 'Regression'}: predicting {_name_of(y)!r}."

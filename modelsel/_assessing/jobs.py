@@ -11,7 +11,7 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import delayed
 
 from modelsel._assessing.folds import Folds
-from modelsel._assessing.measures import Answers, Measure
+from modelsel._assessing.measures import Answers, LogLoss, Measure
 from modelsel._assessing.models import trained, warnings_of
 from modelsel._compare.workers import in_parallel
 from modelsel._data.splits import Split
@@ -78,7 +78,7 @@ def _score(sent: ByValue[tuple[Any, Measure]], data: Rows, pair: Split, units: I
         with one_core(), warnings.catch_warnings(record=True, action="always") as raised:
             answers = Answers(trained(model, data.take(pair[0])), data.take(pair[1]))
             warnings.simplefilter("ignore")  # of levels and ranges that only this fold's rows have
-            answers("predict" if measure.most_units else measure.method)
+            answers("predict_proba" if isinstance(measure, LogLoss) else "predict")
             seconds = time.perf_counter() - began
             losses = measure.losses(answers, units)
         if not np.isfinite(losses).all():

@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from modelsel._assessing.models import loss_of, own_fit, values_of
 from modelsel._files.roles import Rows
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
-from modelsel._learners.foreign import will_have
+from modelsel._learners.foreign import last_step, will_have
 from modelsel._problem.loss_parameters import Predictions
 from modelsel._registry.registry import registry
 
@@ -54,6 +55,11 @@ class Answers:
     def observed(self) -> Ints:
         """The position of each row's class among the model's."""
         return np.asarray(pd.Index(self.model.classes_).get_indexer(self.rows.y))
+
+    @property
+    def strata(self) -> Ints | None:
+        fitted = own_fit(self.model)
+        return fitted.predictor.design.strata(values_of(fitted, self.rows.X)) if fitted else None
 
 
 class Measure(ABC):
@@ -104,6 +110,47 @@ class LogLoss(Measure):
         return np.asarray(-np.log(chances.astype(np.float64).clip(EPSILON, 1)))
 
 
+class LogScore(Measure):
+    """Minus the log of the density or the probability that a regressor gave to the target."""
+
+    name, method = "log score", "predict_distribution"
+
+    def losses(self, answers: Answers, units: Ints) -> Floats:
+        distribution, y = answers.model.predict_distribution(answers.rows.X), answers.rows.y.to_numpy()
+        logs = (distribution.logpmf if hasattr(distribution, "logpmf") else distribution.logpdf)(y)
+        return np.asarray(-logs.reshape(len(y), -1).sum(axis=1))
+
+    def check(self, models: Mapping[str, Any], tests: list[Rows]) -> None:
+        super().check(models, tests)
+        if obstacle := self.obstacle(models, any((each.y == 0).any(axis=None) for each in tests)):
+            raise InputError(obstacle)
+
+    @classmethod
+    def obstacle(cls, models: Mapping[str, Any], has_zeros: bool) -> str | None:
+        """Say why these regressors' log scores cannot be compared."""
+        kinds = {}
+        for name, model in models.items():
+            loss = loss_of(last_step(model))
+            if not (loss and hasattr(model, cls.method) and predictors.has_distribution(loss)):
+                return f"{name} predicts no distribution, which the {cls.name} needs."
+            has_mass = has_zeros and loss.support == "non-negative"
+            kinds[
+                "probabilities"
+                if predictors.is_discrete(loss)
+                else "a probability of 0"
+                if has_mass
+                else "densities"
+            ] = name
+        (first, one), *others = kinds.items()
+        return next(
+            (
+                f"{one} gives {first}. {other} gives {kind}, so their log scores cannot be compared."
+                for kind, other in others
+            ),
+            None,
+        )
+
+
 class Misclassified(Measure):
     name, is_for_classes = "share misclassified", True
 
@@ -135,7 +182,9 @@ def measure_of(loss: Loss, data: Rows) -> Measure:
     """Score by a loss. Its open parameters are estimated from the targets alone, so as to favour no model."""
     if loss.is_categorical:
         return LogLoss()
-    if capabilities.is_squared_error(loss):
+    if loss.predictors and predictors.has_distribution(loss):
+        return LogScore()
+    if capabilities.is_squared_error(loss) or loss.predictors:
         return PowerError()
     if not data.loss.is_categorical:  # for classes, `check` gives the reason
         targets = loss.targets(data.y.to_numpy())

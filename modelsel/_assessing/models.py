@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier
 
+from modelsel._data.chunks.collections import is_dask
 from modelsel._data.forward import ForwardSplit
 from modelsel._estimators import fitting
 from modelsel._estimators.attributes import adopt, fitted_of
@@ -16,6 +17,7 @@ from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.arrays import Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import for_targets
 from modelsel._interfaces.quoting import maybe_quoting, text_of
 from modelsel._learners.foreign import check_estimator, fit_options, seeded
 from modelsel._losses.regression import Squared
@@ -26,13 +28,26 @@ _TIME_FOLDS = 4
 
 def prepared(model: Any, name: str, seed: int) -> Any:
     """Check a model, and give an unfitted copy whose open seeds are set."""
-    check_estimator(model, name)
-    if isinstance(model, Adaptive):
+    if not isinstance(model, Adaptive):
+        check_estimator(model, name)
+    else:
         try:
             settings_of(model)
         except InputError as error:
             raise InputError(f"{name} has a bad setting. {error}") from error
     return seeded(model, seed)
+
+
+def with_order(model: Any, y: Any) -> Any:
+    """Tell a prepared classifier's loss the order of y's classes, which plain arrays of some rows would lose."""
+    if (
+        isinstance(model, Adaptive)
+        and is_classifier(model)
+        and (loss := settings_of(model).loss)
+        and not is_dask(y)
+    ):
+        model.set_params(loss=for_targets(loss, y))
+    return model
 
 
 def loss_of(model: Any) -> Loss | None:
@@ -62,7 +77,7 @@ def trained(model: Any, rows: Rows, show: Show = silent, names_rows: bool = Fals
     if rows.time_order and model.validation is None and (settings := settings_of(model)).learner.needs_folds:
         model.set_params(validation=forward_splitter(rows, settings.seed))
     X = rows.X if rows.chunks is None else rows.chunks
-    adopt(model, fitting.fit(model, X, rows.y.to_numpy(), rows.weights, rows.groups, show, names_rows))
+    adopt(model, fitting.fit(model, X, rows.y_to_fit, rows.weights, rows.groups, show, names_rows))
     return model
 
 

@@ -10,10 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from modelsel._assessing.folds import Folds, folds_of
 from modelsel._assessing.jobs import Workers
+from modelsel._assessing.measures import LogScore
 from modelsel._assessing.models import prepared, takes_weights
 from modelsel._assessing.race import Finish, Race, Standing
 from modelsel._assessing.scorers import chosen_measure
 from modelsel._data.splits import Validation
+from modelsel._estimators.survival import AdaptiveSurvival
 from modelsel._files.roles import Rows
 from modelsel._interfaces.errors import InputError, ModelselError, listed
 from modelsel._interfaces.quoting import Quoting, discreet
@@ -36,6 +38,16 @@ class Ranked:
     notes: list[str]
     warnings: list[str]
 
+    @property
+    def has_zero(self) -> bool:
+        """Whether a difference can be told as a share of the error."""
+        return self.error >= 0 and self.measure != LogScore.name
+
+    @property
+    def size(self) -> float:
+        """What a difference is small or large against. One of 0.01 in a log score is 1% in the density."""
+        return 1.0 if self.measure == LogScore.name else abs(self.error)
+
 
 def checked_models(models: object, seed: int) -> dict[Any, Any]:
     if not isinstance(models, Mapping):
@@ -45,10 +57,10 @@ def checked_models(models: object, seed: int) -> dict[Any, Any]:
     if len(models) < 2:
         raise InputError(f"Comparing takes at least two models, not {len(models)}. To test one, use assess.")
     checked = {label: prepared(model, _named(label), seed) for label, model in models.items()}
-    kinds = {is_classifier(model): label for label, model in checked.items()}
-    if len(kinds) > 1:
+    if len(kinds := {_kind(model): label for label, model in checked.items()}) > 1:
+        (first, one), (second, other), *_ = sorted(kinds.items())
         raise InputError(
-            f"{_named(kinds[True])} is a classifier and {kinds[False]!r} is a regressor, so they cannot be compared."
+            f"{_named(one)} is a {first} and {other!r} is a {second}, so they cannot be compared."
         )
     return checked
 
@@ -92,6 +104,16 @@ def rank(
         is_grouped=data.groups is not None and not folds.doubts,
         notes=[*notes, *folds.notes],
         warnings=[*folds.doubts, *measure.doubts(tests), *_warnings(list(models), finish)],
+    )
+
+
+def _kind(model: Any) -> str:
+    return (
+        "survival model"
+        if isinstance(model, AdaptiveSurvival)
+        else "classifier"
+        if is_classifier(model)
+        else "regressor"
     )
 
 

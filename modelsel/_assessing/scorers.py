@@ -17,6 +17,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from modelsel._assessing.measures import (
     Answers,
     LogLoss,
+    LogScore,
     Measure,
     Misclassified,
     PowerError,
@@ -24,6 +25,7 @@ from modelsel._assessing.measures import (
     measure_of_classes,
 )
 from modelsel._assessing.models import loss_of
+from modelsel._assessing.survival import Brier
 from modelsel._files.roles import Rows
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError, counted
@@ -44,6 +46,12 @@ _BY_ROW: dict[str, Measure] = {
 
 def chosen_measure(scoring: Any, models: Mapping[str, Any], data: Rows) -> tuple[Measure, list[str]]:
     """Give the measure that the user asked for or that suits all models, and the reason if that may surprise."""
+    if data.events is not None:
+        if scoring is not None:
+            raise InputError("Survival models are compared by their Brier score, so leave scoring out.")
+        return Brier.of(data), []
+    if isinstance(scoring, str) and scoring == "log-score":
+        return LogLoss() if data.loss.is_categorical else LogScore(), []
     if scoring is None:
         return _common_measure(models, data)
     if isinstance(scoring, str) and scoring in get_scorer_names():
@@ -56,7 +64,7 @@ def chosen_measure(scoring: Any, models: Mapping[str, Any], data: Rows) -> tuple
         return measure_of(as_part(scoring, Loss), data), []
     except UnknownName:
         losses = [offer.name for offer in registry.offers("loss")]
-        near = get_close_matches(str(scoring), [*losses, *get_scorer_names()], n=1)
+        near = get_close_matches(str(scoring), [*losses, "log-score", *get_scorer_names()], n=1)
         raise InputError(
             f"There is no scorer or loss {scoring!r}. {f'Did you mean {near[0]!r}? ' if near else ''}The losses are "
             f"{', '.join(losses)}. Among scikit-learn's scorers are {', '.join(_BY_ROW)}, r2 and roc_auc."
@@ -94,6 +102,10 @@ def _common_measure(models: Mapping[str, Any], data: Rows) -> tuple[Measure, lis
     first, *others = map(loss_of, models.values())
     if first is not None and all(each == first for each in others):
         return measure_of(first, data), []
+    if any(each and each.predictors for each in (first, *others)) and not LogScore.obstacle(
+        models, bool((data.y == 0).any(axis=None))
+    ):
+        return LogScore(), []
     return PowerError(), [
         "The models have different losses, so all are scored on how well they predict the mean. For a quantile, or "
         "by another loss, name it as the scoring."
@@ -116,7 +128,13 @@ class Scored(Measure):
 
     def losses(self, answers: Answers, units: Ints) -> Floats:
         weights, rows = answers.rows.weights, np.arange(len(units))
-        replay = _Replay(answers.model, answers, getattr(answers.model, "classes_", None), self.positive)
+        classes = getattr(answers.model, "classes_", None)
+        order = slice(None) if classes is None else np.argsort(classes)  # scorers expect them sorted
+
+        def answer(method: str) -> NDArray[Any]:
+            return answers(method)[:, order] if method == "predict_proba" else answers(method)
+
+        replay = _Replay(answers.model, answer, None if classes is None else classes[order], self.positive)
         if not np.isfinite(error := self._error(replay, answers.rows, rows)):
             raise InputError(f"Its {self.name} is {error}.")
         deviations = np.zeros(len(rows))

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from modelsel._assessing.classes import Calibration, auc, calibration
 from modelsel._assessing.folds import stretches
-from modelsel._assessing.measures import Answers, LogLoss, Measure, PowerError
+from modelsel._assessing.measures import Answers, LogLoss, LogScore, Measure, PowerError
 from modelsel._assessing.models import own_fit
 from modelsel._assessing.naive import naive_forecasts
+from modelsel._assessing.survival import Brier, Curves, OneCurve, concordance_of
 from modelsel._compare.intervals import Mean, Units, loss_interval, share_interval
 from modelsel._compare.paired import Paired
 from modelsel._files.roles import Rows
@@ -43,6 +44,9 @@ class Score:
     width: float | None = None
     auc: Mean | None = None
     calibration: Calibration | None = None
+    concordance: Mean | None = None
+    curves: Curves | None = None
+    horizons: Floats | None = None
 
 
 class Scorer:
@@ -57,12 +61,15 @@ class Scorer:
         self._test_units = self._units(test)
 
     def score(self, estimator: Any) -> Score:
+        if isinstance(self._measure, Brier):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                return self._score_of_survival(estimator, self._measure)
         test, both = self._test, [Answers(estimator, rows) for rows in (self._test, self._training)]
         losses = [self._measure.losses(each, self._units(each.rows)) for each in both]
         if test.loss.is_categorical:
             return self._score_of_classes(both[0], *losses)
         squares = [PowerError().losses(each, self._units(each.rows)) for each in both]
-        error = self._interval(*losses)
+        error = self._interval(*losses, has_zero=not isinstance(self._measure, LogScore))
         score = Score(
             predictions=both[0].means[:, 0],
             losses=losses[0],
@@ -84,9 +91,16 @@ class Scorer:
         return float(np.average(upper - lower, weights=self._test.weights))
 
     def naive(self, reader: Fitted, loss: Loss) -> tuple[str, Score] | None:
-        """Score the best naive forecast, and say what it repeats. Only amounts in time order have one."""
+        """Score the best naive forecast, and say what it repeats. Amounts in time order and survival have one."""
         test = self._test
-        if test.times is None or loss.is_categorical or reader.predictor.design.reads_sparse:
+        if test.events is not None:
+            return "Kaplan-Meier", self.score(OneCurve.of(self._all_training))
+        if (
+            test.times is None
+            or loss.is_categorical
+            or loss.predictors
+            or reader.predictor.design.reads_sparse
+        ):
             return None
         # A loss may refuse rows that are all alike, as the test rows can be.
         targets = loss.targets(np.concatenate([test.y, self._all_training.y]))[: len(test.y)]
@@ -132,10 +146,28 @@ class Scorer:
             )
         return score
 
-    def _interval(self, test_losses: Floats, training_losses: Floats) -> Mean:
-        return loss_interval(
-            self._by_unit(test_losses, self._test), self._by_unit(training_losses, self._training)
+    def _score_of_survival(self, estimator: Any, brier: Brier) -> Score:
+        answers, training = (Answers(estimator, rows) for rows in (self._test, self._training))
+        losses, is_model = brier.losses(answers, self._test_units), not isinstance(estimator, OneCurve)
+        error = self._interval(losses, brier.losses(training, self._units(self._training)))
+        return Score(
+            predictions=answers("predict") if is_model else 0 * losses,
+            losses=losses,
+            error=error,
+            misses=error,
+            concordance=concordance_of(answers, self._test_units) if is_model else None,
+            calibration=brier.calibration(answers),
+            curves=brier.curves(answers),
+            horizons=brier.horizons,
         )
+
+    def _interval(self, test_losses: Floats, training_losses: Floats, *, has_zero: bool = True) -> Mean:
+        least = 0.0 if has_zero else min(test_losses.min(), training_losses.min())
+        found = loss_interval(
+            self._by_unit(test_losses - least, self._test),
+            self._by_unit(training_losses - least, self._training),
+        )
+        return Mean(*(float(least + each) for each in attrs.astuple(found)))
 
     def _by_unit(self, values: Floats, rows: Rows) -> Units:
         return Units.of(values, rows.weights, self._units(rows))

@@ -50,6 +50,7 @@ def modelsel(
     Examples:
       modelsel fit houses.csv --target price --out model.json --report report.html
       modelsel fit claims.csv --target claims --loss poisson --terms "sex + s(age) + exposure(years)"
+      modelsel fit trial.csv --target months --event died --terms "arm + s(age) + strata(site)"
       modelsel predict model.json new-houses.csv > prices.csv
       modelsel compare houses.csv --target price --model auto --terms "s(area) + town"
       modelsel anova trial.csv --target score --terms "(1 | id)" --terms "arm + (1 | id)"
@@ -67,7 +68,9 @@ def fit(
     terms: Annotated[
         str | None,
         Option(
-            metavar="TEXT", help="An additive or mixed model, such as 'sex + s(age) + (1 | shop)', or auto."
+            metavar="TEXT",
+            help="An additive or mixed model, such as 'sex + s(age) + (1 | shop)', or auto. "
+            "For a loss with several predictors, write 'mean ~ s(t); scale ~ t'.",
         ),
     ] = None,
     candidates: Annotated[
@@ -132,6 +135,14 @@ def predict(
     contributions: Annotated[
         bool, Option("--contributions", help="Add what each of the model's terms adds, on the link's scale.")
     ] = False,
+    quantiles: Annotated[
+        str | None,
+        Option(metavar="SHARES", help="Add these quantiles of the distribution, such as 0.1,0.5,0.9."),
+    ] = None,
+    times: Annotated[
+        str | None,
+        Option(metavar="NUMBERS", help="Add the chance to survive each of these times, such as 12,24,60."),
+    ] = None,
 ) -> None:
     """Print a saved model's prediction for each row, as CSV.
 
@@ -141,7 +152,7 @@ def predict(
     """
     from modelsel._cli.predict import run
 
-    run(model, table, file.dialect(), keep or (), interval, of, contributions)
+    run(model, table, file.dialect(), keep or (), interval, of, contributions, quantiles, times)
 
 
 @app.command(cls=StrictCommand)

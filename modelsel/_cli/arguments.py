@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +10,7 @@ import attrs
 from typer import Option
 from typer.core import TyperCommand, TyperOption
 
-from modelsel._cli.options import column_kinds, make_part
+from modelsel._cli.options import by_predictor, column_kinds, make_part
 from modelsel._files.formats.dialect import Dialect
 from modelsel._interfaces.errors import InputError
 
@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from modelsel._cli.settings import Settings
     from modelsel._files.roles import Roles
 
-_LOSSES = "squared, binomial, poisson, negative-binomial, gamma, tweedie, quantile, softmax or a plugin's."
+_LOSSES = (
+    "squared, binomial, poisson, negative-binomial, gamma, tweedie, quantile, softmax, normal, student, beta, ordinal, "
+    "zero-inflated-poisson, zero-inflated-negative-binomial or a plugin's. By default from the target. Repeat it to "
+    "compare losses."
+)
 _REGULARIZERS = "lasso, elastic-net, group-lasso, weight-decay or a plugin's."
 _KINDS = "number, category, date, text, ignore or a plugin's kind."
 
@@ -47,7 +51,16 @@ class FitOptions:
     """What the columns mean, and how models are fitted to them."""
 
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
-    loss: Annotated[str | None, Option(metavar="NAME", help=f"{_LOSSES} By default from the target.")] = None
+    loss: Annotated[list[str] | None, Option(metavar="NAME", help=_LOSSES)] = None
+    event: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="For survival: 1 if the target is the time of the event, 0 if censored."
+        ),
+    ] = None
+    start: Annotated[
+        str | None, Option(metavar="COLUMN", help="With --event: when each row came to be at risk.")
+    ] = None
     regularizer: Annotated[
         str | None, Option(metavar="NAME", help=f"{_REGULARIZERS} By default one weight decay per column.")
     ] = None
@@ -69,14 +82,27 @@ class FitOptions:
     ] = 0
     jobs: Annotated[int | None, Option(metavar="N", help="Cores to use; all by default.")] = None
 
+    def models(self, labels: Sequence[str]) -> list[tuple[str, int, "FitOptions"]]:
+        """Pair several losses with as many models, or with one. Give each pair's label, model and options."""
+        if len(losses := self.loss or ()) < 2:
+            return [(label, at, self) for at, label in enumerate(labels)]
+        if len(labels) not in (1, len(losses)):
+            raise InputError(
+                f"Give one model for all {len(losses)} losses, or one for each, not {len(labels)}."
+            )
+        pairs = ((loss, at % len(labels)) for at, loss in enumerate(losses))
+        return [(f"{loss}: {labels[at]}", at, attrs.evolve(self, loss=[loss])) for loss, at in pairs]
+
     def roles(self, terms: str | None = None, **others: Any) -> "Roles":
         from modelsel._design.from_files import curves_in
         from modelsel._files.roles import Roles
 
         return Roles(
             target=self.target,
-            curves=curves_in(terms) if terms else (),
-            loss=make_part("loss", loss) if (loss := self.loss or (self.exposure and "poisson")) else None,
+            curves=curves_in(self._formula(terms)) if terms else (),
+            loss=self._loss(),
+            event=self.event,
+            start=self.start,
             ignore=self.ignore or (),
             category=self.category or (),
             weight=self.weight,
@@ -91,11 +117,29 @@ class FitOptions:
         columns = column_kinds(self.column or ())
         return Settings(
             regularizer=None if self.regularizer is None else make_part("regularizer", self.regularizer),
-            plan=Plan(terms=terms, columns=columns, exposure=self.exposure, offset=self.offset),
+            plan=Plan(
+                terms=terms and self._formula(terms),
+                columns=columns,
+                exposure=self.exposure,
+                offset=self.offset,
+            ),
             n_jobs=self.jobs,
             seed=self.seed,
             **others,
         )
+
+    def _loss(self) -> Any:
+        if len(losses := self.loss or []) > 1:
+            raise InputError(f"--loss takes one value, but is given {len(losses)} times.")
+        name = losses[0] if losses else "cox" if self.event else self.exposure and "poisson"
+        if (name == "cox") != bool(self.event) or (self.start and not self.event):
+            raise InputError(
+                "A survival model needs --event, which takes no --loss. Only such a model takes --start."
+            )
+        return make_part("loss", name) if name else None
+
+    def _formula(self, terms: str) -> str | dict[str, str]:
+        return by_predictor(terms) if self.loss else terms
 
 
 class StrictCommand(TyperCommand):

@@ -12,6 +12,7 @@ from modelsel._files.roles import Roles
 from modelsel._interfaces.errors import InputError
 from modelsel._models.linear import Linear
 from modelsel._objective.chunked.dataset import require_sums
+from modelsel._problem.checks import check_chunked
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 10
@@ -20,6 +21,8 @@ _SECONDS_TO_CONNECT = 10
 def for_cluster(settings: Settings, roles: Roles) -> Settings:
     """Make a model that the user has not named a linear one, and refuse what needs all rows in one place."""
     alternative = "Or fit a sample of the rows, such as one part, without --scheduler."
+    if roles.loss is not None:
+        check_chunked(roles.loss)
     if roles.time or roles.time_order:
         raise InputError(f"Validating in time order needs all rows in one place. Use --group. {alternative}")
     refusal = InputError(

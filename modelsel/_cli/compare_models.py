@@ -25,22 +25,22 @@ Models = Mapping[str, tuple[Roles, Settings]]
 
 def described(options: FitOptions, names: Sequence[str], terms: Sequence[str], **times: Any) -> Models:
     """Label each model by its text. A regularizer is for those that --model names."""
-    labels = [*names, *("terms: auto" if text == "auto" else text for text in terms)]
-    if len(labels) < 2:
-        raise InputError("compare needs at least two of --model and --terms, or else --strategy.")
+    names = names or ["auto"] * (not terms and len(options.loss or ()) > 1)
+    pairs = options.models([*names, *("terms: auto" if text == "auto" else text for text in terms)])
+    if len(labels := [label for label, *_ in pairs]) < 2:
+        raise InputError(
+            "compare needs at least two of --model and --terms, two of --loss, or else --strategy."
+        )
     for label in (label for label in labels if labels.count(label) > 1):
         raise InputError(f"The model {label!r} is given twice.")
-    settings = [
-        options.settings(model=None if name == "auto" else make_part("model", name)) for name in names
-    ]
-    settings += [
-        attrs.evolve(options.settings(text), regularizer=None) if names else options.settings(text)
-        for text in terms
-    ]
-    return {
-        label: (options.roles(each.plan.terms, **times), each)
-        for label, each in zip(labels, settings, strict=True)
-    }
+    models = {}
+    for label, at, own in pairs:
+        if (text := None if at < len(names) else terms[at - len(names)]) is not None:
+            settings = attrs.evolve(own.settings(text), regularizer=None) if names else own.settings(text)
+        else:
+            settings = own.settings(model=None if names[at] == "auto" else make_part("model", names[at]))
+        models[label] = own.roles(text, **times), settings
+    return models
 
 
 def run(

@@ -40,7 +40,7 @@ def run(
     (data, settings), repeats = read_file(source, dialect, options.roles(), settings), repeats or _REPEATS
     checked = settings_of(settings.estimator(data))
     rows, notes = with_kin(
-        Checked.of(checked, data.X, data.y, data.weights, data.groups).intake(checked).rows
+        Checked.of(checked, data.X, data.y_to_fit, data.weights, data.groups).intake(checked).rows
     )
     remark(data.task, *data.notes, *notes)
     single = Single(rows, encoded(rows), settings.model or Linear(), settings.regularizer)

@@ -22,6 +22,7 @@ from modelsel._files.formats.dialect import Dialect
 from modelsel._files.formats.table import Table
 from modelsel._files.reading import read_table
 from modelsel._files.roles import Roles, Rows, prepare
+from modelsel._files.target import task_of
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.quoting import discreet
 from modelsel._report.report import report_on
@@ -78,7 +79,13 @@ def read_for_all(
     )
     data = prepare(cells, joined)
     remark(data.task, *data.notes)
-    return data, {label: settings.estimator(data) for label, (_, settings) in spelt.items()}
+    if len({each.loss.is_categorical for each in every if each.loss}) > 1:
+        raise InputError("A loss for classes cannot be compared with one for numbers.")
+    losses = [data.loss if each.loss == joined.loss else task_of(data.y, each.loss)[1] for each in every]
+    return data, {
+        label: settings.estimator(attrs.evolve(data, loss=loss))
+        for (label, (_, settings)), loss in zip(spelt.items(), losses, strict=True)
+    }
 
 
 def as_spelt_in(cells: Table, roles: Roles, settings: Settings) -> tuple[Roles, Settings]:

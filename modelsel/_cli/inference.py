@@ -20,9 +20,11 @@ def run_anova(
 ) -> None:
     if "auto" in terms:
         raise InputError("anova tests terms that were named before seeing the rows, which 'auto' is not.")
-    models = {text: (options.roles(text), options.settings(text)) for text in terms}
+    models = {
+        label: (own.roles(terms[at]), own.settings(terms[at])) for label, at, own in options.models(terms)
+    }
     data, estimators = read_for_all(source, dialect, models)
-    table = anova(estimators, data.X, data.y, data.weights)
+    table = anova(estimators, data.X, data.y_to_fit, data.weights)
     _show("Likelihood ratio tests, each against the model before", table, as_json)
 
 

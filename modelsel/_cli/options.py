@@ -49,6 +49,21 @@ def column_kinds(pairs: Iterable[str]) -> dict[object, object] | None:
     return kinds or None
 
 
+def by_predictor(terms: str) -> str | dict[str, str]:
+    """Read terms such as "mean ~ s(t); scale ~ t". Any other text is left as it is."""
+    parts = [
+        re.fullmatch(r"\s*(\w+)\s*~(.*)", each, re.DOTALL)
+        for each in re.findall(r"(?:`[^`]*`|[^;`])+", terms)
+        if each.strip()
+    ]
+    if not any(parts):
+        return terms
+    found = {part[1]: part[2].strip() for part in parts if part}
+    if len(found) < len(parts):
+        raise InputError(f"Name each predictor once, as in 'mean ~ s(t); scale ~ t', unlike {terms!r}.")
+    return found
+
+
 def _value(text: str) -> object:
     """Read a number, a constant or a word. Several with commas between them are a tuple."""
     if "," in text:

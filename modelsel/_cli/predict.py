@@ -1,6 +1,9 @@
 """`modelsel predict`."""
 
+import math
+import re
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
@@ -22,6 +25,7 @@ from modelsel._report.text import printable
 from modelsel._saving.document import Document, naming_damage, read_document
 
 _Interval = Callable[[Matrix, Sequence[str]], Floats]  # of the values, and the groupings that the table lacks
+_Extra = Callable[[Matrix, Sequence[str]], pd.DataFrame]  # further columns, of the same
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -33,6 +37,8 @@ def run(
     level: float | None,
     of: str,
     by_term: bool,
+    quantiles: str | None = None,
+    times: str | None = None,
 ) -> None:
     if of not in ("observation", "mean"):
         raise InputError(f"--of must be observation or mean, not {of!r}.")
@@ -42,7 +48,10 @@ def run(
     interval, is_read = (
         (None, document.predictor.kept()) if level is None else _interval(model, document, level, of)
     )
-    answer = partial(_answers, document, is_read, dialect, keep, interval, by_term)
+    extras = [_quantiles(model, document, quantiles)] if quantiles is not None else []
+    extras += [_survival(document, times)] if times is not None else []
+    extras += [partial(_contributions, document)] * by_term
+    answer = partial(_answers, document, is_read, dialect, keep, interval, extras)
     if source != "-" and Path(source).is_dir():
         _write_parts(source, answer)
     else:
@@ -93,7 +102,7 @@ def _answers(
     dialect: Dialect,
     keep: Sequence[str],
     interval: _Interval | None,
-    by_term: bool,
+    extras: Sequence[_Extra],
     source: str,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the output for one file, and the notes on it."""
@@ -124,21 +133,62 @@ def _answers(
         answers = answers.rename(columns={"prediction_1": "prediction"})
     if interval:
         # The ends of each output are numbered as its prediction is.
-        numbers = ["", *(f"_{i + 1}" for i in range(1, predictor.n_outputs))]
+        numbers = ["", *(f"_{i + 1}" for i in range(1, means.shape[1] if classes is None else 1))]
         ends = interval(X, lacking).reshape(len(answers), -1)
         answers[[end + number for number in numbers for end in ("lower", "upper")]] = ends
-    if by_term:
-        answers = pd.concat([answers, _contributions(document, X)], axis=1)
-    return pd.concat([answers, copied.reset_index(drop=True)], axis=1), notes
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+        parts = [answers, *(extra(X, lacking) for extra in extras), copied.reset_index(drop=True)]
+    return pd.concat(parts, axis=1), [*notes, *(f"Warning: {each.message}" for each in raised)]
 
 
-def _contributions(document: Document, X: Matrix) -> pd.DataFrame:
+def _contributions(document: Document, X: Matrix, lacking: Sequence[str]) -> pd.DataFrame:
     from modelsel._inference.estimates import contribution_names, contributions
 
-    _, predictor, classes = document
-    labels = [""] if classes is None or predictor.n_outputs == 1 else [f"{label}: " for label in classes]
-    names = [label + name for label in labels for name in contribution_names(predictor)]
-    return pd.DataFrame(contributions(predictor, X), columns=names)
+    names = contribution_names(document.predictor, document.classes)
+    labels = [": ".join(map(str, name)) if isinstance(name, tuple) else name for name in names]
+    return pd.DataFrame(contributions(document.predictor, X), columns=labels)
+
+
+def _quantiles(path: Path, document: Document, text: str) -> _Extra:
+    from modelsel._inference.distributions import distribution_of
+    from modelsel._saving.estimators import read_fitted
+
+    shares = _numbers(
+        text, "--quantiles", "numbers between 0 and 1, such as 0.1,0.5,0.9", lambda each: 0 < each < 1
+    )
+    if document.predictor.baseline or (
+        document.predictor.n_outputs > 1 and not document.predictor.loss.predictors
+    ):
+        raise InputError(
+            "--quantiles needs one target that has an order. For a survival model, pass --times."
+        )
+    with naming_damage(path):
+        fitted = read_fitted(document)
+
+    def columns(X: Matrix, lacking: Sequence[str]) -> pd.DataFrame:
+        distribution = distribution_of(fitted, X, lacking)
+        return pd.DataFrame({f"quantile_{share:g}": distribution.ppf(share) for share in shares})
+
+    return columns
+
+
+def _survival(document: Document, text: str) -> _Extra:
+    from modelsel._inference.survival.curves import as_times, survival
+
+    times = _numbers(
+        text, "--times", "numbers of 0 or more, such as 12,24,60", lambda each: 0 <= each < math.inf
+    )
+    if document.predictor.baseline is None:
+        raise InputError("--times needs a survival model, which is fitted with --event.")
+    names = [f"survival_{time:.10g}" for time in times]
+    return lambda X, _: pd.DataFrame(survival(document.predictor, as_times(times), X), columns=names)
+
+
+def _numbers(text: str, flag: str, kind: str, suits: Callable[[float], bool]) -> list[float]:
+    parts = [each.strip() for each in text.split(",")]
+    if not all(re.fullmatch(_NUMBER, each) and suits(float(each)) for each in parts):
+        raise InputError(f"{flag} takes {kind}, not {text!r}.")
+    return list(map(float, parts))
 
 
 def _write(answers: pd.DataFrame, has_header: bool = True) -> None:

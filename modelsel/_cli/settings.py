@@ -6,6 +6,7 @@ from modelsel._design.plan import Plan
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
 from modelsel._estimators.settings import named_settings
+from modelsel._estimators.survival import AdaptiveSurvival
 from modelsel._files.roles import Rows
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.regularizer import Regularizer
@@ -47,7 +48,9 @@ class Settings:
         return attrs.evolve(self, max_seconds=max(limit - seconds, _LEAST_SHARE_TO_FIT * limit))
 
     def estimator(self, data: Rows) -> Adaptive:
-        estimator = AdaptiveClassifier() if data.loss.is_categorical else AdaptiveRegressor(loss=data.loss)
+        estimator: Adaptive = AdaptiveRegressor(loss=data.loss) if data.events is None else AdaptiveSurvival()
+        if data.loss.is_categorical:
+            estimator = AdaptiveClassifier(loss=data.loss if data.loss.predictors else None)
         estimator.set_params(
             model=self.model,
             regularizer=self.regularizer,

@@ -24,6 +24,7 @@ from modelsel._data.dataset import as_offset
 from modelsel._interfaces.arrays import as_array, as_floats, as_jobs, as_matrix
 from modelsel._interfaces.errors import InputError, suggestion
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import n_outputs, row_values
 from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._registry.pickling import ByValue
@@ -184,10 +185,14 @@ def _mean_loss(problem: Problem, loss: Loss, rows: TestRows, number: int) -> Tes
         raise InputError(
             f"Problem {number} has an offset, so its test must be (X_test, y_test, offset_test)."
         )
-    name = f"offset_test of problem {number}"
-    offset = None if rows.offset is None else as_offset(rows.offset, targets.shape, name)
+    if rows.offset is not None:
+        as_offset(
+            rows.offset, (len(targets), n_outputs(loss, targets)), loss, f"offset_test of problem {number}"
+        )
+    weights = np.ones(len(targets)) if rows.weights is None else rows.weights
+    losses = row_values(loss, targets[at := weights > 0], weights[at])
     return lambda result: float(
-        np.average(loss.value(outputs_of(result, rows.X, offset), targets), weights=rows.weights)
+        np.average(losses(outputs_of(result, rows.X, rows.offset)[at]), weights=weights[at])
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from modelsel._data.labels import class_codes
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import (
     MOST_CELLS_TO_COPY,
     Floats,
@@ -35,7 +35,7 @@ class Dataset:
     """The checked rows. `y` is as given, `targets` as the loss encodes it, and `groups` numbers `group_labels`.
 
     Attributes:
-        offset: As the user gave it, with a column per output.
+        offset: With a column per output, and in their units.
         is_offset_in_targets: Whether it has been taken off `targets`, which keeps a squared error's closed forms.
         weight_unit: How many observations a weight of 1 stands for, or None if only the ratios matter.
         weight_scale: What the user's weights were divided by.
@@ -82,7 +82,9 @@ class Dataset:
         else:
             targets = loss.targets(given := given.copy())
         moderate(targets, "y")
-        shift = None if offset is None else as_offset(offset, targets.shape)
+        shift = (
+            None if offset is None else as_offset(offset, (n_rows, predictors.n_outputs(loss, targets)), loss)
+        )
         largest = 1.0 if sample_weight is None else float(as_floats(sample_weight, "sample_weight").max())
         return cls(
             X=inputs,
@@ -219,7 +221,7 @@ def rows_at(X: Any, rows: Ints) -> Any:
     return X.take(rows) if hasattr(X, "num_rows") else X[rows]  # Arrow's tables take no index
 
 
-def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -> Floats:
+def as_offset(values: ArrayLike, shape: tuple[int, ...], loss: Loss, name: str = "offset") -> Floats:
     """Check an offset, and broadcast it to the outputs' `shape`. It may be one number, or one for each row."""
     offset = moderate(as_floats(values, name), name)
     if offset.shape not in ((), shape[:1], shape):
@@ -227,7 +229,8 @@ def as_offset(values: ArrayLike, shape: tuple[int, ...], name: str = "offset") -
             f"{name} must have one entry for each of the {shape[0]} rows, or the outputs' shape {shape}, "
             f"but its shape is {offset.shape}."
         )
-    return np.broadcast_to(offset[:, None] if offset.ndim == 1 else offset, shape)
+    columns = offset if offset.ndim == 2 else np.broadcast_to(offset, shape[:1])[:, None]
+    return np.broadcast_to(predictors.placed(loss, columns), shape)
 
 
 def warn_of_unlike_indexes(X: Any, **per_row_values: Any) -> None:

@@ -120,12 +120,12 @@ class Design(Feature):
         """Give a function from values to the outputs of its model, if one can do without the matrix."""
         return None
 
-    def effect_rows(self, text: str) -> tuple[pd.Index, Matrix]:
-        """Give a grid over a term's columns, and the matrix that computes its effect there from the weights."""
+    def effect_rows(self, text: str) -> dict[int, tuple[pd.Index, Matrix]]:
+        """For each predictor that has a term, give a grid and the matrix that computes its effect there."""
         raise InputError("effect needs a model that was fitted with terms=, such as terms='auto'.")
 
     def effects_shown(self, mask: Bools) -> list[str]:
-        """List the texts of the terms that have an effect to estimate."""
+        """List the labels of the terms that have an effect to estimate."""
         return []
 
     def table(self, kappa: Floats, mask: Bools) -> pd.DataFrame | None:
@@ -135,8 +135,20 @@ class Design(Feature):
     def variances_of_new_levels(
         self, values: Matrix, kappa: Floats, mask: Bools, skipped: Sequence[str] = ()
     ) -> Floats:
-        """Give what unseen levels of random effects add to each row's variance, in units of the weights' scale."""
-        return np.zeros(values.shape[0])
+        """Give what unseen levels of random effects add to each predictor's variance, over the weights' scale."""
+        return np.zeros((values.shape[0], 1))
+
+    def identified(self, n_outputs: int, is_categorical: bool) -> Bools:
+        """Give the mask to train a linear model with a bias with."""
+        return np.ones((self.width + 1) * n_outputs, dtype=bool)
+
+    def output_of(self, term: Term) -> int:
+        """Give the position of a term's predictor."""
+        return 0
+
+    def strata(self, values: Matrix) -> Ints | None:
+        """Give each row's stratum, or -1 for a new one, if there are strata."""
+        return None
 
     @property
     def groupings(self) -> dict[str, int]:
@@ -187,9 +199,10 @@ class Design(Feature):
         return {term: self.inputs.index(term.column) for term in self.terms if isinstance(term, Offset)}
 
     def offset(self, values: Matrix) -> Floats | None:
-        """Give what is added to each row's outputs as it is, as a column."""
-        added = [term.added(values[:, at]) for term, at in self.offsets.items()]
-        return np.sum(added, axis=0)[:, None] if added else None
+        """Give what is added to the predictors as it is. A single column is for the first, or for all targets."""
+        return (
+            self._summed({term: values[:, at] for term, at in self.offsets.items()}) if self.offsets else None
+        )
 
     def offset_of(self, table: pd.DataFrame) -> Floats:
         """Give the offset of a table's rows, without reading its other columns."""
@@ -197,7 +210,7 @@ class Design(Feature):
         given = {term: term.column.read(table[term.column.name]) for term in self.offsets}
         for term, values in given.items():
             term.check(values, table.index)
-        return np.sum([term.added(values) for term, values in given.items()], axis=0)  # type: ignore[no-any-return]
+        return self._summed(given)
 
     def read(self, table: pd.DataFrame | Matrix) -> tuple[Matrix, list[str]]:
         """Give the values of a table, and what a user should be warned of.
@@ -235,6 +248,11 @@ class Design(Feature):
     def completed(self, values: Matrix) -> Matrix:
         """Compute anew the values that follow from others."""
         return values
+
+    def _summed(self, given: dict[Offset, Floats]) -> Floats:
+        columns = np.column_stack([term.added(values) for term, values in given.items()])
+        outputs = [self.output_of(term) for term in given]
+        return np.asarray(columns @ np.eye(max(outputs) + 1)[outputs])
 
     def _extrapolates(self, column: Input) -> bool:
         """Tell whether predictions run on without end as this input grows."""

@@ -74,7 +74,9 @@ class RowCounts:
         ]
 
     def _term(self, text: str) -> Term:
-        return next(term for term in self._design.terms if term.text == text)
+        design = self._design
+        assert isinstance(design, Terms)
+        return next(term for term in design.terms if design.label(term) == text)
 
     @cached_property
     def _positions(self) -> dict[Input, int]:

@@ -11,7 +11,7 @@ from modelsel._design.columns.category import Category
 from modelsel._design.columns.column import Column
 from modelsel._design.columns.date import Date
 from modelsel._design.columns.number import Duration, Number
-from modelsel._design.terms.syntax import parse_unless_auto
+from modelsel._design.terms.formula import Formula, written_in
 from modelsel._files.cells import CellReader, as_text
 from modelsel._files.conventions import Reading
 from modelsel._files.formats.table import Table, trimmed
@@ -67,11 +67,11 @@ def levels_of(columns: Sequence[Column]) -> set[str]:
     return {level for each in columns if isinstance(each, Category) for level in each.levels if level}
 
 
-def curves_in(terms: str) -> list[str]:
+def curves_in(terms: Formula) -> list[str]:
     """Name the columns that these terms fit a curve to."""
     return [
         each.source
-        for term in parse_unless_auto(terms) or ()
+        for term in written_in(terms) or ()
         if term.function in ("s", "te")
         for each in term.columns
     ]

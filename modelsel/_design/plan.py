@@ -1,6 +1,6 @@
 """From what a user says of a table's columns, and the table itself, to its `Design`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from modelsel._data import limits
 from modelsel._design.columns.category import Category
-from modelsel._design.columns.column import Column, Input, LeftOut, Note
+from modelsel._design.columns.column import Column, LeftOut, Note
 from modelsel._design.columns.far_cells import on_far_cells
 from modelsel._design.columns.kinds import BUILT_IN, Learn, as_kind, doubts_on, learn_columns
 from modelsel._design.columns.number import Number
@@ -18,14 +18,15 @@ from modelsel._design.columns.plugged import InTraining
 from modelsel._design.columns.texts import by_words
 from modelsel._design.design import Design, position_of, with_parts
 from modelsel._design.encoding import Encoding, SparseEncoding
+from modelsel._design.notes import on_merged_levels, on_numbers_in_by, sentences, with_gaps
 from modelsel._design.terms.auto import automatic_terms
 from modelsel._design.terms.checks import check_terms
 from modelsel._design.terms.collinearity import refuse_collinear
 from modelsel._design.terms.columns import Columns
-from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Missing, Offset, Plain, Smooth
+from modelsel._design.terms.formula import Formula, by_output, with_spelling, written_in
+from modelsel._design.terms.kinds import Missing, Offset, Plain
 from modelsel._design.terms.learning import learn_terms
-from modelsel._design.terms.syntax import parse, parse_unless_auto, respelt
+from modelsel._design.terms.syntax import parse
 from modelsel._design.terms.written import Written, quoted
 from modelsel._files.roles import Roles
 from modelsel._interfaces import capabilities
@@ -33,12 +34,11 @@ from modelsel._interfaces.arrays import Floats, Matrix, issparse
 from modelsel._interfaces.errors import InputError, listed
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
-from modelsel._interfaces.quoting import Quoting, discreet
+from modelsel._interfaces.predictors import n_outputs
 from modelsel._interfaces.regularizer import Regularizer
 
 KnownColumns = Mapping[str, Column]
 
-_FEW_CODES = 12
 _WIDEST_OFFSET = 50  # a factor of 1e21 between rows, which swamps the digits of any sum
 
 
@@ -60,6 +60,11 @@ class Sample(NamedTuple):
     gaps: Sequence[str] = ()
     learnt: KnownColumns | None = None
 
+    @property
+    def told(self) -> dict[str, str]:
+        """The `gaps` by the names of their columns."""
+        return dict(zip(self.table.columns, self.gaps, strict=False))
+
 
 class Remarks(NamedTuple):
     """What to say of the columns: `notes` for the summary, and `doubts` to warn of.
@@ -76,7 +81,7 @@ class Remarks(NamedTuple):
 class Plan:
     """An estimator's settings of the same names. A plain encoding is made to suit the model and the regularizer."""
 
-    terms: str | None = None
+    terms: Formula | None = None
     columns: Mapping[object, object] | None = attrs.field(default=None)
     exposure: object = None
     offset: object = None
@@ -133,7 +138,10 @@ class Plan:
             name: "ignore" for name in names if read is not None and name not in read
         }
         offsets: dict[str, Any] = {}
-        for term in (term for term in self._written() or () if term.function in ("exposure", "offset")):
+        first = next(iter(self.terms.values())) if isinstance(self.terms, Mapping) else self.terms
+        for term in (
+            term for term in (first and written_in(first)) or () if term.function in ("exposure", "offset")
+        ):
             (column,) = term.columns
             if (term.function, column.function) == ("offset", "log") or not column.function:
                 offsets["exposure" if column.function else term.function] = column.source
@@ -143,7 +151,7 @@ class Plan:
         """Spell each column's name as `spelling` does, which also gets the flag that named it."""
         return attrs.evolve(
             self,
-            terms=self.terms and respelt(self.terms, lambda name: spelling(name, "--terms")),
+            terms=self.terms and with_spelling(self.terms, lambda name: spelling(name, "--terms")),
             columns=self.columns
             and {spelling(str(name), "--column"): kind for name, kind in self.columns.items()},
             exposure=self.exposure and spelling(str(self.exposure), "--exposure"),
@@ -174,7 +182,7 @@ class Plan:
         return design, remarks
 
     def _written(self) -> list[Written] | None:
-        return None if self.terms is None else parse_unless_auto(self.terms)
+        return None if self.terms is None else written_in(self.terms)
 
     def _columns(
         self, frame: pd.DataFrame, sample: Sample, centred: bool, kinds: dict[str, Learn]
@@ -204,7 +212,7 @@ class Plan:
             width = _without_indicators(design).width
             has_slopes, layout = (
                 capabilities.has_coefficients(model, width),
-                model.layout(width, sample.targets.shape[1]),
+                model.layout(width, n_outputs(sample.loss, sample.targets)),
             )
             if has_slopes and layout.penalized.all():  # it has no bias to take up the means
                 design = learnt(centred=False)
@@ -214,17 +222,22 @@ class Plan:
         offsets = {term.columns[0] for term in written}
         columns = [column for column in design.columns if column.name not in offsets]
         cells = with_parts(frame, columns)
-        notes = [*(note for column in columns for note in column.notes()), *_merged(cells, design.inputs)]
-        for column, told in _gaps(design.used, cells, sample):
+        notes = [
+            *(note for column in columns for note in column.notes()),
+            *on_merged_levels(cells, design.inputs),
+        ]
+        for column, told in with_gaps(design.used, cells, sample.told):
             fate = "count as their column's mean" if column.imputes_gaps else "have an effect of their own"
             notes.append((f"missing values {fate}: {{}}", told))
         guessed = (column for column in columns if column.name not in kinds)
-        return design, Remarks(_sentences(notes), list(doubts_on(frame, guessed)))
+        return design, Remarks(sentences(notes), list(doubts_on(frame, guessed)))
 
     def _terms(
         self, sample: Sample, kinds: dict[str, Learn], offsets: list[Written]
     ) -> tuple[Design, Remarks]:
+        assert self.terms is not None
         frame, notes, written = sample.table, list[Note](), self._written()
+        asked = by_output(self.terms, sample.loss)
         weights, on_gaps = _complete(written or [], sample)
         if is_automatic := written is None:
             found = self._columns(
@@ -233,35 +246,45 @@ class Plan:
             kinds = kinds | {
                 each.name: partial(_as_learnt, each) for each in found if isinstance(each, InTraining)
             }
-        columns = Columns(frame, weights, sample.targets, kinds, _curvature(sample))
+        columns, written = Columns(frame, weights, sample.targets, kinds, sample.loss), []
+        for output, own in asked.items():
+            if own is None:
+                own = automatic_terms(found, columns, output=output)
+                whose = f" of {columns.predictors[output]}" if columns.predictors else ""
+                texts = [term.text for term in own + offsets * (not output)]
+                notes.append((f"terms{whose}: {{}}", " + ".join(texts) or "1"))
+            written += own
         if is_automatic:
-            written = automatic_terms(found, columns)
-            notes = [("terms: {}", " + ".join(term.text for term in [*written, *offsets]) or "1")]
             notes += [
                 note for each in found if not any(one.width for one in each.inputs) for note in each.notes()
             ]
-        design = learn_terms(
-            [*(written or ()), *(term for term in offsets if term not in (written or ()))], columns
-        )
-        check_terms(design, columns, sample.loss, is_automatic, is_sample=bool(sample.gaps))
-        refuse_collinear(design, columns.values.take(columns.counted))
+        design = learn_terms([*written, *(term for term in offsets if term not in written)], columns)
+        for terms in design.by_output():
+            check_terms(terms, columns, is_automatic, is_sample=bool(sample.gaps))
+            refuse_collinear(terms, columns.values.take(columns.counted))
         # A column that the user groups by is meant to be a category, whatever it looks like.
         plain = {each for term in design.terms if isinstance(term, Plain) for each in term.inputs}
         guessed = [
             each for each in design.inputs if is_automatic or each in plain or not isinstance(each, Category)
         ]
         doubts = doubts_on(columns.frame, (each for each in guessed if each.name not in kinds))
-        notes += [*_merged(columns.frame, design.inputs), *on_gaps, *_on_numbers_in_by(design, columns)]
+        notes += [
+            *on_merged_levels(columns.frame, design.inputs),
+            *on_gaps,
+            *on_numbers_in_by(design, columns),
+        ]
         imputed = (
             "missing values have their column's mean effect, which biases correlated columns' effects: {}"
         )
         numbers = (each for each in design.inputs if isinstance(each, Number))
         notes += (
-            [(imputed, told) for _, told in _gaps(numbers, columns.frame, sample)] if is_automatic else []
+            [(imputed, told) for _, told in with_gaps(numbers, columns.frame, sample.told)]
+            if is_automatic
+            else []
         )
         added = "terms were added for what being missing tells: {}"
-        notes += [(added, term.text) for term in design.terms if isinstance(term, Missing)]
-        return design, Remarks(_sentences(notes), list(doubts), design.side_by_side(columns.values))
+        notes += [(added, design.label(term)) for term in design.terms if isinstance(term, Missing)]
+        return design, Remarks(sentences(notes), list(doubts), design.side_by_side(columns.values))
 
 
 def _as_learnt(column: Column, cells: pd.Series, weights: Floats, centred: bool) -> Column:
@@ -277,14 +300,15 @@ def _offset(term: Written, column: Column) -> Offset:
 def _check_offset(term: Offset, design: Design, sample: Sample) -> None:
     table = with_parts(sample.table, [design.columns[design.positions[term.column.name]]])
     term.check(given := term.column.read(table[term.column.name]), table.index)
-    if capabilities.link_name(sample.loss) in ("log", "logit") and np.ptp(term.added(given)) > _WIDEST_OFFSET:
+    link = capabilities.link_name(sample.loss, design.output_of(term))
+    if link in ("log", "logit") and np.ptp(term.added(given)) > _WIDEST_OFFSET:
         raise InputError(
             f"{term.text} is added on a logarithmic scale, where its range from {given.min():g} to {given.max():g} "
             "is too wide for any model. If the prediction is in proportion to it, make it an exposure."
         )
     if sample.targets.shape[1] > 1 and sample.loss.is_categorical:
         raise InputError(f"{term.text} needs two classes: with more, it would move them all alike.")
-    if term.is_exposure and not capabilities.has_link(sample.loss):
+    if term.is_exposure and link == "identity":
         raise InputError(
             f"{term.text} multiplies the prediction, which takes a loss with a log link, such as 'poisson', 'gamma' or "
             "'tweedie'. To add a column to the prediction as it is, make it an offset."
@@ -298,9 +322,8 @@ def _complete(written: list[Written], sample: Sample) -> tuple[Floats, list[Note
     is_empty = {name: sample.table[name].isna().to_numpy() & counted for name in sample.table if name in read}
     if not any((counts := {name: np.count_nonzero(each) for name, each in is_empty.items()}).values()):
         return sample.weights, []
-    told = dict(zip(sample.table, sample.gaps, strict=False))
     weights = sample.weights * ~np.any(list(is_empty.values()), axis=0)
-    gaps = [f"{name} ({told.get(name, count)})" for name, count in counts.items() if count]
+    gaps = [f"{name} ({sample.told.get(name, count)})" for name, count in counts.items() if count]
     if np.count_nonzero(weights) < 2:
         raise InputError(f"The terms need complete rows, but nearly all have an empty cell: {listed(gaps)}.")
     count = "" if sample.gaps else f"{np.count_nonzero(sample.weights != weights):,} "
@@ -310,60 +333,9 @@ def _complete(written: list[Written], sample: Sample) -> tuple[Floats, list[Note
     ]
 
 
-def _curvature(sample: Sample) -> float:
-    """Give the loss's expected curvature in a model that reads no input."""
-    mean = np.average(sample.targets, axis=0, weights=sample.weights)[None]
-    with np.errstate(all="ignore"):
-        curvature = float(
-            capabilities.curvatures(sample.loss, capabilities.link(sample.loss, mean), mean).mean()
-        )
-    if not (
-        sample.loss.is_likelihood
-        or capabilities.has_link(sample.loss)
-        or capabilities.is_squared_error(sample.loss)
-    ):
-        curvature = 1 / (
-            float(np.abs(sample.targets - mean).mean()) or 1
-        )  # a robust loss grows as the distance does
-    return curvature if 0 < curvature < np.inf else 1.0
-
-
-def _on_numbers_in_by(design: Terms, columns: Columns) -> Iterator[Note]:
-    for term in design.terms:
-        if isinstance(term, Smooth) and term.times and 2 < columns.distinct(term.times) <= _FEW_CODES:
-            yield (
-                "a number in by multiplies the curve. For a curve at each value, write by=factor(...): {}",
-                term.text,
-            )
-
-
 def _without_indicators(encoding: Encoding) -> Encoding:
     plain = (
         attrs.evolve(each, gaps=0.0) if type(each) is Number and each.gaps else each
         for each in encoding.columns
     )
     return attrs.evolve(encoding, columns=tuple(plain))
-
-
-def _merged(frame: pd.DataFrame, inputs: Iterable[Input]) -> Iterator[Note]:
-    return (note for each in inputs if isinstance(each, Category) for note in each.merged(frame[each.name]))
-
-
-def _gaps(inputs: Iterable[Input], frame: pd.DataFrame, sample: Sample) -> Iterator[tuple[Input, str]]:
-    """Find the inputs that have empty cells, each with its name and their number."""
-    counts, told = frame.isna().sum().to_dict(), dict(zip(sample.table.columns, sample.gaps, strict=False))
-    return (
-        (each, f"{each.name} ({told.get(each.name, counts[each.name])})")
-        for each in inputs
-        if counts[each.name]
-    )
-
-
-def _sentences(notes: Iterable[Note]) -> list[str]:
-    items: dict[str, list[str]] = {}
-    for sentence, item in notes:
-        items.setdefault(sentence, []).append(item)
-    return [
-        Quoting(sentence.format(listed(own)), sentence.format(listed([*dict.fromkeys(map(discreet, own))])))
-        for sentence, own in items.items()
-    ]

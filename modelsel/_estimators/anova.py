@@ -29,7 +29,7 @@ def anova(
 
     Parameters
     ----------
-    models : dict of AdaptiveRegressor or AdaptiveClassifier
+    models : dict of AdaptiveRegressor, AdaptiveClassifier or AdaptiveSurvival
         Estimators with `terms`, by their labels. Each should contain the one before it. They are not changed.
     X, y, sample_weight
         As for `fit`.

@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from modelsel._inference.fitted import Fitted
+from modelsel._interfaces.predictors import has_several, units
 
 
 class Fittable(BaseEstimator):  # type: ignore[misc]
@@ -41,8 +42,12 @@ def adopt(estimator: Fittable, fitted: Fitted) -> None:
         "terms_": fitted.terms(),
         "dispersion_": fitted.dispersion,
     }
-    if fitted.has_coefficients and (found := predictor.design.slopes_by_column(predictor.slopes, labels)):
+    if fitted.has_coefficients and (
+        found := predictor.design.slopes_by_column(predictor.slopes * units(predictor.loss), labels)
+    ):
         (table, intercepts), single = found, fitted.is_flat and fitted.classes is None
+        if has_several(predictor.loss):
+            table, single = table.set_axis(list(predictor.loss.predictors), axis=1), False
         slopes = table[0].rename("coef") if single else table.T
         attributes["coef_"] = slopes.to_numpy() if labels is None else slopes
         attributes["intercept_"] = float(intercepts[0]) if single else intercepts

@@ -1,4 +1,4 @@
-"""What the regressor and the classifier share: their settings and methods."""
+"""What the estimators share: their settings and methods."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _MOST_TABLE_ROWS = 50
 
 
 class Adaptive(Fittable):
-    """The base of `AdaptiveRegressor` and `AdaptiveClassifier`. Only the regressor has a `loss`."""
+    """The base of `AdaptiveRegressor`, `AdaptiveClassifier` and `AdaptiveSurvival`."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -85,7 +85,7 @@ class Adaptive(Fittable):
             A pandas, polars or Arrow table, or a list of dicts, may hold text, categories, dates and missing
             values. A Dask array or data frame stays on its workers, and takes `Linear()` or `terms`.
         y : array-like of shape (rows,)
-            Under the squared loss it may have several columns.
+            Under the squared loss it may have several columns. For `AdaptiveSurvival` it has times and events.
         sample_weight : array-like of shape (rows,), optional
             Each row's weight. Only the ratios matter, except with `terms` under a loss that fixes the
             dispersion, such as the Poisson or the log loss. There a weight of 2 counts as two rows.
@@ -138,7 +138,7 @@ class Adaptive(Fittable):
             The columns `estimate`, `std_error`, `lower` and `upper`, on the scale of the link, and `p_value`. With
             random effects, the last three have Satterthwaite's degrees of freedom. Rows have names such as
             `Intercept`, `age` and `region[north]`. With more than two classes, each class but the first has a block of
-            rows, which set it against the first.
+            rows, which set it against the first. So has each of a loss's several predictors.
 
         Examples
         --------
@@ -157,7 +157,8 @@ class Adaptive(Fittable):
         Parameters
         ----------
         term : str
-            Its text, as in the index of `terms_`.
+            Its text, as in the index of `terms_`. Of several predictors, each that has the term gets a block of rows,
+            unless one is named, as in "scale: s(t)".
         level : float, default 0.95
             That of the band, at each point by itself.
 
@@ -222,15 +223,12 @@ class Adaptive(Fittable):
         Returns
         -------
         pandas.DataFrame
-            The column `Intercept`, and one for each term. With more than two classes, each class has such a block.
+            The column `Intercept`, and one for each term. Each of more than two classes, or of several predictors,
+            has such a block.
         """
         fitted = fitted_of(self)
-        names = estimates.contribution_names(fitted.predictor)
+        columns = estimates.contribution_names(fitted.predictor, fitted.classes)
         parts = np.asarray(answered(fitted, partial(estimates.contributions, fitted.predictor), X))
-        is_single = fitted.predictor.n_outputs == 1
-        columns = (
-            names if is_single else pd.MultiIndex.from_product([fitted.classes, names], names=["class", None])
-        )
         return pd.DataFrame(parts, X.index if isinstance(X, pd.DataFrame) else None, columns)
 
     def predict_interval(

@@ -15,7 +15,8 @@ from modelsel._data.splits import Validation
 from modelsel._design.plan import Plan
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
-from modelsel._estimators.intake.new_rows import answered
+from modelsel._estimators.intake.new_rows import absent_groupings, answered, values_of
+from modelsel._inference.distributions import distribution_of
 from modelsel._inference.fitted import Fitted
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.capabilities import takes_several_targets
@@ -30,7 +31,26 @@ from modelsel._registry.registry import as_part
 from modelsel._search.strategy import Strategies
 
 
-class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
+class _WithDistribution(Adaptive):
+    def predict_distribution(self, X: ArrayLike) -> Any:
+        """Predict the whole distribution of each row's target, as the loss describes it.
+
+        Parameters
+        ----------
+        X : table, dict, list of dicts, array-like or sparse matrix
+            As for `predict`. The effect of a level that a random effect has not seen is part of the spread.
+
+        Returns
+        -------
+        distribution
+            It has the methods of a frozen one from `scipy.stats`, each with an answer for every row: `mean`, `var`,
+            `std`, `cdf`, `ppf`, `interval`, `rvs`, and `logpdf` or `logpmf`. A classifier's take and give its labels.
+        """
+        fitted = fitted_of(self)
+        return distribution_of(fitted, values_of(fitted, X), absent_groupings(fitted, X))
+
+
+class AdaptiveRegressor(RegressorMixin, _WithDistribution):  # type: ignore[misc]
     """A regression model that tunes its own regularization. It takes arrays and data frames as they come.
 
     Parameters
@@ -47,7 +67,9 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         As for `Problem`, except that None picks leave-one-out or folds from the model and the size of X.
     loss : Loss or str, default "squared"
         "poisson" and "negative-binomial" are for counts, "gamma" for amounts above 0, "tweedie" for amounts
-        that are often 0, and "quantile" for a quantile in place of the mean. A plugin's loss works too.
+        that are often 0, and "quantile" for a quantile in place of the mean. "normal", "student", "beta",
+        "zero-inflated-poisson" and "zero-inflated-negative-binomial" fit two predictors, such as a mean and a scale.
+        A plugin's loss works too.
     max_seconds : float, optional
         A limit on the whole fit. When it is reached, there is still a model. The default model spends a generous
         one on more folds and rounds.
@@ -56,10 +78,11 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         model's result does not depend on it.
     random_state : int or numpy.random.RandomState, optional
         Fixes the folds and the initial weights.
-    terms : str, optional
+    terms : str or dict, optional
         An additive or mixed model, such as "sex + s(age) + re(shop)", or "auto" for a term for each column.
         It takes the place of `model` and `regularizer`. The strategy "auto" then tunes its penalties by the
-        restricted likelihood (REML).
+        restricted likelihood (REML). A dict has terms for each predictor, as in `{"mean": "s(t)", "scale": "t"}`.
+        One that it leaves out is a constant.
     candidates : list of str, Candidate or scikit-learn estimator, optional
         The kinds of model that the default model may blend. By default they are "linear", "trees", "additive",
         "kernel" and "nets". A plugin's candidate takes part only if it is listed. This cannot be
@@ -133,7 +156,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         *,
-        terms: str | None = None,
+        terms: str | Mapping[str, str] | None = None,
         candidates: Sequence[Candidate | BaseEstimator | str] | None = None,
         columns: Mapping[Any, ColumnKind | str] | None = None,
         exposure: str | int | None = None,
@@ -172,7 +195,7 @@ class AdaptiveRegressor(RegressorMixin, Adaptive):  # type: ignore[misc]
         return means[:, 0] if fitted.is_flat else means
 
 
-class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
+class AdaptiveClassifier(ClassifierMixin, _WithDistribution):  # type: ignore[misc]
     """A classifier that tunes its own regularization for the log loss.
 
     Parameters
@@ -184,11 +207,14 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's rows, as in scikit-learn. The probabilities are then those of
         the reweighted classes.
+    loss : Loss or str, optional
+        "ordinal" is for classes in an order: that of an ordered categorical y, or of y's numbers.
 
     Attributes
     ----------
     classes_ : ndarray
-        The class labels, sorted. The other attributes are those of `AdaptiveRegressor`.
+        The class labels, sorted, or under "ordinal" in their own order. The other attributes are those
+        of `AdaptiveRegressor`.
 
     Examples
     --------
@@ -210,7 +236,8 @@ class AdaptiveClassifier(ClassifierMixin, Adaptive):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         class_weight: dict[Any, float] | str | None = None,
         *,
-        terms: str | None = None,
+        loss: Loss | str | None = None,
+        terms: str | Mapping[str, str] | None = None,
         candidates: Sequence[Candidate | BaseEstimator | str] | None = None,
         columns: Mapping[Any, ColumnKind | str] | None = None,
         exposure: str | int | None = None,

@@ -20,16 +20,20 @@ from modelsel._inference.intervals.forecasts import with_forecasts
 from modelsel._inference.relevance import relevance
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.predictors import is_coupled
 from modelsel._learners.edges import edges_of
 from modelsel._learners.forecasting.axis import for_interpolation
 from modelsel._learners.forecasting.series import learn_forecast, seconds_to_forecast
+from modelsel._learners.hazards import baseline_of, proportionality_of
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import goes_forward
+from modelsel._learners.recalibration import recalibrated
 from modelsel._learners.rows import TrainingRows, has_all_rows
 from modelsel._learners.rows import show as progress
 from modelsel._learners.several_targets import fit_targets
 from modelsel._learners.structure import with_structure
 from modelsel._learners.totals import balancing_shift, may_shift
+from modelsel._losses.cox import Cox
 from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import BudgetSpent, check_time, time_limit
@@ -68,20 +72,29 @@ def fit(
 
 def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float, names_rows: bool) -> Fitted:
     rows, labels, classes, notes, originals = intake
-    forecasts, recent = settings.learner.is_blend and bool(rows.design.calendars), None
+    forecasts, recent = (
+        settings.learner.is_blend and bool(rows.design.calendars) and not rows.loss.predictors,
+        None,
+    )
     rows, on_kin = with_kin(for_interpolation(rows) if forecasts else rows)
     rows, on_structure = with_structure(rows) if settings.learner.is_blend else (rows, [])
     trained_by = deadline - (classes is None) * min(_SHARE_FOR_INTERVALS * seconds, _SECONDS_FOR_INTERVALS)
     with time_limit(trained_by - forecasts * seconds_to_forecast(seconds)):
         learnt = fit_targets(settings.learner, rows)
+    learnt, shift = recalibrated(rows, learnt)
     results, notes, intervals = list(learnt.results), [*learnt.notes, *notes, *on_kin, *on_structure], None
-    predictor, shares = _predictor(rows, learnt, is_hurried=math.isfinite(seconds))
+    predictor, shares = _predictor(rows, learnt, shift, is_hurried=math.isfinite(seconds))
+    proportionality = None
+    if isinstance(rows.loss, Cox):
+        predictor = attrs.evolve(predictor, baseline=baseline_of(rows, predictor, learnt))
+        proportionality = proportionality_of(rows, predictor, shares)
+        notes += proportionality.notes() if proportionality else []
     if forecasts:
         with time_limit(trained_by):
             forecast, note, recent = learn_forecast(rows, predictor, shares)
         predictor, notes = attrs.evolve(predictor, forecast=forecast), [*notes, note]
     progress(rows, notes[0] if predictor.is_blend else describe_choice(results[0]), 1.0)
-    if classes is None:
+    if classes is None and not is_coupled(rows.loss):
         calibration = Calibration(
             predictor=predictor,
             uncertainty=learnt.uncertainty,
@@ -100,7 +113,11 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
             intervals = with_forecasts(intervals, calibration, recent, learnt.validated)
         notes += [] if learnt.validated else [_NOT_VALIDATED]
     with time_limit(deadline):
-        harmful = _harmful_rows(learnt, originals) if names_rows and has_all_rows(rows) else None
+        harmful = (
+            _harmful_rows(learnt, originals)
+            if names_rows and has_all_rows(rows) and not rows.loss.predictors
+            else None
+        )
     statuses = [learnt.status, *(result.status for result in results)]
     return Fitted(
         predictor=predictor,
@@ -110,7 +127,7 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
         relevance=shares,
         labels=labels,
         classes=classes,
-        is_flat=rows.y.ndim == 1,
+        is_flat=rows.y.ndim == 1 or isinstance(rows.loss, Cox),
         has_coefficients=learnt.has_coefficients,
         uncertainty=learnt.uncertainty,
         intervals=intervals,
@@ -118,6 +135,7 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
         edf=learnt.edf,
         dispersion=learnt.dispersion,
         findings=learnt.findings,
+        proportionality=proportionality,
         band_shares=learnt.band_shares,
         harmful_rows=harmful or {},
     )
@@ -134,20 +152,24 @@ def _harmful_rows(learnt: Learnt, originals: Ints | None) -> dict[int, float] | 
     return None
 
 
-def _predictor(rows: TrainingRows, learnt: Learnt, is_hurried: bool) -> tuple[Predictor, Floats]:
+def _predictor(
+    rows: TrainingRows, learnt: Learnt, shift: tuple[float, ...], is_hurried: bool
+) -> tuple[Predictor, Floats]:
     """Put the members together, and give the relevance of each column too."""
     loss = learnt.loss or learnt.results[0].loss
-    predictor = Predictor(learnt.design or rows.design, loss, tuple(learnt.members), rows.n_outputs)
+    predictor = Predictor(
+        learnt.design or rows.design, loss, tuple(learnt.members), rows.n_outputs, shift=shift
+    )
     if learnt.has_coefficients:  # they must describe its predictions, and their covariance gives the doubts
-        return predictor, relevance(predictor, rows.X, rows.weights)
+        return predictor, relevance(predictor, rows.X, rows.weights, rows.targets)
 
     def by_column() -> tuple[Floats, Edges | None]:
-        shares = relevance(predictor, rows.X, rows.weights)
+        shares = relevance(predictor, rows.X, rows.weights, rows.targets)
         return shares, edges_of(attrs.evolve(rows, loss=loss), predictor, learnt.line, shares)
 
     def balancing() -> tuple[float, ...]:
         return balancing_shift(rows, predictor, is_hurried) if may_shift(predictor, learnt.results) else ()
 
     run: Any = map_on_threads if predictor.is_blend and predictor.is_thread_safe else map
-    (shares, edges), shift = run(call, [by_column, balancing])
-    return attrs.evolve(predictor, edges=edges, shift=shift), shares
+    (shares, edges), balanced = run(call, [by_column, balancing])
+    return attrs.evolve(predictor, edges=edges, shift=shift or balanced), shares

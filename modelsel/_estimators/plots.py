@@ -36,4 +36,4 @@ def drawn(fitted: Fitted, kind: str, term: str | None, ax: Axes | None) -> Axes:
         raise InputError("The model has only an intercept, and so no effects to draw.")
     pictures = (estimates.pictured(text, estimates.effect(fitted, text, LEVEL)) for text in texts)
     tables = {title: table for each in pictures for title, table in each.items()}
-    return terms.draw_effects(tables, scale_name(fitted.predictor.loss, "y"), ax)
+    return terms.draw_effects(tables, [scale_name(fitted.predictor.loss, "y", title) for title in tables], ax)

@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import attrs
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 
 from modelsel._data.splits import Validation
@@ -20,18 +20,20 @@ from modelsel._learners.entries import entries_of
 from modelsel._learners.learner import Learner
 from modelsel._learners.named import LinearOrNet, NamedModel
 from modelsel._learners.terms import TermsModel
+from modelsel._losses.cox import Cox
 from modelsel._models.linear import Linear
 from modelsel._registry.registry import as_part
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Settings:
-    """An estimator's settings, checked. A classifier has no `loss`, since its classes decide that."""
+    """An estimator's settings, checked. Unless a classifier names a `loss`, its classes decide that."""
 
     name: str
     plan: Plan
     learner: Learner
     loss: Loss | None
+    is_classifier: bool
     class_weight: Any
     validation: Validation | None
     seed: int
@@ -47,13 +49,18 @@ def settings_of(estimator: BaseEstimator) -> Settings:
         model=model,
         regularizer=regularizer,
     )
-    loss = as_part(given["loss"], Loss) if "loss" in given else None
-    if loss is not None and loss.is_categorical:
-        raise InputError(f"loss={given['loss']!r} is for classes; use AdaptiveClassifier.")
+    for_classes = is_classifier(estimator)
+    loss = None if for_classes and estimator.loss is None else as_part(estimator.loss, Loss)
+    if loss is not None and loss.is_categorical != for_classes:
+        kind, other = ("numbers", "AdaptiveRegressor") if for_classes else ("classes", "AdaptiveClassifier")
+        raise InputError(f"loss={estimator.loss!r} is for {kind}; use {other}.")
+    if isinstance(loss, Cox) and "loss" in given:
+        raise InputError("Cox's loss is for the time to an event; use AdaptiveSurvival.")
     return Settings(
         name=type(estimator).__name__,
         plan=plan,
-        learner=_learner(given, model, regularizer),
+        learner=_learner(given, model, regularizer, for_classes),
+        is_classifier=for_classes,
         loss=loss,
         class_weight=given.get("class_weight"),
         validation=given["validation"],
@@ -68,10 +75,12 @@ def named_settings(given: dict[str, Any]) -> list[str]:
     return named if is_auto(given["strategy"]) else [*named, "strategy"]
 
 
-def _learner(given: dict[str, Any], model: Model | None, regularizer: Regularizer | None) -> Learner:
+def _learner(
+    given: dict[str, Any], model: Model | None, regularizer: Regularizer | None, for_classes: bool
+) -> Learner:
     strategy, named = given["strategy"], named_settings(given)
     if not named:
-        return Blend(entries_of(given["candidates"], for_classes="loss" not in given))
+        return Blend(entries_of(given["candidates"], for_classes))
     if given["candidates"] is not None:
         raise InputError(
             f"candidates are what the default model blends, so leave out either them or {' and '.join(named)}."

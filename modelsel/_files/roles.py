@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from modelsel._data.chunks.chunks import Chunks
 from modelsel._data.dataset import rows_at
 from modelsel._files.cells import CellReader, as_category, as_text, as_written
 from modelsel._files.conventions import Reading
+from modelsel._files.events import checked_follow_up, read_events
 from modelsel._files.formats.table import Table, is_empty, left_out
 from modelsel._files.target import read_target, task_of
 from modelsel._interfaces.arrays import Floats, Ints
@@ -44,6 +46,8 @@ class Roles:
     group: str | None = None
     time_order: bool = False
     time: str | None = None
+    event: str | None = None
+    start: str | None = None
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -53,7 +57,8 @@ class Rows:
     With `time_order` the rows are in the order of time. `times` then numbers their moments from 0, and rows
     of the same moment share a number. It is None if the order of the file is all that is known. `reading` is
     what a saved model should remember of the file. With `chunks`, those are all rows, and these only some.
-    A file's X is a data frame. From Python it stays in the form that the user's models expect.
+    A file's X is a data frame. From Python it stays in the form that the user's models expect. If y is the time
+    to an event, `events` has a column that says whether it happened, and one with each row's start.
     """
 
     X: Any
@@ -68,6 +73,17 @@ class Rows:
     times: Ints | None = None
     reading: Reading | None = None
     chunks: Chunks | None = None
+    events: Floats | None = None
+
+    @property
+    def follow_up(self) -> Floats:
+        """The targets of Cox's loss."""
+        assert self.events is not None
+        return np.column_stack([self.y, self.events, np.zeros(len(self.y))])
+
+    @property
+    def y_to_fit(self) -> Any:
+        return self.y.to_numpy() if self.events is None else self.follow_up[:, :3]
 
     @property
     def n_rows(self) -> int:
@@ -87,6 +103,7 @@ class Rows:
             weights=self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             times=None if self.times is None else self.times[rows],
+            events=None if self.events is None else self.events[rows],
         )
 
 
@@ -101,7 +118,17 @@ def prepare(table: Table, roles: Roles) -> Rows:
         raise InputError(
             f"Column {target!r} is the target, so it cannot be a weight, a group, the time or ignored too."
         )
-    categories, no_inputs = declared | table.categories, {target, weight, group, *ignored} - roles.numbers
+    follow_up = [
+        table.find(name, flag) for name, flag in ((roles.event, "--event"), (roles.start, "--start")) if name
+    ]
+    if len({target, *follow_up}) <= len(follow_up) or (roles.inputs or set()) & {*follow_up[:1]}:
+        raise InputError(
+            "--target, --event and --start must name different columns, and the event cannot be an input."
+        )
+    categories, no_inputs = (
+        declared | table.categories,
+        {target, weight, group, *follow_up, *ignored} - roles.numbers,
+    )
     labels = set(roles.texts).difference([weight, time])
     for name in (roles.numbers | (roles.inputs or set())) & {target, *ignored}:
         role = "the target" if name == target else "ignored"
@@ -110,8 +137,8 @@ def prepare(table: Table, roles: Roles) -> Rows:
         raise InputError(f"--category names {name!r}, but another option reads it as numbers or dates.")
     if roles.inputs is not None:
         unnamed = set(table.cells) - roles.inputs
-        no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time])
-    unparsed = ignored | declared | labels
+        no_inputs, ignored = {*unnamed}, unnamed.difference([target, weight, group, time, *follow_up])
+    unparsed = ignored | declared | labels | {*follow_up[:1]}
     reader = CellReader(table, [name for name in table.cells if name not in unparsed])
 
     on_target, on_rows = list[str](), list[str]()
@@ -132,10 +159,14 @@ def prepare(table: Table, roles: Roles) -> Rows:
         if name not in no_inputs
     }
     moments = None if time is None else reader.input(rows[time], is_ordered=True, in_utc=True)
+    ends = [read_events(reader, rows[name]) for name in follow_up[:1]]
+    ends += [reader.numbers(rows[name]) for name in follow_up[1:]]
     reader.check()
+    for column in ends:
+        rows = _without(rows, column[rows.index].isna(), f"without a value of {column.name!r}", notes)
     notes += (on_columns := reader.notes())
     if moments is not None:
-        rows = _without(rows, moments.isna(), f"without a value of {time!r}", notes)
+        rows = _without(rows, moments[rows.index].isna(), f"without a value of {time!r}", notes)
     if len(rows) < FEWEST_ROWS:
         raise InputError(
             f"The table has {counted(len(rows), 'usable row')}; fitting and testing need at least {FEWEST_ROWS}. "
@@ -158,6 +189,7 @@ def prepare(table: Table, roles: Roles) -> Rows:
             f"predicts the same {target!r} for all."
         )
         notes.append(on_columns[-1])
+    events = checked_follow_up(y[order], *(column[order] for column in ends)) if ends else None
     y, loss, task = task_of(y[order], roles.loss)
     return Rows(
         X=X,
@@ -171,6 +203,7 @@ def prepare(table: Table, roles: Roles) -> Rows:
         notes=(*table.notes, *notes),
         notes_on_columns=(*on_target, *on_columns),
         reading=reader.settled(),
+        events=events,
     )
 
 

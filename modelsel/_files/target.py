@@ -1,5 +1,7 @@
 """Whether a target holds amounts or classes, and the loss that goes with it."""
 
+import re
+
 import pandas as pd
 
 from modelsel._files.cells import CellReader, as_text
@@ -7,7 +9,9 @@ from modelsel._files.classes import as_classes, checked_classes
 from modelsel._files.spelling.numbers import is_number
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import for_targets
 from modelsel._losses.classification import Logistic, Softmax
+from modelsel._losses.cox import Cox
 from modelsel._losses.regression import Poisson, Squared
 
 _MOST_CLASS_CODES = 10
@@ -49,7 +53,13 @@ def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
         hint = " If its numbers are amounts, pass --loss squared." if are_numbers else ""
         y = checked_classes(y, hint)
         task = f"Classification: predicting {y.name!r}, with {y.nunique()} classes.{hint}"
+        if loss is not None and loss.predictors:
+            return y, for_targets(loss, y), task
         return y, Logistic() if y.nunique() == 2 else Softmax(), task
+    if isinstance(loss, Cox):
+        return y, loss, f"Survival: predicting the time {y.name!r} to an event."
+    if loss is not None and loss.predictors:
+        _check_by_loss(y, loss)
     are_counts = loss == Poisson()
     if loss is not None and loss.support != "real":
         _check_amounts(y, loss, "Counts" if are_counts else "The target")
@@ -76,3 +86,12 @@ def _check_amounts(y: pd.Series, loss: Loss, subject: str) -> None:
         raise InputError(
             f"The target {y.name!r} is 0 in {where}, which is too little to learn and test a rate."
         )
+
+
+def _check_by_loss(y: pd.Series, loss: Loss) -> None:
+    """A loss counts the rows from 0, and a user as the file does."""
+    try:
+        loss.targets(y.to_numpy())
+    except InputError as error:
+        told = re.sub(r"\brow (\d+)", lambda row: f"row {y.index[int(row[1])]} of {y.name!r}", str(error))
+        raise InputError(re.sub(r"^y\b", "The target", told)) from error

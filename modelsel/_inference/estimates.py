@@ -1,22 +1,34 @@
 """A linear or additive model's coefficients, effects and variances, with their intervals."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from modelsel._design.terms.design import Terms
+from modelsel._design.terms.kinds import Term
 from modelsel._design.terms.written import INTERCEPT
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.terms.components import Variance
-from modelsel._inference.uncertainty import as_level, for_contrast
+from modelsel._inference.uncertainty import NORMAL, as_level, for_contrast
+from modelsel._interfaces import predictors
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.protocols import declares
 from modelsel._prediction.predictor import Predictor
+
+Blocks = dict[
+    int, tuple[pd.Index, Matrix]
+]  # by the position of an output or a contrast: labels, and their rows
 
 
 def coefficients(fitted: Fitted, level: float) -> pd.DataFrame:
     """Only plain terms have p-values. A shrunk coefficient's would test nothing."""
-    table = estimates_of(fitted, *_coefficient_rows(fitted), as_level(level))
+    table = estimates_of(fitted, _coefficient_rows(fitted), level := as_level(level))
+    if declares(fitted.predictor.loss, "named_intercepts") and INTERCEPT in table.index:
+        own, table = _named_intercepts(fitted, table["estimate"].iloc[0], level), table.iloc[1:]
+        table = pd.concat([table, own]) if len(own) else table
     table.loc[table["std_error"] == 0, ["std_error", "lower", "upper", "p_value"]] = np.nan  # it was pruned
     return table if fitted.findings else table.drop(columns="p_value")
 
@@ -26,19 +38,38 @@ def covariance(fitted: Fitted) -> pd.DataFrame | None:
         return None
     from scipy.sparse import vstack
 
-    (index, rows), (contrasts, outputs) = _coefficient_rows(fitted), _contrasts(fitted)
-    wide = vstack([for_contrast(rows, each, is_sparse=True) for each in contrasts.T], format="csr")
-    labels = index if outputs is None else pd.MultiIndex.from_product([outputs, index])
-    return pd.DataFrame(uncertainty.scale * uncertainty.covariance.between(wide), labels, labels)
+    (contrasts, outputs), blocks = _contrasts(fitted), _coefficient_rows(fitted)
+    wide = vstack(
+        [for_contrast(rows, contrasts[:, at], True) for at, (_, rows) in blocks.items()], format="csr"
+    )
+    labels = _stacked({at: pd.DataFrame(index=index) for at, (index, _) in blocks.items()}, outputs).index
+    table = pd.DataFrame(uncertainty.scale * uncertainty.covariance.between(wide), labels, labels)
+    has_no_intercept = declares(fitted.predictor.loss, "named_intercepts") and INTERCEPT in labels
+    return table.iloc[1:, 1:] if has_no_intercept else table
 
 
 def effect(fitted: Fitted, term: str, level: float) -> pd.DataFrame:
-    table = estimates_of(fitted, *fitted.predictor.design.effect_rows(term), as_level(level))
+    blocks, is_named = (
+        fitted.predictor.design.effect_rows(term),
+        predictors.has_several(fitted.predictor.loss),
+    )
+    table = estimates_of(
+        fitted, blocks if is_named else for_every_output(fitted, *blocks[0]), as_level(level)
+    )
+    if is_named and term.startswith(f"{table.index[0][0]}: " if len(table) else ()):
+        table = table.droplevel(0)
     return table.drop(columns=["std_error", "p_value"]).rename(columns={"estimate": "effect"})
 
 
 def pictured(term: str, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Split a term's effect into pictures, by their titles. Correlated effects have different units."""
+    if table.index.nlevels > 1 and table.index.names[0] == "predictor":
+        blocks = table.groupby(level=0, sort=False)
+        return {
+            title: each
+            for name, own in blocks
+            for title, each in pictured(f"{name}: {term}", own.droplevel(0)).items()
+        }
     if table.index.nlevels == 1 or table.index.names[0] != "coefficient":
         return {term: table}
     return {f"{name} in {term}": own.droplevel(0) for name, own in table.groupby(level=0, sort=False)} or {
@@ -66,14 +97,31 @@ def variance_components(fitted: Fitted, level: float) -> pd.DataFrame:
 
 
 def contributions(predictor: Predictor, values: Floats) -> Floats:
-    """Give a column for each of `contribution_names`, and that for each output in turn."""
-    slopes, design = predictor.slopes, terms_of(predictor, "contributions")
-    parts = [slopes[-1:].repeat(len(values), axis=0), *design.contributions(values, slopes)]
-    return np.stack(parts, axis=2).reshape(len(values), -1)
+    """Give a column for each of `contribution_names`."""
+    slopes, design = predictor.slopes * predictors.units(predictor.loss), terms_of(predictor, "contributions")
+    intercepts = slopes[-1:].repeat(len(values), axis=0)
+    parts = dict(zip([None, *design.terms], [intercepts, *design.contributions(values, slopes)], strict=True))
+    return np.column_stack([(parts[term] + 0 * intercepts)[:, at] for at, term in _contributors(predictor)])
 
 
-def contribution_names(predictor: Predictor) -> list[str]:
-    return [INTERCEPT, *(term.text for term in terms_of(predictor, "contributions").terms)]
+def contribution_names(predictor: Predictor, classes: Any) -> pd.Index:
+    outputs, terms = zip(*_contributors(predictor), strict=True)
+    names = pd.Index([term.text if term else INTERCEPT for term in terms])
+    if predictor.n_outputs == 1:
+        return names
+    labels = (
+        pd.Index(list(predictor.loss.predictors), name="predictor")
+        if predictor.loss.predictors
+        else pd.Index(classes, name="class")
+    )
+    return pd.MultiIndex.from_arrays([labels[list(outputs)], names])
+
+
+def _contributors(predictor: Predictor) -> list[tuple[int, Term | None]]:
+    """Each output has its intercept, and then its terms."""
+    by_output = terms_of(predictor, "contributions").by_output()
+    by_output *= predictor.n_outputs // len(by_output)
+    return [(at, term) for at, own in enumerate(by_output) for term in (None, *own)]
 
 
 def terms_of(predictor: Predictor, method: str) -> Terms:
@@ -82,39 +130,64 @@ def terms_of(predictor: Predictor, method: str) -> Terms:
     return design
 
 
-def estimates_of(fitted: Fitted, index: pd.Index, rows: Matrix, level: float) -> pd.DataFrame:
-    """Estimate `rows @ weights`. Several outputs get a block of rows each, and a class is set against the first."""
-    (contrasts, outputs), uncertainty, tables = _contrasts(fitted), fitted.uncertainty, []
-    for contrast in contrasts.T:
-        estimates = rows @ fitted.predictor.slopes @ contrast
-        unknown = np.full((3, len(estimates)), np.nan)
-        variances, freedom, factors = (
-            uncertainty.of_rows(for_contrast(rows, contrast)) if uncertainty else unknown
-        )
-        units = np.sqrt(variances * factors)
-        reach = units * stdtrit(freedom, (1 + level) / 2)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            p_values = 2 * stdtr(freedom, -np.abs(estimates / units))
-        ends = {"lower": estimates - reach, "upper": estimates + reach}
-        tables.append(
-            pd.DataFrame(
-                {"estimate": estimates, "std_error": np.sqrt(variances), **ends, "p_value": p_values}, index
-            )
-        )
-    return tables[0] if outputs is None else pd.concat(tables, keys=outputs)
+def estimates_of(fitted: Fitted, blocks: Blocks, level: float) -> pd.DataFrame:
+    """Estimate `rows @ weights` for each block. A class is set against the first."""
+    (contrasts, outputs), uncertainty, tables = _contrasts(fitted), fitted.uncertainty, {}
+    for at, (index, rows) in blocks.items():
+        unknown = np.full((3, len(index)), np.nan)
+        errors = uncertainty.of_rows(for_contrast(rows, contrasts[:, at])) if uncertainty else unknown
+        tables[at] = _table(index, rows @ fitted.predictor.slopes @ contrasts[:, at], errors, level)
+    return _stacked(tables, outputs)
 
 
-def _coefficient_rows(fitted: Fitted) -> tuple[pd.Index, Matrix]:
+def for_every_output(fitted: Fitted, index: pd.Index, rows: Matrix) -> Blocks:
+    return dict.fromkeys(range(_contrasts(fitted)[0].shape[1]), (index, rows))
+
+
+def _table(index: pd.Index, estimates: Floats, errors: Floats, level: float) -> pd.DataFrame:
+    """`errors` is as `Uncertainty.of_rows` gives it."""
+    variances, freedom, factors = errors
+    units = np.sqrt(variances * factors)
+    reach = units * stdtrit(freedom, (1 + level) / 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p_values = 2 * stdtr(freedom, -np.abs(estimates / units))
+    ends = {"lower": estimates - reach, "upper": estimates + reach}
+    return pd.DataFrame(
+        {"estimate": estimates, "std_error": np.sqrt(variances), **ends, "p_value": p_values}, index
+    )
+
+
+def _stacked(tables: dict[int, pd.DataFrame], outputs: pd.Index | None) -> pd.DataFrame:
+    return tables[0] if outputs is None else pd.concat(tables.values(), keys=outputs[list(tables)])
+
+
+def _named_intercepts(fitted: Fitted, bias: float, level: float) -> pd.DataFrame:
+    """A threshold of 0 means nothing, so none has a p-value."""
+    named = fitted.predictor.loss.named_intercepts(bias)
+    errors = np.array((fitted.findings and fitted.findings.errors_of_intercepts) or [np.nan] * len(named))
+    errors = np.array([errors**2, np.full(len(named), NORMAL), np.ones(len(named))])
+    return _table(pd.Index(list(named)), np.array(list(named.values())), errors, level).assign(p_value=np.nan)
+
+
+def _coefficient_rows(fitted: Fitted) -> Blocks:
     if not fitted.has_coefficients:
         raise InputError("coefficients needs a model that was fitted with terms=, or with model=Linear().")
-    design = fitted.predictor.design
+    design, size = fitted.predictor.design, fitted.predictor.n_outputs
     names, rows = design.coefficient_rows(has_bias=len(fitted.predictor.slopes) > design.width)
-    return pd.Index(names), rows
+    if not predictors.has_several(fitted.predictor.loss):
+        return for_every_output(fitted, pd.Index(names), rows)
+    is_own = abs(rows) @ design.identified(size, False).reshape(-1, size)[: rows.shape[1]] > 0
+    return {at: (pd.Index(names)[own], rows[np.flatnonzero(own)]) for at, own in enumerate(is_own.T)}
 
 
 def _contrasts(fitted: Fitted) -> tuple[Floats, pd.Index | None]:
     """Give a column over the outputs for each block of a table, and the blocks' labels if there are several."""
-    units = np.eye(fitted.predictor.n_outputs)
-    if len(units) > 1 and fitted.classes is not None:
+    loss = fitted.predictor.loss
+    units = np.eye(fitted.predictor.n_outputs) * predictors.units(loss)
+    if len(units) == 1:
+        return units, None
+    if loss.predictors:
+        return units, pd.Index(list(loss.predictors), name="predictor")
+    if fitted.classes is not None:
         return units[:, 1:] - units[:, :1], pd.Index(fitted.classes[1:], name="class")
-    return units, pd.RangeIndex(len(units), name="output") if len(units) > 1 else None
+    return units, pd.RangeIndex(len(units), name="output")

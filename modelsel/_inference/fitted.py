@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelsel._inference.intervals.model import Intervals
+from modelsel._inference.survival.proportionality import Proportionality
 from modelsel._inference.terms.findings import Findings
 from modelsel._inference.terms.posterior import VANISHED
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces.arrays import Bools, Floats
+from modelsel._interfaces.predictors import units
 from modelsel._prediction.predictor import Predictor
 from modelsel._search.result import Result
 from modelsel._search.step import Status
@@ -56,10 +58,17 @@ class Fitted:
     edf: Floats | None
     dispersion: float | None
     findings: Findings | None = None
+    proportionality: Proportionality | None = None
     band_shares: Mapping[str, Sequence[float]] | None = None
     harmful_rows: Mapping[int, float] = attrs.Factory(dict)
     assessment: dict[str, Any] | None = None
     reading: dict[str, Any] | None = None
+
+    @property
+    def estimator_name(self) -> str:
+        if self.predictor.baseline:
+            return "AdaptiveSurvival"
+        return "AdaptiveRegressor" if self.classes is None else "AdaptiveClassifier"
 
     @property
     def is_offered(self) -> Bools:
@@ -95,8 +104,10 @@ class Fitted:
             or (table := self.predictor.design.table(self.results[0].kappa, self.results[0].mask)) is None
         ):
             return None
+        design = self.predictor.design
         kappa, variances = table.to_numpy().T
         sd = np.sqrt(variances * (self.uncertainty.scale if self.uncertainty else math.nan))
+        sd *= units(self.predictor.loss)[[design.output_of(term) for term in design.terms]]
         sd *= (self.edf >= VANISHED) | (self.findings is None)
         columns = [self.edf, kappa, sd, *([self.findings.p_values] if self.findings else [])]
         return pd.DataFrame(np.column_stack(columns), table.index, _OF_TERMS[: len(columns)])

@@ -13,6 +13,7 @@ from modelsel._inference.fitted import Fitted
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.errors import counted
 from modelsel._interfaces.loss import Loss
+from modelsel._losses.cox import Cox
 
 LEVEL = 0.95
 
@@ -27,6 +28,7 @@ _TOO_NARROW = (
     "and test nothing."
 )
 _TELLING = "Rows with these words differ most clearly from what the other inputs would predict."
+_NOT_PROPORTIONAL = "A small p-value says that the effect changes with time."
 _FREQUENCY = "An input that few of the folds chose may be there by chance, or stand in for a similar one."
 
 
@@ -72,6 +74,10 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
             yield text_table(
                 "Variance components", table[:most], _on_the_rest(table, most, "variance_components()")
             )
+    if fitted.proportionality:
+        yield text_table(
+            "Test of proportional hazards", fitted.proportionality.table()[-most:], [_NOT_PROPORTIONAL]
+        )
     if (frequency := fitted.selection_frequency()) is not None:
         yield _chosen(pd.DataFrame({"kept": fitted.predictor.kept(), "frequency": frequency}), most)
     for position, column in enumerate(fitted.predictor.design.columns):
@@ -79,18 +85,22 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
             yield _telling(fitted, position, most, screen)
 
 
-def ratio_name(loss: Loss) -> str | None:
+def ratio_name(loss: Loss, output: int = 0) -> str | None:
     """Say what the exponential of a coefficient is, if the link is a logit or a logarithm."""
-    if (link := capabilities.link_name(loss)) == "log":
+    if (link := capabilities.link_name(loss, output)) == "log" and (output or isinstance(loss, Cox)):
+        return f"{list(loss.predictors)[output]} ratio"
+    if link == "log":
         return "ratio of means" if loss.support == "positive" else "rate ratio"
     return "odds ratio" if link in ("logit", "softmax") else None
 
 
-def scale_name(loss: Loss, target: str) -> str:
-    """Say what an effect is measured in."""
-    if ratio := ratio_name(loss):
+def scale_name(loss: Loss, target: str, label: str = "") -> str:
+    """Say what the effect of the term with this label is measured in."""
+    output = next((at for at, name in enumerate(loss.predictors) if f" {name}: " in f" {label}"), 0)
+    if ratio := ratio_name(loss, output):
         return f"log {ratio}"
-    return "effect on the link's scale" if capabilities.has_link(loss) else f"effect on {target}"
+    is_direct = capabilities.link_name(loss, output) == "identity" and not output
+    return f"effect on {target}" if is_direct else "effect on the link's scale"
 
 
 def text_table(title: str, table: pd.DataFrame, remarks: Sequence[str] = ()) -> TextTable:
@@ -115,7 +125,9 @@ def shown_coefficients(fitted: Fitted) -> pd.DataFrame:
 def _coefficients(fitted: Fitted, most: int, screen: Screen) -> TextTable:
     model, complete, classes = fitted.predictor, shown_coefficients(fitted), fitted.classes
     table = screen.rows(complete)
-    ratio, interval = ratio_name(model.loss), f"{LEVEL:.0%} interval"
+    ratios = {name: ratio_name(model.loss, at) for at, name in enumerate(model.loss.predictors)}
+    ratio, interval = "ratio" if len(ratios) > 1 else ratio_name(model.loss), f"{LEVEL:.0%} interval"
+    intercepts = {INTERCEPT, *model.loss.named_intercepts(0.0)}
     rows = [["", "estimate", "std. error", interval, "p-value", *([ratio, interval] if ratio else [])]]
     for label, estimate, error, *ends, p_value in table[:most].reindex(columns=_COLUMNS).itertuples():
         name = label if model.n_outputs == 1 else f"{label[0]}: {label[1]}"
@@ -123,11 +135,19 @@ def _coefficients(fitted: Fitted, most: int, screen: Screen) -> TextTable:
         if ratio:
             with np.errstate(over="ignore"):
                 cells = [_number(np.exp(estimate)), _span(*np.exp(ends))]
-            rows[-1] += ["", ""] if INTERCEPT in (label, label[-1]) else cells
+            predictor, own = ("", label) if model.n_outputs == 1 else label
+            rows[-1] += cells if own not in intercepts and ratios.get(predictor, ratio) else ["", ""]
     remarks = _on_the_rest(table, most, "coefficients()")
     if n_left_out := len(complete) - len(table):
         remarks.append(f"Left out {counted(n_left_out, 'row')} of this table, {screen.reason}.")
-    if classes is not None:
+    if len(ratios) > 1:
+        links = [f"{link} for {name}" for name, link in model.loss.predictors.items()]
+        remarks.append(f"The estimates are on the scale of each predictor's link: {', '.join(links)}.")
+    elif classes is not None and ratios:
+        remarks.append(
+            "The estimates are in log odds of a later class against an earlier one. Thresholds come last."
+        )
+    elif classes is not None:
         target = screen.class_name(classes.tolist()[1]) if len(classes) == 2 else "each class"
         remarks.append(
             f"The estimates are in log odds of {target} against {screen.class_name(classes.tolist()[0])}."
@@ -169,7 +189,10 @@ def _chosen(table: pd.DataFrame, most: int) -> TextTable:
 
 def _telling(fitted: Fitted, position: int, most: int, screen: Screen) -> TextTable:
     column = fitted.predictor.design.columns[position]
-    if fitted.classes is None:
+    if named := fitted.predictor.loss.predictors:
+        names = [f"{name} {way}" for name in named for way in ("higher", "lower")]
+        lists = [each for own in column.telling for each in (own.raising, own.lowering)]
+    elif fitted.classes is None:
         names = (
             ["higher", "lower"]
             if len(column.telling) == 1

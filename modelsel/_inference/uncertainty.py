@@ -18,7 +18,7 @@ from modelsel._problem.fit import Fit, state_of
 from modelsel._problem.marginal.system import FLOOR
 
 _ROWS_AT_ONCE = 8192
-_NORMAL = 1e15  # degrees of freedom at which Student's t is the normal distribution
+NORMAL = 1e15  # degrees of freedom at which Student's t is the normal distribution
 
 
 @attrs.frozen(eq=False)
@@ -39,7 +39,9 @@ class Uncertainty:
     def of(cls, fit: Fit, effective_parameters: float, most_weights: int) -> "Uncertainty | None":
         """Return None for outputs with a noise level each, or beyond `most_weights` that cannot be eliminated."""
         task = state_of(fit).task
-        if math.isnan(effective_parameters) or (task.n_outputs > 1 and not task.loss.is_categorical):
+        if math.isnan(effective_parameters) or (
+            task.n_outputs > 1 and not (task.loss.is_categorical or task.loss.predictors)
+        ):
             return None
         if (covariance := covariance_of(fit, most_weights, FLOOR)) is None:
             return None
@@ -56,7 +58,7 @@ class Uncertainty:
         variances = self.scale * self.covariance.variances(rows)
         if self.freedom is None:
             return np.array(
-                [variances, np.full_like(variances, min(self.residual_df, _NORMAL)), np.ones_like(variances)]
+                [variances, np.full_like(variances, min(self.residual_df, NORMAL)), np.ones_like(variances)]
             )
         return np.array([variances, *self.freedom.of(self.covariance.centred(rows), variances)])
 
@@ -70,11 +72,21 @@ def for_contrast(rows: Matrix, contrast: Floats, is_sparse: bool = False) -> Mat
     )
 
 
-def of_outputs(design: Design, uncertainty: Uncertainty, values: Matrix) -> Floats:
-    """Give `Uncertainty.of_rows` for a linear model's one output. It leaves out what new levels add."""
-    parts = (design(values[at : at + _ROWS_AT_ONCE]) for at in range(0, values.shape[0], _ROWS_AT_ONCE))
-    has_bias = uncertainty.covariance.n_weights > design.width
-    return np.hstack([uncertainty.of_rows(with_bias(X, 1.0) if has_bias else X) for X in parts])
+def of_outputs(design: Design, uncertainty: Uncertainty, values: Matrix, contrasts: Floats) -> Floats:
+    """Give `Uncertainty.of_rows` for a sum of a linear model's outputs, with a row of `contrasts` for each row.
+
+    It leaves out what new levels add.
+    """
+    found, units = [], np.eye(contrasts.shape[1])
+    for rows in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, values.shape[0], _ROWS_AT_ONCE)):
+        X = design(values[rows])
+        X = with_bias(X, 1.0) if uncertainty.covariance.n_weights > design.width * len(units) else X
+        if len(units) > 1:
+            X = csr_array(
+                sum(for_contrast(X, unit).multiply(contrasts[rows] @ unit[:, None]) for unit in units)
+            )
+        found.append(uncertainty.of_rows(X))
+    return np.hstack(found)
 
 
 def as_level(level: object) -> float:

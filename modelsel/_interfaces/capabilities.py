@@ -63,22 +63,27 @@ def is_softmax(loss: Loss) -> bool:
 
 
 def takes_several_targets(loss: Loss) -> bool:
-    return loss.takes_several_targets and not loss.is_categorical
+    return loss.takes_several_targets and not (loss.is_categorical or loss.predictors)
 
 
 def has_link(loss: Loss) -> bool:
     """Tell whether the outputs are on another scale than the targets."""
-    return declares(loss, "mean")
+    return declares(loss, "mean") or bool(loss.predictors)
 
 
-def link_name(loss: Loss) -> LinkName | None:
+def link_name(loss: Loss, output: int = 0) -> LinkName | None:
     """Name the link, or return None if the loss does not say which it has."""
+    if loss.predictors:
+        return list(loss.predictors.values())[output]
     if not has_link(loss):
         return "identity"
     return loss.link_name if declares(loss, "link_name") else None
 
 
 def link(loss: Loss, mean: Floats) -> Floats:
+    """Give the outputs of what `predictors.pooled` gave, which for most losses is the mean."""
+    if loss.predictors:
+        return mean
     return loss.link(mean) if declares(loss, "link") else Loss.link(loss, mean)
 
 

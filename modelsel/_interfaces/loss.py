@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from modelsel._interfaces.arrays import Floats, as_floats
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.extension import Extension
 from modelsel._interfaces.inversion import invert_rows
+from modelsel._interfaces.row_sum import RowSum
 
 Support = Literal["real", "non-negative", "positive", "unit"]
 LinkName = Literal["identity", "log", "logit", "softmax"]
@@ -22,17 +24,19 @@ _MOST_FITTED_SHARE = 0.9
 class Loss(Extension, kind="loss"):
     """The cost of one row, given the model's outputs for it.
 
-    A loss holds settings and changes none of its arguments. Its optional members form five protocols:
+    A loss holds settings and changes none of its arguments. Its optional members form seven protocols:
 
-    - Targets: `targets`, `support`, `takes_several_targets`, `is_categorical`.
+    - Targets: `targets`, `support`, `takes_several_targets`, `is_categorical`, `for_targets`.
     - Link: `mean`, `link`, `link_name`.
     - Likelihood: `is_likelihood`, `expected_hessian`, `estimate_dispersion`, `measure_dispersion`,
       `estimate_parameters`.
-    - Distribution: `log_density`, `free_parameters`, `with_free_parameters`.
+    - Distribution: `log_density`, `target_distribution`, `is_continuous`, `free_parameters`, `with_free_parameters`.
+    - Predictors: `predictors`, `initial_outputs`, `predictor_units`, `named_intercepts`.
+    - Coupled rows: `over_rows`.
     - Closed forms: `is_squared_error`, `is_softmax`.
 
     A member that is declared wrongly raises `PluginError`. In every method, `outputs`, `targets` and `mean`
-    are arrays of shape (rows, outputs).
+    are arrays of shape (rows, outputs). With `predictors`, the last two have any number of columns.
 
     Attributes
     ----------
@@ -47,6 +51,11 @@ class Loss(Extension, kind="loss"):
         Whether the loss is a negative log likelihood as it stands, with no noise level left to estimate.
     is_categorical : bool, default False
         Whether y holds class labels. Folds then keep the proportions of the classes.
+    is_continuous : bool, default False
+        Whether a loss that `is_likelihood` is that of a density, and not of a probability.
+    predictors : dict, default {}
+        A name for each output, with its link, such as `{"mean": "identity", "scale": "log"}`. Each can then have
+        its own terms. The first takes any offset. A blend averages such a loss's outputs, and not its means.
     is_squared_error : bool, default False
         Whether `value` is exactly `sum((outputs - targets)**2)` and `mean` changes nothing. A linear model
         is then solved in closed form. A subclass that overrides the formulas must set it again.
@@ -61,8 +70,18 @@ class Loss(Extension, kind="loss"):
     takes_several_targets: ClassVar[bool] = True
     is_likelihood: ClassVar[bool] = False
     is_categorical: ClassVar[bool] = False
+    is_continuous: ClassVar[bool] = False
+    predictors: ClassVar[Mapping[str, LinkName]] = {}
     is_squared_error: ClassVar[bool] = False
     is_softmax: ClassVar[bool] = False
+
+    def for_targets(self, y: Any) -> Loss:
+        """Fill in the settings that depend on y, such as its unit or the order of its classes.
+
+        It is called before `targets`, with y as the user gave it. Settings that are filled in must stay as they are.
+        The default returns `self`.
+        """
+        return self
 
     def targets(self, y: NDArray[Any]) -> Floats:
         """Check all of `y`, shaped (rows,) or (rows, columns), and encode it as (rows, outputs).
@@ -161,6 +180,42 @@ class Loss(Extension, kind="loss"):
             What the loss must be divided by. It is 1 if `is_likelihood`.
         """
         raise PluginError(f"{type(self).__name__} does not define a log density.")
+
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        """Give each row's distribution of y, as a frozen one of `scipy.stats` or anything with its methods.
+
+        It needs `mean`, `var`, `cdf`, `ppf`, `rvs`, and `logpdf` or `logpmf`. A loss for classes does without this
+        method, since its `mean` says all. `dispersion` is as for `log_density`.
+        """
+        raise PluginError(f"{type(self).__name__} does not define a distribution.")
+
+    def initial_outputs(self, targets: Floats, shares: Floats) -> Floats:
+        """Guess the best constant for each of the `predictors`, where `shares` has each row's weight. By default 0."""
+        return np.zeros(len(self.predictors))
+
+    def predictor_units(self) -> Floats:
+        """Give what each output is multiplied by to be its predictor, as users see it. By default 1.
+
+        Penalties and steps expect outputs that vary by about 1. So a mean should count in units of y's spread.
+        """
+        return np.ones(len(self.predictors))
+
+    def named_intercepts(self, bias: float) -> Mapping[str, float]:
+        """Give what a table of coefficients shows in place of a single predictor's intercept, such as thresholds."""
+        return {"Intercept": bias}
+
+    def over_rows(self, targets: Floats, weights: Floats) -> Callable[[Floats], RowSum]:
+        """Prepare the sum over these rows, if a row's cost depends on the others, as in Cox's model.
+
+        The weights are above 0. `value`, `gradient` and `hessian` then give the `values`, `gradient` and `curvature`
+        of the rows that they get, with weights of 1.
+
+        Returns
+        -------
+        callable
+            From the outputs of these rows to a `RowSum`.
+        """
+        raise PluginError(f"{type(self).__name__} does not define over_rows.")
 
     def free_parameters(self) -> Floats:
         """Give the parameters that `estimate_parameters` finds, on scales on which any real number is allowed.

@@ -6,6 +6,7 @@ declares the shortcut that it inherits.
 """
 
 import inspect
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -26,11 +27,21 @@ class Member:
         needs: The members that must be declared with it.
         formulas: The methods that it describes. A subclass that overrides one must declare it again.
         values: What it may be, if it is an attribute. A method has none.
+        is_mapping: Whether it is a dict from names to such values instead.
     """
 
     needs: tuple[str, ...] = ()
     formulas: tuple[str, ...] = ()
     values: tuple[object, ...] = ()
+    is_mapping: bool = False
+
+    def allows(self, given: object) -> bool:
+        if not self.is_mapping:
+            return isinstance(given, str | int | np.bool_ | None) and given in self.values
+        return isinstance(given, Mapping) and all(
+            isinstance(name, str) and name.isidentifier() and each in self.values
+            for name, each in given.items()
+        )
 
 
 _BOOLEANS = (False, True)
@@ -74,6 +85,7 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
             "support": Member(values=get_args(Support)),
             "takes_several_targets": _FLAG,
             "is_categorical": _FLAG,
+            "for_targets": _METHOD,
         },
         "Link": {
             "mean": _METHOD,
@@ -89,9 +101,20 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
         },
         "Distribution": {
             "log_density": Member(formulas=_LOSS),
+            "target_distribution": Member(needs=("log_density",), formulas=_LOSS),
+            "is_continuous": Member(needs=("is_likelihood",), values=_BOOLEANS),
             "free_parameters": Member(needs=("with_free_parameters",), formulas=_LOSS),
             "with_free_parameters": _METHOD,
         },
+        "Predictors": {
+            "predictors": Member(
+                needs=("is_likelihood", "log_density"), values=("identity", "log", "logit"), is_mapping=True
+            ),
+            "initial_outputs": Member(needs=("predictors",)),
+            "predictor_units": Member(needs=("predictors",)),
+            "named_intercepts": Member(needs=("predictors",)),
+        },
+        "Coupled rows": {"over_rows": Member(needs=("predictors",))},
         "Closed forms": {
             "is_squared_error": Member(formulas=_LOSS, values=_BOOLEANS),
             "is_softmax": Member(formulas=(*_LOSS, "targets"), values=_BOOLEANS),
@@ -148,8 +171,8 @@ def check_declarations(part: object) -> None:
         given = getattr(part, name)
         if not member.values:
             _check_method(f"{kind.__name__}.{name}", given, getattr(interface, name))
-        elif not (isinstance(given, str | int | np.bool_ | None) and given in member.values):
-            choices = " or ".join(map(repr, member.values))
+        elif not member.allows(given):
+            choices = "a dict from names to " * member.is_mapping + " or ".join(map(repr, member.values))
             raise PluginError(f"{kind.__name__}.{name} must be {choices}, not {given!r}.")
     for name, member in members.items():
         for need in member.needs if member.needs and declares(part, name) else ():
@@ -161,6 +184,11 @@ def check_declarations(part: object) -> None:
                 )
     if isinstance(part, Loss) and part.link_name not in (None, "identity") and not declares(part, "mean"):
         raise PluginError(f"{kind.__name__}.link_name = {part.link_name!r} needs mean too.")
+    for name in (
+        ("over_rows", "named_intercepts") if isinstance(part, Loss) and len(part.predictors) > 1 else ()
+    ):
+        if declares(part, name):
+            raise PluginError(f"{kind.__name__}.{name} needs a loss with a single predictor.")
 
 
 def _check_method(name: str, given: object, default: object) -> None:
@@ -187,7 +215,7 @@ _of_function = lru_cache(maxsize=256)(inspect.signature)  # every fit checks its
 def _declaration(owner: str, interface: type, name: str) -> str:
     """Spell out how a member is declared, such as "proximal" or "Mine.is_smooth = False"."""
     default, path = getattr(interface, name), f"{owner}.{name}".lstrip(".")
-    return path if callable(default) else f"{path} = {not default}"
+    return path if not isinstance(default, bool) else f"{path} = {not default}"
 
 
 @lru_cache(maxsize=256)

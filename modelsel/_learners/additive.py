@@ -12,13 +12,14 @@ from modelsel._design.terms.derived import Recoded
 from modelsel._design.terms.learning import FEWEST_VALUES
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.predictors import has_several
 from modelsel._learners.candidate import Trial
 from modelsel._learners.inputs import encoding_of
 from modelsel._learners.jobs import MEMORY, Job, evidence, is_worth_retuning
 from modelsel._learners.learner import Flexible, bounds, finished
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.out_of_fold import covering_folds, fill_left_out
-from modelsel._learners.rows import TrainingRows, counted, held_out, sample_of, shared_work
+from modelsel._learners.rows import TrainingRows, counted, held_out, no_outputs, sample_of, shared_work
 from modelsel._learners.terms import terms_problem
 from modelsel._prediction.predictor import Member, bounded
 
@@ -49,6 +50,8 @@ class AdditiveLearner(Flexible):
         n_columns, n_outputs = len(encoding_of(rows).used), rows.n_outputs
         if FEWEST_VALUES * n_columns * n_outputs > _MOST_WEIGHTS:
             return math.inf
+        if has_several(rows.loss) and 2 * FEWEST_VALUES * n_columns > len(counted(rows)):
+            return math.inf  # its mean could follow the noise, and a scale would then shrink without end
         cells = min(len(counted(rows)) * _USUAL_KNOTS * n_columns, _MOST_CELLS)
         return 0.1 + 0.015 * n_columns + 4e-7 * cells * n_outputs
 
@@ -71,17 +74,20 @@ def start_of(rows: TrainingRows) -> Start | None:
 
 def _fitted(rows: TrainingRows) -> Start:
     encoding, n_outputs = encoding_of(rows), rows.n_outputs
-    at = sample_of(rows, _MOST_CELLS / (_USUAL_KNOTS * len(encoding.used) * n_outputs))
+    copies = len(rows.loss.predictors) or 1  # each predictor has its own terms
+    at = sample_of(rows, _MOST_CELLS / (_USUAL_KNOTS * len(encoding.used) * n_outputs * copies))
     # Each pair of classes has a block of the Hessian.
     n_weights = np.clip(
         len(at) / _ROWS_PER_WEIGHT, _FEWEST_WEIGHTS, _MOST_WEIGHTS if n_outputs == 1 else _FEWEST_WEIGHTS
     )
-    terms = terms_on(encoding, rows.X[at], rows.weights[at], rows.targets[at], int(n_weights / n_outputs))
+    terms = terms_on(
+        encoding, rows.X[at], rows.weights[at], rows.targets[at], rows.loss, int(n_weights / n_outputs)
+    )
     features = (Recoded(encoding, terms), terms)
     problem = terms_problem(rows, terms, features[0](rows.X[at]), at=at, max_memory=MEMORY)
     mask = terms.identified(n_outputs, rows.loss.is_categorical)
     job = Job(problem, evidence(rows, shrink=_SPREAD, tol=1e-4), mask=mask)
-    learnt, outputs = with_members(Learnt.of(job.run(0.5)), features=features), np.zeros_like(rows.targets)
+    learnt, outputs = with_members(Learnt.of(job.run(0.5)), features=features), no_outputs(rows)
     if len(rest := np.setdiff1d(counted(rows), at)):
         outputs[rest] = learnt.outputs(rows.X[rest])
     if is_worth_retuning(rows, problem):

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from modelsel._inference.intervals.calibration import OutOfFold, Validated
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._learners import stacking
@@ -19,7 +19,8 @@ from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.linear import line_ceiling
 from modelsel._learners.out_of_fold import last_folds
-from modelsel._learners.rows import TrainingRows, counted, held_out, shared_work, with_offset
+from modelsel._learners.recalibration import correction
+from modelsel._learners.rows import TrainingRows, counted, gain_unit, held_out, shared_work, with_offset
 from modelsel._learners.straightness import is_plainly_linear
 from modelsel._learners.trials import Trials
 from modelsel._problem.loss_parameters import Predictions
@@ -28,7 +29,7 @@ from modelsel._search.result import with_loss
 from modelsel._search.settling import ROUGH_CHANGE, Estimate, settled
 from modelsel._search.step import Status
 
-_ENOUGH_TO_VALIDATE = 2000  # rows: further folds would hardly change the shares
+_ENOUGH_TO_VALIDATE = 2000  # rows, or events: further folds would hardly change the shares
 _SHARE_FOR_LINEAR = 0.25  # of the time that is left
 _SPARE_TIME = 3.0  # a limit of so many times the candidates' costs is spent on further folds
 
@@ -65,6 +66,12 @@ class _Round(NamedTuple):
     def of(cls, rows: TrainingRows, variants: list[Variant]) -> "_Round":
         at = held_out(rows)
         outputs = np.array([with_offset(rows, each.outputs, at) for each in variants])
+        if predictors.has_several(
+            rows.loss
+        ):  # the blend will be shifted too, so a variant's shift is no fault
+            outputs += np.array(
+                [correction(rows, rows.loss, at, each.outputs, False)[1][None] for each in variants]
+            )
         shares = (
             stacking.shares(rows.loss, outputs, rows.targets[at], rows.weights[at], variants[0].is_constant)
             if variants
@@ -75,7 +82,7 @@ class _Round(NamedTuple):
     def units(self) -> tuple[float, ...]:
         """Give the factor on each output of a mixture of classifiers. The balancing shift then centres them again."""
         rows, at, used = self.rows, held_out(self.rows), np.flatnonzero(self.shares)
-        if not rows.loss.is_categorical or len(used) == 1:
+        if not rows.loss.is_categorical or rows.loss.predictors or len(used) == 1:
             return ()
         outputs = np.array([self.variants[index].outputs for index in used])
         offset = with_offset(rows, np.zeros_like(outputs[0]), at)
@@ -86,7 +93,10 @@ class _Round(NamedTuple):
 
     def left_out(self) -> OutOfFold:
         at = held_out(self.rows)
-        means = [self.rows.loss.mean(with_offset(self.rows, each.outputs, at)) for each in self.variants]
+        means = [
+            predictors.pooled(self.rows.loss, with_offset(self.rows, each.outputs, at))
+            for each in self.variants
+        ]
         return OutOfFold(at, np.tensordot(self.shares, means, axes=1))
 
 
@@ -110,7 +120,7 @@ class _Blending:
             self._trials.status = Status.BUDGET
             return self._fallback("there was no time for more")
         try:
-            rows = self._on_folds(_ENOUGH_TO_VALIDATE)
+            rows = self._on_folds(_ENOUGH_TO_VALIDATE / (2 * gain_unit(given, 0.5) or 1))
         except InputError:
             return self._fallback("these rows are too few to split into folds")
         costs = self._trials.costs(rows, self._entries)

@@ -13,7 +13,7 @@ from modelsel._design.plan import KnownColumns
 from modelsel._interfaces.arrays import Floats, Matrix
 from modelsel._interfaces.errors import InputError, listed
 from modelsel._learners.out_of_fold import covering_folds, enough, over_folds
-from modelsel._learners.rows import TrainingRows, problem_of, show, with_offset
+from modelsel._learners.rows import TrainingRows, no_outputs, problem_of, show, with_offset
 from modelsel._learners.single import search_by
 from modelsel._models.linear import Linear
 from modelsel._penalties.weight_decay import WeightDecay
@@ -32,7 +32,7 @@ def with_effects(rows: TrainingRows) -> KnownColumns:
     show(rows, f"reading {listed([part.column.name for part in parts])}")
     found = {part.column.name: part.without_effect() for part in parts}
     try:
-        folds, left_out = rows.shared(covering_folds), np.zeros_like(rows.targets)
+        folds, left_out = rows.shared(covering_folds), no_outputs(rows)
     except InputError:  # the rows cannot be split
         return found
     whole, *by_fold = _trained(rows, X, decays, folds)

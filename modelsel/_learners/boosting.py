@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from modelsel._data.splits import Split
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import predictors
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import ModelselError
-from modelsel._learners.rows import TrainingRows, counted, with_offset
+from modelsel._learners.rows import TrainingRows, counted, gain_unit, with_offset
 from modelsel._runtime.deadline import is_out_of_time
 from modelsel._runtime.threads import crew_size, in_spare_time, map_on_threads
 
@@ -94,10 +94,10 @@ class Boosting:
     ) -> None:
         self.rows, self.start, self.unit, self._X, self._counted = rows, start, unit, X, counted(rows)
         self.weights = rows.weights / rows.weights[self._counted].mean()
-        curvatures = capabilities.curvatures(
-            rows.loss, with_offset(rows, start, np.arange(len(X))), rows.targets
-        )
-        self.usual_curvature = float(self.weights @ curvatures.mean(axis=1)) / len(self._counted)
+        at = self._counted
+        derivatives = predictors.row_derivatives(rows.loss, rows.targets[at], self.weights[at])
+        curvatures = derivatives(with_offset(rows, start[at], at))[1]
+        self.usual_curvature = float(self.weights[at] @ curvatures.mean(axis=1)) / len(at)
         self._is_large = X.size >= _FEWEST_CELLS_FOR_THREADS
         own = {
             "num_class": rows.n_outputs,
@@ -127,12 +127,15 @@ class Boosting:
             for fold, shift in zip(folds, shifts, strict=False)
         ]
         step, rounds, patience = growths[0].step, 0, int(_PATIENCE / _STEP)
+        mass = sum(self.weights[own].sum() for _, own in folds)
         while True:
             rounds += step * int(_STRETCH / _STEP)
             side_by_side(partial(_Growth.grow, rounds=rounds), growths, self._X)
             count = min(len(each.errors) for each in growths)
             errors = (by_fold := np.array([each.errors[:count] for each in growths])).sum(axis=0)
-            has_stalled = count > patience and errors.min() > (1 - _LEAST_GAIN) * errors[:-patience].min()
+            before = errors[: max(count - patience, 1)].min()
+            least = _LEAST_GAIN * mass * gain_unit(self.rows, before / mass)
+            has_stalled = count > patience and before - errors.min() < least
             if has_stalled or rounds >= most_rounds or is_out_of_time():
                 break
         best = step * (1 + int(errors.argmin()))
@@ -184,10 +187,12 @@ class _Growth:
         self.rounds, self.step, self.errors = 0, max(round(_STEP / rate), 1), list[float]()
         self._boosting, self._rate, self._at = boosting, rate, [training, *([] if own is None else [own])]
         rows, weights = boosting.rows, boosting.weights
-        self._parts = [
-            (with_offset(rows, boosting.start[at] + shift, at), rows.targets[at], weights[at, None])
-            for at in self._at
-        ]
+        self._starts = [with_offset(rows, boosting.start[at] + shift, at) for at in self._at]
+        self._weights = [weights[at, None] for at in self._at]
+        self._of_training = predictors.row_derivatives(rows.loss, rows.targets[training], weights[training])
+        self._of_own = (
+            None if own is None else predictors.row_values(rows.loss, rows.targets[own], weights[own])
+        )
 
     def grow(self, rounds: int) -> None:
         """However late it is, a fold takes one step."""
@@ -208,17 +213,17 @@ class _Growth:
                 self.errors.append(self.booster.eval_valid(self._error)[0][2])
 
     def _derivatives(self, added: Floats, _: Any) -> tuple[Floats, Floats]:
-        (start, targets, weights), boosting = self._parts[0], self._boosting
+        start, weights, boosting = self._starts[0], self._weights[0], self._boosting
         outputs, loss = start + boosting.unit * added.reshape(start.shape), boosting.rows.loss
         # A leaf's decay is meant in rows. Only a likelihood's row can count for less, as one of a rare class does.
         per_row = max(boosting.usual_curvature, 1.0) if loss.is_likelihood else boosting.usual_curvature
-        gradients = loss.gradient(outputs, targets) / (boosting.unit * per_row)
-        curvatures = capabilities.curvatures(loss, outputs, targets) / per_row
+        gradients, curvatures = self._of_training(outputs)
+        gradients, curvatures = gradients / (boosting.unit * per_row), curvatures / per_row
         if not loss.is_likelihood:  # half is shared out evenly, since a quantile's is 0 at most rows
             curvatures = (curvatures + 1) / 2
         return (weights * gradients).reshape(added.shape), (weights * curvatures).reshape(added.shape)
 
     def _error(self, added: Floats, _: Any) -> tuple[str, float, bool]:
-        (start, targets, weights), boosting = self._parts[1], self._boosting
-        losses = boosting.rows.loss.value(start + boosting.unit * added.reshape(start.shape), targets)
-        return "error", float(weights[:, 0] @ losses), False
+        assert self._of_own is not None
+        losses = self._of_own(self._starts[1] + self._boosting.unit * added.reshape(self._starts[1].shape))
+        return "error", float(self._weights[1][:, 0] @ losses), False

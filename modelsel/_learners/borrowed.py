@@ -56,7 +56,8 @@ class Borrowed(Candidate):
         return type(last_step(self.estimator)).__name__
 
     def cost(self, rows: TrainingRows) -> float:
-        return _SECONDS + _SECONDS_PER_CELL * float(rows.X.size)
+        """It predicts only a mean, which does not give a loss's named predictors."""
+        return np.inf if rows.loss.predictors else _SECONDS + _SECONDS_PER_CELL * float(rows.X.size)
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
         try:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from modelsel._design.encoding import Encoding
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._learners.bends import Derivatives, End, upper_end
 from modelsel._learners.rows import TrainingRows, sample_of, with_offset
@@ -60,9 +60,17 @@ def edges_of(
         along = slopes * ((points - low) / (high - low) - numbers[every].mean(axis=0))[:, :, None]
         missed = along - _rises(predictor, values[every], positions, points)
         steps = missed * ends.straightness * np.maximum(2 - twins, 0)
-    if rows.loss.is_categorical or capabilities.link_name(rows.loss) == "log":
-        ends = _tamed(ends, len(at), rows.loss.is_categorical)
-        steps = np.clip(steps, -_LARGEST_STEP, _LARGEST_STEP)
+    loss = rows.loss
+    is_tamed = np.array(
+        [capabilities.link_name(loss, at) != "identity" for at in range(len(loss.predictors))]
+        or loss.is_categorical
+        or capabilities.link_name(loss) == "log"
+    )
+    tamed = _tamed(ends, len(at), loss.is_categorical or bool(loss.predictors))
+    ends, steps = (
+        End(*np.where(is_tamed, tamed, ends)),
+        np.where(is_tamed, steps.clip(-_LARGEST_STEP, _LARGEST_STEP), steps),
+    )
     return Edges(
         positions=positions,
         low=low,
@@ -97,12 +105,12 @@ def _rises(predictor: Predictor, values: Floats, positions: Ints, points: Floats
 
 
 def _derivatives(rows: TrainingRows, outputs: Floats, targets: Floats, weights: Floats) -> Derivatives:
-    curvatures = capabilities.curvatures(rows.loss, outputs, targets)
+    gradients, curvatures = predictors.row_derivatives(rows.loss, targets, weights)(outputs)
     if not capabilities.has_link(rows.loss):  # a quantile's is 0 at most rows
         curvatures = np.tile(weights @ curvatures, (len(weights), 1))
     # Where a line is sure and wrong, the loss is flat, and a Newton step from there would be without bound.
     curvatures = np.maximum(curvatures, _LEAST_CURVATURE * weights @ curvatures + 1e-100)
-    return Derivatives(weights, rows.loss.gradient(outputs, targets), curvatures)
+    return Derivatives(weights, gradients, curvatures)
 
 
 def _twins(numbers: Floats) -> Floats:

@@ -13,10 +13,11 @@ from modelsel._data import limits
 from modelsel._design.matrices import made_dense
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.predictors import has_several
 from modelsel._learners.inputs import Inputs, Summary, encoded
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import covering_folds, last_folds, over_folds
-from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
+from modelsel._learners.rows import TrainingRows, counted, no_outputs, problem_of, validation_of, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
 from modelsel._prediction.features import Effects
@@ -53,10 +54,11 @@ def cross_fitted(rows: TrainingRows, linear: Result, summary: Summary) -> tuple[
     limits.check_cells(len(rows.y), summary.width, "columns for a net")
     plain, folds = rows.shared(encoded), rows.shared(covering_folds)
     penalties = plain.encoding.penalties(Linear().layout(plain.encoding.width, 1), plain.sources)
+    penalties = attrs.evolve(penalties, per_output=True) if has_several(rows.loss) else penalties  # type: ignore[misc]
     problem = problem_of(
         rows, plain.X, Linear(), regularizer=penalties, loss=linear.loss, input_groups=plain.encoding.owners
     )
-    X, outputs = np.zeros((len(rows.y), summary.width)), np.zeros_like(rows.targets)
+    X, outputs = np.zeros((len(rows.y), summary.width)), no_outputs(rows)
     for fit, (_, own) in zip(
         over_folds(problem, folds, linear.kappa, None, linear.weights).fits, folds, strict=True
     ):

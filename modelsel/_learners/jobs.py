@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.predictors import has_several
 from modelsel._learners.rows import TrainingRows, counted
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import check_time, in_time, seconds_left
@@ -57,7 +58,9 @@ def run_all(jobs: Sequence[Job]) -> list[Result]:
 
 
 def evidence(rows: TrainingRows, **options: Any) -> SelectionStrategy:
-    return strategy("evidence", exact=False, overdispersed=not rows.loss.is_categorical, **options)
+    """With several predictors, only the exact gradient knows that a smaller scale lets the mean follow the noise."""
+    is_whole = rows.loss.is_categorical or rows.loss.predictors
+    return strategy("evidence", exact=has_several(rows.loss), overdispersed=not is_whole, **options)
 
 
 def is_worth_retuning(rows: TrainingRows, problem: Problem) -> bool:

@@ -12,7 +12,8 @@ import numpy as np
 
 from modelsel._data.splits import Split
 from modelsel._design.saved import Feature
-from modelsel._interfaces import capabilities
+from modelsel._design.terms.pilot import responses
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import dense
@@ -20,10 +21,20 @@ from modelsel._learners.jobs import MEMORY, Job, evidence, is_worth_retuning
 from modelsel._learners.learner import Flexible, bounds, finished
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import fill_left_out
-from modelsel._learners.rows import TrainingRows, counted, held_out, problem_of, sample_of, with_offset
+from modelsel._learners.rows import (
+    TrainingRows,
+    counted,
+    held_out,
+    no_outputs,
+    problem_of,
+    sample_of,
+    with_offset,
+)
+from modelsel._learners.single import most_points
 from modelsel._models.inducing_points import rows_far_apart
 from modelsel._models.kernel import Kernel
 from modelsel._models.linear import Linear
+from modelsel._penalties.weight_decay import WeightDecay
 from modelsel._prediction.features import Unskewed
 from modelsel._prediction.predictor import bounded
 from modelsel._problem.problem import Problem
@@ -91,7 +102,7 @@ class _Variant:
         return min((step.score for step in steps), default=np.inf)
 
     def trial(self) -> Trial:
-        rows, every, outputs = self._rows, counted(self._rows), np.zeros_like(self._rows.targets)
+        rows, every, outputs = self._rows, counted(self._rows), no_outputs(self._rows)
         tuned = self._tuned(every, _LEAST_SQUARES if self._is_squared else _OTHER_LOSSES)
         n_points = self._n_points(tuned)
         at = sample_of(rows, _MOST_CELLS / n_points)
@@ -107,7 +118,12 @@ class _Variant:
             rest = np.setdiff1d(held_out(rows), at)
             outputs[rest] = self._outputs(result, rest)
             fill_left_out(
-                rows, outputs, problem, at, attrs.evolve(result, kappa=result.kappa[:1]), rows.folds
+                rows,
+                outputs,
+                problem,
+                at,
+                attrs.evolve(result, kappa=result.kappa[: problem.n_kappa]),
+                rows.folds,
             )
             outputs[tuned.at] = _unflattered(rows, outputs[tuned.at], tuned)
         outputs = bounded(outputs[held_out(rows)], *rows.shared(bounds))
@@ -121,33 +137,43 @@ class _Variant:
     def _tuned(self, among: Ints, effort: _Effort) -> _Tuned:
         rows, options = self._rows, dict[str, Any](input_groups=self._names, max_memory=MEMORY)
         at = sample_of(rows, effort.rows * np.clip(_MANY_COLUMNS / self._X.shape[1], 0.5, 1), among)
-        if self._n_outputs > 1 and not self._is_squared:
-            # As squared errors, the classes share one factorization. That is enough to find the scales.
-            options |= {"y": rows.targets[at], "loss": "squared"}
+        if (self._n_outputs > 1 and not self._is_squared) or predictors.is_coupled(rows.loss):
+            # As squared errors, the outputs share one factorization. That is enough to find the scales.
+            y = responses(rows.loss, rows.targets[at], rows.weights[at])
+            options |= {"y": y[:, 0] if rows.loss.predictors else y, "loss": "squared", "offset": None}
         points = rows_far_apart(self._X[at], effort.points, np.random.default_rng([rows.seed, 10]))
         problem = problem_of(rows, self._X[at], Kernel(points=points), at, **options)
         tuning = evidence(rows, shrink=_SPREAD, tol=1e-4, max_steps=effort.steps)
         return _Tuned(problem, Job(problem, tuning).run(0.3), at)
 
     def _n_points(self, tuned: _Tuned) -> int:
-        n_rows, per_output = len(counted(self._rows)), tuned.result.effective_parameters / self._n_outputs
+        n_rows, per_output = (
+            len(counted(self._rows)),
+            tuned.result.effective_parameters / tuned.problem.n_outputs,
+        )
         useful = _POINTS_PER_PARAMETER * per_output * np.sqrt(n_rows / tuned.problem.n_rows)
         most = _MOST_POINTS if self._is_squared else _MOST_NEWTON_WEIGHTS / self._n_outputs
         in_time = np.sqrt(_WORK_PER_SECOND * self._rows.seconds_left / n_rows) * most / _MOST_POINTS
-        return max(int(min(max(useful, _FEWEST_POINTS), most, in_time)), 2)
+        return max(int(min(max(useful, _FEWEST_POINTS), most, in_time, most_points(self._rows))), 2)
 
     def _trained(self, at: Ints, n_points: int, tuned: _Tuned) -> tuple[Problem, Result]:
         """Return the problem of the features at the tuned scales, and its result as that of a kernel."""
         rows, X, (tuning, search, _) = self._rows, self._X[at], tuned
         scales, rng = search.kappa[1:], np.random.default_rng([rows.seed, 11])
         kernel = Kernel(n_points, length_scales=scales).for_rows(X, tuning.input_groups, rng)
-        problem = problem_of(rows, kernel.design_matrix(X), Linear(), at, max_memory=MEMORY)
+        decays = WeightDecay(per_output=predictors.has_several(rows.loss))
+        problem = problem_of(
+            rows, kernel.design_matrix(X), Linear(), at, regularizer=decays, max_memory=MEMORY
+        )
         decay = search.kappa[:1] * tuning.n_rows / len(at) if tuning.loss is rows.loss else None
         result = Job(problem, evidence(rows, tol=1e-4), kappa=decay).run(0.5)
         return problem, attrs.evolve(
             result,
             kappa=np.append(result.kappa, scales),
-            kappa_names=("decay", *(f"length scale of {name}" for name in dict.fromkeys(self._names))),
+            kappa_names=(
+                *(problem.kappa_names if decays.per_output else ["decay"]),
+                *(f"length scale of {name}" for name in dict.fromkeys(self._names)),
+            ),
             history=tuple(attrs.evolve(step, mask=result.mask) for step in search.history),
             evaluations=search.evaluations + result.evaluations,
             seconds=search.seconds + result.seconds,
@@ -161,9 +187,11 @@ def _unflattered(rows: TrainingRows, outputs: Floats, tuned: _Tuned) -> Floats:
     Without this, a kernel on many columns wins the shares of better candidates.
     """
     complete, targets = with_offset(rows, outputs, tuned.at), rows.targets[tuned.at]
-    leverage = _FREEDOM_OF_A_SCALE * tuned.problem.n_hyperparameters / outputs.size
-    curvature = capabilities.curvatures(rows.loss, complete, targets).mean()
-    return np.asarray(outputs + leverage * rows.loss.gradient(complete, targets) / max(curvature, 1e-100))
+    n_tuned = tuned.problem.n_outputs  # of several predictors, the scales saw only the first
+    leverage = _FREEDOM_OF_A_SCALE * tuned.problem.n_hyperparameters / (len(outputs) * n_tuned)
+    gradients, curvatures = predictors.row_derivatives(rows.loss, targets, rows.weights[tuned.at])(complete)
+    pulls = gradients * (np.arange(rows.n_outputs) < n_tuned) / max(curvatures[:, :n_tuned].mean(), 1e-100)
+    return np.asarray(outputs + leverage * pulls)
 
 
 def _scale_names(rows: TrainingRows) -> list[str]:

@@ -73,7 +73,7 @@ def bounds(rows: TrainingRows) -> tuple[float | None, float | None]:
 
     They lie whole steps from the mean, since a saved model must not give the extreme targets away.
     """
-    if (loss := rows.loss).is_categorical:
+    if (loss := rows.loss).is_categorical or loss.predictors:
         return None, None
     at, targets = counted(rows), rows.targets[counted(rows)]
     if not capabilities.has_link(loss):
@@ -102,7 +102,9 @@ def _rounded(centre: float, value: float, step: float) -> float:
 def error_of(rows: TrainingRows, *outputs: Floats, shares: Floats | None = None) -> float:
     """Give the mean loss of a blend of outputs, which are for the first of the validation rows."""
     at, shares = held_out(rows)[: len(outputs[0])], np.ones(1) if shares is None else shares
-    losses = blended_losses(rows.loss, with_offset(rows, np.array(outputs), at), shares, rows.targets[at])
+    losses = blended_losses(
+        rows.loss, with_offset(rows, np.array(outputs), at), shares, rows.targets[at], rows.weights[at]
+    )
     return float(np.average(losses, weights=rows.weights[at]))
 
 

@@ -10,6 +10,7 @@ from modelsel._design.terms.design import Terms
 from modelsel._design.terms.random import Grouped
 from modelsel._inference.terms.tests import chance_to_count, chances_of
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.predictors import is_discrete
 from modelsel._learners.rows import TrainingRows
 from modelsel._learners.terms import checked_problem
 from modelsel._problem.fit import state_of
@@ -70,9 +71,10 @@ def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
     for term in (term for term in terms.terms if not isinstance(term, Grouped)):
         variances |= dict.fromkeys(names := problem.kappa_names[terms.kappa_of[term]], ())
         chances |= dict.fromkeys(names, chance_to_count(term.n_effects, True))
+    loss = point.task.loss
     if (
-        criterion.estimates_loss and point.task.loss.is_likelihood
-    ):  # as the negative binomial's, it adds to the variance
+        criterion.estimates_loss and is_discrete(loss) and not loss.is_categorical
+    ):  # as theta, it adds to the variance
         variances[type(rows.loss).__name__] = ()
     count = len(point.parameters) - len(criterion.tuned) - int(is_curve.sum()) + problem.n_kappa
     is_integrated = point.position.n_points > 1

@@ -17,7 +17,7 @@ from modelsel._learners.jobs import Job, is_worth_retuning
 from modelsel._learners.learner import Learner, bounds
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.out_of_fold import outputs_of
-from modelsel._learners.rows import TrainingRows, counted, held_out, sample_of, with_offset
+from modelsel._learners.rows import TrainingRows, counted, held_out, no_outputs, sample_of, with_offset
 from modelsel._learners.single import Single
 from modelsel._models.linear import Linear
 from modelsel._prediction.predictor import bounded
@@ -67,7 +67,7 @@ def _left_out(single: Single, known: OutOfFold | None) -> Floats:
     """Predict the validation rows. The other candidates need these outputs as a yardstick, however late it is."""
     rows, at = single.rows, held_out(single.rows)
     if known and np.isin(at, known.rows).all():
-        outputs = np.zeros_like(rows.targets)
+        outputs = no_outputs(rows)
         outputs[known.rows] = capabilities.link(rows.loss, known.means)
         return with_offset(rows, outputs[at], at, -1)
     if len(counted(rows)) > ROWS_TO_TUNE_ON and math.isfinite(rows.seconds_left):
@@ -75,7 +75,7 @@ def _left_out(single: Single, known: OutOfFold | None) -> Floats:
         (result,) = rows.shared(linear_model).results
         problem = single._replace(rows=attrs.evolve(rows, validation=list(rows.folds))).problem()[0]
         own, found = outputs_of(problem.evaluate(result.kappa, result.mask, result.weights, max_steps=1))
-        outputs = np.zeros_like(rows.targets)
+        outputs = no_outputs(rows)
         outputs[own] = with_offset(rows, found, own, -1)
         return np.asarray(outputs[at])
     if not rows.design.is_sparse and is_worth_retuning(rows, problem := single.problem()[0]):

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.predictors import has_several
 from modelsel._learners.candidate import Trial
 from modelsel._learners.effects import dense
 from modelsel._learners.inputs import Summary
@@ -13,7 +14,7 @@ from modelsel._learners.jobs import MEMORY, Job, evidence, run_all
 from modelsel._learners.learner import Flexible, bounds, error_of, finished
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import enough
-from modelsel._learners.rows import TrainingRows, counted, problem_of, sample_of
+from modelsel._learners.rows import TrainingRows, counted, gain_unit, problem_of, sample_of
 from modelsel._learners.single import in_units, scaled_targets
 from modelsel._models.mlp import MLP
 from modelsel._penalties.weight_decay import WeightDecay
@@ -29,8 +30,9 @@ _ROWS_PER_COMPONENT = 8
 _FEWEST_UNITS, _MOST_UNITS = 4, 8
 _STEP_WORK = 2e8  # rows x outputs x weights squared: the most that a training step should take
 _ROWS_TO_JUDGE_BY = 100
-_TRIED_SHARE, _CLEAR_GAIN = 0.15, 0.995  # of a blend with the best rivals, and of their error
+_TRIED_SHARE, _CLEAR_GAIN = 0.15, 0.005  # of a blend with the best rivals, and of their error
 _FINAL_NETS = 3
+_ROWS_PER_WEIGHT = 2  # with fewer, a net's mean follows the noise, and a scale shrinks without end
 _BAD_MINIMUM = 0.1  # a gap to the best net's log evidence, per row
 
 
@@ -41,6 +43,8 @@ class NetLearner(Flexible):
     def seconds(self, rows: TrainingRows) -> float:
         width, n_outputs = rows.shared(Summary.for_blend).width, rows.n_outputs
         n_weights = _MOST_UNITS * ((width if width <= _MOST_INPUTS else _MOST_COMPONENTS) + 1 + n_outputs)
+        if has_several(rows.loss) and len(counted(rows)) < _ROWS_PER_WEIGHT * n_weights:
+            return np.inf
         return 0.5 + 4e-8 * min(min(len(counted(rows)), _MOST_ROWS) * n_outputs * n_weights**2, _STEP_WORK)
 
     def cross_validate(self, rows: TrainingRows) -> Iterator[Trial]:
@@ -93,9 +97,8 @@ class _Nets:
             return True
         shares = np.full(len(best), 1 / len(best))
         mixed = np.append((1 - _TRIED_SHARE) * shares, _TRIED_SHARE)
-        return error_of(rows, *best, outputs, shares=mixed) < _CLEAR_GAIN * error_of(
-            rows, *best, shares=shares
-        )
+        alone = error_of(rows, *best, shares=shares)
+        return alone - error_of(rows, *best, outputs, shares=mixed) > _CLEAR_GAIN * gain_unit(rows, alone)
 
     def _run(self, jobs: Sequence[Job]) -> list[Result]:
         results = run_all(jobs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelsel._data.splits import Split, Splits, Validation
 from modelsel._inference.intervals.calibration import OutOfFold, drawn
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
@@ -40,7 +40,11 @@ def validation_for(rows: TrainingRows, shape: tuple[int, int] | None) -> Validat
     """Give the user's validation, or else leave-one-out where that is cheap for a linear model of this `shape`."""
     if (given := validation_of(rows)) is not None:
         return given
-    if shape is not None and rows.groups is None:
+    if (
+        shape is not None
+        and rows.groups is None
+        and not (predictors.has_several(rows.loss) or predictors.is_coupled(rows.loss))
+    ):
         coupled = 1 if capabilities.is_squared_error(rows.loss) else rows.n_outputs
         cells = shape[0] * shape[1] * coupled**2
         if cells <= _MOST_LOO_CELLS and cells * coupled * min(shape) <= _MOST_LOO_WORK:
@@ -127,7 +131,7 @@ def outputs_of(evaluation: Evaluation) -> Outputs:
 def means_of(evaluation: Evaluation, scale: float = 1.0) -> OutOfFold:
     """`scale` is what the problem's y was divided by."""
     at, outputs = outputs_of(evaluation)
-    return OutOfFold(at, state_of(evaluation.fits[0]).task.loss.mean(scale * outputs))
+    return OutOfFold(at, predictors.pooled(state_of(evaluation.fits[0]).task.loss, scale * outputs))
 
 
 def fill_left_out(
@@ -154,13 +158,17 @@ def by_leverage(rows: TrainingRows, fitted: Laplace) -> tuple[OutOfFold | None, 
     point, data, loss = fitted.point, fitted.task.data, fitted.task.loss
     own = point.sample.rows.searchsorted(at := drawn(point.sample.rows, rows.seed, _MOST_LEVERAGES))
     outputs, targets = point.outputs[own], point.sample.targets[own]
-    forms = fitted.criterion.system.forms_of(at).under(fitted.whole_factor)[:, 0]
-    influences = data.share_at_hand * point.sample.shares[own, None] * forms
-    leverages = influences * capabilities.expected_hessian(loss, outputs, targets).reshape(-1, 1)
-    kept = leverages[:, 0] < _MOST_LEVERAGE
-    outputs = outputs[kept] + (influences * loss.gradient(outputs, targets))[kept] / (1 - leverages[kept])
+    forms = fitted.criterion.system.forms_of(at).under(fitted.whole_factor, size := rows.n_outputs)
+    influences = data.share_at_hand * point.sample.shares[own, None, None] * forms
+    curvatures = capabilities.expected_hessian(loss, outputs, targets)
+    leverages = influences @ (curvatures if curvatures.ndim == 3 else curvatures[:, None] * np.eye(size))
+    kept = leverages.diagonal(axis1=1, axis2=2).max(axis=1) < _MOST_LEVERAGE
+    pulls = (influences @ loss.gradient(outputs, targets)[:, :, None])[kept]
+    outputs = outputs[kept] + np.linalg.solve(np.eye(size) - leverages[kept], pulls)[:, :, 0]
     outputs = with_offset(rows, outputs, at[kept]) if data.is_offset_in_targets else outputs
-    return OutOfFold(at[kept], loss.mean(outputs)) if kept.any() else None, float(forms.max())
+    return OutOfFold(at[kept], predictors.pooled(loss, outputs)) if kept.any() else None, float(
+        forms[:, 0, 0].max()
+    )
 
 
 def _fold_count(rows: TrainingRows) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsel._data.splits import Split, Splits, Validation
+from modelsel._interfaces import predictors
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
@@ -47,7 +48,7 @@ class TrainingRows:
     y : ndarray of shape (rows,) or (rows, columns)
         As the user gave it, which is how `Problem` takes it.
     targets : ndarray of shape (rows, outputs)
-        `y` as the loss encodes it.
+        `y` as the loss encodes it. If the loss names its predictors, the columns need not be the outputs.
     weights : ndarray of shape (rows,)
         Only their ratios matter.
     groups : ndarray of int, of shape (rows,), or None
@@ -58,7 +59,7 @@ class TrainingRows:
         Each fold's training rows and validation rows. All candidates get the same.
     seed : int
         The only source of random numbers to use.
-    offset : ndarray of shape (rows, 1), or None
+    offset : ndarray of shape (rows, 1) or (rows, outputs), or None
         What modelsel adds to a candidate's outputs before the loss reads them, such as the log of an exposure.
     design : callable
         It turns the X of a candidate that `reads_values` into the X of one that `accepts_sparse`.
@@ -89,7 +90,7 @@ class TrainingRows:
     @property
     def n_outputs(self) -> int:
         """The number of outputs for each row."""
-        return int(self.targets.shape[1])
+        return predictors.n_outputs(self.loss, self.targets)
 
     @property
     def rivals(self) -> list[Floats]:
@@ -189,12 +190,33 @@ def problem_of(
     given = {
         "y": rows.y[at],
         "loss": rows.loss,
-        "sample_weight": rows.weights[at] * (rows._unit if rows.design.counts_weights else 1),
+        "sample_weight": weights_as_counted(rows)[at],
         "absolute_weights": rows.design.counts_weights,
         "groups": None if rows.groups is None or isinstance(validation, list | None) else rows.groups[at],
-        "offset": None if rows.offset is None else rows.offset[at].repeat(rows.n_outputs, axis=1),
+        "offset": None
+        if rows.offset is None
+        else rows.offset[at] * np.ones(rows.n_outputs) * predictors.units(rows.loss),
     }
     return rows._new_problem(X, model=model, seed=rows.seed, **given | options)
+
+
+def weights_as_counted(rows: TrainingRows) -> Floats:
+    return rows.weights * rows._unit if rows.design.counts_weights else rows.weights
+
+
+def no_outputs(rows: TrainingRows) -> Floats:
+    return np.zeros((len(rows.y), rows.n_outputs))
+
+
+def gain_unit(rows: TrainingRows, error: float) -> float:
+    """Give what a fall in a mean loss is to be set against. That of named predictors has no meaningful 0."""
+    return rows.shared(_half_of_what_a_row_tells) if rows.loss.predictors else error
+
+
+def _half_of_what_a_row_tells(rows: TrainingRows) -> float:
+    if not predictors.is_coupled(rows.loss):
+        return 0.5
+    return float(rows.loss.hessian(no_outputs(rows), rows.targets).mean()) / 2
 
 
 def with_offset(rows: TrainingRows, outputs: Floats, at: Ints, sign: int = 1) -> Floats:

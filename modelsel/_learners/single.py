@@ -1,6 +1,7 @@
 """Selecting kappa and weights for one model."""
 
 import math
+import sys
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -16,12 +17,14 @@ from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.predictors import has_several
 from modelsel._interfaces.regularizer import Regularizer
 from modelsel._learners.chains import chain_for
 from modelsel._learners.inputs import Inputs
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.out_of_fold import means_of, rough_evaluation, row_gradient, validation_for
-from modelsel._learners.rows import TrainingRows, problem_of, show, with_offset
+from modelsel._learners.rows import TrainingRows, counted, problem_of, show, with_offset
+from modelsel._models.kernel import Kernel
 from modelsel._problem.fit import Fit
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import lifted_limit, time_limit
@@ -36,6 +39,7 @@ _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the
 # An untrained model would be none at all. A linear one is mostly finished long before its time is up.
 _LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 0.5
 _SAMPLED_ROWS = 2000
+_ROWS_PER_POINT, _MOST_POINTS = 5, 250
 _MOST_WEIGHTS_FOR_COVARIANCE = 500  # a larger one would be most of a saved model
 
 
@@ -58,7 +62,8 @@ class Single(NamedTuple):
         layout, owners = self.model.layout(X.shape[1], rows.n_outputs), encoding.owners[sources]
         if self.regularizer is None:
             regularizer = encoding.penalties(layout, sources)
-            regularizer = attrs.evolve(regularizer, per_output=True) if self.per_output else regularizer
+            if self.per_output or (has_several(rows.loss) and self.model.is_linear):
+                regularizer = attrs.evolve(regularizer, per_output=True)
         else:
             regularizer = capabilities.for_encoded_columns(self.regularizer, encoding.names, owners)
         has_loo = self.model.is_linear and regularizer.is_quadratic and not encoding.reads_sparse
@@ -72,7 +77,10 @@ class Single(NamedTuple):
             "validation": validation,
             "input_groups": owners,
         }
-        return problem_of(rows, X, self.model, **options, **scaled), scale
+        model = self.model
+        if isinstance(model, Kernel):
+            model = attrs.evolve(model, n_points=min(model.n_points, most_points(rows)))
+        return problem_of(rows, X, model, **options, **scaled), scale
 
     def chain(self, strategy: Strategies) -> list[SelectionStrategy]:
         return chain_for(strategy, self.model, self.inputs.encoding, self.inputs.sources)
@@ -108,6 +116,15 @@ class Single(NamedTuple):
 
     def _row_gradient(self, result: Result) -> Floats | None:
         return row_gradient(self.problem()[0], result)
+
+
+def most_points(rows: TrainingRows) -> int:
+    """Limit a kernel's inducing points. If its mean could pass through the rows, a scale would shrink without end."""
+    return (
+        int(np.clip(len(counted(rows)) / _ROWS_PER_POINT, 2, _MOST_POINTS))
+        if has_several(rows.loss)
+        else sys.maxsize
+    )
 
 
 def scaled_targets(rows: TrainingRows, at: Ints) -> tuple[float, dict[str, Any]]:

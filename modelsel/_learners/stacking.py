@@ -14,13 +14,14 @@ from scipy.special import softmax
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import row_values
 from modelsel._prediction.predictor import blended_losses, losses_by_shares
 
 _PRIOR, _PRIOR_OF_THE_SIMPLEST = 0.5, 1.0  # in rows
 _ROW = 2 / 3  # what a row left out counts for, since the fits that predict them share their training rows
 _LEAST_SHARE = 0.03  # smaller ones only cost time
 _LEAST_SHARE_OF_A_CONSTANT = 0.01  # it costs none
-_SPREAD_OF_CONFIDENCE = 0.2  # of its logarithm, before the rows are seen
+SPREAD_OF_CONFIDENCE = 0.2  # of its logarithm, before the rows are seen
 _STEP = 0.02  # of the differences that give the curvature
 
 
@@ -33,17 +34,18 @@ def shares(
     loss: Loss, outputs: Floats, targets: Floats, weights: Floats, has_constant: bool = False
 ) -> Floats:
     """Give shares to `outputs`, of shape (candidates, rows, outputs). A constant is first, then the simplest."""
-    errors = np.array([np.average(loss.value(each, targets), weights=weights) for each in outputs])
+    values = row_values(loss, targets, weights)
+    errors = np.array([np.average(values(each), weights=weights) for each in outputs])
     if len(outputs) == 1 or errors.min() <= 1e-12 * np.ptp(errors):
         return np.asarray(np.eye(len(outputs))[errors.argmin()])
     # Unless the loss is a log probability, the noise level is the best candidate's.
-    unit, n_simple = 1.0 if loss.is_categorical else 2 * errors.min(), 1 + has_constant
-    counts = _counts(weights) / unit
+    unit, n_simple = 1.0 if loss.is_categorical or loss.predictors else 2 * errors.min(), 1 + has_constant
+    counts = row_counts(weights) / unit
     prior = np.where(np.arange(len(outputs)) == has_constant, _PRIOR_OF_THE_SIMPLEST, _PRIOR)
     start = -np.minimum(errors - errors.min(), 3 * unit) / unit
 
     def among_the_first(count: int) -> _Posterior:
-        losses = losses_by_shares(loss, outputs[:count], targets)
+        losses = losses_by_shares(loss, outputs[:count], targets, weights)
         return _posterior(lambda mix: counts @ (losses(mix) - errors.min()), prior[:count], start[:count])
 
     simple, mixed = among_the_first(n_simple), among_the_first(len(outputs))
@@ -58,18 +60,21 @@ def confidence(
     loss: Loss, outputs: Floats, offset: Floats, mix: Floats, targets: Floats, weights: Floats
 ) -> float:
     """Give the most probable factor on all candidates' log odds. A mean of probabilities is too timid without it."""
-    centre, counts = np.average(np.tensordot(mix, outputs, axes=1), axis=0, weights=weights), _counts(weights)
+    centre, counts = (
+        np.average(np.tensordot(mix, outputs, axes=1), axis=0, weights=weights),
+        row_counts(weights),
+    )
 
     def cost(log: float) -> float:
         stretched = offset + centre + np.exp(log) * (outputs - centre)
         return float(
-            counts @ blended_losses(loss, stretched, mix, targets) + (log / _SPREAD_OF_CONFIDENCE) ** 2 / 2
+            counts @ blended_losses(loss, stretched, mix, targets) + (log / SPREAD_OF_CONFIDENCE) ** 2 / 2
         )
 
     return float(np.exp(minimize_scalar(cost, bounds=(-1, 1)).x))
 
 
-def _counts(weights: Floats) -> Floats:
+def row_counts(weights: Floats) -> Floats:
     """Give what each row counts for. Uneven weights leave less evidence."""
     return np.asarray(_ROW * weights * weights.sum() / (weights @ weights))
 

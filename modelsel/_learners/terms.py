@@ -23,6 +23,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError, listed
 from modelsel._interfaces.model import Model
+from modelsel._interfaces.predictors import is_coupled
 from modelsel._learners.chains import chain_for, is_auto
 from modelsel._learners.learner import Learner
 from modelsel._learners.learnt import Learnt, with_members
@@ -106,7 +107,9 @@ class TermsModel(Learner):
                 if result.status is not Status.BUDGET:
                     remarks += diagnosis.remarks(edf) if uncertainty else [_NO_NOISE]
                 validated = (
-                    None if rows.loss.is_categorical else _validated(rows, search, posterior, deadline)
+                    None
+                    if rows.loss.is_categorical or is_coupled(rows.loss)
+                    else _validated(rows, search, posterior, deadline)
                 )
             dispersion = uncertainty.scale * problem.total_weight if uncertainty else math.nan
             return attrs.evolve(
@@ -168,7 +171,12 @@ def _concluded(
     with time_limit(deadline):
         tests = tuple(p_values(posterior, variances).tolist())
     residuals = diagnosis.residuals()
-    findings = Findings(tests, tuple(each for _, each in variances), residuals and Residuals.of(*residuals))
+    findings = Findings(
+        tests,
+        tuple(each for _, each in variances),
+        residuals and Residuals.of(*residuals),
+        posterior.errors_of_intercepts,
+    )
     notes = list(on_singular_fits(posterior, variances)) if posterior.is_tuned else []
     return (
         uncertainty,

@@ -37,7 +37,7 @@ def balancing_shift(rows: TrainingRows, predictor: Predictor, is_hurried: bool) 
     """
     loss, at = predictor.loss, counted(rows)
     targets, weights = rows.targets[at], rows.weights[at] / rows.weights[at].sum()
-    if not is_for_a_mean(loss, targets, weights):
+    if loss.predictors or not is_for_a_mean(loss, targets, weights):
         return ()
     wanted = capabilities.link(loss, weights[None] @ targets)
     if is_hurried:  # a sample's mean prediction must do

@@ -19,7 +19,7 @@ from modelsel._learners.inputs import MOST_PLAIN_LEVELS, encoding_of
 from modelsel._learners.learner import Flexible, bounds, error_of, finished
 from modelsel._learners.learnt import Learnt
 from modelsel._learners.out_of_fold import constant_problem, enough
-from modelsel._learners.rows import TrainingRows, counted, shared_work
+from modelsel._learners.rows import TrainingRows, counted, gain_unit, shared_work
 from modelsel._learners.tree_export import as_forest
 from modelsel._prediction.features import TreeColumns
 from modelsel._prediction.forest import MOST_LEAVES
@@ -47,7 +47,7 @@ _MOST_ROWS_FOR_RANDOM_TREES, _LEAST_DISTANCE = (
 _PILOT_RATE, _PILOT_ROUNDS, _PILOT_ROWS = 0.3, 120, 400
 _RATES = (0.05, 0.2)
 _FURTHER = 1.3  # smaller steps go further before they overfit
-_NEARLY_AS_GOOD = 1.05
+_NEARLY_AS_GOOD = 0.05
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ROWS_PER_ROUND = 150, 700, 14
 
 # Under a time limit.
@@ -101,7 +101,7 @@ class TreeLearner(Flexible):
         X = rows.shared(_columns).X
         pilots = [each for each in side_by_side(partial(_pilot, rows), [_GREEDY, _CORRECTING], X) if each]
         effort = float(np.clip(1 / (_SPARE_TIME * hurry), 1, _MOST_EFFORT)) if hurry else 1.0
-        bar = _NEARLY_AS_GOOD * pilots[0].error
+        bar = pilots[0].error + _NEARLY_AS_GOOD * gain_unit(rows, pilots[0].error)
         plans = [(each.variant, *_steps(rows, each.distance, effort)) for each in pilots if each.error <= bar]
         if (
             len(counted(rows)) * np.sqrt(rows.n_outputs) < _MOST_ROWS_FOR_RANDOM_TREES

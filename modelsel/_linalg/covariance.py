@@ -93,7 +93,7 @@ class Covariance:
         entries, n_outputs = self.triangle.tocoo(), self.n_outputs
         rows = rows_of_pairs(entries.row // n_outputs, entries.col // n_outputs, self.n_weights // n_outputs)
         blocks = diagonal_blocks(rows, longest_disjoint_run(rows))
-        order = Order([block * n_outputs + k for block in blocks for k in range(n_outputs)], self.n_weights)
+        order = Order(blocks, self.n_weights // n_outputs).for_outputs(n_outputs)
         return order.with_crossed(rows) if self.is_crossed else order
 
     @cached_property

@@ -51,6 +51,11 @@ class Order:
         ends = np.cumsum([0, *map(len, self.blocks)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
+    def for_outputs(self, count: int) -> "Order":
+        """Give the order of weights, if each position has one for each of so many outputs."""
+        blocks = [block * count + output for block in self.blocks for output in range(count)]
+        return self if count == 1 else Order(blocks, self.size * count)
+
     def with_crossed(self, matrix: Matrix, most: int = MOST_FACTORED) -> "Order":
         """If the border has more than `most` positions, move the groupings that it holds into the shaft."""
         order = self

@@ -80,6 +80,12 @@ class Binomial(Loss):
         ways = -betaln(successes + 1, weights - successes + 1) - np.log1p(weights)
         return np.asarray(ways - weights * (_entropy(targets)[:, 0] + self.value(outputs, targets)))
 
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        """Give that of a single trial."""
+        from scipy.stats import bernoulli
+
+        return bernoulli(self.mean(outputs)[:, 0])
+
     def hessian(self, outputs: Floats, targets: Floats) -> Floats:
         return Logistic().hessian(outputs, targets)
 

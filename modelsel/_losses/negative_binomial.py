@@ -98,6 +98,12 @@ class NegativeBinomial(LogLink):
         saturated = ways + xlogy(counts, counts / totals) - theta * np.log1p(counts / theta)
         return np.asarray(weights * (saturated[codes] - self.value(outputs, targets)))
 
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        """Give SciPy's `nbinom` with these means."""
+        from scipy.stats import nbinom
+
+        return nbinom(self._theta, self._theta / (self._theta + self.mean(outputs)[:, 0]))
+
     def free_parameters(self) -> Floats:
         """Give the log of theta."""
         return np.log([self._theta])

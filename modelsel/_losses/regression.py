@@ -36,6 +36,11 @@ class Squared(Loss):
         constant = outputs.shape[1] / 2 * np.log(weights / (np.pi * dispersion))
         return np.asarray(constant - weights * self.value(outputs, targets) / dispersion)
 
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        from scipy.stats import norm
+
+        return norm(outputs[:, 0] if outputs.shape[1] == 1 else outputs, np.sqrt(dispersion / 2))
+
 
 @attrs.frozen
 class Poisson(Loss):
@@ -69,6 +74,11 @@ class Poisson(Loss):
 
         y = targets[:, 0]
         return np.asarray(weights * (xlogy(y, y) - y - gammaln(y + 1) - self.value(outputs, targets)))
+
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        from scipy.stats import poisson
+
+        return poisson(self.mean(outputs)[:, 0])
 
     def mean(self, outputs: Floats) -> Floats:
         return np.exp(np.minimum(outputs, _LARGEST_LOG_RATE))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from modelsel._data.labels import one_column
 from modelsel._interfaces.arrays import Floats, as_floats, between, refuse_where
 from modelsel._interfaces.loss import Loss, Support, fitted_share
+from modelsel._losses.distributions import Compound
 from modelsel._losses.log_link import LogLink, amounts, bounded
 from modelsel._losses.tweedie_likelihood import (
     USUAL_POWER,
@@ -58,6 +59,11 @@ class Gamma(LogLink):
         shapes = weights / dispersion
         saturated = shapes * (np.log(shapes) - 1) - gammaln(shapes) - np.log(targets[:, 0])
         return np.asarray(saturated - shapes * self.value(outputs, targets))
+
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        from scipy.stats import gamma
+
+        return gamma(1 / dispersion, scale=dispersion * self.mean(outputs)[:, 0])
 
 
 @attrs.frozen
@@ -124,6 +130,10 @@ class Tweedie(LogLink):
         at = targets[:, 0] > 0
         logs[at] = saturated_logs(np.log(targets[at, 0]), precisions[at], self._power)
         return np.asarray(logs - precisions * self.value(outputs, targets))
+
+    def target_distribution(self, outputs: Floats, dispersion: float) -> Any:
+        """Give the sum of a Poisson number of gamma amounts."""
+        return Compound(self, self._power, outputs, dispersion)
 
     def free_parameters(self) -> Floats:
         """Give the power, stretched so that 1.01 and 1.99 lie very far out."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.arrays import Floats, Matrix, issparse
 from modelsel._interfaces.model import ForwardPass, Model, times_curvature
 from modelsel._linalg.centred_rows import CentredRows
 from modelsel._linalg.stacks import diagonals
@@ -77,6 +77,14 @@ class LinearPass(ForwardPass):
     def hessian_diagonal(self, curvature: Floats) -> Floats:
         own = diagonals(curvature)
         return self._with_biases(self._design.square_sums(own), own)
+
+    def columns(self, block: slice) -> Floats:
+        """Give some columns of the Jacobian of a single output."""
+        count = self._design.n_columns
+        part = self._design.of_columns(np.arange(count)[block])
+        if issparse(part.matrix):
+            part = CentredRows(part.matrix.toarray(), centre=part.centre)
+        return part.dense(ones=block.stop > count)
 
     def _with_biases(self, by_column: Floats, by_row: Floats) -> Floats:
         return np.concatenate([by_column.ravel(), by_row.sum(axis=0)]) if self._bias else by_column.ravel()

@@ -45,7 +45,7 @@ class ActiveHessian:
         if not task.has_design or task.data.is_sample or (task.has_constant_hessian and is_small):
             return point.hessian(exact=False).take(self.positions, axis=0).take(self.positions, axis=1)
         forward, places = self._narrow_pass
-        matrix = forward.hessian(point.curvature, None)
+        matrix = point.hessian_through(forward)
         return matrix if len(places) == len(matrix) else matrix.take(places, axis=0).take(places, axis=1)
 
     def product(self, vector: Floats) -> Floats:
@@ -55,7 +55,7 @@ class ActiveHessian:
         forward, places = self._narrow_pass
         tangent = np.zeros(len(forward.weights))
         tangent[places] = vector
-        by_error = forward.hessian_product(self._point.curvature, None, tangent)[places]
+        by_error = self._point.product_through(forward, tangent)[places]
         return by_error + self.penalty_product(vector)
 
     def penalty_product(self, vector: Floats) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._linalg.factors import Factor, Restricted, factorize, submatrix
 from modelsel._objective.penalty import Penalty
-from modelsel._objective.point import Point, point_on
+from modelsel._objective.point import Point
+from modelsel._objective.point_on import point_on
 
 
 class Cost:

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.errors import InputError
-from modelsel._interfaces.model import ForwardPass
+from modelsel._interfaces.model import ForwardPass, times_curvature
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg import stacks
 from modelsel._linalg.blocks import Blocks
@@ -27,6 +27,8 @@ OfPredictions = Callable[[Floats, Floats, Floats], _Answer]
 class Point:
     """The error at one set of weights, with each derivative computed on first use. `exact=False` is Gauss-Newton."""
 
+    is_by_row = True  # whether `curvature` is the whole Hessian in the outputs
+
     def __init__(self, sample: Sample, weights: Floats) -> None:
         self.sample, self.task, self.weights = sample, sample.task, weights
         self._hessians: dict[bool, Floats] = {}
@@ -38,7 +40,7 @@ class Point:
     @cached_property
     def outputs(self) -> Floats:
         """The model's outputs plus the offset, which the loss compares with the sample's targets."""
-        outputs, shape = self.forward.outputs(), self.sample.targets.shape
+        outputs, shape = self.forward.outputs(), (len(self.sample.targets), self.task.n_outputs)
         if outputs.shape != shape:  # NumPy would broadcast them in silence
             raise InputError(
                 f"{type(self.task.model).__name__} gives outputs of shape {outputs.shape}, but y needs {shape}: "
@@ -49,6 +51,13 @@ class Point:
     @cached_property
     def error(self) -> float:
         return float(self.sample.shares @ self.task.loss.value(self.outputs, self.sample.targets))
+
+    def row_errors(self) -> Floats:
+        return self.task.loss.value(self.outputs, self.sample.targets)
+
+    def row_slopes(self, changes: Floats) -> Floats:
+        """Differentiate each row's loss along some changes of the outputs."""
+        return np.asarray(np.vecdot(self.task.loss.gradient(self.outputs, self.sample.targets), changes))
 
     def from_predictions(self, work: OfPredictions[_Answer], *others: "Point") -> _Answer:
         """Call `work` on the predictions for these rows and those of `others` together, wherever the rows lie."""
@@ -110,17 +119,32 @@ class Point:
 
     def times_curvature_root(self, by_row: Floats) -> Floats:
         """Multiply each row by an R for which R R' is its `curvature`."""
-        return stacks.by_row(stacks.square_roots(self.curvature), by_row)
+        return stacks.by_row(stacks.square_roots(self._curvature_for(exact=False)), by_row)
+
+    def times_curvature(self, changes: Floats) -> Floats:
+        """Multiply `changes`, shaped (rows, outputs, any), by the error's Hessian in the outputs."""
+        return times_curvature(self.curvature, changes)
+
+    def product_through(self, forward: ForwardPass, tangent: Floats) -> Floats:
+        """Give `hessian_product` in the weights of another linear model of the same rows."""
+        return forward.hessian_product(self.curvature, None, tangent)
+
+    def hessian_through(self, forward: LinearPass) -> Floats:
+        return forward.hessian(self.curvature, None)
 
     def hessian_product(self, tangent: Floats, exact: bool) -> Floats:
         cotangent = self.cotangent if exact and not self.task.model.is_linear else None
-        return self.forward.hessian_product(self.curvature, cotangent, tangent)
+        return self.forward.hessian_product(self._curvature_for(exact), cotangent, tangent)
 
     def hessian_along(self, tangents: Floats) -> Floats:
         """`tangents' H tangents`, for a linear model's Hessian H."""
         if isinstance(self.forward, LinearPass):
             return self.forward.hessian_along(self.curvature, tangents)
         return np.asarray(tangents.T @ self.hessian(exact=False) @ tangents)
+
+    def rough_diagonal(self) -> Floats:
+        """Give `hessian_diagonal`, or for a coupled loss a bound on it that takes one pass."""
+        return Point.hessian_diagonal(self, False) if not self.is_by_row else self.hessian_diagonal(False)
 
     def hessian_diagonal(self, exact: bool) -> Floats:
         if isinstance(self.forward, LinearPass) and self.sample.constant_hessian is None:
@@ -148,12 +172,13 @@ class Point:
         # The outputs share a design matrix, but each has a row of its own in a Jacobian.
         blocks = self._blocks(size + 2 * (n_outputs**2 - 1) if self.task.has_design else size * n_outputs)
         if len(blocks) == 1 or self.task.is_sparse:
-            return self.forward.hessian(self.curvature, self.cotangent if exact else None)
+            return self.forward.hessian(self._curvature_for(exact), self.cotangent if exact else None)
         matrix = np.zeros((len(self.weights),) * 2)
         for rows in blocks:
             check_time()
             forward = self.sample.forward_pass(self.weights, rows)
-            matrix += forward.hessian(self._curvature_of(rows), self.cotangent[rows] if exact else None)
+            curvature = self._convex[rows] if self._is_made_convex(exact) else self._curvature_of(rows)
+            matrix += forward.hessian(curvature, self.cotangent[rows] if exact else None)
         return matrix
 
     def expected_hessian(self) -> Floats:
@@ -169,6 +194,26 @@ class Point:
     def expected_curvature(self) -> Floats:
         hessians = capabilities.expected_hessian(self.task.loss, self.outputs, self.sample.targets)
         return np.asarray((self.sample.shares * hessians.T).T)
+
+    def convex_curvature(self) -> Floats:
+        """Give a curvature that never bends downward: Fisher's information, or else the sizes of the eigenvalues."""
+        if self.curvature.ndim == 2:
+            return np.abs(self.curvature)
+        if declares(self.task.loss, "expected_hessian"):
+            return self.expected_curvature()
+        values, vectors = np.linalg.eigh(self.curvature)
+        return np.asarray(vectors * np.abs(values)[:, None] @ vectors.mT)
+
+    @cached_property
+    def _convex(self) -> Floats:
+        return self.convex_curvature()
+
+    def _is_made_convex(self, exact: bool) -> bool:
+        """A net's Gauss-Newton form must be positive, and a row's Hessian in several predictors seldom is."""
+        return not (exact or self.task.model.is_linear) and predictors.has_several(self.task.loss)
+
+    def _curvature_for(self, exact: bool) -> Floats:
+        return self._convex if self._is_made_convex(exact) else self.curvature
 
     def _blocks(self, width: int) -> list[slice]:
         return row_slices(len(self.outputs), width)
@@ -190,9 +235,3 @@ class SummedSample(Sample):
     def summed_point(self, weights: Floats) -> Point | None:
         """Make the point at these weights, or return None if that way would lose too many digits."""
         raise NotImplementedError
-
-
-def point_on(sample: Sample, weights: Floats) -> Point:
-    """Make the point at these weights, from the sample's sums where it has them and otherwise from its rows."""
-    summed = sample.summed_point(weights) if isinstance(sample, SummedSample) else None
-    return summed or Point(sample, weights)

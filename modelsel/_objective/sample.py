@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.model import ForwardPass
+from modelsel._interfaces.row_sum import RowSum
 from modelsel._linalg.centred_rows import CentredRows
 from modelsel._linalg.columns import gathered
 from modelsel._models.linear_pass import LinearPass
@@ -22,6 +24,8 @@ class Sample:
 
     With `is_copied` false, a model's design matrix is read where it lies.
     """
+
+    own = slice(None)  # the rows that count, which only a coupled loss sets beside others
 
     def __init__(
         self, task: Task, rows: Ints, centre: Floats | None = None, is_copied: bool | None = None
@@ -57,12 +61,16 @@ class Sample:
 
     @cached_property
     def mass(self) -> float:
-        return float(self.task.data.weights[self.rows].sum())
+        return float(self.task.data.weights[self.rows[self.own]].sum())
 
     @cached_property
     def shares(self) -> Floats:
         """Each row's part of the mean."""
         return self.task.data.weights[self.rows] / self.mass
+
+    @cached_property
+    def row_sums(self) -> Callable[[Floats], RowSum]:
+        return self.task.row_sums(self.rows)
 
     def less(self, centre: Floats) -> Sample:
         """Return a sample of the same rows, with `centre` taken off the features."""

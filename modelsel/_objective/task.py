@@ -1,5 +1,6 @@
 """Everything that defines a problem, and what follows from it without any training."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy.sparse import vstack
 
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_matrix, issparse
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.layout import Layout, by_output, output_biases
@@ -17,6 +18,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.regularizer import Regularizer
+from modelsel._interfaces.row_sum import RowSum
 from modelsel._linalg.columns import pattern_of
 from modelsel._linalg.order import MOST_FACTORED, Order, diagonal_blocks, longest_disjoint_run, rows_of_pairs
 
@@ -64,7 +66,28 @@ class Task:
 
     @property
     def n_outputs(self) -> int:
-        return int(self.data.targets.shape[1])
+        return predictors.n_outputs(self.loss, self.data.targets)
+
+    @cached_property
+    def is_coupled(self) -> bool:
+        """Whether a row's cost depends on the other rows."""
+        return predictors.is_coupled(self.loss)
+
+    def row_sums(self, rows: Ints) -> Callable[[Floats], RowSum]:
+        """Prepare a coupled loss's mean over some rows. That sorts them, so all samples of those rows share it."""
+        if self._row_sums.get(id(rows), (None,))[0] is not rows:
+            shares = self.data.weights[rows] / self.data.weights[rows].sum()
+            self._row_sums[id(rows)] = rows, self.loss.over_rows(self.data.targets[rows], shares)
+        return self._row_sums[id(rows)][1]
+
+    @cached_property
+    def usual_curvature(self) -> float:
+        """A coupled loss's mean curvature where all outputs are equal."""
+        return float(self.row_sums(self.data.rows)(np.zeros((len(self.data.rows), 1))).curvature.sum()) or 1.0
+
+    @cached_property
+    def _row_sums(self) -> dict[int, tuple[Ints, Callable[[Floats], RowSum]]]:
+        return {}
 
     @property
     def n_weights(self) -> int:
@@ -150,16 +173,17 @@ class Task:
     def elimination_order(self) -> Order:
         """The order in which to eliminate sparse features. A bias is one more column of the border, after them."""
         rows = self.features
-        if self.has_sparse_hessian:  # what the penalty links is eliminated as if a row held it
+        if declares(self.regularizer, "sparse_hessian"):  # what it links is eliminated as if a row held it
             links = self.regularizer.sparse_hessian(np.ones(len(self.kappa_names)), self.layout)[0].tocoo()
-            rows = vstack(
-                [pattern_of(rows), rows_of_pairs(links.row, links.col, rows.shape[1])], format="csr"
-            )
+            pairs = rows_of_pairs(links.row // self.n_outputs, links.col // self.n_outputs, rows.shape[1])
+            rows = vstack([pattern_of(rows), pairs], format="csr")
         run = longest_disjoint_run(rows)
         # A single column would gain nothing, and lose its centring.
         first = [np.arange(run.start, run.stop)] if run.stop - run.start > 1 else []
         order = Order(diagonal_blocks(rows, run) or first, rows.shape[1] + self.has_intercept)
-        may_iterate = self.n_outputs == 1 and self.regularizer.random_effects(self.layout).any()
+        may_iterate = (
+            self.n_outputs == 1 and not self.is_coupled and self.regularizer.random_effects(self.layout).any()
+        )
         most = self.most_factored or (
             _MOST_FACTORED_IN_LEAST_SQUARES if self.has_constant_hessian else MOST_FACTORED
         )
@@ -181,7 +205,7 @@ class Task:
     @cached_property
     def has_redundant_bias(self) -> bool:
         """Whether the loss ignores a shift of all outputs."""
-        if self.n_outputs < 2 or len(self.biases) != self.n_outputs:
+        if self.n_outputs < 2 or self.loss.predictors or len(self.biases) != self.n_outputs:
             return False
         targets = self.data.targets[self.data.rows[:100]]
         hessians = self.loss.hessian(np.zeros_like(targets), targets)
@@ -234,6 +258,8 @@ class Task:
     @cached_property
     def rounding_error(self) -> float:
         """The error below which a fit is perfect: outputs and targets then differ only in their last digits."""
+        if self.loss.predictors:
+            return 0.0
         return float(1e-30 * np.square(self.data.targets[self.data.rows]).sum(axis=1).mean())
 
     @cached_property

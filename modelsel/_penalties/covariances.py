@@ -165,9 +165,10 @@ class Linked(NamedTuple):
 
 @attrs.frozen(eq=False, slots=False, repr=False)
 class LinkedPenalties(DiagonalPenalties):
-    """Diagonal penalties, and then those of the `linked` terms. The model has one output and a bias."""
+    """Diagonal penalties, and then those of the `linked` terms. The model has a bias, and each term one output."""
 
     linked: tuple[Linked, ...]
+    n_outputs: int = 1
     is_separable: ClassVar[bool] = False
 
     def kappa_names(self, layout: Layout) -> tuple[str, ...]:
@@ -205,18 +206,22 @@ class LinkedPenalties(DiagonalPenalties):
 
         (order, _, columns), first = self._pattern, len(self.names)
         decays, logs = (
-            2 * (self.by_column @ kappa[:first])[self._decayed],
-            np.zeros(self.strengths.shape[1] + 1),
+            2 * (self.by_column @ kappa[:first])[self._decayed // self.n_outputs],
+            np.zeros(self._n_weights),
         )
         logs[self._decayed] = np.log(positive := np.maximum(decays, 1e-300))
-        values, slopes, covariances = [decays], [2 * self.strengths.data], [1 / positive]
+        values, slopes, covariances = (
+            [decays],
+            [2 * self.strengths.data.repeat(self.n_outputs)],
+            [1 / positive],
+        )
         for _, structure, start, unit in self.linked:
             own = kappa[first : (first := first + len(structure.start))]
             entries = structure.entries(np.log(own))
             values.append(unit * entries.values)
             slopes.append((entries.slopes * (unit / own[:, None])).ravel())
             covariances.append(entries.covariances / unit)
-            logs[start : start + len(entries.logs)] = entries.logs + np.log(unit)
+            logs[start + self.n_outputs * np.arange(len(entries.logs))] = entries.logs + np.log(unit)
         row_starts, places, kappa_starts = self._indices
         hessian = csr_array((np.concatenate(values)[order], columns, row_starts), (len(logs),) * 2)
         derivatives = csr_array((np.concatenate(slopes), places, kappa_starts), (len(kappa), len(order)))
@@ -224,12 +229,27 @@ class LinkedPenalties(DiagonalPenalties):
 
     @cached_property
     def _decayed(self) -> Ints:
-        return np.unique(self.strengths.indices).astype(np.intp)
+        return np.unique(self._penalized)
+
+    @property
+    def _penalized(self) -> Ints:
+        """The weights of each entry of `strengths`."""
+        weights: Ints = np.add.outer(
+            self.n_outputs * self.strengths.indices.astype(np.intp), range(self.n_outputs)
+        ).ravel()
+        return weights
+
+    @property
+    def _n_weights(self) -> int:
+        return int(self.strengths.shape[1] + 1) * self.n_outputs
 
     @cached_property
     def _pattern(self) -> tuple[Ints, Ints, Ints]:
         """The order that sorts the terms' entries by rows, and then their rows and columns."""
-        parts = [[self._decayed] * 2, *(np.add(term.structure.pattern, term.first) for term in self.linked)]
+        parts = [
+            np.array([self._decayed] * 2),
+            *(self.n_outputs * np.array(term.structure.pattern) + term.first for term in self.linked),
+        ]
         rows, columns = np.hstack(parts)
         order = np.lexsort([columns, rows])
         return order, rows[order], columns[order]
@@ -238,11 +258,11 @@ class LinkedPenalties(DiagonalPenalties):
     def _indices(self) -> tuple[Ints, Ints, Ints]:
         """Where the Hessian's rows start, the entries that each kappa changes, and where each kappa's start."""
         order, rows, _ = self._pattern
-        places, done = [self._decayed.searchsorted(self.strengths.indices)], len(self._decayed)
-        counts = np.diff(self.strengths.indptr).tolist()
+        places, done = [self._decayed.searchsorted(self._penalized)], len(self._decayed)
+        counts = (self.n_outputs * np.diff(self.strengths.indptr)).tolist()
         for term in self.linked:
             own = np.arange(done, done := done + len(term.structure.pattern[0]))
             places += [own] * len(term.structure.start)
             counts += [len(own)] * len(term.structure.start)
-        row_starts = rows.searchsorted(np.arange(self.strengths.shape[1] + 2))
+        row_starts = rows.searchsorted(np.arange(self._n_weights + 1))
         return row_starts, np.argsort(order)[np.concatenate(places)], np.cumsum([0, *counts])

@@ -19,12 +19,13 @@ class DiagonalPenalties(Regularizer):
     """The sum of `kappa_j * strengths[j, i] * w_i^2` over the penalties j and a linear model's columns i.
 
     `strengths` is sparse. Several penalties may share a column, and a column may have none. `is_random` marks
-    the columns of random effects.
+    the columns of random effects. `stiffer` has a factor on each penalty's first kappa.
     """
 
     names: tuple[str, ...]
     strengths: Matrix
     is_random: Bools
+    stiffer: Floats | float = attrs.field(default=1.0, kw_only=True)
     is_quadratic: ClassVar[bool] = True
     is_separable: ClassVar[bool] = True
 
@@ -61,7 +62,7 @@ class DiagonalPenalties(Regularizer):
         for row in np.split(inverses.data, inverses.indptr[1:-1])[: len(self.names)]:
             row.clip(max=_WIDEST_SPREAD * np.median(row), out=row)
         variances = self._sums(inverses, np.ones_like(stiffness), layout) / 2
-        return variances / self._sums(self.strengths.sign(), 1 / stiffness, layout)
+        return self.stiffer * variances / self._sums(self.strengths.sign(), 1 / stiffness, layout)
 
     def _decays(self, kappa: Floats, layout: Layout) -> Floats:
         return np.append(self.by_column @ kappa, 0.0)[layout.input]

@@ -15,14 +15,14 @@ _MOST_CURVES, _MOST_BANDS, _MOST_NAMED = 10, 6, 20
 _SLICES = 3  # of a surface, along each column but the last
 
 
-def draw_effects(effects: Mapping[str, pd.DataFrame], scale: str, ax: Axes | None) -> Axes:
+def draw_effects(effects: Mapping[str, pd.DataFrame], scales: list[str], ax: Axes | None) -> Axes:
     """Each table has the columns `effect`, `lower` and `upper`."""
     if ax is not None and len(effects) > 1:
         raise InputError(
             f"The effects take {len(effects)} panels, and ax is one. Choose one with term=, or leave ax out."
         )
     every = panels(len(effects)) if ax is None else [as_axes(ax)]
-    for own, (text, table) in zip(every, effects.items(), strict=True):
+    for own, (text, table), scale in zip(every, effects.items(), scales, strict=True):
         (_curves if table.index.get_level_values(-1).dtype.kind in "fmM" else _levels)(table, own)
         own.axhline(0, color="grey", linewidth=0.8)
         own.set(title=label(text), ylabel=scale)

@@ -11,10 +11,11 @@ from modelsel._design.design import Design
 from modelsel._design.encoding import Encoding
 from modelsel._design.matrices import made_dense
 from modelsel._design.saved import Feature, applied
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
+from modelsel._prediction.baseline import Baseline
 from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.features import CandidateOutputs, Effects
 from modelsel._prediction.forecast import Forecast
@@ -115,7 +116,7 @@ class Predictor:
     """The weighted mean of its members' predictions. Its methods take the values that `design` reads of a table.
 
     Attributes:
-        shift: What is added to each output, so that the totals balance.
+        shift: What is added to each output, so that the totals balance, or a scale suits new rows.
     """
 
     design: Design
@@ -126,10 +127,19 @@ class Predictor:
     edges: Edges | None = None
     shift: tuple[float, ...] = ()
     forecast: Forecast | None = None
+    baseline: Baseline | None = None
 
     def predict(self, values: Matrix) -> Floats:
         """Give the mean of y, with one column per output."""
         return self.blend(self.outputs(values))
+
+    def pooled_outputs(self, values: Matrix) -> Floats:
+        """Give the outputs of the blend as a whole."""
+        outputs = self.outputs(values)
+        return outputs[0] if len(outputs) == 1 else capabilities.link(self.loss, self.pool(outputs))
+
+    def offset(self, values: Matrix) -> Floats | None:
+        return None if (given := self.design.offset(values)) is None else predictors.placed(self.loss, given)
 
     def losses(self, values: Matrix, targets: Floats) -> Floats:
         shares = np.array([member.share for member in self.members])
@@ -163,14 +173,17 @@ class Predictor:
         held, trend = self.edges.held(values) if self.edges else (values, None)
         outputs = [member.outputs(held, known) for member in self.members]
         outputs = self.extrapolation.moved(outputs, values, known) if self.extrapolation else outputs
-        for added in (trend, self.shift or None, self.design.offset(values)):
+        for added in (trend, self.shift or None, self.offset(values)):
             outputs = outputs if added is None else [each + added for each in outputs]
         return outputs
 
     def blend(self, outputs: list[Floats]) -> Floats:
         """Give the mean of y, from the outputs of each member."""
+        return predictors.means(self.loss, self.pool(outputs))
+
+    def pool(self, outputs: list[Floats]) -> Floats:
         pairs = zip(self.members, outputs, strict=True)
-        return np.asarray(sum(member.share * self.loss.mean(each) for member, each in pairs))
+        return np.asarray(sum(member.share * predictors.pooled(self.loss, each) for member, each in pairs))
 
     def kept(self, mask: Bools | None = None) -> Bools:
         """Tell for each of the table's columns whether any member reads it, or would with this mask."""
@@ -221,13 +234,20 @@ def bounded(outputs: Floats, floor: float | None, ceiling: float | None) -> Floa
     return outputs if ceiling is None else np.minimum(outputs, ceiling)
 
 
-def blended_losses(loss: Loss, outputs: Floats, shares: Floats, targets: Floats) -> Floats:
+def blended_losses(
+    loss: Loss, outputs: Floats, shares: Floats, targets: Floats, weights: Floats | None = None
+) -> Floats:
     """Each row's loss under the weighted mean of several predictions: `outputs` is (members, rows, outputs)."""
-    return losses_by_shares(loss, outputs, targets)(shares)
+    return losses_by_shares(loss, outputs, targets, weights)(shares)
 
 
-def losses_by_shares(loss: Loss, outputs: Floats, targets: Floats) -> Callable[[Floats], Floats]:
-    """Prepare `blended_losses` for many shares."""
+def losses_by_shares(
+    loss: Loss, outputs: Floats, targets: Floats, weights: Floats | None
+) -> Callable[[Floats], Floats]:
+    """Prepare `blended_losses` for many shares. The weights matter only if the rows depend on each other."""
+    if loss.predictors:
+        values = predictors.row_values(loss, targets, np.ones(len(targets)) if weights is None else weights)
+        return lambda shares: values(np.tensordot(shares, outputs, axes=1))
     if len(outputs) == 1:
         return lambda _: loss.value(outputs[0], targets)
     if loss.is_categorical:  # the loss is -log p, and a probability near 1 would lose its digits in the link

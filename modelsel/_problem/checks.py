@@ -18,6 +18,7 @@ from modelsel._interfaces.arrays import (
 )
 from modelsel._interfaces.errors import InputError, PluginError, listed
 from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.model import Model
 from modelsel._objective import memory
 from modelsel._objective.task import Task
@@ -35,6 +36,13 @@ def check_rows(model: Model, data: Dataset) -> None:
         )
 
 
+def check_chunked(loss: Loss) -> None:
+    if loss.predictors:
+        raise InputError(
+            f"The loss {type(loss).__name__} needs all rows in one place. Compute Dask's rows, or a sample of them."
+        )
+
+
 def check_task(task: Task) -> None:
     """Check that the parts fit the data and each other."""
     if not (task.hyperparameters > 0).all():
@@ -46,6 +54,10 @@ def check_task(task: Task) -> None:
         raise InputError(
             f"{type(task.regularizer).__name__} needs a model that is linear in its weights, unlike "
             f"{task.model}. To make such a model sparse, use WeightDecay and the strategy vobs."
+        )
+    if task.is_coupled and not task.model.is_double_precision:
+        raise InputError(
+            f"{task.loss} cannot be trained by mini-batches, so the model needs double precision."
         )
     if task.splits.is_leave_one_out:
         _check_leave_one_out(task)
@@ -106,6 +118,8 @@ def _check_leave_one_out(task: Task) -> None:
     require_smooth(task, "validation='loo'")
     if task.data.groups is not None:
         reason = "would split groups"
+    elif task.is_coupled:
+        reason = f"needs a loss in which each row stands alone, unlike {task.loss}"
     elif not task.model.is_linear:
         reason = f"needs a model that is linear in its weights, unlike {task.model}"
     elif not task.regularizer.is_quadratic:

@@ -1,14 +1,11 @@
 """The covariance of a fit's weights, up to the dispersion."""
 
-from itertools import combinations_with_replacement
-
 import numpy as np
 from scipy.sparse import block_diag, csr_array, diags_array, eye_array, kron
 
 from modelsel._interfaces.arrays import Matrix
-from modelsel._interfaces.protocols import declares
+from modelsel._interfaces.predictors import has_expected_errors
 from modelsel._linalg.covariance import Covariance
-from modelsel._linalg.stacks import as_blocks
 from modelsel._objective import memory
 from modelsel._objective.sample import Sample
 from modelsel._problem.fit import Fit, state_of
@@ -29,12 +26,13 @@ def covariance_of(fit: Fit, most: int, floor: float = 0.0) -> Covariance | None:
     """
     state = state_of(fit)
     task, penalty = state.task, state.penalty
-    is_eliminated = task.has_design and task.is_sparse and task.regularizer.is_separable
+    is_partitioned = task.is_sparse and not task.loss.predictors
+    is_eliminated = task.has_design and is_partitioned and task.regularizer.is_separable
     left = len(task.elimination_order.border) * task.n_outputs if is_eliminated else task.n_weights
     if not task.has_design or task.has_kinks or left > most:
         return None
     with blas_threads(task):
-        if task.is_sparse:
+        if is_partitioned:
             sample = _partitioned(state.solver.sample)
             hessian, centre = _of_sparse_rows(state, sample), sample.partition.centre
             coupled = sample.partition.coupled_pairs() * task.n_outputs
@@ -72,8 +70,7 @@ def _of_dense_rows(state: FitState) -> Matrix:
         return _for_each_output(2 * gram, task.n_outputs)
     point = solver.centred_point(state.solution, state.mask)
     if memory.has_room(task, task.n_weights) and (
-        not declares(task.loss, "expected_hessian")
-        or np.array_equal(point.expected_curvature(), point.curvature)
+        not has_expected_errors(task.loss) or np.array_equal(point.expected_curvature(), point.curvature)
     ):
         return csr_array(point.hessian(exact=False))
     return csr_array(point.expected_hessian())
@@ -86,12 +83,7 @@ def _of_sparse_rows(state: FitState, sample: PartitionedSample) -> Matrix:
         gram = sample.gram(sample.shares).as_sparse()
         return _for_each_output(2 * gram, task.n_outputs)
     point = state.solver.centred_point(state.solution, state.mask)
-    curvature, hessian = as_blocks(point.expected_curvature()), csr_array((task.n_weights,) * 2)
-    for j, k in combinations_with_replacement(range(task.n_outputs), 2):
-        pair = np.zeros((task.n_outputs,) * 2)
-        pair[j, k] = pair[k, j] = 1
-        hessian += kron(sample.gram(curvature[:, j, k]).as_sparse(), csr_array(pair), format="csr")
-    return hessian
+    return sample.grams(point.expected_curvature())
 
 
 def _for_each_output(gram: Matrix, n_outputs: int) -> Matrix:

@@ -103,8 +103,7 @@ class Evaluation:
     @cached_property
     def standard_error(self) -> float:
         """The standard error of `error`, from the spread of the loss over the rows. A row counts once."""
-        rows, shares, outputs = self._held_out()
-        losses = self._task.loss.value(outputs, self._task.data.targets[rows])
+        (rows, shares, _), losses = self._held_out(), self._row_errors()
         terms = np.bincount(rows, shares * (losses - shares @ losses))
         count = len(np.unique(rows))
         return float(np.sqrt(terms @ terms * count / max(count - 1, 1) * self._task.data.share_at_hand))
@@ -130,8 +129,14 @@ class Evaluation:
         """For each fit, differentiate its validation error in each training row's share of the training error."""
         for fit, adjoint in zip(self.fits, self._adjoints, strict=True):
             point = state_of(fit).training
-            slopes = self._task.loss.gradient(point.outputs, point.sample.targets)
-            yield -np.vecdot(slopes, point.forward.jvp(adjoint))
+            yield -point.row_slopes(point.forward.jvp(adjoint))
+
+    def _row_errors(self) -> Floats:
+        if not self._task.is_coupled:
+            rows, _, outputs = self._held_out()
+            return self._task.loss.value(outputs, self._task.data.targets[rows])
+        points = [state_of(fit).validation for fit in self.fits]
+        return np.concatenate([point.row_errors()[point.sample.own] for point in points])
 
     def _hessian(self) -> Floats | None:
         if not has_hessian_in_kappa(self._task):
@@ -140,11 +145,14 @@ class Evaluation:
 
     def _held_out(self) -> HeldOut:
         points = [state_of(fit).validation for fit in self.fits]
-        return HeldOut(
-            np.concatenate([point.sample.rows for point in points]),
-            np.concatenate([s * point.sample.shares for s, point in zip(self.shares, points, strict=True)]),
-            np.concatenate([point.outputs for point in points]),
-        )
+        parts = [
+            [
+                each[point.sample.own]
+                for each in (point.sample.rows, share * point.sample.shares, point.outputs)
+            ]
+            for share, point in zip(self.shares, points, strict=True)
+        ]
+        return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
     def _adjoints(self) -> list[Floats]:

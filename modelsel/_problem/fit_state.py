@@ -8,7 +8,8 @@ import attrs
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._objective.penalty import Penalty
-from modelsel._objective.point import Point, point_on
+from modelsel._objective.point import Point
+from modelsel._objective.point_on import point_on
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._solvers.choice import Solvers

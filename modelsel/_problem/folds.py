@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats, read_only
-from modelsel._objective.point import point_on
+from modelsel._objective.point_on import point_on
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._problem.evaluation import Evaluation
@@ -33,11 +33,15 @@ class Folds:
         self._moved: Folds | None = None
         self._whole = solvers.solver(task.data.rows)
         self.systems = Systems(solvers, self._whole)
-        self._pairs = [(solvers.solver(train), solvers.sample(held)) for train, held in task.splits.pairs]
+        self._pairs = [
+            (solvers.solver(train), solvers.held_out(train, held)) for train, held in task.splits.pairs
+        ]
         masses = np.array([held_out.mass for _, held_out in self._pairs] or [1.0])
         self._shares = read_only(masses / masses.sum())
         validated = (
-            [task.data.rows] if task.splits.is_leave_one_out else [held.rows for _, held in self._pairs]
+            [task.data.rows]
+            if task.splits.is_leave_one_out
+            else [held.rows[held.own] for _, held in self._pairs]
         )
         self.n_validation_rows = (
             task.data.count(np.flatnonzero(np.bincount(np.concatenate(validated)))) if validated else 0

@@ -3,7 +3,6 @@
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.model import times_curvature
 from modelsel._objective.point import Point
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
@@ -43,7 +42,7 @@ class HyperparameterGradient:
         if not self._total.size or not adjoint.any():
             return
         sample, moved = point.sample, point.forward.jvp(adjoint)[:, :, None]
-        self.add_outputs(sample, point.weights, -times_curvature(point.curvature, moved)[:, :, 0])
+        self.add_outputs(sample, point.weights, -point.times_curvature(moved)[:, :, 0])
         if self._task.model.is_linear:
             self.add_outputs(sample, adjoint, -point.cotangent)
         else:

@@ -5,7 +5,7 @@ import numpy as np
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._linalg.factors import Factor, factorize
-from modelsel._linalg.stacks import as_blocks
+from modelsel._objective.coupled import CoupledPoint
 from modelsel._objective.point import Point
 from modelsel._objective.task import Task
 from modelsel._problem.curvature import Curvature
@@ -56,9 +56,11 @@ def laplace_gradient(fit: FitState, curvature: Curvature, precision: float) -> F
 def _through_rows(point: Point, factor: Factor, own: HyperparameterGradient) -> Floats:
     """Return half the log determinant's derivative in the outputs, and add its derivative in the design to `own`."""
     jacobian = Jacobian(point)
-    influence = jacobian.times(factor.solve(np.eye(len(point.weights))))
+    influence = jacobian.times(inverse := factor.solve(np.eye(len(point.weights))))
     if point.task.hyperparameters.size:
-        own.add_design(point.sample, jacobian.in_design(as_blocks(point.curvature) @ influence))
+        own.add_design(point.sample, jacobian.in_design(point.times_curvature(influence)))
+    if isinstance(point, CoupledPoint):
+        return point.through_determinant(inverse)
     return through_curvature(point, jacobian.paired(influence) / 2)
 
 

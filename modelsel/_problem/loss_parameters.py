@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from modelsel._data.dataset import Dataset
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import PluginError
 from modelsel._interfaces.loss import Loss
@@ -88,8 +88,8 @@ def with_provisional_loss(task: Task) -> Task:
 
 def _of_a_constant(loss: Loss, data: Dataset) -> Predictions:
     targets, shares = data.targets[data.rows], data.weights[data.rows] / data.weights.sum()
-    outputs = np.zeros_like(targets) + capabilities.link(loss, shares[None] @ targets)
+    outputs = predictors.first_guess(loss, targets, shares).repeat(len(targets), axis=0)
     if data.output_offset is not None:
         offset = data.output_offset[data.rows]
-        outputs += offset - capabilities.link(loss, shares[None] @ loss.mean(offset))
-    return Predictions(outputs, targets, data.total_weight * shares, float(targets.shape[1]))
+        outputs += offset - capabilities.link(loss, shares[None] @ predictors.pooled(loss, offset))
+    return Predictions(outputs, targets, data.total_weight * shares, float(outputs.shape[1]))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from modelsel._data.chunks.collections import as_chunks, is_dask
 from modelsel._data.dataset import Dataset
 from modelsel._data.splits import Splits, Validation, is_foreign
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Bools, Floats, Ints, as_between, as_count, refuse_where
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.layout import Layout
@@ -66,7 +66,7 @@ class Problem:
     regularizer : Regularizer or str, default WeightDecay("shared")
     loss : Loss or str, default "squared"
         The built-in names are "squared", "logistic", "softmax", "poisson", "gamma", "tweedie",
-        "negative-binomial" and "quantile".
+        "negative-binomial", "quantile" and "cox". The last takes a y with the columns time, event and perhaps start.
     validation : int, Holdout, "loo", splitter, list of pairs or None, default 5
         A number of shuffled folds, one split, leave-one-out, a scikit-learn splitter, or pairs of
         (training rows, validation rows). With None there are no folds: `fit` works and `evaluate` raises.
@@ -85,7 +85,7 @@ class Problem:
         Roughly the bytes for Hessians, kernels and copies of X. It decides how they are held.
     offset : array-like of shape (rows,) or (rows, outputs), optional
         It is added to the model's outputs, on the scale of the loss's link. Under a log link, pass the
-        logarithm of each row's exposure.
+        logarithm of each row's exposure. Of a loss's named predictors, a single column moves the first.
     absolute_weights : bool, default False
         Whether a `sample_weight` of 2 counts as two observations in a likelihood, as in R's `glm`.
     max_steps : int, default 500
@@ -127,6 +127,7 @@ class Problem:
         max_memory = as_between(max_memory, 0, math.inf, "max_memory must be a number of bytes above 0")
         data: Dataset
         if is_dask(X) or isinstance(X, Dataset):  # an estimator has read its chunks already
+            checks.check_chunked(loss)
             from modelsel._objective.chunked import dataset  # it imports pandas, which is slow
 
             if not isinstance(X, dataset.ChunkedDataset):
@@ -136,6 +137,7 @@ class Problem:
                 )
             data, splits = X, X.splits(loss.is_categorical)
         else:
+            loss = predictors.for_targets(loss, y)
             data = Dataset.checked(
                 X,
                 y,
@@ -155,7 +157,7 @@ class Problem:
             model=model,
             loss=loss,
             regularizer=lengthened.for_model(regularizer, model),
-            layout=model.layout(data.X.shape[1], data.targets.shape[1]),
+            layout=model.layout(data.X.shape[1], predictors.n_outputs(loss, data.targets)),
             exact=hessian == "exact",
             seed=seed,
             max_memory=max_memory,

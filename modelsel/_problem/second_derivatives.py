@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelsel._interfaces.arrays import Floats
-from modelsel._objective.point import point_on
+from modelsel._objective.point_on import point_on
 from modelsel._objective.task import Task
 from modelsel._problem.fit import Fit, state_of
 

@@ -22,6 +22,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "tweedie": "modelsel._losses.tweedie:Tweedie",
         "negative-binomial": "modelsel._losses.negative_binomial:NegativeBinomial",
         "quantile": "modelsel._losses.quantile:Quantile",
+        "cox": "modelsel._losses.cox:Cox",
     },
     "candidate": {
         "linear": "modelsel._learners.linear:LinearLearner",

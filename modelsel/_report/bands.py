@@ -28,17 +28,20 @@ _DAY = pd.Timedelta(1, "D")
 
 
 def bands(assessment: Subject, fitted: Fitted, terms: list[str]) -> list[Element]:
-    """Draw the terms. All axes span the same effects, so that a steep picture is a strong term."""
+    """Draw the terms. A predictor's axes span the same effects, so that a steep picture is a strong term."""
     disclosure, shown = assessment.disclosure, dict[str, pd.DataFrame]()
     for text in terms:
         n_rare = disclosure.counts.n_rare_levels(text)
         caption = f"{text}, without {counted(n_rare, 'level')} of {TOO_FEW}" if n_rare else text
         effect = disclosure.effect(text, estimates.effect(fitted, text, LEVEL))
         shown |= estimates.pictured(caption, _sliced(effect))
-    heights = np.concatenate([[0.0], *(each["effect"] for each in shown.values())])
-    label = scale_name(fitted.predictor.loss, str(assessment.data.y.name))
+    labels = {text: scale_name(fitted.predictor.loss, str(assessment.data.y.name), text) for text in shown}
+    ends = dict.fromkeys(labels.values(), np.zeros(2))
+    for caption, effect in shown.items():
+        heights = np.append(ends[labels[caption]], effect["effect"])
+        ends[labels[caption]] = np.array([heights.min(), heights.max()])
     return [
-        _picture(caption, effect, label, np.array([heights.min(), heights.max()]))
+        _picture(caption, effect, labels[caption], ends[labels[caption]])
         if len(effect)
         else figure(caption, aside("It is left out, since it would show single rows."))
         for caption, effect in shown.items()

@@ -60,9 +60,10 @@ class Chart:
         outline = self._points(np.append(x, np.flip(x)), np.append(lower, np.flip(np.asarray(upper))))
         self.svg.append(tag("polygon", points=outline, fill=colour, class_="band"))
 
-    def dots(self, x: ArrayLike, y: ArrayLike) -> None:
+    def dots(self, x: ArrayLike, y: ArrayLike, *, colour: str | None = None) -> None:
+        style = {"style": f"fill:{colour}"} if colour else {}
         for across, up in zip(self._x(x), self._y(y), strict=True):
-            self.svg.append(tag("circle", cx=across, cy=up, r=2.5))
+            self.svg.append(tag("circle", cx=across, cy=up, r=2.5, **style))
 
     def bars(self, x: Floats, lower: Floats, upper: Floats) -> None:
         for across, low, high in zip(self._x(x), self._y(lower), self._y(upper), strict=True):

@@ -41,12 +41,14 @@ def _shown_outputs(assessment: Subject) -> tuple[list[int], list[str], str]:
     """Return the positions and names of the outputs to show, and the label of their axis."""
     y = assessment.data.y
     if not assessment.data.loss.is_categorical:
-        return [0], [y.name], y.name
+        label = y.name if assessment.data.events is None else "log relative hazard"
+        return [0], [label], label
     classes, disclosure = list(assessment.estimator.classes_), assessment.disclosure
     if len(classes) == 2:
         label = f"probability of {disclosure.class_name(classes[1])}"
         return [0], [label], label
-    commonest = sorted(set(y.value_counts().index[: len(COLOURS)]) - disclosure.rare_classes)
+    shown = set(y.value_counts().index[: len(COLOURS)]) - disclosure.rare_classes
+    commonest = [each for each in classes if each in shown]
     return [classes.index(each) for each in commonest], list(map(str, commonest)), "probability"
 
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
+from modelsel._assessing.survival import Curves
 from modelsel._design.few_rows import FEWEST_ROWS, TOO_FEW
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.text_tables import LEVEL, Screen, tables
@@ -15,7 +16,7 @@ from modelsel._interfaces.errors import counted
 from modelsel._interfaces.quoting import discreet
 from modelsel._report import verdict
 from modelsel._report.bands import MOST_TERMS, bands
-from modelsel._report.chart import GREY, Chart
+from modelsel._report.chart import COLOURS, GREY, Chart, legend
 from modelsel._report.effects import effects, main_inputs
 from modelsel._report.markup import aside, bar, figure, table, tag
 from modelsel._report.subject import Subject
@@ -141,10 +142,13 @@ def _search(fitted: Fitted) -> Iterator[Element]:
 
 
 def _agreement(assessment: Subject) -> Element:
+    if curves := assessment.score.curves:
+        return _survival_curves(curves, str(assessment.data.y.name))
     observed, predicted = assessment.test.y.to_numpy(), assessment.score.predictions
     if assessment.data.loss.is_categorical:
         rare = assessment.disclosure.rare_classes
-        classes = sorted(set(assessment.data.y.value_counts().index[:_MOST_CLASSES]) - rare)
+        shown = set(assessment.data.y.value_counts().index[:_MOST_CLASSES]) - rare
+        classes = [each for each in assessment.estimator.classes_.tolist() if each in shown]
         counts = pd.crosstab(observed, predicted).reindex(index=classes, columns=classes, fill_value=0)
         meaning = "Test rows by observed class (down) and predicted class (across)."
         if len(classes) < len(assessment.estimator.classes_):
@@ -163,6 +167,24 @@ def _agreement(assessment: Subject) -> Element:
     return tag("section", tag("h2", "Predicted against observed"), aside(meaning), picture)
 
 
+def _survival_curves(curves: Curves, time: str) -> Element:
+    chart = Chart(
+        curves.times, [np.nanmin([curves.predicted, curves.observed]), 1], time, "share that survives"
+    )
+    for predicted, observed, colour in zip(curves.predicted, curves.observed, COLOURS, strict=False):
+        chart.line(curves.times, predicted, colour)
+        chart.dots(curves.times[~np.isnan(observed)], observed[~np.isnan(observed)], colour=colour)
+    names = {1: ["all rows"], 2: ["lower risk", "higher risk"], 3: ["low risk", "middle risk", "high risk"]}
+    meaning = "Test rows in groups by their predicted risk. Lines are the model's curves, and dots Kaplan and Meier's."
+    return tag(
+        "section",
+        tag("h2", "Predicted against observed"),
+        aside(meaning),
+        chart.svg,
+        legend(names[len(curves.predicted)]),
+    )
+
+
 def _binned(predicted: Floats, observed: Floats) -> Element:
     """Draw bins of rows, on axes that follow the bins alone. They are unweighted, or a heavy row would show."""
     bins = np.array_split(np.argsort(predicted, kind="stable"), min(len(observed) // FEWEST_ROWS, _MOST_BINS))
@@ -178,16 +200,17 @@ def _binned(predicted: Floats, observed: Floats) -> Element:
 
 
 def _reliability(assessment: Subject) -> Iterator[Element]:
-    """Draw observed shares against predicted probabilities, if the model is a classifier."""
+    """Draw observed shares against predicted probabilities, if the model gives any."""
     if (calibration := assessment.score.calibration) is None:
         return
     if not (is_shown := calibration.n_rows >= FEWEST_ROWS).any():
         return
-    classes, both = (
-        assessment.estimator.classes_,
-        [calibration.predicted[is_shown], calibration.observed[is_shown]],
-    )
-    event = assessment.disclosure.class_name(classes[1]) if len(classes) == 2 else "the likeliest class"
+    both = [calibration.predicted[is_shown], calibration.observed[is_shown]]
+    if assessment.score.horizons is not None:
+        event = verdict.event_by(assessment.score.horizons)
+    else:
+        classes = assessment.estimator.classes_
+        event = assessment.disclosure.class_name(classes[1]) if len(classes) == 2 else "the likeliest class"
     ends = [np.min(both), np.max(both)]
     chart = Chart(ends, ends, "predicted probability", "observed share")
     chart.line(ends, ends, GREY)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
 from modelsel._assessing.given import given_rows
+from modelsel._assessing.models import loss_of, with_order
 from modelsel._assessing.ranking import Ranked, checked_models, rank
 from modelsel._data.chunks.collections import is_dask
 from modelsel._data.splits import Validation
@@ -20,6 +20,7 @@ from modelsel._estimators.settings import as_seed
 from modelsel._interfaces.arrays import as_jobs
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._losses.cox import Cox
 from modelsel._losses.regression import Squared
 from modelsel._report import frame, ranking_page
 from modelsel._report import ranking_words as words
@@ -53,7 +54,8 @@ def compare_models(
     Parameters
     ----------
     models : dict
-        From labels to scikit-learn estimators or pipelines, ours included. All are regressors, or all classifiers.
+        From labels to scikit-learn estimators or pipelines, ours included. All are regressors, all classifiers, or
+        all `AdaptiveSurvival`.
     X : table, array-like, sparse matrix or list
         The models get its rows in this form.
     y : array-like of shape (rows,), or (rows, targets) for regressors
@@ -67,6 +69,8 @@ def compare_models(
     scoring : str, Loss or scorer, optional
         One of our losses, or a scorer of scikit-learn's or its name. By default it is the loss that the models
         share, or else the squared error. For classifiers it is the log loss, if all give probabilities.
+        "log-score" ranks whole distributions, and is the default where a loss has several predictors. Survival models
+        get the Brier score.
     random_state : int, default 0
         Fixes the folds, and any seed of a model that is not set.
     time : array-like of shape (rows,) or str, optional
@@ -94,8 +98,9 @@ def compare_models(
     checked = checked_models(models, seed := as_seed(random_state))
     if is_dask(X):
         raise InputError("compare_models needs all rows in one place. Compute a sample of Dask's rows.")
-    loss = None if any(map(is_classifier, checked.values())) else Squared()
-    data = given_rows(X, y, groups, time, sample_weight, loss)
+    loss = loss_of(next(iter(checked.values())))
+    data = given_rows(X, y, groups, time, sample_weight, loss if isinstance(loss, Cox | None) else Squared())
+    checked = {label: with_order(model, y) for label, model in checked.items()}
     with progress_line(verbose, is_prompt=False) as show:
         return Ranking(
             rank(

@@ -35,7 +35,7 @@ def _axis(ranked: Ranked) -> Axis:
     gaps = [each.difference for each in ranked.standings.values() if not each.fault]
     runner_up = sorted(gaps, key=lambda each: each.value)[:2][-1]
     low = min(each.low for each in gaps)
-    farthest = max(abs(ranked.error), 4 * runner_up.high, -2 * low)
+    farthest = max(ranked.size, 4 * runner_up.high, -2 * low)
     return Axis(
         [max(low, -farthest), min(max(each.high for each in gaps), farthest)], _MARGIN, _WIDTH - _MARGIN
     )

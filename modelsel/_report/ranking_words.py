@@ -42,14 +42,15 @@ def verdict(ranked: Ranked) -> str:
         label, second = others[0]
         share = second.difference.value / (ranked.error + second.difference.value)
         amount = "under 1%" if share < _NEGLIGIBLE else "over 99%" if share > 0.99 else f"{share:.0%}"
-        amount = amount if ranked.error >= 0 else number(second.difference.value, 3)
+        amount = amount if ranked.has_zero else number(second.difference.value, 3)
         return f"{best} is the best: its {ranked.measure} is {amount} lower than that of the next, {label!r}."
     names, beaten = listed([repr(label) for label, _ in rivals]), len(others) - len(rivals)
     said = (
         f"The rows cannot tell {best} from {names}." if beaten else "The rows cannot tell these models apart."
     )
-    if max(each.difference.high for _, each in rivals) <= _NEGLIGIBLE * abs(ranked.error):
-        said += f" Their {ranked.measure} is the same to within 1%."
+    if max(each.difference.high for _, each in rivals) <= _NEGLIGIBLE * ranked.size:
+        margin = "1%" if ranked.has_zero else number(_NEGLIGIBLE * ranked.size, 2)
+        said += f" Their {ranked.measure} is the same to within {margin}."
     else:
         said += f" {best} has the lowest {ranked.measure}, but that may be chance."
     return said + (
@@ -60,7 +61,7 @@ def verdict(ranked: Ranked) -> str:
 def expectation(ranked: Ranked) -> str:
     expected, measured = number(ranked.selection_error, 4), number(ranked.error, 4)
     said = f"On new rows, expect {ranked.best!r} to have an error of about {expected}"
-    is_lucky = ranked.selection_error - ranked.error > _NEGLIGIBLE * abs(ranked.error)
+    is_lucky = ranked.selection_error - ranked.error > _NEGLIGIBLE * ranked.size
     return (
         f"{said}. That is more than its {measured} here, where it was also lucky." if is_lucky else f"{said}."
     )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from modelsel._assessing.assessment import assess_rows, time_limit_of
 from modelsel._assessing.given import given_rows
-from modelsel._assessing.models import loss_of, prepared
+from modelsel._assessing.models import loss_of, prepared, with_order
 from modelsel._data.chunks.collections import is_dask
 from modelsel._estimators.attributes import adopt
 from modelsel._estimators.base import Adaptive
@@ -43,7 +43,8 @@ def assess(
     Parameters
     ----------
     estimator : scikit-learn estimator or pipeline
-        A regressor or a classifier. It is not changed. If it is ours, its `max_seconds` limits all fits together.
+        A regressor, a classifier or an `AdaptiveSurvival`. It is not changed. If it is ours,
+        its `max_seconds` limits all fits together.
     X : table, array-like, sparse matrix or list
         In the form that the estimator takes.
     y : array-like of shape (rows,)
@@ -76,6 +77,7 @@ def assess(
             "Only modelsel's own estimators are assessed on Dask's rows. Compute the rows first."
         )
     data = given_rows(X, y, groups, time, sample_weight, loss_of(model))
+    model = with_order(model, y)
     if data.y.ndim > 1:
         raise InputError(
             f"assess tests one target, but y has {data.y.shape[1]} columns. Assess each by itself."

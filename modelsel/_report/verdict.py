@@ -14,6 +14,7 @@ from modelsel._assessing.scores import INTERVAL_LEVEL, Score
 from modelsel._compare.intervals import Mean
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.text_tables import shown_coefficients, tables
+from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.quoting import Quoting, discreet
 from modelsel._report.subject import Subject
 from modelsel._report.text import aligned, number, printable
@@ -69,23 +70,33 @@ def comparison(assessment: Subject) -> str:
     contest, measure, said = assessment.contest, assessment.measure, []
     if assessment.is_baseline:
         said.append(
-            f"The default model was worse than the baseline: its {measure} was {contest.difference:,.0%} higher. "
+            f"The default model was worse than the baseline: its {measure} was {_amount(contest)} higher. "
             "So the baseline was fitted to all rows instead, and is the final model."
         )
     if assessment.hardest is not contest:
-        said.append(_outcome(assessment.hardest, measure, f"the baseline that repeats {assessment.repeated}"))
+        naive = (
+            "Kaplan and Meier's curve"
+            if assessment.score.curves
+            else f"the baseline that repeats {assessment.repeated}"
+        )
+        said.append(_outcome(assessment.hardest, measure, naive))
     return " ".join(said) or _outcome(contest, measure, "the baseline")
 
 
 def _outcome(contest: Contest, measure: str, baseline: str) -> str:
     if contest.is_tie:
-        return f"The model is as good as {baseline}: their {measure} is within 1%."
+        margin = "0.01" if contest.is_log_score else "1%"
+        return f"The model is as good as {baseline}: their {measure} is within {margin}."
     if contest.is_won:
-        amount = "over 99%" if contest.difference > 0.99 else f"{contest.difference:.0%}"
+        amount = "over 99%" if contest.difference > 0.99 and not contest.is_log_score else _amount(contest)
         return f"The model beats {baseline}: its {measure} is {amount} lower."
     if contest.is_lost:
-        return f"The model is worse than {baseline}: its {measure} is {contest.difference:,.0%} higher."
+        return f"The model is worse than {baseline}: its {measure} is {_amount(contest)} higher."
     return f"The test rows cannot tell the model from {baseline}."
+
+
+def _amount(contest: Contest) -> str:
+    return number(contest.difference, 2) if contest.is_log_score else f"{contest.difference:,.0%}"
 
 
 def caption(assessment: Subject) -> str:
@@ -133,12 +144,28 @@ def remarks(assessment: Subject) -> Iterator[str]:
         if counts.idxmin() in assessment.disclosure.rare_classes:
             caveat = Quoting(caveat, f" It is rough, with only {counts.min()} of a rare class tested.")
         yield Quoting(said + caveat, said + discreet(caveat)) if counts.min() < _FEW_OF_A_CLASS else said
-    if score.calibration is not None:
+    if assessment.contest.is_log_score:
+        yield "Log score: minus the log of the density or probability given to the observed value. Lower is better."
+    if score.horizons is not None:
+        first, last = (number(each, 3) for each in score.horizons[[0, -1]])
+        yield f"Brier score: the squared error of the chance to survive, after five times from {first} to {last}."
+    if score.concordance is not None:
         yield (
-            f"Calibration: the predicted probabilities are {100 * score.calibration.error:.1f} percentage points "
+            f"Concordance: a test row with an event has a higher hazard than one that outlives it in "
+            f"{score.concordance.value:.1%} of pairs, where guessing gives 50%."
+        )
+    if score.calibration is not None:
+        of_what = "" if score.horizons is None else f" of {event_by(score.horizons)}"
+        yield (
+            f"Calibration: the predicted probabilities{of_what} are "
+            f"{100 * score.calibration.error:.1f} percentage points "
             f"from the observed shares on average, where chance alone gives about "
             f"{100 * score.calibration.by_chance:.1f}."
         )
+
+
+def event_by(horizons: Floats) -> str:
+    return f"an event by the time {number(float(np.median(horizons)), 3)}"
 
 
 def as_json(assessment: Subject) -> dict[str, Any]:
@@ -146,7 +173,11 @@ def as_json(assessment: Subject) -> dict[str, Any]:
     substitution = [comparison(assessment)] if assessment.is_baseline else []
     return {
         "target": data.y.name,
-        "task": "classification" if data.loss.is_categorical else "regression",
+        "task": "survival"
+        if score.curves
+        else "classification"
+        if data.loss.is_categorical
+        else "regression",
         "measure": assessment.measure,
         "rows": data.n_rows,
         "test_rows": len(assessment.test.y),
@@ -203,6 +234,8 @@ def _estimates_as_json(estimator: Any, fitted: Fitted) -> dict[str, Any]:
     if hasattr(estimator, "terms_"):
         found["terms"] = _records(estimator.terms_, "term")
         found["variance_components"] = _records(estimator.variance_components(), "name")
+    if fitted.proportionality:
+        found["proportional_hazards"] = _records(fitted.proportionality.table(), "term")
     return found
 
 
@@ -221,6 +254,18 @@ def _figures_as_json(assessment: Subject) -> dict[str, Any]:
             "coverage_interval": [score.coverage.low, score.coverage.high],
             "interval_width": score.width,
         }
+    calibration = {
+        "calibration_error": score.calibration and score.calibration.error,
+        "calibration_error_by_chance": score.calibration and score.calibration.by_chance,
+    }
+    if score.horizons is not None:
+        own, other = score.concordance, assessment.contest.baseline.concordance
+        return calibration | {
+            "horizons": [float(f"{each:.3g}") for each in score.horizons],
+            "concordance": own and own.value,
+            "concordance_interval": own and [own.low, own.high],
+            "baseline_concordance": other and other.value,
+        }
     if not assessment.data.loss.is_categorical:
         return {}
     other = assessment.contest.baseline.auc
@@ -230,13 +275,18 @@ def _figures_as_json(assessment: Subject) -> dict[str, Any]:
         "auc": score.auc and score.auc.value,
         "auc_interval": score.auc and [score.auc.low, score.auc.high],
         "baseline_auc": other and other.value,
-        "calibration_error": score.calibration and score.calibration.error,
-        "calibration_error_by_chance": score.calibration and score.calibration.by_chance,
+        **calibration,
     }
 
 
 def _figures(assessment: Subject, score: Score) -> dict[str, str]:
     figures, misses = {assessment.measure: _with_interval(score.error)}, score.misses
+    if score.curves:
+        if own := score.concordance:
+            figures["concordance"] = f"{own.value:.3f} ({own.low:.3f} to {own.high:.3f})"
+        return figures | (
+            {"calibration error": f"{100 * score.calibration.error:.1f} points"} if score.calibration else {}
+        )
     if not assessment.data.loss.is_categorical:
         roots = Mean(*map(math.sqrt, attrs.astuple(misses)))
         figures[f"root mean squared error, in units of {assessment.data.y.name}"] = _with_interval(roots)

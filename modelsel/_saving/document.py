@@ -76,7 +76,9 @@ def read_document(path: Path) -> Document:
             if model["classes"] is None
             else np.array(read_value(model["classes"]), model["classes_type"])
         )
-        if classes is not None and classes.shape != (max(predictor.n_outputs, 2),):
+        if classes is not None and classes.shape != (
+            max(predictor.loss.mean(np.zeros((1, predictor.n_outputs))).shape[1], 2),
+        ):
             raise ValueError("its classes do not match its outputs")
         return Document(model, predictor, classes)
 

@@ -12,9 +12,11 @@ import pandas as pd
 from modelsel._estimators.attributes import adopt, fitted_of
 from modelsel._estimators.base import Adaptive
 from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
+from modelsel._estimators.survival import AdaptiveSurvival
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.intervals.model import Intervals
 from modelsel._inference.intervals.prediction import columns_of_spread
+from modelsel._inference.survival.proportionality import Proportionality
 from modelsel._inference.terms.findings import Findings
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.foreign import is_estimator
@@ -27,12 +29,14 @@ from modelsel._saving.values import read_setting, read_value, write_setting, wri
 from modelsel._search.step import Status
 
 
-def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathLike[str]) -> None:
+def save(
+    estimator: AdaptiveRegressor | AdaptiveClassifier | AdaptiveSurvival, path: str | os.PathLike[str]
+) -> None:
     """Write a fitted estimator as JSON that every later release can load.
 
     Parameters
     ----------
-    estimator : AdaptiveRegressor or AdaptiveClassifier
+    estimator : AdaptiveRegressor, AdaptiveClassifier or AdaptiveSurvival
     path : str or path-like
         If writing fails, a file that was there stays whole.
 
@@ -45,7 +49,9 @@ def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathL
     """
     if not isinstance(estimator, Adaptive):
         kind = type(estimator).__name__
-        raise InputError(f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not a {kind}.")
+        raise InputError(
+            f"estimator must be an AdaptiveRegressor, AdaptiveClassifier or AdaptiveSurvival, not a {kind}."
+        )
     if not estimator.__sklearn_is_fitted__():
         raise InputError("estimator is not fitted, so there is nothing to save.")
     for each in filter(
@@ -59,7 +65,7 @@ def save(estimator: AdaptiveRegressor | AdaptiveClassifier, path: str | os.PathL
     write_document(_written(fitted_of(estimator)) | {"settings": settings}, Path(path))
 
 
-def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier:
+def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier | AdaptiveSurvival:
     """Read an estimator that `save` wrote. This runs no code from the file.
 
     Parameters
@@ -68,7 +74,7 @@ def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier
 
     Returns
     -------
-    AdaptiveRegressor or AdaptiveClassifier
+    AdaptiveRegressor, AdaptiveClassifier or AdaptiveSurvival
 
     Raises
     ------
@@ -80,9 +86,10 @@ def load(path: str | os.PathLike[str]) -> AdaptiveRegressor | AdaptiveClassifier
     document = read_document(Path(path))
     with naming_damage(Path(path)):
         settings = {name: read_setting(value) for name, value in document.model["settings"].items()}
-        estimator = (AdaptiveRegressor if document.classes is None else AdaptiveClassifier)(**settings)
-        adopt(estimator, read_fitted(document))
-    return estimator
+        kinds = {kind.__name__: kind for kind in (AdaptiveRegressor, AdaptiveClassifier, AdaptiveSurvival)}
+        estimator: Any = kinds[(fitted := read_fitted(document)).estimator_name](**settings)
+        adopt(estimator, fitted)
+    return estimator  # type: ignore[no-any-return]
 
 
 def _written(fitted: Fitted) -> Json:
@@ -108,6 +115,7 @@ def _written(fitted: Fitted) -> Json:
         "uncertainty": fitted.uncertainty and write_uncertainty(fitted.uncertainty),
         "intervals": fitted.intervals and write_record(fitted.intervals),
         "findings": fitted.findings and write_record(fitted.findings.without_rows()),
+        "proportionality": fitted.proportionality and write_record(fitted.proportionality),
         "searches": [write_search(result) for result in fitted.results],
     }
 
@@ -138,6 +146,7 @@ def read_fitted(document: Document) -> Fitted:
         edf=None if model["edf"] is None else floats(read_value(model["edf"])),
         dispersion=read_value(model["dispersion"]),
         findings=model["findings"] and read_record(model["findings"], Findings),
+        proportionality=model["proportionality"] and read_record(model["proportionality"], Proportionality),
         band_shares=model["band_shares"],
         assessment=model["assessment"],
         reading=model["reading"],
@@ -145,7 +154,8 @@ def read_fitted(document: Document) -> Fitted:
     if intervals := fitted.intervals:
         columns_of_spread(fitted)  # it raises for a column that is not there
         if (
-            len(intervals.noises) != predictor.n_outputs
+            len(intervals.noises)
+            != (int(not intervals.scores) if predictor.loss.predictors else predictor.n_outputs)
             or set(intervals.groupings) - predictor.design.groupings.keys()
         ):
             raise ValueError("its intervals do not match its model")

@@ -107,6 +107,7 @@ def _from_version_4(model: Json) -> Json:
         "dispersion": additive and additive["dispersion"],
         "intervals": intervals,
         "findings": None,
+        "proportionality": None,
         "band_shares": None,
         "settings": _with_levels_in_by(model["settings"], design["terms"]) if additive else model["settings"],
     }

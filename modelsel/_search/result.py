@@ -115,7 +115,7 @@ class Result:
         if is_dask(X):
             return _lazily_predicted(self, X, offset)  # type: ignore[no-any-return]
         means = self._details.loss.mean(outputs_of(self, X, offset))
-        return means[:, 0] if self._details.is_flat else means
+        return means[:, 0] if self._details.is_flat and means.shape[1] == 1 else means
 
     def plot(
         self, ax: Axes | None = None, *, kind: Literal["error", "kappa", "pruning"] | None = None
@@ -200,7 +200,7 @@ def outputs_of(result: Result, X: ArrayLike, offset: ArrayLike | None = None) ->
             "To predict without one, pass offset=0."
         )
     outputs = details.model.outputs(result.weights, inputs)
-    return outputs if offset is None else outputs + as_offset(offset, outputs.shape)
+    return outputs if offset is None else outputs + as_offset(offset, outputs.shape, details.loss)
 
 
 def describe_choice(result: Result) -> str:

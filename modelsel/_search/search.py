@@ -392,7 +392,8 @@ class Search:
                 model=state_of(fit).task.model,
                 loss=task.loss,
                 n_inputs=task.data.X.shape[1],
-                is_flat=task.n_outputs == 1 and (task.data.y.ndim == 1 or task.loss.is_categorical),
+                is_flat=bool(task.loss.predictors)
+                or (task.n_outputs == 1 and (task.data.y.ndim == 1 or task.loss.is_categorical)),
                 notes=(*self._notes, *self._remarks),
                 remarks=tuple(self._remarks),
                 has_offset=task.data.offset is not None,

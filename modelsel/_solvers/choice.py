@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Ints
 from modelsel._objective import memory
+from modelsel._objective.coupled import HeldOutSample
 from modelsel._objective.gram_sample import GramSample
 from modelsel._objective.moments import MomentSource
 from modelsel._objective.sample import Sample
@@ -108,6 +109,9 @@ class Solvers:
         # Training reads the moments, so a copy of all rows would cost more than it saves.
         return Sample(task, rows, is_copied=False if len(rows) == len(task.data.X) else None)
 
+    def held_out(self, training: Ints, rows: Ints) -> Sample:
+        return HeldOutSample(self._task, training, rows) if self._task.is_coupled else self.sample(rows)
+
     def solver(self, rows: Ints) -> Solver:
         return self._solver(self._form, rows)
 
@@ -157,7 +161,7 @@ def _general_form(task: Task) -> Form:
         return Form.DENSE
     if _trainer_pays(task):
         return Form.MINI_BATCHES
-    if task.has_hessian_blocks and not task.has_design:
+    if task.has_hessian_blocks and not (task.has_design or task.is_coupled):
         return Form.BLOCKS
     if task.is_sparse:
         return Form.ELIMINATION if _elimination_pays(task) else Form.MATRIX_FREE
@@ -216,7 +220,7 @@ def has_hessian_in_kappa(task: Task) -> bool:
         return False
     form = form_of(task)
     has_moments = form is Form.DENSE and is_ridge(task) and is_tall(task, len(task.data.rows) // task.n_fits)
-    length = task.n_weights + (0 if has_moments else task.data.targets.size)
+    length = task.n_weights + (0 if has_moments else len(task.data.targets) * task.n_outputs)
     return form in (Form.DENSE, Form.DUAL, Form.ELIMINATION) and memory.has_room_for(task, count * length)
 
 
@@ -239,7 +243,8 @@ def is_tall(task: Task, n_rows: int) -> bool:
 
 def _trainer_pays(task: Task) -> bool:
     model, regularizer = task.model, task.regularizer
-    if not task.has_trainer or task.has_design or not (regularizer.is_quadratic and regularizer.is_separable):
+    is_decay = regularizer.is_quadratic and regularizer.is_separable
+    if not (task.has_trainer and is_decay) or task.has_design or task.is_coupled:
         return False
     return task.n_weights > _MOST_WEIGHTS_WITHOUT_TRAINER or not (
         model.is_smooth and model.is_double_precision

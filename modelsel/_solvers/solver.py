@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
-from modelsel._objective.point import Point, point_on
+from modelsel._objective.point import Point
+from modelsel._objective.point_on import point_on
 from modelsel._objective.sample import Sample
 from modelsel._solvers.coordinates import Coordinates, FactorInWeights
 

@@ -5,11 +5,12 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Bools, Floats, read_only
 from modelsel._models.linear import Linear
 from modelsel._objective.cost import Cost
-from modelsel._objective.point import Point, point_on
+from modelsel._objective.point import Point
+from modelsel._objective.point_on import point_on
 from modelsel._objective.sample import Sample
 from modelsel._objective.task import Task
 from modelsel._penalties.weight_decay import WeightDecay
@@ -17,6 +18,9 @@ from modelsel._solvers.newton.levenberg_marquardt import LevenbergMarquardt
 from modelsel._solvers.newton.loop import minimize
 
 # The share of the error that a net is first assumed to leave. A net that starts with strong decays stays linear.
+_AGAINST_COLLAPSE = (
+    16.0  # on kappa: under a weaker one, a mean can pass through all rows as their scale goes to 0
+)
 _NET_NOISE = 0.1
 _PROBED_ROWS = 20
 
@@ -42,14 +46,8 @@ class Starts:
         sample = Sample(empty, data.rows)
         if empty.has_constant_hessian:
             return Point(sample, task.mean_target)
-        # Targets that are coded otherwise than the mean, such as classes of -1 and 1, can lie outside its range.
-        guesses = [capabilities.link(task.loss, task.mean_target[None])[0], np.zeros(task.n_outputs)]
-        if sample.offset is not None:
-            typical = capabilities.link(task.loss, sample.shares[None] @ task.loss.mean(sample.offset))[0]
-            guesses += [guesses[0] - typical, guesses[0] - sample.shares @ sample.offset]
-        costs = [
-            Cost(Point(sample, each), np.zeros(1), np.ones(task.n_outputs, dtype=bool)) for each in guesses
-        ]
+        free = np.ones(task.n_outputs, dtype=bool)
+        costs = [Cost(point_on(sample, each), np.zeros(1), free) for each in self._guesses(sample)]
         start = min(costs, key=lambda cost: cost.value)
         return minimize(start, LevenbergMarquardt(0.0), exact=True, max_steps=200, negligible=0.0)[0].point
 
@@ -81,6 +79,10 @@ class Starts:
             )
         last = layout.layer == layout.layer.max()
         precision = self._variances_of_sums(last) / np.where(last, task.output_variance or 1, 1)
+        if task.has_design and task.regularizer.per_output and predictors.has_several(task.loss):
+            precision *= np.where(
+                np.arange(task.n_weights) % task.n_outputs, predictors.FURTHER_PREDICTORS, 1
+            )
         dispersion = task.loss.estimate_dispersion(self.constant.error or 1, task.n_outputs)
         noise = dispersion * (_NET_NOISE if layout.has_hidden_units else 1)
         count = task.data.total_weight if task.loss.is_likelihood else task.data.n_rows
@@ -90,6 +92,10 @@ class Starts:
             noise_of_gradient = np.sqrt(dispersion * self.curvatures / count)
             holding = capabilities.zeroing_kappa(task.regularizer, noise_of_gradient, layout)
             kappa = np.where((holding > 0) & (holding < np.inf), holding, kappa)
+        if predictors.has_several(task.loss) and task.has_design and task.n_weights > task.data.n_rows / 2:
+            kappa = kappa * np.where(
+                task.regularizer.nonlinear_kappa(layout), 1, _AGAINST_COLLAPSE ** (1 - task.has_kinks / 2)
+            )
         return read_only(np.array(kappa, dtype=np.float64))
 
     @cached_property
@@ -119,6 +125,18 @@ class Starts:
             total = (self.constant.error or 1) / (task.output_variance or 1)
         return read_only(total / task.n_outputs * task.input_variances)
 
+    def _guesses(self, sample: Sample) -> list[Floats]:
+        task, loss, offset = self._task, self._task.loss, sample.offset
+        if loss.predictors:
+            guess = predictors.first_guess(loss, sample.targets, sample.shares)[0]
+            return [guess if offset is None else guess - sample.shares @ offset]
+        # Targets that are coded otherwise than the mean, such as classes of -1 and 1, can lie outside its range.
+        guesses = [capabilities.link(loss, task.mean_target[None])[0], np.zeros(task.n_outputs)]
+        if offset is not None:
+            typical = capabilities.link(loss, sample.shares[None] @ loss.mean(offset))[0]
+            guesses += [guesses[0] - typical, guesses[0] - sample.shares @ offset]
+        return guesses
+
     def _all_rows(self, centre: Floats | None) -> Sample:
         return Sample(self._task, self._task.data.rows, centre, is_copied=False)
 
@@ -145,4 +163,4 @@ class Starts:
 
     @np.errstate(all="ignore")
     def _error(self, weights: Floats) -> float:
-        return Point(Sample(self._task, self._task.data.rows), weights).error
+        return point_on(Sample(self._task, self._task.data.rows), weights).error

@@ -82,13 +82,16 @@ def _suits_evidence(problem: ms.Problem) -> bool:
     return problem.n_weights <= _MOST_WEIGHTS_FOR_EVIDENCE
 
 
+def _evidence(problem: ms.Problem, shrink: float, tol: float | None) -> Evidence:
+    """Counts often vary more than their loss says. Classes cannot, and named predictors say how much y does."""
+    is_whole = problem.loss.is_categorical or problem.loss.predictors
+    return Evidence(shrink=shrink, tol=tol, overdispersed=not is_whole)
+
+
 def _with_hyperparameters(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
     if _suits_evidence(problem) or not problem.n_validation_rows:
         run.note("auto: evidence on all rows, for the penalties and the model's hyperparameters")
-        overdispersed = not problem.loss.is_categorical
-        return Evidence(shrink=_HYPERPARAMETER_SPREAD, tol=tol, overdispersed=overdispersed).search(
-            problem, run
-        )
+        return _evidence(problem, _HYPERPARAMETER_SPREAD, tol).search(problem, run)
     run.note("auto: lbfgs on the validation error, for the penalties and the model's hyperparameters")
     return LBFGS(shrink=_HYPERPARAMETER_SPREAD, tol=tol).search(problem, run)
 
@@ -113,7 +116,7 @@ def _by_level_and_detail(problem: ms.Problem, run: ms.Run, tol: float | None) ->
 
 def _by_evidence(problem: ms.Problem, run: ms.Run, tol: float | None) -> ms.Status:
     run.note(f"auto: evidence on all rows, the better of {len(_NET_LEVELS)} starting levels of kappa")
-    evidence = Evidence(shrink=2.5, tol=tol, overdispersed=not problem.loss.is_categorical)
+    evidence = _evidence(problem, 2.5, tol)
     ends = [evidence.iterate(problem, run, level * run.kappa, run.start) for level in _NET_LEVELS]
     step, status = min(ends, key=lambda end: end[0].score)
     run.choose(step)

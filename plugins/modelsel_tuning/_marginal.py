@@ -49,8 +49,10 @@ class Climb:
         problem, run = self._problem, self._run
         kappa = np.where(run.kappa > 0, run.kappa, 1e-6 * problem.default_kappa)
         random = problem.regularizer.random_effects(problem.layout)
-        is_least_squares = problem.loss.is_squared_error and restricted is None
-        may_be_full = restricted is False or (restricted is None and random.any() and not is_least_squares)
+        is_least_squares = problem.loss.is_squared_error
+        is_joint = bool(problem.loss.predictors) and len(problem.loss.free_parameters()) > 0
+        has_reason = is_joint or (random.any() and not is_least_squares)
+        may_be_full = restricted is False or (restricted is None and bool(has_reason))
         is_rough = may_be_full and not touching(problem, run.mask & ~random).any()
         here = problem.marginal_likelihood(kappa, run.mask, run.start, restricted=True)
         here = self._recorded(

@@ -42,6 +42,8 @@ class Objective:
         unbounded = problem.n_kappa == 1 and least_squares and has_only_strengths(problem)
         self.lowest = 0.0 if self._has_zero and not unbounded else -math.inf
         self.floor = 0.0
+        # Otherwise the log of the error counts. With named predictors, the error's size is only a convention.
+        self.is_absolute = problem.loss.is_likelihood and bool(shrink is not None or problem.loss.predictors)
 
     def begin(self, kappa: Floats, start: ms.Evaluation | ms.Fit | None) -> "Trial":
         if not self._has_zero:
@@ -81,12 +83,14 @@ class Trial:
         self._objective = objective
         problem, error, shrink = objective.problem, evaluation.error, objective.shrink
         self.value, self._per_error = math.log(error + objective.floor), 1 / (error + objective.floor)
+        if objective.is_absolute:
+            self.value, self._per_error = error, 1.0
         self.score, self.prior_precision, self._prior_gradient = error, 0.0, np.zeros_like(position)
         if shrink is not None:
             # A likelihood is a mean over rows. Other losses have their noise level fitted: (N / 2) log error.
             weight = problem.n_validation_rows * problem.n_outputs / 2
             if problem.loss.is_likelihood:
-                weight, self.value, self._per_error = problem.n_validation_rows, error, 1.0
+                weight = problem.n_validation_rows
             kappa, anchor = evaluation.kappa, objective.anchor
             deviations = _pooling.deviations(problem, kappa) if anchor is None else np.log(kappa / anchor)
             self.prior_precision = 0.0 if objective.together else 1 / (shrink**2 * weight)
@@ -143,7 +147,7 @@ class Trial:
         kappa, count = evaluation.kappa, len(evaluation.kappa)
         slopes = self._per_error * kappa * evaluation.gradient
         hessian: Floats = self._per_error * kappa * evaluation.hessian * kappa[:, None] + np.diag(slopes)
-        if objective.shrink is None or not objective.problem.loss.is_likelihood:  # `value` is a logarithm
+        if not objective.is_absolute:
             hessian -= np.outer(slopes, slopes)
         if objective.together:
             return np.eye(count) * float(hessian.sum() / count)

@@ -31,6 +31,8 @@ class Posterior:
         cost = fit.training_error + self.penalties.sum()
         if problem.loss.is_likelihood:
             self.noise = max(fit.training_error / left * overdispersed, 1 / (2 * problem.total_weight))
+            if problem.loss.is_continuous and len(problem.loss.predictors) > 1:
+                self.noise *= count / left  # a scale that is fitted with the mean is too small by this much
             misfit, self._precision = problem.total_weight * cost, problem.total_weight
             # Noise that is fitted but never below the likelihood's own joins the two forms where they touch.
             if overdispersed and misfit > count / 2:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -19,29 +20,43 @@ from modelsel._design.terms.sizes import USUAL_SIZES
 from modelsel._design.terms.syntax import parse
 from modelsel._design.terms.written import Written, quoted
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.loss import Loss
+from modelsel._losses.cox import Cox
 
 _MOST_PLAIN_LEVELS = 10
 _ROWS_PER_PLAIN_LEVEL = 20  # with fewer, a level's effect is better shrunk
 
 
 def automatic_terms(
-    found: Iterable[Column], columns: Columns, most_knots: int = MOST_SPLINE_COLUMNS
+    found: Iterable[Column], columns: Columns, most_knots: int = MOST_SPLINE_COLUMNS, output: int = 0
 ) -> list[Written]:
     """Write terms for the columns that were `found` in a table. `most_knots` is for all splines together."""
     used = [columns.natural(each.name) for column in found for each in column.inputs if each.width]
+    most_knots = min(most_knots, len(columns.counted) // 2) if columns.predictors else most_knots
     size = int(np.clip(most_knots // max(len(used), 1), FEWEST_VALUES, USUAL_SIZES[1]))
     written = [term for each in used for text in _terms(each, columns, size) for term in parse(text)]
-    shrunk = _undetermined([term for term in written if not term.function], columns)
+    plain = [term for term in written if not term.function]
+    # The rows say less of a scale or of extra zeros than of a mean, and a level's estimate may well be infinite.
+    shrunk = set(plain) if output else _undetermined(plain, columns)
     written = [parse(f"re({term.text})")[0] if term in shrunk else term for term in written]
-    return [term for term in written if term.function != "re" or _has_repeats(term.names[0], columns)]
+    return [
+        attrs.evolve(term, output=output)
+        for term in written
+        if term.function != "re" or _has_repeats(term.names[0], columns)
+    ]
 
 
-def terms_on(encoding: Encoding, values: Floats, weights: Floats, targets: Floats, most_knots: int) -> Terms:
+def terms_on(
+    encoding: Encoding, values: Floats, weights: Floats, targets: Floats, loss: Loss, most_knots: int
+) -> Terms:
     """Learn automatic terms from the decoded rows of a plain encoding. `Recoded` gives their values."""
     pairs = zip(encoding.used, encoding.decoded(values, {}).T, strict=True)
     frame = pd.DataFrame({column.name: column.as_cells(cells) for column, cells in pairs}, copy=False)
-    columns = Columns(frame, weights, targets, {})
-    return learn_terms(automatic_terms(learn_columns(frame, weights, True, {}), columns, most_knots), columns)
+    columns, found = Columns(frame, weights, targets, {}, loss), learn_columns(frame, weights, True, {})
+    outputs = range(len(columns.predictors) or 1)
+    return learn_terms(
+        [term for at in outputs for term in automatic_terms(found, columns, most_knots, at)], columns
+    )
 
 
 def _has_repeats(name: str, columns: Columns) -> bool:
@@ -70,6 +85,7 @@ def _has_telling_levels(column: Column, columns: Columns) -> bool:
     if len(levels.levels) > _MOST_PLAIN_LEVELS:
         return False
     codes, targets = columns.values.codes[column.name][columns.counted], columns.targets[columns.counted]
+    targets = targets[:, :2] if isinstance(columns.loss, Cox) else targets  # the time and the event
     least, most = targets.min(axis=0), targets.max(axis=0)
     by_level = (targets[codes == code] for code in range(len(levels.levels)))
     return all(

@@ -1,26 +1,32 @@
 """Refusing terms whose random effects the rows could not tell from the noise, or from each other."""
 
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 from modelsel._design.columns.column import Input
 from modelsel._design.terms.columns import Columns
-from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Plain, n_cells
-from modelsel._design.terms.random import Autoregression, Correlated, Grouped, Random
+from modelsel._design.terms.kinds import Plain, Term, n_cells
+from modelsel._design.terms.random import Autoregression, Correlated, Grouped, Random, slope_columns
 from modelsel._design.terms.random_learning import is_constant_within
+from modelsel._design.terms.strata import Strata
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._losses.cox import Cox
 
 
-def check_terms(design: Terms, columns: Columns, loss: Loss, is_automatic: bool, is_sample: bool) -> None:
-    """`is_sample` says that the columns have only some of the rows."""
-    if (n_outputs := columns.targets.shape[1]) > 1 and not loss.is_categorical:
+def check_terms(terms: Sequence[Term], columns: Columns, is_automatic: bool, is_sample: bool) -> None:
+    """The terms are one predictor's. `is_sample` says that the columns have only some of the rows."""
+    loss = columns.loss
+    if (n_outputs := 1 if loss.predictors else columns.targets.shape[1]) > 1 and not loss.is_categorical:
         raise InputError(
             f"terms fit one output, or one for each class, but {type(loss).__name__} has "
             f"{n_outputs}. Leave terms out, or use a loss with one output."
         )
-    plain = {frozenset(term.inputs): term for term in design.terms if isinstance(term, Plain)}
-    for term in design.grouped:
+    plain = {frozenset(term.inputs): term for term in terms if isinstance(term, Plain)}
+    grouped = [term for term in terms if isinstance(term, Grouped)]
+    for strata in (term for term in terms if isinstance(term, Strata)):
+        _check_strata(strata, plain.values(), columns)
+    for term in grouped:
         if n_outputs > 1 and not isinstance(term, Random):
             raise InputError(
                 f"{term.text} needs two classes. With more, use independent slopes of numbers, as in (x || shop)."
@@ -34,11 +40,25 @@ def check_terms(design: Terms, columns: Columns, loss: Loss, is_automatic: bool,
                 )
         if not isinstance(term, Autoregression):
             _check_noise(term, columns, loss, is_automatic)
-    for first, second in combinations(design.grouped, 2):
+    for first, second in combinations(grouped, 2):
         if _effects(first) & _effects(second):
             raise InputError(
                 f"{first.text} and {second.text} have an effect in common. Leave it out of one of them. "
                 "For the slopes of a category, write (category | group) or (1 | group/category)."
+            )
+
+
+def _check_strata(strata: Strata, plain: Iterable[Plain], columns: Columns) -> None:
+    if not isinstance(columns.loss, Cox):
+        raise InputError(
+            f"{strata.text} gives groups their own baseline hazard, which only AdaptiveSurvival has."
+        )
+    values = columns.values.take(columns.counted)
+    for term in plain:
+        if is_constant_within(strata.group.codes(values), slope_columns((term,), values)):
+            raise InputError(
+                f"{term.text} is constant within each of {strata.text}, whose baseline hazards take up its whole "
+                "effect. Leave one of them out."
             )
 
 

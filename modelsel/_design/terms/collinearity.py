@@ -1,6 +1,6 @@
 """Finding plain terms whose coefficients no data could tell apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from modelsel._data import limits
 from modelsel._design.terms.design import Terms, row_ranges
-from modelsel._design.terms.kinds import Plain
+from modelsel._design.terms.kinds import Plain, Term
 from modelsel._design.terms.values import Values
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError, listed
@@ -18,9 +18,9 @@ _LEAST_OWN_VARIANCE = 1e-11  # of a column's: with less, its coefficient would h
 _LEAST_PART = 1e-5  # of a column, for another to count as one of its sources
 
 
-def refuse_collinear(encoding: Terms, values: Values) -> None:
+def refuse_collinear(terms: Sequence[Term], values: Values) -> None:
     """`values` has only the rows that count."""
-    plain = [term for term in encoding.terms if isinstance(term, Plain)]
+    plain = [term for term in terms if isinstance(term, Plain)]
     names = [name for term in plain for name in term.names]
     if len(names) + 1 >= values.n_rows:
         raise InputError(

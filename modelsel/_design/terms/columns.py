@@ -1,7 +1,7 @@
 """A training table's columns, as terms ask for them."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,21 +13,21 @@ from modelsel._design.columns.kinds import Learn, guess
 from modelsel._design.columns.number import Number
 from modelsel._design.columns.transformed import Transform
 from modelsel._design.design import with_parts
+from modelsel._design.terms import pilot
 from modelsel._design.terms.splines import count_distinct
 from modelsel._design.terms.values import Values, as_codes
 from modelsel._design.terms.written import Variable, quoted
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import has_several
+from modelsel._losses.regression import Squared
 
 _MOST_FRACTIONAL_LEVELS = 100
 
 
 class Columns:
-    """Each column is learnt and read once, and only if a term asks for it. In errors, `text` is that term's.
-
-    Attributes:
-        curvature: About that of the loss in a row's output.
-    """
+    """Each column is learnt and read once, and only if a term asks for it. In errors, `text` is that term's."""
 
     def __init__(
         self,
@@ -35,14 +35,27 @@ class Columns:
         weights: Floats,
         targets: Floats,
         kinds: Mapping[str, Learn],
-        curvature: float = 2.0,
+        loss: Loss | None = None,
     ) -> None:
         self.declared = {name: learn(frame[name], weights, True) for name, learn in kinds.items()}
         self.names, self.frame = list(frame.columns), with_parts(frame, self.declared.values())
         self.targets, self.weights, self.counted = targets, weights, np.flatnonzero(weights)
-        self.values, self.curvature = Values(len(frame)), curvature
+        self.values, self.loss = Values(len(frame)), loss or Squared()
         self.transforms: dict[str, dict[str, Transform]] = {}
         self.natural, self.as_levels = cache(self._natural), cache(self._as_levels)
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """Their names, if there are several."""
+        return tuple(self.loss.predictors) if has_several(self.loss) else ()
+
+    @cached_property
+    def responses(self) -> Floats:
+        return pilot.responses(self.loss, self.targets, self.weights)
+
+    @cached_property
+    def curvatures(self) -> Floats:
+        return pilot.usual_curvatures(self.loss, self.targets, self.weights)
 
     def distinct(self, column: Number, period: float | None = None) -> int:
         return count_distinct(self.known(column), period)

@@ -16,12 +16,14 @@ from modelsel._design.matrices import by_rows, csr, with_bias
 from modelsel._design.terms.grids import grid_of
 from modelsel._design.terms.kinds import Missing, Offset, Plain, Smooth, Term
 from modelsel._design.terms.random import Component, Grouped, structure_of
+from modelsel._design.terms.strata import Strata
 from modelsel._design.terms.syntax import parse
 from modelsel._design.terms.values import Values, as_codes
 from modelsel._design.terms.written import INTERCEPT
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
 from modelsel._interfaces.errors import InputError, listed, suggestion
 from modelsel._interfaces.layout import Layout
+from modelsel._interfaces.predictors import FURTHER_PREDICTORS
 from modelsel._penalties.covariances import Linked, LinkedPenalties
 from modelsel._penalties.diagonal import DiagonalPenalties
 
@@ -31,7 +33,15 @@ _MOST_ZEROS_PER_ENTRY = 5  # in a dense matrix
 
 @attrs.frozen(eq=False, slots=False)
 class Terms(Design):
-    """The columns of its terms stand side by side. The table's columns that no term reads are `LeftOut`."""
+    """The columns of its terms stand side by side. The table's columns that no term reads are `LeftOut`.
+
+    Attributes:
+        predictors, outputs: If the loss has several predictors, their names, and the position of each term's. A term's
+            weights for the others are held at 0.
+    """
+
+    predictors: tuple[str, ...] = ()
+    outputs: tuple[int, ...] = ()
 
     saved_as = "terms"
     shrinks_coefficients = False
@@ -41,6 +51,27 @@ class Terms(Design):
     def inputs(self) -> list[Input]:
         """A column of numbers that also serves as a category is here twice."""
         return list(dict.fromkeys(column for term in self.terms for column in term.inputs))
+
+    def output_of(self, term: Term) -> int:
+        return self.outputs[self.terms.index(term)] if self.predictors else 0
+
+    def by_output(self) -> list[list[Term]]:
+        return [
+            [term for term in self.terms if self.output_of(term) == at]
+            for at in range(len(self.predictors) or 1)
+        ]
+
+    def label(self, term: Term, name: str | None = None) -> str:
+        """Give a term's text, or a name of its own, after its predictor's if there are several."""
+        return (
+            f"{self.predictors[self.output_of(term)]}: {name or term.text}"
+            if self.predictors
+            else name or term.text
+        )
+
+    def strata(self, values: Floats) -> Ints | None:
+        found = (term.group.codes(self.by_name(values)) for term in self.terms if isinstance(term, Strata))
+        return next(found, None)
 
     @cached_property
     def blocks(self) -> dict[Term, slice]:
@@ -75,7 +106,10 @@ class Terms(Design):
     def products_with(self, number: int) -> Ints:
         """Find the plain terms that have all columns of this one, and more."""
         own = set(self.terms[number].inputs)
-        return np.flatnonzero(self.is_plain & [own < set(term.inputs) for term in self.terms])
+        beside = self.by_output()[self.output_of(self.terms[number])]
+        return np.flatnonzero(
+            self.is_plain & [own < set(term.inputs) and term in beside for term in self.terms]
+        )
 
     @property
     def groupings(self) -> dict[str, int]:
@@ -109,12 +143,14 @@ class Terms(Design):
         kept, names = self.kept_terms(mask), set[str]()
         for term in (term for term in self.grouped if term in kept):
             own = list(term.components(kappa[self.kappa_of[term]]))
-            if own[0].name in names:  # a further series is known by its text
-                spelt = {each.name: f"{each.name.partition('(')[0]}({term.text})" for each in own}
-                own = [
-                    Component(spelt[name], value, tuple(map(spelt.__getitem__, of)))
-                    for name, value, of in own
-                ]
+            spelt = {
+                each.name: self.label(term, each.name) if self.output_of(term) else each.name for each in own
+            }
+            if spelt[own[0].name] in names:  # a further series is known by its text
+                spelt = {name: f"{each.partition('(')[0]}({term.text})" for name, each in spelt.items()}
+            own = [
+                Component(spelt[name], value, tuple(map(spelt.__getitem__, of))) for name, value, of in own
+            ]
             names.update(each.name for each in own)
             yield from ((term, each) for each in own)
 
@@ -180,24 +216,37 @@ class Terms(Design):
         return np.repeat(self.sources, [each.n_levels or 1 for each in self.inputs])
 
     def penalties(self, layout: Layout | None = None, sources: Ints | None = None) -> DiagonalPenalties:
-        each = [(penalty, block.start) for term, block in self.blocks.items() for penalty in term.penalties()]
+        each = [
+            (penalty._replace(name=self.label(term, penalty.name)), block.start)
+            for term, block in self.blocks.items()
+            for penalty in term.penalties()
+        ]
         strengths = np.concatenate([[], *(penalty.strengths for penalty, _ in each)])
         columns = np.concatenate([np.arange(0), *(start + penalty.columns for penalty, start in each)])
         starts = np.cumsum([0, *(len(penalty.columns) for penalty, _ in each)])
         matrix = csr((strengths, columns, starts), (len(each), self.width))
         parts = tuple(penalty.name for penalty, _ in each), matrix, self.is_grouped[self.owners]
+        count = len(self.predictors) or 1
         linked = [
-            Linked(term.text, found[0], block.start, found[1])
+            Linked(self.label(term), found[0], block.start * count + self.output_of(term), found[1])
             for term, block in self.blocks.items()
             if (found := structure_of(term))
         ]
-        return LinkedPenalties(*parts, tuple(linked)) if linked else DiagonalPenalties(*parts)
+        is_further = [self.output_of(term) for term in self.terms for _ in term.penalties()]
+        stiffer = np.where(is_further, FURTHER_PREDICTORS, 1.0)
+        return (
+            LinkedPenalties(*parts, tuple(linked), count, stiffer=stiffer)
+            if linked
+            else DiagonalPenalties(*parts, stiffer=stiffer)
+        )
 
     def identified(self, n_outputs: int, is_categorical: bool) -> Bools:
-        """Give the mask to train with. Only differences between classes matter, so the first has no plain weights."""
+        """Only differences between classes matter, so the first has no plain weights."""
         mask = np.ones((self.width + 1, n_outputs), dtype=bool)
         for term, block in self.blocks.items():
             mask[block, 0] = not (is_categorical and n_outputs > 1 and isinstance(term, Plain))
+            if self.predictors:
+                mask[block] = np.arange(n_outputs) == self.output_of(term)
         return mask.ravel()
 
     def kept_terms(self, mask: Bools) -> list[Term]:
@@ -233,10 +282,31 @@ class Terms(Design):
                 columns += range(block.start, block.stop)
         return names, by_rows(np.ones((len(columns), 1)), np.array(columns), self.width + 1)
 
-    def effect_rows(self, text: str) -> tuple[pd.Index, Matrix]:
-        term = self._term(text)
+    def effect_rows(self, text: str) -> dict[int, tuple[pd.Index, Matrix]]:
+        """The text may be a `label`, which names the predictor too."""
+        by_output, found = self.by_output(), {}
+        for output, name in enumerate(self.predictors):
+            if isinstance(text, str) and text.startswith(f"{name}: "):
+                text, by_output = (
+                    text.removeprefix(f"{name}: "),
+                    [own * (at == output) for at, own in enumerate(by_output)],
+                )
+        for output, own in enumerate(by_output):
+            if term := _term_among(own, text):
+                found[output] = self._effect_rows(term)
+        if not found:
+            raise InputError(
+                f"The model has no term {text!r}. {suggestion(text, map(self.label, self.terms))}"
+            )
+        return found
+
+    def _effect_rows(self, term: Term) -> tuple[pd.Index, Matrix]:
         if isinstance(term, Offset):
             raise InputError(f"{term.text} is added as it is, so it has no effect to estimate.")
+        if isinstance(term, Strata):
+            raise InputError(
+                f"{term.text} has no effect to estimate. To see its baselines, use predict_survival."
+            )
         if isinstance(term, Grouped):
             index, _, block = term.effects()
             return index, by_rows(block.entries, self.blocks[term].start + block.columns, self.width + 1)
@@ -244,7 +314,7 @@ class Terms(Design):
         return index, with_bias(self.matrix(values, [term]), 0.0)
 
     def effects_shown(self, mask: Bools) -> list[str]:
-        return [term.text for term in self.kept_terms(mask) if term.width]
+        return [self.label(term) for term in self.kept_terms(mask) if term.width]
 
     def table(self, kappa: Floats, mask: Bools) -> pd.DataFrame:
         """A smooth's kappa is that of its curvature. For several directions or levels, it is their geometric mean."""
@@ -260,33 +330,25 @@ class Terms(Design):
             own = variances.get(term, [0.0] if isinstance(term, Grouped) else [])
             rows.append((strength, own[0] if len(own) == 1 else np.nan))
         index = pd.Index([term.text for term in self.terms], dtype=object)
+        if self.predictors:
+            names = [self.predictors[at] for at in self.outputs]
+            index = pd.MultiIndex.from_arrays([names, index], names=["predictor", None])
         return pd.DataFrame(rows, index, ["kappa", "variance"], dtype=float)
 
     def variances_of_new_levels(
         self, values: Floats, kappa: Floats, mask: Bools, skipped: Sequence[str] = ()
     ) -> Floats:
-        named, variances, kept = self.by_name(values), np.zeros(len(values)), self.kept_terms(mask)
+        named, kept = self.by_name(values), self.kept_terms(mask)
+        variances = np.zeros((len(values), len(self.predictors) or 1))
         for term in self.grouped:
             if term in kept and not any(each.name in skipped for each in term.optional_inputs):
-                variances += term.new_variances(named, kappa[self.kappa_of[term]])
+                variances[:, self.output_of(term)] += term.new_variances(named, kappa[self.kappa_of[term]])
         return variances
 
     def _added(self, term: Term, named: Values, slopes: Floats) -> Floats:
         if isinstance(term, Offset):
             return term.added(named.numbers[term.column.name])[:, None]
         return term.weighted(slopes[self.blocks[term]])(named)
-
-    def _term(self, text: str) -> Term:
-        """Find a term by its text. Its spaces may differ, and its options may be left out if only one term fits."""
-        texts = {term.text: term for term in self.terms}
-        if isinstance(text, str) and text.strip() in texts:
-            return texts[text.strip()]
-        if len(asked := parse(text)) == 1:
-            written = {parse(term.text)[0]: term for term in texts.values() if not isinstance(term, Missing)}
-            fitting = [term for each, term in written.items() if each.fits(asked[0])]
-            if found := written.get(asked[0]) or (fitting[0] if len(fitting) == 1 else None):
-                return found
-        raise InputError(f"The model has no term {text!r}. {suggestion(text, texts)}")
 
     def _dense(self, values: Values, terms: Sequence[Term]) -> Floats:
         matrix = np.zeros((values.n_rows, self.width))
@@ -337,6 +399,18 @@ class Terms(Design):
         for at, each in enumerate(self.inputs):
             (categories if isinstance(each, Category) else numbers)[each.name] = at
         return numbers, categories
+
+
+def _term_among(terms: list[Term], text: str) -> Term | None:
+    """Find a term by its text. Its spaces may differ, and its options may be left out if only one term fits."""
+    texts = {term.text: term for term in terms}
+    if isinstance(text, str) and text.strip() in texts:
+        return texts[text.strip()]
+    if len(asked := parse(text)) != 1:
+        return None
+    written = {parse(term.text)[0]: term for term in terms if not isinstance(term, Missing)}
+    fitting = [term for each, term in written.items() if each.fits(asked[0])]
+    return written.get(asked[0]) or (fitting[0] if len(fitting) == 1 else None)
 
 
 def row_ranges(n_rows: int) -> Iterator[slice]:

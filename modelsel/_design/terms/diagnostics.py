@@ -19,7 +19,10 @@ from modelsel._design.terms.written import quoted
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import listed
+from modelsel._interfaces.predictors import is_discrete
+from modelsel._interfaces.protocols import declares
 from modelsel._linalg.stacks import diagonals
+from modelsel._losses.distributions import normal_scores
 from modelsel._objective.point import Point
 
 _MOST_ROWS = 50_000  # a misfit that so many cannot show is of no consequence
@@ -54,8 +57,13 @@ class Diagnosis:
         self._values = design.by_name(values[sample.rows[drawn]])
         self._weights = sample.shares[drawn] * data.total_weight * data.share_at_hand
         self._share_of_rows = len(outputs) / data.n_rows
-        self._gradients = task.loss.gradient(outputs, targets)
-        self._information = np.abs(diagonals(capabilities.expected_hessian(task.loss, outputs, targets)))
+        if task.is_coupled:
+            self._gradients, self._information = (
+                each[drawn] / sample.shares[drawn, None] for each in (point.cotangent, point.curvature)
+            )
+        else:
+            self._gradients = task.loss.gradient(outputs, targets)
+            self._information = np.abs(diagonals(capabilities.expected_hessian(task.loss, outputs, targets)))
 
     @cached_property
     def is_uneven(self) -> bool:
@@ -89,7 +97,7 @@ class Diagnosis:
 
     def residuals(self) -> tuple[Floats, Floats] | None:
         """Give the predictions of some rows, and their residuals in units of the noise."""
-        if self._outputs.shape[1] > 1:
+        if not self._has_residuals:
             return None
         spread = 1.0 if self._loss.is_likelihood else float(np.sqrt(np.mean(np.square(self._pearson)))) or 1.0
         some = slice(None, None, 1 + len(self._outputs) // _ROWS_FOR_A_PICTURE)
@@ -108,17 +116,26 @@ class Diagnosis:
                 and correlated.keys().isdisjoint(term.measures)
             ):
                 yield from self._on_basis(term, own)
-        if self._loss.is_likelihood and not self._loss.is_categorical:
+        if is_discrete(self._loss) and self._has_residuals and not self._loss.is_categorical:
             yield from self._on_dispersion(float(edf.sum()))
         if capabilities.has_link(self._loss):
             yield from self._on_infinite_estimates()
-        if self._loss.support == "unit" and not self._loss.is_categorical:
+        if self._loss.support == "unit" and is_discrete(self._loss) and not self._loss.is_categorical:
             yield from self._on_trials()
         yield from self._on_far_origins()
+
+    @property
+    def _has_residuals(self) -> bool:
+        if self._loss.predictors:
+            return declares(self._loss, "target_distribution")
+        return bool(self._outputs.shape[1] == 1)
 
     @cached_property
     def _pearson(self) -> Floats:
         """The residuals over the standard deviation that the loss expects, up to a factor."""
+        if self._loss.predictors:
+            distribution = self._loss.target_distribution(self._outputs, 1.0)
+            return normal_scores(distribution, self._targets[:, 0], is_discrete(self._loss), 0)
         if not capabilities.has_link(self._loss):
             return np.asarray((self._targets - self._outputs)[:, 0] * np.sqrt(self._weights))
         return np.asarray(
@@ -126,7 +143,7 @@ class Diagnosis:
         )
 
     def _on_correlation(self) -> Iterator[tuple[Number, str]]:
-        if self._outputs.shape[1] > 1 or self._share_of_rows < 1 or self._has_series:
+        if not self._has_residuals or self._share_of_rows < 1 or self._has_series:
             return
         for column, by, (order, starts) in self._times():
             own = self._pearson[order]
@@ -154,21 +171,25 @@ class Diagnosis:
         return any(isinstance(term, Autoregression) for term in self._kept)
 
     def _on_basis(self, term: Smooth, edf: float) -> Iterator[str]:
-        size = max(spline.size for spline in term.splines)
+        size, label = max(spline.size for spline in term.splines), self._design.label(term)
         if self._leaves_a_pattern(term, edf):
             columns = " and ".join(each.name for each in term.measures)
             yield (
-                f"The basis of {term.text} may be too small for its data: with k={size}, the residuals still follow "
+                f"The basis of {label} may be too small for its data: with k={size}, the residuals still follow "
                 f"{columns}. Try k={min(2 * size, MOST_BASIS_SIZE)}."
             )
         elif (
             edf > USUAL_SIZES[1] * term.n_levels and len(term.splines) == 1 and parse(term.text)[0].k is None
         ):
-            yield f"The usual basis of k={USUAL_SIZES[1]} is too small for the data of {term.text}, so it has k={size}."
+            yield f"The usual basis of k={USUAL_SIZES[1]} is too small for the data of {label}, so it has k={size}."
 
     def _leaves_a_pattern(self, term: Smooth, edf: float) -> bool:
         """Test whether the residuals have a mean of 0 in each of more bins than the term has knots."""
-        values, n_outputs = self._values, self._gradients.shape[1]
+        values, (gradients_of, information_of) = (
+            self._values,
+            (self._own(each, term) for each in (self._gradients, self._information)),
+        )
+        n_outputs = gradients_of.shape[1]
         bins = np.zeros(values.n_rows, np.intp) if term.by is None else values.codes[term.by.name]
         for column, spline in zip(term.measures, term.splines, strict=True):
             count = _BINS_PER_KNOT[len(term.splines)] * spline.size
@@ -178,7 +199,7 @@ class Diagnosis:
             used.sum() <= term.width + 2 * term.n_levels
         ):  # there is a knot for each value, or there are few rows
             return False
-        for gradients, information in zip(self._gradients.T, self._information.T, strict=True):
+        for gradients, information in zip(gradients_of.T, information_of.T, strict=True):
             scores = self._weights * gradients * factors
             sums, squares = np.bincount(bins, scores)[used], np.bincount(bins, scores**2)[used]
             expected = np.bincount(bins, self._weights * information * factors**2)[used]
@@ -198,6 +219,8 @@ class Diagnosis:
             advice = (
                 "A random intercept for each row"
                 if self._loss.support == "unit"
+                else "A negative binomial loss"
+                if self._loss.predictors
                 else "The loss 'negative-binomial'"
             )
             yield (
@@ -226,18 +249,23 @@ class Diagnosis:
 
     def _on_infinite_estimates(self) -> Iterator[str]:
         """A coefficient runs off without end where the loss has gone flat in all the rows that it applies to."""
-        is_flat = self._information.min(axis=1) < _VANISHED_CURVATURE * max(self._information.mean(), 1e-3)
-        if texts := [
-            term.text for term in self._kept if is_flat.any() and self._has_a_flat_cell(term, is_flat)
-        ]:
+        if texts := [self._design.label(term) for term in self._kept if self._has_a_flat_cell(term)]:
             yield (
                 f"These terms predict some rows perfectly, so some coefficients have no finite estimate: "
-                f"{listed(texts)}. A level with only one class or only zeros does this. Use re() for it, or "
+                f"{listed(texts)}. A level with only one class, only zeros or no events does this. Use re() for it, or "
                 "merge it with another."
             )
 
-    def _has_a_flat_cell(self, term: Term, is_flat: Bools) -> bool:
-        if not isinstance(term, Plain):
+    def _own(self, by_output: Floats, term: Term) -> Floats:
+        return by_output[:, [self._design.output_of(term)]] if self._design.predictors else by_output
+
+    def _has_a_flat_cell(self, term: Term) -> bool:
+        if not isinstance(term, Plain) or self._loss.is_continuous:
+            return False
+        information = self._own(self._information, term)
+        if not (
+            is_flat := information.min(axis=1) < _VANISHED_CURVATURE * max(information.mean(), 1e-3)
+        ).any():
             return False
         counts = np.bincount(cells := term.cells_of(self._values))
         return bool((np.bincount(cells, is_flat) == counts)[counts > 0].any())

@@ -16,9 +16,10 @@ from modelsel._design.columns.transformed import Transformed
 from modelsel._design.terms.columns import Columns, checked_levels
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.kinds import Missing, Offset, Plain, Smooth, Term, n_cells
-from modelsel._design.terms.random_learning import learn_random, learn_series
+from modelsel._design.terms.random_learning import grouping, learn_random, learn_series
 from modelsel._design.terms.sizes import LARGEST_SIZE, USUAL_SIZES, suited_size
 from modelsel._design.terms.splines import Spline
+from modelsel._design.terms.strata import Strata
 from modelsel._design.terms.syntax import parse, respelt
 from modelsel._design.terms.written import Product, Variable, Written, plain, quoted
 from modelsel._interfaces.arrays import Ints
@@ -45,10 +46,12 @@ def learn_terms(written: Sequence[Written], columns: Columns) -> Terms:
             if name in columns.declared and not columns.declared[name].is_offered:
                 raise InputError(f"The term {term.text} names {name!r}, which is ignored.")
     written = [each for term in written for each in _for_each_part(term, columns)]
-    terms = [_Learner(term, written, columns).term() for term in written]
-    inputs = dict.fromkeys(each for term in terms if not isinstance(term, Offset) for each in term.inputs)
-    with_gaps = [each for each in inputs if isinstance(each, Number) and each.has_indicator]
-    terms += [Missing(f"missing({quoted(each.name)})", each) for each in with_gaps]
+    by_output = [
+        _of_one_predictor([term for term in written if term.output == output], columns)
+        for output in range(len(columns.predictors) or 1)
+    ]
+    terms = [term for own in by_output for term in own]
+    outputs = tuple(output for output, own in enumerate(by_output) for _ in own) if columns.predictors else ()
     # A column that is both a number and a category is read from files as a number.
     every = sorted(
         (each for term in terms for each in term.inputs), key=lambda each: isinstance(each, Number)
@@ -59,10 +62,28 @@ def learn_terms(written: Sequence[Written], columns: Columns) -> Terms:
             used[name] = column
     for name, transforms in columns.transforms.items():
         used[name] = Transformed(columns.measure(Variable(name), name), tuple(transforms.values()))
-    design = Terms(tuple(used.get(name) or LeftOut(name, "unused") for name in columns.names), tuple(terms))
+    design = Terms(
+        tuple(used.get(name) or LeftOut(name, "unused") for name in columns.names),
+        tuple(terms),
+        columns.predictors,
+        outputs,
+    )
     entries = sum(term.entries_per_row for term in terms)
     limits.check_encoding(len(columns.frame), design.width, entries if design.is_sparse else None)
     return design
+
+
+def _of_one_predictor(written: list[Written], columns: Columns) -> list[Term]:
+    if len(strata := [term for term in written if term.function == "strata"]) > 1:
+        groups = tuple(dict.fromkeys(each for term in strata for each in term.groups))
+        joint = attrs.evolve(
+            strata[0], text=f"strata({', '.join(each.text for each in groups)})", groups=groups
+        )
+        written = [*(term for term in written if term not in strata), joint]
+    terms = [_Learner(term, written, columns).term() for term in written]
+    inputs = dict.fromkeys(each for term in terms if not isinstance(term, Offset) for each in term.inputs)
+    with_gaps = [each for each in inputs if isinstance(each, Number) and each.has_indicator]
+    return terms + [Missing(f"missing({quoted(each.name)})", each) for each in with_gaps]
 
 
 def _for_each_part(term: Written, columns: Columns) -> Iterator[Written]:
@@ -70,7 +91,8 @@ def _for_each_part(term: Written, columns: Columns) -> Iterator[Written]:
     parts = {name: [each.name for each in column.main_inputs] for name, column in columns.declared.items()}
     for chosen in product(*(parts.get(name) or [name] for name in term.names)):
         spelling = dict(zip(term.names, chosen, strict=True))
-        yield term if chosen == term.names else parse(respelt(term.text, spelling.__getitem__))[0]
+        own = term if chosen == term.names else parse(respelt(term.text, spelling.__getitem__))[0]
+        yield attrs.evolve(own, output=term.output)
 
 
 class _Learner:
@@ -88,6 +110,8 @@ class _Learner:
                 return self._smooth()
             case "ar1":
                 return learn_series(written, columns)
+            case "strata":
+                return Strata(written.text, grouping(written, columns))
             case "re":
                 slopes, has_intercept = [plain(each) for each in written.slopes], () in written.slopes
                 learnt = (_Learner(each, slopes, columns)._plain(has_intercept) for each in slopes)
@@ -156,7 +180,7 @@ class _Learner:
         levels = columns.values.codes[by.name][rows] if by else np.zeros(rows.sum(), np.intp)
         if most <= spline.size or spline.size < USUAL_SIZES[1]:
             return spline
-        targets = columns.targets[rows]
+        targets = columns.responses[rows][:, [self._written.output] if columns.predictors else slice(None)]
         if times:  # the curve shows in how the target follows that number
             targets = (targets - targets.mean(axis=0)) * (
                 columns.values.filled(times)[rows, None] - times.mean

@@ -26,7 +26,7 @@ _LEAST_OWN_SIZE = 1e-7  # of a slope's column, beside the others
 
 
 def learn_random(written: Written, slopes: tuple[Plain, ...], columns: Columns) -> Grouped:
-    text, group, values = written.text, _grouping(written, columns), columns.values.take(columns.counted)
+    text, group, values = written.text, grouping(written, columns), columns.values.take(columns.counted)
     if slopes[0].width == len(slopes) == 1 and not slopes[0].inputs:
         return Random(text, group, None)
     if (size := sum(slope.width for slope in slopes)) > _MOST_CORRELATED:
@@ -47,14 +47,14 @@ def learn_random(written: Written, slopes: tuple[Plain, ...], columns: Columns) 
     if (np.abs(root.diagonal()) <= _LEAST_OWN_SIZE * np.linalg.norm(matrix, axis=0)).any():
         raise InputError(f"The slopes of {text} are collinear, so they cannot be told apart. Leave one out.")
     basis = np.linalg.inv(root) * np.sign(root.diagonal())
-    return Correlated(text, group, slopes, basis, columns.curvature / group.n_levels)
+    return Correlated(text, group, slopes, basis, columns.curvatures[written.output] / group.n_levels)
 
 
 def learn_series(written: Written, columns: Columns) -> Autoregression:
     text, time, group = (
         written.text,
         columns.input(written.columns[0], written.text),
-        _grouping(written, columns),
+        grouping(written, columns),
     )
     values = columns.values.take(columns.counted)
     series, times = group.codes(values), times_of(time, values)
@@ -82,7 +82,13 @@ def learn_series(written: Written, columns: Columns) -> Autoregression:
             f"{text} would close the gaps that the unused levels of {time.name!r} leave. Make it numbers or dates."
         )
     return Autoregression(
-        text, time, group, series, times, usual_step(gaps[follows]), columns.curvature / len(times)
+        text,
+        time,
+        group,
+        series,
+        times,
+        usual_step(gaps[follows]),
+        columns.curvatures[written.output] / len(times),
     )
 
 
@@ -92,7 +98,7 @@ def is_constant_within(codes: Ints, columns: Floats) -> bool:
     return bool((one[codes] == columns).all())
 
 
-def _grouping(written: Written, columns: Columns) -> Grouping:
+def grouping(written: Written, columns: Columns) -> Grouping:
     categories = tuple(columns.levels(each, written.text) for each in written.groups)
     if math.prod(len(each.levels) for each in categories) >= 2**53:
         raise InputError(

@@ -36,6 +36,7 @@ _FUNCTIONS = {
     "ar1": _Form(1, 1, ("by",), " For a series in each group, write ar1(t, by=shop)."),
     "offset": _Form(1, 1, ()),
     "exposure": _Form(1, 1, ()),
+    "strata": _Form(1, _MOST_FACTORS, ()),
 }
 
 
@@ -197,6 +198,9 @@ class _Parser:
         if len(columns) < form.fewest:
             tokens.fail(f"{name}() takes {_one_or_more(form.fewest)} at least. For one, use s().", function)
         text, by = tokens.since(function), options.pop("by", ())
+        if name == "strata":
+            self._check_groups(tuple(columns), [], function)
+            return Written(text=text, function=name, groups=tuple(columns))
         if name == "re":
             self._check_groups(by or tuple(columns), [], function)
             return attrs.evolve(random((tuple(columns) * bool(by),), by or tuple(columns)), text=text)

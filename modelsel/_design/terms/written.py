@@ -47,8 +47,9 @@ class Written:
     """One term. A plain term or a product has no `function`, and all random effects have "re".
 
     Attributes:
-        groups: The columns whose combinations are the levels of random effects, or the series of `ar1`.
+        groups: The columns whose combinations are the levels of random effects, the series of `ar1`, or strata.
         slopes: What each level has an effect of. The empty product is the intercept.
+        output: The position of its predictor.
     """
 
     text: str = attrs.field(eq=False)
@@ -59,6 +60,7 @@ class Written:
     period: float | None = None
     groups: Product = ()
     slopes: tuple[Product, ...] = ()
+    output: int = 0
 
     @property
     def measured(self) -> Product:

@@ -29,6 +29,7 @@ from modelsel._interfaces.loss import Loss
 from modelsel._objective.chunked.blocks import targets_of
 from modelsel._objective.chunked.dataset import ChunkedDataset, read_chunks, require_sums
 from modelsel._objective.memory import USUAL_MEMORY
+from modelsel._problem.checks import check_chunked
 from modelsel._problem.problem import Problem
 from modelsel._runtime.progress import Show
 
@@ -37,6 +38,8 @@ _FOLDS = 5
 
 def take_in(settings: Settings, X: Any, y: Any, sample_weight: Any, groups: Any, show: Show) -> Intake:
     """X may also be `Chunks` that hold the other arguments."""
+    if settings.loss is not None and (isinstance(X, Chunks) or is_dask(X)):
+        check_chunked(settings.loss)
     if isinstance(X, Chunks):
         return _of_chunks(settings, X, True, show)
     if is_dask(X):
@@ -50,7 +53,7 @@ def _of_chunks(settings: Settings, chunks: Chunks, has_names: bool, show: Show) 
     model, passes, amounts, seed = (
         settings.learner.one_model,
         itertools.count(1),
-        settings.loss,
+        None if settings.is_classifier else settings.loss,
         settings.seed,
     )
     if model is None:
@@ -90,7 +93,7 @@ def _problem(data: ChunkedDataset, X: Matrix, **options: Any) -> Problem:
 
 def _validation(settings: Settings, chunks: Chunks, census: Census) -> Validation | None:
     """The folds must be known before the first pass. A regressor's intervals need them if the rows are grouped."""
-    needs_folds = settings.learner.needs_folds or ("groups" in chunks.pieces and settings.loss is not None)
+    needs_folds = settings.learner.needs_folds or ("groups" in chunks.pieces and not settings.is_classifier)
     if settings.validation is not None or not needs_folds:
         return settings.validation
     return int(np.clip(chunks.n_rows if census.groups is None else len(census.groups), 2, _FOLDS))
@@ -115,9 +118,7 @@ def _class_factors(census: Census, class_weight: Any) -> pd.Series:
     assert census.class_masses is not None
     assert census.classes is not None
     masses = census.class_masses.to_numpy()
-    factors = with_class_weight(masses, census.classes, census.classes, class_weight) / np.where(
-        masses, masses, 1
-    )
+    factors = with_class_weight(masses, census.classes, class_weight) / np.where(masses, masses, 1)
     factors *= effective_share(factors, masses) / np.average(factors, weights=masses)
     return pd.Series(factors, index=census.classes)
 

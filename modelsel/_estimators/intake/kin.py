@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from modelsel._data.copies import kin
 from modelsel._design.design import Design
 from modelsel._interfaces.arrays import Ints
+from modelsel._interfaces.predictors import is_coupled
 from modelsel._learners.rows import TrainingRows, counted, has_all_rows, validation_of
 
 _FEWEST_GROUPS = 3  # in a class: one to test on, and two to train and to validate on
@@ -24,7 +25,8 @@ def with_kin(rows: TrainingRows) -> tuple[TrainingRows, list[str]]:
     is_told = rows.groups is not None or validation_of(rows) is not None or rows.design.counts_weights
     if is_told or not has_all_rows(rows):
         return rows, []
-    if (groups := kin(rows.X, rows.y, n_levels(rows.design), counted(rows))) is None:
+    y = rows.y[:, 0] if is_coupled(rows.loss) and rows.y.ndim == 2 else rows.y  # a survival model's time
+    if (groups := kin(rows.X, y, n_levels(rows.design), counted(rows))) is None:
         return rows, []
     groups = without_rare_classes(groups, rows.y) if rows.loss.is_categorical else groups
     note = f"rows that share their target and several cells were validated together, in {groups.max() + 1:,} groups"

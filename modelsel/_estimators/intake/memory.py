@@ -16,6 +16,7 @@ from modelsel._design import frames
 from modelsel._design.design import Design
 from modelsel._design.encoding import MOST_DENSE_LEVELS
 from modelsel._design.plan import KnownColumns, Plan, Remarks, Sample
+from modelsel._estimators.intake.follow_up import follow_up
 from modelsel._estimators.intake.kin import n_levels, with_kin
 from modelsel._estimators.intake.suspicions import suspicions
 from modelsel._estimators.intake.targets import (
@@ -28,8 +29,10 @@ from modelsel._estimators.settings import Settings
 from modelsel._interfaces.arrays import Floats, Ints, Matrix, as_array, as_floats, issparse
 from modelsel._interfaces.errors import InputError, as_input_error, warn
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import for_targets, placed
 from modelsel._learners.blocks import with_effects
 from modelsel._learners.rows import TrainingRows
+from modelsel._losses.cox import Cox
 from modelsel._runtime.deadline import share_of_time
 
 # Terms keep up to this share of copies as they are, so that a table with a few gives the figures that R gives.
@@ -89,12 +92,14 @@ class Checked:
         total_weight = float(
             n_rows if sample_weight is None else as_floats(sample_weight, "sample_weight").sum()
         )
-        targets: NDArray[Any] = per_row(y, "y", n_rows, max_dimensions=2)
-        if (loss := settings.loss) is not None:
+        is_survival = isinstance(loss := settings.loss, Cox)
+        targets: NDArray[Any] = per_row(follow_up(y) if is_survival else y, "y", n_rows, max_dimensions=2)
+        loss = loss and for_targets(loss, y)
+        if loss is not None and not settings.is_classifier:
             targets = regression_targets(targets, loss, settings.plan.takes_several_targets)
         else:
-            targets, loss, classes = class_targets(targets)
-            given, weights = weights, with_class_weight(weights, targets, classes, settings.class_weight)
+            targets, loss, classes = class_targets(targets, loss)
+            given, weights = weights, with_class_weight(weights, targets, settings.class_weight)
             total_weight *= effective_share(weights[given > 0] / given[given > 0], given[given > 0])
         codes = group_codes(groups, n_rows)
         warn_of_unlike_indexes(X, y=y, sample_weight=sample_weight, groups=groups)
@@ -185,16 +190,23 @@ class Checked:
         """Make the rows of a design's values. `more` is for `TrainingRows`."""
         for doubt in remarks.doubts:
             warn(doubt)
+        y, offset, weights = self.y, design.offset(values), weights_for(settings.plan, values, self.weights)
+        if (strata := design.strata(values)) is not None:
+            y = np.column_stack([y[:, :3], strata.clip(0)])
+        if isinstance(self.loss, Cox) and not weights @ y[:, 1]:
+            raise InputError(
+                "There are no events among the rows that count: those with weight, and no empty cell."
+            )
         rows = TrainingRows(
             X=values,
-            y=self.y,
-            targets=self.loss.targets(self.y),
-            weights=weights_for(settings.plan, values, self.weights),
+            y=y,
+            targets=self.loss.targets(y),
+            weights=weights,
             groups=self.groups,
             loss=self.loss,
             folds=(),
             seed=settings.seed,
-            offset=design.offset(values),
+            offset=None if offset is None else placed(self.loss, offset),
             design=design,
             n_jobs=settings.n_jobs,
             validation=self.validation,

@@ -20,15 +20,21 @@ def answered(fitted: Fitted, answer: Callable[[Matrix], Any], X: Any) -> Any:
     design = fitted.predictor.design
     if is_dask(X):
         return lazily(partial(answered, fitted, answer), answer(design.usual_values()), X)
+    return answer(values_of(fitted, X))
+
+
+def values_of(fitted: Fitted, X: Any) -> Matrix:
+    if is_dask(X):
+        raise InputError("This needs all rows in one place. Compute Dask's rows first.")
     try:
         with as_input_error():
             table = _table(fitted, X)
     except TypeError as error:
         raise InputError(f"X must be a table, an array, a dict or a list of dicts: {error}") from error
-    values, concerns = design.read(table)
+    values, concerns = fitted.predictor.design.read(table)
     for concern in concerns:
         warn(concern)
-    return answer(values)
+    return values
 
 
 def absent_groupings(fitted: Fitted, X: Any) -> list[str]:
@@ -42,7 +48,7 @@ def _table(fitted: Fitted, X: Any) -> pd.DataFrame | Matrix:
     """Find the columns by their names if both X and the training rows have them, and otherwise by position."""
     X = X.to_dict() if isinstance(X, pd.Series) and X.index.equals(fitted.labels) else X  # a table's row
     design, named = fitted.predictor.design, frames.with_names(X)
-    name = "AdaptiveRegressor" if fitted.classes is None else "AdaptiveClassifier"
+    name = fitted.estimator_name
     if named is not None and (fitted.labels is not None or isinstance(X, Mapping | list | tuple)):
         for record in X if isinstance(X, list | tuple) else ():
             _check_names(design.needed, record)  # a misspelt key would pass for an empty cell

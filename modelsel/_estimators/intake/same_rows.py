@@ -8,6 +8,7 @@ from modelsel._data.chunks.collections import is_dask
 from modelsel._estimators.intake.memory import Checked
 from modelsel._estimators.settings import Settings
 from modelsel._interfaces.errors import InputError, listed
+from modelsel._interfaces.predictors import is_coupled, is_discrete
 from modelsel._learners.rows import TrainingRows
 
 
@@ -16,7 +17,15 @@ def same_rows(settings: dict[Any, Settings], X: Any, y: Any, sample_weight: Any)
     if is_dask(X):
         raise InputError("anova needs all rows in one place. Compute Dask's rows first.")
     given = [(each, Checked.of(each, X, y, sample_weight, None)) for each in settings.values()]
-    if len({(checked.loss.is_likelihood, checked.loss.support == "unit") for _, checked in given}) > 1:
+    if (
+        len(
+            {
+                (is_discrete(loss), is_discrete(loss) and loss.support == "unit", is_coupled(loss))
+                for loss in (checked.loss for _, checked in given)
+            }
+        )
+        > 1
+    ):
         raise InputError(
             "The probabilities of counts or classes cannot be compared with the densities of amounts."
         )
@@ -32,4 +41,8 @@ def same_rows(settings: dict[Any, Settings], X: Any, y: Any, sample_weight: Any)
             f"The models use different rows, since some read a column with empty cells: {counts}. "
             "Drop those rows from X and y first."
         )
+    if is_coupled(given[0][1].loss) and any(
+        not np.array_equal(each.rows.y, intakes[0].rows.y) for each in intakes
+    ):
+        raise InputError("The partial likelihoods of models with different strata cannot be compared.")
     return [each.rows for each in intakes]

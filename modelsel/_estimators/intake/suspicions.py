@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from modelsel._design.terms.pilot import responses
 from modelsel._files.spelling.words import near_misses
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import listed
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.quoting import Quoting
+from modelsel._losses.cox import Cox
 
 _FEWEST_ROWS = 20
 _MOST_OUTLIERS = 0.02  # of the rows
@@ -26,8 +28,12 @@ def suspicions(table: pd.DataFrame | None, y: NDArray[Any], weights: Floats, los
         yield Quoting(f"{said}: {listed(pairs)}.", f"{said}.")
     if len(rows) < _FEWEST_ROWS:
         return
-    for target in y.reshape(len(y), -1).T:
-        if not loss.is_categorical and (far := rows[_outliers(target[rows])]).size:
+    is_survival = isinstance(loss, Cox)
+    for target in y[:, :2].T if is_survival else y.reshape(len(y), -1).T:
+        pulls = None if loss.is_categorical or is_survival else target
+        if pulls is not None and loss.predictors:  # a loss with long tails is not swayed
+            pulls = responses(loss, loss.targets(y), weights)[:, 0]
+        if pulls is not None and (far := rows[_outliers(pulls[rows])]).size:
             named = far if table is None else table.index[far]
             found = listed(
                 [f"row {name} has {value:g}" for name, value in zip(named, target[far], strict=True)]

@@ -22,7 +22,7 @@ from modelsel._losses.classification import Logistic, Softmax
 def regression_targets(y: NDArray[Any], loss: Loss, may_be_several: bool) -> Floats:
     if y.dtype.kind == "c":
         raise InputError("Complex data not supported: y must hold real numbers.")
-    if y.size > len(y) and not may_be_several:
+    if y.size > len(y) and not (may_be_several or loss.predictors):
         raise InputError(f"terms fit one target, but y has {y.shape[1]} columns. Fit a model to each.")
     is_column = y.ndim == 2 and y.size == len(y) and not (may_be_several and takes_several_targets(loss))
     return as_floats(column_or_1d(y, warn=True) if is_column else y, "y")
@@ -39,18 +39,22 @@ def as_labels(y: Any) -> NDArray[Any]:
     return np.array(labels.tolist()) if is_plain else labels
 
 
-def class_targets(y: NDArray[Any]) -> tuple[NDArray[Any], Loss, NDArray[Any]]:
-    """Return the labels, their loss and the sorted classes."""
+def class_targets(y: NDArray[Any], loss: Loss | None = None) -> tuple[NDArray[Any], Loss, NDArray[Any]]:
+    """Return the labels, their loss and the classes. These are sorted, unless a loss with predictors orders them."""
     with as_input_error():
         labels = as_labels(column_or_1d(y, warn=True))
         classes, _ = class_codes(labels)
         check_classification_targets(as_array(labels.tolist(), "y"))
     if len(classes) > limits.MOST_CLASSES:
         raise InputError(f"y has {len(classes):,} classes, and the limit is {limits.MOST_CLASSES}.")
-    return labels, Logistic() if len(classes) == 2 else Softmax(), classes
+    if loss is not None and loss.predictors:
+        classes = classes[np.argsort(loss.targets(classes)[:, 0], kind="stable")]
+        if (count := max(loss.mean(np.zeros((1, len(loss.predictors)))).shape[1], 2)) != len(classes):
+            raise InputError(f"The loss has {count} classes, but y has {len(classes)}.")
+    return labels, loss or (Logistic() if len(classes) == 2 else Softmax()), classes
 
 
-def with_class_weight(weights: Floats, y: NDArray[Any], classes: NDArray[Any], class_weight: Any) -> Floats:
+def with_class_weight(weights: Floats, y: NDArray[Any], class_weight: Any) -> Floats:
     """Multiply the rows' weights by those of their classes, which scikit-learn works out."""
     if class_weight is None:
         return weights
@@ -58,7 +62,7 @@ def with_class_weight(weights: Floats, y: NDArray[Any], classes: NDArray[Any], c
         isinstance(class_weight, str) and class_weight == "balanced"
     ):
         raise InputError(f"class_weight must be 'balanced', a dict of classes or None, not {class_weight!r}.")
-    codes = class_codes(y)[1]
+    classes, codes = class_codes(y)
     if not np.bincount(codes, weights).all():
         return weights  # a class without weight is refused later, by its name
     with as_input_error():

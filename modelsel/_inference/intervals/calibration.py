@@ -12,7 +12,9 @@ from modelsel._inference.intervals.scales import Scale
 from modelsel._inference.intervals.spread import Spread, fit_spread
 from modelsel._inference.intervals.unknowns import unknowns_of
 from modelsel._inference.uncertainty import Uncertainty, of_outputs
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Bools, Floats, Ints, Matrix
+from modelsel._losses.distributions import normal_scores
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import is_out_of_time, lifted_limit
 from modelsel._runtime.threads import one_blas_thread
@@ -25,7 +27,10 @@ _MOST_FITTED_SHARE = 0.9
 
 
 class OutOfFold(NamedTuple):
-    """Some training rows, and the means that were predicted for them by fits that had not seen them."""
+    """Some training rows, and the means that were predicted for them by fits that had not seen them.
+
+    Under a loss with named predictors, the outputs take the place of the means.
+    """
 
     rows: Ints
     means: Floats
@@ -73,26 +78,57 @@ class Calibration:
         n_parameters = float(np.nan_to_num(effective_parameters))
         with lifted_limit():
             if validated is None:
-                validated = Validated(OutOfFold(rows, self.predictor.predict(self.values[rows])))
+                validated = Validated(
+                    OutOfFold(rows, self.predictor.pool(self.predictor.outputs(self.values[rows])))
+                )
                 fitted = n_parameters / np.count_nonzero(self.weights) / self.predictor.n_outputs
                 growth = 1 / (1 - min(fitted, _MOST_FITTED_SHARE))
             if validated.usual_variance is not None:
                 usual = validated.usual_variance
             elif self.uncertainty:
                 some = self.values[rows[:: 1 + len(rows) // _ROWS_FOR_VARIANCE]]
-                usual = float(of_outputs(self.predictor.design, self.uncertainty, some)[0].max())
+                first = np.eye(1, self.predictor.n_outputs).repeat(some.shape[0], axis=0)
+                usual = float(of_outputs(self.predictor.design, self.uncertainty, some, first)[0].max())
             unknowns = unknowns_of(self.predictor, self.values[rows], self.relevance)
         left_out, groupings, known, _ = validated
+        if (loss := self.predictor.loss).predictors and predictors.has_distribution(loss):
+            return Intervals(
+                (), usual, unknowns=unknowns, scores=self._normal_scores(known or left_out, growth)
+            )
         within = known and attrs.evolve(self, groups=None)._noises(known, 1.0, n_parameters)[0]
         return Intervals(
-            self._noises(left_out, growth, n_parameters), usual, groupings, within, unknowns=unknowns
+            self._noises(left_out, growth, n_parameters),
+            usual,
+            groupings,
+            within,
+            unknowns=unknowns,
+            dispersions=self._dispersions(left_out, growth),
         )
 
-    def _noises(self, left_out: OutOfFold, growth: float, n_parameters: float) -> tuple[Noise, ...]:
+    def _dispersions(self, left_out: OutOfFold, growth: float) -> tuple[float, ...]:
+        loss, weights = self.predictor.loss, self.weights[left_out.rows]
+        if loss.is_likelihood or not predictors.has_distribution(loss):
+            return ()
+        outputs, targets = capabilities.link(loss, left_out.means), loss.targets(self.y)[left_out.rows]
+        pairs = zip(outputs.T[:, :, None], targets.T[:, :, None], strict=False)
+        return tuple(growth**2 * loss.measure_dispersion(*pair, weights / weights.sum()) for pair in pairs)
+
+    def _normal_scores(self, left_out: OutOfFold, growth: float) -> Quantiles:
+        loss, (rows, outputs) = self.predictor.loss, self._counted(left_out)
+        distribution, weights = loss.target_distribution(outputs, 1.0), self.weights[rows]
+        y = loss.targets(self.y)[rows, 0]
+        scores = growth * normal_scores(distribution, y, predictors.is_discrete(loss), self.seed)
+        count = effective_count(scores, weights, self._units(rows))
+        return Quantiles.of(scores, weights, np.zeros(len(rows), dtype=bool), count)
+
+    def _counted(self, left_out: OutOfFold) -> OutOfFold:
         rows, first = np.unique(left_out.rows, return_index=True)  # folds may repeat
         chosen = drawn(np.flatnonzero(self.weights[rows]), self.seed)
-        rows, means = rows[chosen], np.nan_to_num(left_out.means[first[chosen]]).clip(-1e150, 1e150)
-        loss, y = self.predictor.loss, self.y.reshape(len(self.y), -1)
+        return OutOfFold(rows[chosen], np.nan_to_num(left_out.means[first[chosen]]).clip(-1e150, 1e150))
+
+    def _noises(self, left_out: OutOfFold, growth: float, n_parameters: float) -> tuple[Noise, ...]:
+        loss, y, (rows, means) = self.predictor.loss, self.y.reshape(len(self.y), -1), self._counted(left_out)
+        means = predictors.means(loss, means)
         y = y if y.shape[1] == means.shape[1] else loss.targets(self.y)
         X, weights, noises = self.predictor.design.plain(self.values[rows]), self.weights[rows], []
         units = self._units(rows)

@@ -79,6 +79,8 @@ class Intervals:
         groupings: The random effects' columns whose levels were all new to the folds, as those of groups are.
         within_groups: The noise of rows whose levels of those columns are known.
         forecasts: Each output's noise at the next date after the training rows.
+        dispersions: What the loss of each output must be divided by to be a log likelihood, on the rows left out.
+        scores: Their normal scores, under a loss with named predictors. Its own quantiles then replace the noise.
     """
 
     noises: tuple[Noise, ...]
@@ -87,3 +89,5 @@ class Intervals:
     within_groups: Noise | None = None
     forecasts: tuple[Noise, ...] = ()
     unknowns: Unknowns | None = None
+    dispersions: tuple[float, ...] = ()
+    scores: Quantiles | None = None

@@ -40,7 +40,7 @@ def unknowns_of(predictor: Predictor, values: Matrix, relevance: Floats) -> Unkn
     emptied[1 + np.arange(len(main)), :, main] = np.nan
     tried = predictor.mean_outputs(emptied.reshape(-1, some.shape[1])).reshape(*emptied.shape[:2], -1)
     outputs = tried[0]
-    variances = (outputs if (offset := design.offset(some)) is None else outputs - offset).var(axis=0)
+    variances = (outputs if (offset := predictor.offset(some)) is None else outputs - offset).var(axis=0)
     shares[main] = np.square(tried[1:] - outputs).mean(axis=1).sum(axis=1) / (variances.sum() + 1e-300)
     for position in (each for each in positions if design.inputs[each].n_levels):
         # A level with one row was new to its fold, so the residuals show that much already.

@@ -14,6 +14,7 @@ from modelsel._inference.terms.posterior import Posterior
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import units
 
 _STEP = 1e-5
 _FAINT = 0.5  # of a weight that the data determine
@@ -82,9 +83,10 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
     for (term, (name, value, between)), moved in zip(
         terms.components(kappa, mask), np.transpose(nearby), strict=True
     ):
+        square = float(units(task.loss)[terms.output_of(term)]) ** 2
         changes = (moved - value) / _STEP
         if not posterior.is_tuned:
-            yield term, Variance(name, "cor" if between else "sd", value * (1 if between else scale))
+            yield term, Variance(name, "cor" if between else "sd", value * (1 if between else scale * square))
         elif between:
             error = (
                 math.inf
@@ -96,7 +98,16 @@ def variances_of(posterior: Posterior) -> Iterator[tuple[Grouped | None, Varianc
             of_series += (
                 scale * value * (isinstance(term, Autoregression) and not is_singular(posterior, term))
             )
-            yield term, _of_groups(posterior, term, name, scale * value, scale * (changes + value * in_scale))
+            yield (
+                term,
+                _of_groups(
+                    posterior,
+                    term,
+                    name,
+                    square * scale * value,
+                    square * scale * (changes + value * in_scale),
+                ),
+            )
     is_gaussian = capabilities.is_squared_error(task.loss)
     for noise in Variance.of_noise(task.loss, scale * task.data.total_weight / (1 + is_gaussian)):
         error, count = noise.estimate * float(np.linalg.norm(in_scale)), max(posterior.residual_df, 1)

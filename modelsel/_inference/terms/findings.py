@@ -43,6 +43,7 @@ class Findings:
     p_values: tuple[float, ...]
     variances: tuple[Variance, ...]
     residuals: Residuals | None
+    errors_of_intercepts: tuple[float, ...] = ()  # if the loss names its own
 
     def without_rows(self) -> "Findings":
         return attrs.evolve(self, residuals=self.residuals and attrs.evolve(self.residuals, points=None))

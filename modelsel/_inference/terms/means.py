@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from modelsel._design.terms.means import mean_rows
-from modelsel._inference.estimates import estimates_of, terms_of
+from modelsel._inference.estimates import estimates_of, for_every_output, terms_of
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.uncertainty import as_level
 from modelsel._interfaces import capabilities
@@ -20,15 +20,21 @@ def marginal_means(fitted: Fitted, names: str | Sequence[str], pairs: bool, leve
     design, level = terms_of(fitted.predictor, "marginal_means"), as_level(level)
     index, rows = mean_rows(design, names, _MOST_COMPARED if pairs else _MOST_MEANS)
     if not pairs:
-        table = estimates_of(fitted, index if index.nlevels > 1 else index.get_level_values(0), rows, level)
+        table = estimates_of(
+            fitted,
+            for_every_output(fitted, index if index.nlevels > 1 else index.get_level_values(0), rows),
+            level,
+        )
         loss = fitted.predictor.loss
-        has_mean = capabilities.has_link(loss) and fitted.predictor.n_outputs == 1
+        has_mean = capabilities.has_link(loss) and fitted.predictor.n_outputs == 1 and not loss.predictors
         table = table.drop(columns="p_value")
         return table.assign(mean=loss.mean(table[["estimate"]].to_numpy())[:, 0]) if has_mean else table
     first, second = np.transpose(list(combinations(range(len(index)), 2)))
     labels = [f"{':'.join(index[i])} - {':'.join(index[j])}" for i, j in zip(first, second, strict=True)]
     table = estimates_of(
-        fitted, pd.Index(labels, name=":".join(index.names)), rows[first] - rows[second], level
+        fitted,
+        for_every_output(fitted, pd.Index(labels, name=":".join(index.names)), rows[first] - rows[second]),
+        level,
     )
     return table.assign(adjusted_p_value=_by_holm(table["p_value"].to_numpy()))
 

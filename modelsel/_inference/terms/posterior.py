@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from modelsel._design.terms.design import Terms
 from modelsel._design.terms.random import Autoregression
 from modelsel._inference.freedom import Freedom
+from modelsel._inference.terms.loss_errors import LossErrors
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
@@ -28,10 +29,8 @@ VANISHED = 0.01  # of a weight that the data determine
 
 _MOST_SHARED, _MOST_CORRECTED = 2500, 500  # weights, for a dense covariance, and for one in the saved model
 _MANY_LEVELS = 400  # from here on, the average information is as good as the observed
-_FEW_WEIGHTS, _MOST_WORK = (
-    30,
-    1e6,
-)  # the outer weights that get differences: so many, or so many over the rows
+# The outer weights get differences if they are few, or not many and their number times the rows is small.
+_FEW_WEIGHTS, _MANY_WEIGHTS, _MOST_WORK = 30, 120, 1e6
 _MOST_CHANGES = 2e6
 _VAGUE, _PLAUSIBLE = 1e-3, 0.25  # the precision of a prior on each log kappa
 _CLEAR_CHANGE = 0.15  # of a standard error: with less, a model keeps those of its own likelihood
@@ -126,8 +125,10 @@ class Posterior:
     def modelled(self) -> Floats:
         """The shared weights' covariance if the noise is as the loss says, and the smoothness is known."""
         criterion = self.point.criterion
-        if criterion.restricted or not np.array_equal(criterion.outer, self.shared):
-            return self._working
+        if criterion.restricted or not (self.has_groups and np.array_equal(criterion.outer, self.shared)):
+            if self._loss_errors is None:
+                return self._working
+            return self._working + (moves := self._loss_errors.weights[self.shared]) @ moves.T / self.scale
         count = len(self._hessian) - len(self.shared)
         across, among = self._hessian[count:, :count], _made_positive(self._hessian[:count, :count])
         precision = self.scale * (self._hessian[count:, count:] - across @ _inverse(among) @ across.T)
@@ -137,6 +138,8 @@ class Posterior:
     @cached_property
     def robust(self) -> Floats:
         """The same with each row's own noise, if that is uneven: the sandwich of Huber and White."""
+        if self.has_sampling_weights:
+            return self._by_jackknife()
         if not (self._is_uneven or self._is_unmodelled):
             return self.modelled
         point, share = self.point.point, self.point.task.data.share_at_hand
@@ -193,6 +196,41 @@ class Posterior:
             in_scale = point.sizes @ root / (2 * point.precision * max(point.cost.value, 1e-300))
             in_scale[-1] = math.sqrt(2 / max(self.residual_df, 1))
         return in_kappa, in_scale
+
+    @property
+    def errors_of_intercepts(self) -> tuple[float, ...]:
+        loss, centre = self.point.task.loss, self._system.coordinates.centre
+        if self._loss_errors is None or not declares(loss, "named_intercepts") or centre is None:
+            return ()
+        row, variance = (
+            np.append(-centre, 1.0),
+            self.uncertainty.of_rows(np.eye(1, len(centre) + 1, len(centre)))[0, 0],
+        )
+        return self._loss_errors.of_intercepts(loss, float(row @ self.point.weights), row, variance)
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Whether rows that depend on each other have weights that cannot be counts. R's coxph reads them so too."""
+        task = self.point.task
+        weights = task.data.total_weight * self.point.point.sample.shares
+        return task.is_coupled and not self.has_groups and not np.allclose(weights, weights.round())
+
+    def _by_jackknife(self) -> Floats:
+        """Sum the squares of each row's pull on the weights. A penalty's part of the covariance stays."""
+        point, decays = self.point.point, self.prior.diagonal[self.shared]
+        pulls = np.array(
+            [point.sample.shares * point.row_slopes(point.forward.jvp(each)) for each in self._columns.T]
+        )
+        return np.asarray(
+            pulls @ pulls.T / self.scale + self._working * decays @ self._working + 1e-9 * self._working
+        )
+
+    @cached_property
+    def _loss_errors(self) -> LossErrors | None:
+        task = self.point.task
+        if not (task.loss.predictors and task.open_loss and len(task.loss.free_parameters())):
+            return None
+        return LossErrors.of(self.point.point, self._factor.solve, self.scale)
 
     @cached_property
     def hidden_noise(self) -> float:
@@ -300,8 +338,8 @@ class Posterior:
             is_wanted[self.terms.kappa_of[term]] = term.group.n_levels < _MANY_LEVELS
         is_varied, n_outer = np.ones(len(self.point.parameters), dtype=bool), len(criterion.outer)
         is_varied[: len(criterion.tuned)] = is_wanted[criterion.tuned] & self._is_open
-        is_varied[len(is_varied) - n_outer :] = n_outer <= max(
-            _FEW_WEIGHTS, _MOST_WORK / self.point.task.data.n_rows
+        is_varied[len(is_varied) - n_outer :] = n_outer <= np.clip(
+            _MOST_WORK / self.point.task.data.n_rows, _FEW_WEIGHTS, _MANY_WEIGHTS
         )
         return hessian_of(self.point, is_varied & self.is_tuned)
 

@@ -119,7 +119,7 @@ def _of_curve(posterior: Posterior, number: int, at: Ints) -> float:
     first_weight = posterior.terms.blocks[term].start * n_outputs
     order = np.argsort(term.roughness()[(shared[at] - first_weight) // n_outputs], kind="stable")
     scores, spread = scores[order], posterior.scale * (spread - np.diag(decays[at]))[np.ix_(order, order)]
-    size, tails = n_outputs * term.n_lines, []
+    size, tails = term.n_lines * (1 if posterior.terms.predictors else n_outputs), []
     for count in np.unique(np.minimum(size * _GROWTH ** np.arange(4), len(at))):
         variances, turns = np.linalg.eigh(spread[:count, :count])
         if (has := variances > _LEAST_VARIANCE * max(variances.max(), 0)).any():

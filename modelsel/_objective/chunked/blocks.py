@@ -64,7 +64,7 @@ class Reader:
         X = chunk.X if self.encode else self._matrix(chunk.X)
         y = per_row(chunk.y, "y", X.shape[0], max_dimensions=2)
         targets = targets_of(y, self.loss, self.classes)
-        offset = None if chunk.offset is None else as_offset(chunk.offset, targets.shape)
+        offset = None if chunk.offset is None else as_offset(chunk.offset, targets.shape, self.loss)
         if offset is not None and capabilities.is_squared_error(self.loss):
             targets, offset = targets - offset, None
         weights, parts = weights_of(chunk), self.parting.parts_of(chunk)

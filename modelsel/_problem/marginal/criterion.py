@@ -26,7 +26,7 @@ def obstacle(task: Task) -> str | None:
     if task.n_outputs > 1 and not task.loss.is_likelihood:
         return "one target"
     is_eliminated = is_partitioned(task) and form_of(task) is Form.ELIMINATION
-    size = len(task.elimination_order.border) if is_partitioned(task) else task.n_weights
+    size = task.n_outputs * len(task.elimination_order.border) if is_partitioned(task) else task.n_weights
     if not (is_eliminated or (size <= limits.MOST_DENSE_WEIGHTS and memory.has_room(task, size))):
         return f"a dense matrix over {size:,} weights, which is too large"
     return None
@@ -40,9 +40,13 @@ def has_density(task: Task) -> bool:
 
 
 def is_restricted_by_default(task: Task, mask: Bools) -> bool:
-    """Under a link, the mode of all weights together has slopes that are too flat if the groups are small."""
+    """Under a link, the mode of all weights together has slopes that are too flat if the groups are small.
+
+    And the parameters of a loss with named predictors, such as thresholds, can only be found together with the weights.
+    """
     has_groups = (task.regularizer.random_effects(task.layout) & mask).any()
-    return not (has_groups and has_density(task)) or capabilities.is_squared_error(task.loss)
+    is_joint = task.loss.predictors and task.open_loss and len(task.loss.free_parameters())
+    return not ((has_groups or is_joint) and has_density(task)) or capabilities.is_squared_error(task.loss)
 
 
 class Criterion:
@@ -65,6 +69,8 @@ class Criterion:
             random = Priors(task, self.usual, mask).at(self.usual).diagonal > 0
         by_column = np.asarray(random.reshape(-1, task.n_outputs).any(axis=1))[: task.features.shape[1]]
         self.system = systems.keeping(by_column)
+        if task.is_coupled:  # a fixed level would hold the random effects' mean at 0
+            random = random | np.isin(np.arange(task.n_weights), task.biases)
         self.free = self.system.coordinates.free(mask)
         self.integrated: Bools = self.free if restricted else self.free & random
         self.outer: Ints = np.flatnonzero(self.free & ~self.integrated)
@@ -84,7 +90,7 @@ class Criterion:
     @cached_property
     def groups(self) -> Groups | None:
         """The sets to integrate by quadrature, if that is possible and changes anything."""
-        if self.restricted or self.task.has_constant_hessian:
+        if self.restricted or self.task.has_constant_hessian or self.task.is_coupled:
             return None
         return Groups.of(self.system.sample, self.integrated, self._first)
 

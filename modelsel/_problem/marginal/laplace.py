@@ -11,8 +11,10 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg.eliminated import Eliminated
+from modelsel._linalg.stacks import as_blocks
 from modelsel._objective.cost import Cost
-from modelsel._objective.point import point_on
+from modelsel._objective.coupled import CoupledPoint
+from modelsel._objective.point_on import point_on
 from modelsel._objective.task import Task
 from modelsel._problem.leave_one_out.approximate import through_curvature
 from modelsel._problem.marginal.criterion import Criterion
@@ -152,6 +154,8 @@ class Laplace:
     @cached_property
     def leverages(self) -> Floats:
         """For each row, the inverse Hessian over the integrated weights as its outputs see it."""
+        if self._integral:
+            return self._integral.leverages
         return self.criterion.system.forms.under(self.factor, self.task.n_outputs)
 
     @cached_property
@@ -159,7 +163,7 @@ class Laplace:
         criterion, prior, precision, point = self.criterion, self.prior, self.precision, self.point
         if integral := self._integral:
             by_entry = precision * integral.moments + integral.inverse - prior.covariances
-            in_kappa, leverages = prior.traces(by_entry)[criterion.tuned] / 2, integral.leverages
+            in_kappa = prior.traces(by_entry)[criterion.tuned] / 2
             pulled = np.bincount(prior.rows, prior.values * integral.means[prior.columns], len(self.weights))
             in_weights = precision * (point.forward.vjp(integral.cotangent) + pulled)
             spread = (
@@ -172,11 +176,14 @@ class Laplace:
                 in_weights[outer] = precision * (point.gradient + self.cost.penalty.gradient())[outer]
         in_loss = np.zeros(0)
         if not self.task.has_constant_hessian:  # the Hessian follows the weights, which follow the parameters
-            leverages = leverages if integral else self.leverages
-            in_weights = in_weights + point.forward.vjp(through_curvature(point, leverages / 2))
+            if isinstance(point, CoupledPoint):
+                by_outputs = point.through_determinant(self.factor.solve(np.eye(len(self.weights))))
+            else:
+                by_outputs = through_curvature(point, self.leverages / 2)
+            in_weights = in_weights + point.forward.vjp(by_outputs)
             adjoint = self.factor.solve(in_weights)
             in_kappa, in_weights = in_kappa - adjoint @ self.pulls, in_weights - self.gram.times(adjoint)
-            in_loss = self._in_loss(leverages, adjoint)
+            in_loss = self._in_loss(adjoint)
         in_noise = np.append([-spread] * criterion.has_dispersion, in_loss) + self._noise_scores[0]
         return np.concatenate([in_kappa, in_noise, in_weights[criterion.outer]])
 
@@ -252,7 +259,10 @@ class Laplace:
         """The part of minus the log density that only the noise's parameters change."""
         if self.criterion.restricted or not declares(self.task.loss, "log_density"):
             return 0.0
-        return float(self._constants(self.task.loss, self.position.dispersion)[0].sum())
+        parts, whole = self._constants(self.task.loss, self.position.dispersion)
+        if isinstance(point := self.point, CoupledPoint):  # the hold on the level is in the determinant too
+            return float(whole.sum() - self.precision * point.error - math.log(point.hold or 1) / 2)
+        return float(parts.sum())
 
     @cached_property
     def _integral(self) -> Integral | None:
@@ -284,7 +294,7 @@ class Laplace:
     def _nearby_losses(self) -> list[Loss]:
         return [loss for loss, _ in self._nearby[2 * self.criterion.has_dispersion :]]
 
-    def _in_loss(self, leverages: Floats, adjoint: Floats) -> Floats:
+    def _in_loss(self, adjoint: Floats) -> Floats:
         """Differentiate in the loss's own parameters, apart from the density's constants."""
         if not (losses := self._nearby_losses):
             return np.zeros(0)
@@ -294,7 +304,8 @@ class Laplace:
         )
         moves = self.point.forward.jvp(adjoint)
         rest = [
-            shares @ (leverages[:, 0] * loss.hessian(*where) / 2 - moves * loss.gradient(*where))
+            shares @ np.einsum("iab,iab->i", self.leverages, as_blocks(loss.hessian(*where))) / 2
+            - shares @ np.vecdot(moves, loss.gradient(*where))
             for loss in losses
         ]
         values = self.precision * np.array(errors) + np.ravel(rest)

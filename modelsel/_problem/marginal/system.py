@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from modelsel._interfaces.arrays import Bools, Floats, Ints
-from modelsel._interfaces.protocols import declares
+from modelsel._interfaces.predictors import has_expected_errors, has_several
 from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.columns import entry_counts, gathered, pattern_of
 from modelsel._linalg.crossed import factor_of
@@ -35,6 +35,7 @@ _SMALL_GAIN = 1e-7  # in log likelihood
 _SURE_GAIN, _SURE_STEP = 0.1, 0.1  # so short a step cannot go wrong, and needs no look at the cost
 _SLOW = 0.02  # if an earlier factor leaves more than this share of the last gain, a new one pays
 _HALVINGS = 30
+_NEAR = 0.5  # a gain from which on Newton's steps take over from Fisher's
 
 
 class Mode(NamedTuple):
@@ -47,7 +48,8 @@ class Mode(NamedTuple):
 
 
 def is_partitioned(task: Task) -> bool:
-    return task.is_sparse and task.n_outputs == 1 and not task.data.is_sample
+    has_few_outputs = task.n_outputs == 1 or has_several(task.loss)
+    return task.is_sparse and has_few_outputs and not (task.data.is_sample or task.is_coupled)
 
 
 class System:
@@ -60,7 +62,9 @@ class System:
         if task.is_sparse and not task.data.is_sample:
             self._partition = Partition(task, uncentred)
             self.sample = PartitionedSample(self._partition, whole.rows, centre := self._partition.centre)
-            self.order = task.elimination_order if is_partitioned(task) else self.order
+            self.order = (
+                task.elimination_order.for_outputs(task.n_outputs) if is_partitioned(task) else self.order
+            )
         elif task.has_intercept:
             centre = task.column_moments[0] * (self._is_full & ~uncentred)
             self.sample = whole.less(centre)
@@ -73,13 +77,17 @@ class System:
             own = (
                 2 * self.sample.shares if is_constant else point.curvature if curvature is None else curvature
             )
-            return self.sample.gram(own.ravel())
+            return (
+                self.sample.gram(own.ravel())
+                if self.task.n_outputs == 1
+                else Arrowhead.of(self.sample.grams(own), self.order)
+            )
         matrix = point.hessian(False) if curvature is None else point.forward.hessian(curvature, None)
         return Arrowhead.of_dense(matrix, self.order)
 
     def expected_gram(self, point: Point) -> Arrowhead | None:
         """Give Fisher's information, as a GLM's standard errors use it, unless the loss has only its Hessian."""
-        if not declares(self.task.loss, "expected_hessian"):
+        if not has_expected_errors(self.task.loss):
             return None
         if self.task.is_sparse and not self.task.data.is_sample:
             return self.gram(point, point.expected_curvature())
@@ -98,18 +106,23 @@ class System:
             factor = self.factor(gram := self.gram(cost.point), prior, cost.free)
             return Mode(cost.moved(-factor.solve(cost.padded(cost.gradient))[cost.free]), gram, factor, True)
         data, last, is_fresh, converged = self.task.data, math.inf, False, False
+        is_near = False
         for _ in range(self.task.max_steps):
             if factor is None:
-                is_convex = are_convex(curvature := cost.point.curvature)
-                gram = self.gram(cost.point, None if is_convex else np.abs(curvature))
+                # With several predictors, only the sum over the rows is convex, and only near the mode.
+                is_convex = is_near if has_several(self.task.loss) else are_convex(cost.point.curvature)
+                gram = self.gram(cost.point, None if is_convex else cost.point.convex_curvature())
                 factor, is_fresh = self.factor(gram, prior, cost.free), True
             step = -factor.solve(cost.padded(cost.gradient))[cost.free]
             unit = 1 / data.total_weight if self.task.loss.is_likelihood else 2 * cost.value / data.n_rows
             gain = float(-step @ cost.gradient / 2 / (unit + 1e-20))
-            converged = gain <= _SMALL_GAIN
+            converged, was_near, is_near = abs(gain) <= _SMALL_GAIN, is_near, 0 <= gain < _NEAR
             if is_fresh and (converged or is_out_of_time()):
                 break
-            lower = self._lower(cost, step, gain, _HALVINGS if is_fresh else 1)
+            lower = self._lower(cost, step, gain, _HALVINGS if is_fresh else 1) if gain >= 0 else None
+            if lower is None and is_fresh and was_near and has_several(self.task.loss):
+                factor, is_near = None, False
+                continue
             if lower is None and is_fresh:  # rounding hides the rest
                 converged = gain * unit < 1e-10 * cost.value
                 break
@@ -143,9 +156,9 @@ class System:
 
     def coupled_pairs(self) -> Ints:
         """Give a column for each pair of eliminated weights that share a row, even if their entry cancels."""
-        if len(self.order.blocks) < 2 or self.order.stages:
+        if len(self.order.blocks) < 2 * (count := self.task.n_outputs) or self.order.stages:
             return np.zeros((2, 0), np.intp)
-        pattern = pattern_of(self.task.features[:, self.order.shaft])
+        pattern = pattern_of(self.task.features[:, self.order.shaft // count])
         return self.order.shaft.take(np.array((pattern.T @ pattern).nonzero()))
 
     @cached_property

@@ -6,6 +6,7 @@ import numpy as np
 
 from modelsel._interfaces.arrays import Bools, Floats
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.predictors import has_several
 from modelsel._linalg.columns import centred_and_scaled, column_means
 from modelsel._linalg.factors import Factor, Leading, Restricted
 from modelsel._linalg.stacks import square_roots
@@ -84,12 +85,12 @@ class DualNewton(FactoredNewton):
         return _floored(self.task, penalty_diagonal, trace * self._kernels.least_decays)
 
     def convex_factor(self, cost: Cost) -> Factor:
-        task, size = self.task, len(cost.free) - len(self.task.biases)
+        task, point, size = self.task, cost.point, len(cost.free) - len(self.task.biases)
         inverse_decays = cost.free[:size] / self.as_factored(cost.point, cost.penalty.diagonal())[:size]
         dual = Woodbury(
             self._kernels,
             self.sample.rows,
-            square_roots(cost.point.curvature),
+            square_roots(point.convex_curvature() if has_several(task.loss) else point.curvature),
             inverse_decays.reshape(-1, task.n_outputs),
             int(cost.free[size:].sum()),
         )

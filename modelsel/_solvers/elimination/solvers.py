@@ -88,7 +88,7 @@ class EliminationNewton(FactoredNewton):
 
     def product(self, cost: Cost, exact: bool) -> Operator:
         curvature = cost.point.curvature.ravel()
-        if curvature.min() < 0:
+        if curvature.min() < 0 or not cost.point.is_by_row:
             return super().product(cost, exact)
         hessian, decays = (
             self.sample.gram(curvature).plus(*cost.penalty.links()),

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, minres
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._linalg.conjugate_gradients import Operator, conjugate_gradients
-from modelsel._linalg.factors import DenseFallback
+from modelsel._linalg.factors import DenseFallback, Factor
 from modelsel._objective import memory
 from modelsel._objective.cost import Cost
 from modelsel._runtime.deadline import is_out_of_time
@@ -24,19 +25,27 @@ _MOST_ROUGH_PRODUCTS = 200
 class ByProducts(DenseFallback):
     """A factor that solves by products with the Hessian. The rest comes from a dense factor, if that fits in memory."""
 
-    def __init__(self, cost: Cost, exact: bool, precondition: Operator, solution: Solution) -> None:
-        super().__init__(partial(cost.dense_factor, exact))
+    def __init__(
+        self,
+        cost: Cost,
+        exact: bool,
+        precondition: Operator,
+        solution: Solution,
+        stand_in: Callable[[], Factor] | None = None,
+    ) -> None:
+        super().__init__(stand_in or partial(cost.dense_factor, exact))
+        self._has_stand_in = stand_in is not None
         self._cost, self._precondition = cost, precondition
         self._warm_start, self._converged = solution.warm_start, solution.converged
         self._product = partial(cost.hessian_product, exact=exact)
-        self._can_be_dense = memory.has_room(cost.task, len(cost.free))
+        self._can_be_dense = memory.has_room(cost.task, len(cost.free)) and not stand_in
 
     @property
     def rank(self) -> int:
         return self.dense.rank if self._can_be_dense else int(self._cost.free.sum())
 
     def solve(self, right: Floats) -> Floats:
-        if right.ndim == 1 and "dense" not in vars(self):
+        if right.ndim == 1 and (self._has_stand_in or "dense" not in vars(self)):
             return self._cost.padded(self._solve(right[self._cost.free]))
         return self.dense.solve(right) if self._can_be_dense else np.apply_along_axis(self.solve, 0, right)
 

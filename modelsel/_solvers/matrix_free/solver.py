@@ -65,7 +65,7 @@ class MatrixFreeNewton(Newton):
     def _error_diagonal(self, cost: Cost) -> Floats:
         task, point = self.task, cost.point
         if task.has_design:
-            return point.hessian_diagonal(False)
+            return point.rough_diagonal()
         vectors = probes(point) if has_known_units(task) else probes(point, _PROBES_FOR_EACH_WEIGHT)
         diagonal = pooled_by_layer(task, np.square(vectors).mean(axis=0), np.ones_like(cost.free))
         # With more weights than outputs to fit, most directions feel the regularizer alone.
@@ -81,9 +81,12 @@ class FactoredNewton(MatrixFreeNewton):
 
     def factor(self, solution: Solution, kappa: Floats, mask: Bools, exact: bool) -> FactorInWeights:
         cost = self.cost(solution, kappa, mask)
-        if not are_convex(cost.point.curvature):
-            return super().factor(solution, kappa, mask, exact)
-        return FactorInWeights(self.convex_factor(cost), self.coordinates)
+        if cost.point.is_by_row and are_convex(cost.point.curvature):
+            return FactorInWeights(self.convex_factor(cost), self.coordinates)
+        # Solves stay exact. Where a dense factor would be slow, the convex one stands in for its diagonal.
+        stand_in = partial(self.convex_factor, cost) if len(mask) > _MOST_WEIGHTS_TO_COUNT else None
+        by_products = ByProducts(cost, exact, self.preconditioner(cost), solution, stand_in)
+        return FactorInWeights(by_products, self.coordinates)
 
     def preconditioner(self, cost: Cost) -> Operator:
         factor = self.convex_factor(cost)

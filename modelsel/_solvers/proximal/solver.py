@@ -15,7 +15,7 @@ from modelsel._linalg.factors import Factor, Restricted, factorize
 from modelsel._objective.active_hessian import ActiveHessian
 from modelsel._objective.cost import Cost
 from modelsel._objective.kinks import Kinks
-from modelsel._objective.point import point_on
+from modelsel._objective.point_on import point_on
 from modelsel._objective.sample import Sample
 from modelsel._runtime.deadline import BudgetSpent, check_time
 from modelsel._solvers.coordinates import FactorInWeights

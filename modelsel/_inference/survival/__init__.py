@@ -1,0 +1,1 @@
+"""What can be concluded from a model of the time to an event."""
