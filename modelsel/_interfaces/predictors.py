@@ -14,7 +14,7 @@ from modelsel._interfaces.protocols import declares
 
 # A search starts with so much stronger a penalty on all predictors but the first. A scale that is free before the mean
 # has been fitted takes the mean's place, or shrinks without end at the rows that the mean passes through.
-FURTHER_PREDICTORS = 30.0
+FURTHER_PREDICTORS = 10.0
 
 
 def for_targets(loss: Loss, y: Any) -> Loss:

@@ -25,7 +25,9 @@ def correction(
     )
     centre = np.average(outputs, axis=0, weights=counts)
     base, distances = with_offset(rows, np.tile(centre, (len(at), 1)), at), outputs - centre
-    spreads = np.array([[SPREAD_OF_CONFIDENCE * stretches] * size, [0, *[_SPREAD_OF_A_SHIFT] * (size - 1)]])
+    spreads = np.array(
+        [[SPREAD_OF_CONFIDENCE * stretches] * size, [0, *_SPREAD_OF_A_SHIFT / predictors.units(loss)[1:]]]
+    )
 
     def cost(point: Floats) -> tuple[float, Floats]:
         logs, shifts = spreads * point.reshape(2, -1)

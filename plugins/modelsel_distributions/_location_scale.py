@@ -14,6 +14,9 @@ from modelsel_distributions._shared import Floats, Links, column_of, likeliest, 
 # The scale has a floor of this share of the unit. Without one, a row that is fitted exactly would gain without end.
 _LEAST_SCALE = 1e-7
 _LARGEST_LOG = 300.0
+_LOG_UNIT = (
+    1 / 3
+)  # of the second output: a penalty that both share must leave the scale less room than the mean
 _USUAL_DF, _LEAST_DF, _MOST_DF = 5.0, 1.01, 10_000.0
 _LOG_PEAK = -math.log(2 * math.pi) / 2  # of the standard normal density
 
@@ -61,11 +64,11 @@ class LocationScale(ms.Loss):
 
     def initial_outputs(self, targets: Floats, shares: Floats) -> Floats:
         """Give the median, and the unit as the scale."""
-        return np.array([np.median(targets) / self._unit, math.log(self._unit)])
+        return np.array([np.median(targets) / self._unit, math.log(self._unit) / _LOG_UNIT])
 
     def predictor_units(self) -> Floats:
-        """Give `unit` for the mean."""
-        return np.array([self._unit, 1.0])
+        """Give `unit` for the mean, and a third for the log of the scale."""
+        return np.array([self._unit, _LOG_UNIT])
 
     def value(self, outputs: Floats, targets: Floats) -> Floats:
         """Give minus the log density, over the highest that it can be."""
@@ -81,7 +84,7 @@ class LocationScale(ms.Loss):
         z, sizes, rates = self._standardized(outputs, targets)
         (slopes, bends), inverses = self._slopes(z), 1 / (_LEAST_SCALE * sizes)
         across = (bends * z + slopes) * rates
-        in_scale = rates * (across * z + 2 * (1 - rates) * (1 - slopes * z))
+        in_scale = rates * (across * z + 2 * (_LOG_UNIT - rates) * (1 - slopes * z))
         return symmetric(bends * inverses**2, across * inverses, in_scale)
 
     def expected_hessian(self, outputs: Floats, targets: Floats) -> Floats:
@@ -100,10 +103,10 @@ class LocationScale(ms.Loss):
 
     def _standardized(self, outputs: Floats, targets: Floats) -> tuple[Floats, Floats, Floats]:
         """Give the residuals in scales, the scales in floors, and the derivative of their logs in the output."""
-        squares = np.exp(2 * np.minimum(outputs[:, 1] - math.log(self._floor), _LARGEST_LOG))
+        squares = np.exp(2 * np.minimum(_LOG_UNIT * outputs[:, 1] - math.log(self._floor), _LARGEST_LOG))
         sizes = np.sqrt(squares + 1)
         z = (targets[:, 0] / self._unit - outputs[:, 0]) / (_LEAST_SCALE * sizes)
-        return z, sizes, squares / (squares + 1)
+        return z, sizes, _LOG_UNIT * squares / (squares + 1)
 
     @property
     def _unit(self) -> float:

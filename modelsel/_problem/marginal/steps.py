@@ -96,6 +96,7 @@ def _made_convex(matrix: Floats) -> Floats:
     return np.asarray((vectors * np.abs(values).clip(1e-8) @ vectors.T) * scales * scales[:, None])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a trial that overflows is not the least
 def _bounded(matrix: Floats, gradient: Floats, lowest: Floats, highest: Floats) -> Floats:
     """Minimize a quadratic within bounds, by an active set that is changed wholesale."""
     step, is_free, tried = np.zeros_like(gradient), lowest < highest, []
