@@ -20,7 +20,6 @@ from modelsel._interfaces.arrays import Ints, as_floats, issparse, refuse_where
 from modelsel._interfaces.errors import InputError, counted
 from modelsel._interfaces.loss import Loss
 from modelsel._losses.classification import Softmax
-from modelsel._losses.cox import Cox
 from modelsel._problem.checks import check_chunked
 
 
@@ -32,8 +31,9 @@ def given_rows(X: Any, y: Any, groups: Any, time: Any, sample_weight: Any, loss:
         return _of_dask(X, y, groups, time, sample_weight, loss)
     X = _with_rows(X)
     n_rows = len(X) if isinstance(X, list) else X.shape[0]
-    targets: Any = per_row(follow_up(y) if isinstance(loss, Cox) else y, "y", n_rows, max_dimensions=2)
-    events, targets = (targets[:, 1:3], targets[:, 0]) if isinstance(loss, Cox) else (None, targets)
+    is_survival = loss is not None and loss.is_survival
+    targets: Any = per_row(follow_up(y) if is_survival else y, "y", n_rows, max_dimensions=2)
+    events, targets = (targets[:, 1:3], targets[:, 0]) if is_survival else (None, targets)
     if targets.size == n_rows:
         targets = targets.ravel()
     if loss is None:
@@ -142,6 +142,6 @@ def _name_of(y: Any) -> str:
 
 
 def _task(y: Any, loss: Loss) -> str:
-    if isinstance(loss, Cox):
+    if loss.is_survival:
         return "Survival: predicting the time to an event."
     return f"{'Classification' if loss.is_categorical else 'Regression'}: predicting {_name_of(y)!r}."

@@ -33,7 +33,6 @@ from modelsel._learners.rows import show as progress
 from modelsel._learners.several_targets import fit_targets
 from modelsel._learners.structure import with_structure
 from modelsel._learners.totals import balancing_shift, may_shift
-from modelsel._losses.cox import Cox
 from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.predictor import Predictor
 from modelsel._runtime.deadline import BudgetSpent, check_time, time_limit
@@ -85,7 +84,7 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
     results, notes, intervals = list(learnt.results), [*learnt.notes, *notes, *on_kin, *on_structure], None
     predictor, shares = _predictor(rows, learnt, shift, is_hurried=math.isfinite(seconds))
     proportionality = None
-    if isinstance(rows.loss, Cox):
+    if rows.loss.is_survival:
         predictor = attrs.evolve(predictor, baseline=baseline_of(rows, predictor, learnt))
         proportionality = proportionality_of(rows, predictor, shares)
         notes += proportionality.notes() if proportionality else []
@@ -127,7 +126,7 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
         relevance=shares,
         labels=labels,
         classes=classes,
-        is_flat=rows.y.ndim == 1 or isinstance(rows.loss, Cox),
+        is_flat=rows.y.ndim == 1 or rows.loss.is_survival,
         has_coefficients=learnt.has_coefficients,
         uncertainty=learnt.uncertainty,
         intervals=intervals,

@@ -20,7 +20,6 @@ from modelsel._learners.entries import entries_of
 from modelsel._learners.learner import Learner
 from modelsel._learners.named import LinearOrNet, NamedModel
 from modelsel._learners.terms import TermsModel
-from modelsel._losses.cox import Cox
 from modelsel._models.linear import Linear
 from modelsel._registry.registry import as_part
 
@@ -54,7 +53,7 @@ def settings_of(estimator: BaseEstimator) -> Settings:
     if loss is not None and loss.is_categorical != for_classes:
         kind, other = ("numbers", "AdaptiveRegressor") if for_classes else ("classes", "AdaptiveClassifier")
         raise InputError(f"loss={estimator.loss!r} is for {kind}; use {other}.")
-    if isinstance(loss, Cox) and "loss" in given:
+    if loss is not None and loss.is_survival and "loss" in given:
         raise InputError("Cox's loss is for the time to an event; use AdaptiveSurvival.")
     return Settings(
         name=type(estimator).__name__,

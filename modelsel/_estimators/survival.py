@@ -1,5 +1,7 @@
 """The estimator of the time to an event."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -47,7 +49,7 @@ class AdaptiveSurvival(Adaptive):
     >>> y = {"time": [3, 1, 6, 2, 9, 5, 8, 7], "event": [1, 1, 1, 1, 0, 1, 1, 0]}
     >>> model = ms.AdaptiveSurvival(terms="dose").fit(X, y)
     >>> model.predict_survival({"dose": [2, 7]}, [4]).round(1).tolist()
-    [[0.2], [0.9]]
+    [[0.4], [0.9]]
     """
 
     loss = "cox"

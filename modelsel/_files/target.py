@@ -11,7 +11,6 @@ from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.predictors import for_targets
 from modelsel._losses.classification import Logistic, Softmax
-from modelsel._losses.cox import Cox
 from modelsel._losses.regression import Poisson, Squared
 
 _MOST_CLASS_CODES = 10
@@ -56,7 +55,7 @@ def task_of(y: pd.Series, loss: Loss | None) -> tuple[pd.Series, Loss, str]:
         if loss is not None and loss.predictors:
             return y, for_targets(loss, y), task
         return y, Logistic() if y.nunique() == 2 else Softmax(), task
-    if isinstance(loss, Cox):
+    if loss is not None and loss.is_survival:
         return y, loss, f"Survival: predicting the time {y.name!r} to an event."
     if loss is not None and loss.predictors:
         _check_by_loss(y, loss)

@@ -98,7 +98,7 @@ class Mixture(Distribution):
 
     def ppf(self, q: ArrayLike) -> Floats:
         ends = self._by_part(self._parts.ppf(self._tiled(q)))
-        return self._between(q, ends.min(axis=-2), ends.max(axis=-2), self._is_whole)
+        return self.quantile_between(q, ends.min(axis=-2), ends.max(axis=-2), self._is_whole)
 
     def logpdf(self, x: ArrayLike) -> Floats:
         logs = (self._parts.logpmf if self._is_whole else self._parts.logpdf)(self._tiled(x))

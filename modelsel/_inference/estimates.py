@@ -7,13 +7,12 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Term
 from modelsel._design.terms.written import INTERCEPT
 from modelsel._inference.fitted import Fitted
 from modelsel._inference.terms.components import Variance
 from modelsel._inference.uncertainty import NORMAL, as_level, for_contrast
 from modelsel._interfaces import predictors
-from modelsel._interfaces.arrays import Floats, Matrix
+from modelsel._interfaces.arrays import Floats, Ints, Matrix
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.protocols import declares
 from modelsel._prediction.predictor import Predictor
@@ -99,29 +98,29 @@ def variance_components(fitted: Fitted, level: float) -> pd.DataFrame:
 def contributions(predictor: Predictor, values: Floats) -> Floats:
     """Give a column for each of `contribution_names`."""
     slopes, design = predictor.slopes * predictors.units(predictor.loss), terms_of(predictor, "contributions")
-    intercepts = slopes[-1:].repeat(len(values), axis=0)
-    parts = dict(zip([None, *design.terms], [intercepts, *design.contributions(values, slopes)], strict=True))
-    return np.column_stack([(parts[term] + 0 * intercepts)[:, at] for at, term in _contributors(predictor)])
+    parts = [slopes[-1:].repeat(len(values), axis=0), *design.contributions(values, slopes)]
+    return np.column_stack(
+        [(parts[part] + 0 * parts[0])[:, output] for output, part in _contributors(predictor)]
+    )
 
 
 def contribution_names(predictor: Predictor, classes: Any) -> pd.Index:
-    outputs, terms = zip(*_contributors(predictor), strict=True)
-    names = pd.Index([term.text if term else INTERCEPT for term in terms])
+    outputs, parts = _contributors(predictor).T
+    names = pd.Index([INTERCEPT, *(term.text for term in predictor.design.terms)])[parts]
     if predictor.n_outputs == 1:
         return names
-    labels = (
-        pd.Index(list(predictor.loss.predictors), name="predictor")
-        if predictor.loss.predictors
-        else pd.Index(classes, name="class")
-    )
-    return pd.MultiIndex.from_arrays([labels[list(outputs)], names])
+    named = predictor.loss.predictors
+    labels = pd.Index(list(named), name="predictor") if named else pd.Index(classes, name="class")
+    return pd.MultiIndex.from_arrays([labels[outputs], names])
 
 
-def _contributors(predictor: Predictor) -> list[tuple[int, Term | None]]:
-    """Each output has its intercept, and then its terms."""
-    by_output = terms_of(predictor, "contributions").by_output()
-    by_output *= predictor.n_outputs // len(by_output)
-    return [(at, term) for at, own in enumerate(by_output) for term in (None, *own)]
+def _contributors(predictor: Predictor) -> Ints:
+    """Pair each output with its intercept, which is 0, and with its terms, which count from 1."""
+    design = terms_of(predictor, "contributions")
+    has = np.ones((predictor.n_outputs, 1 + len(design.terms)), dtype=bool)
+    if design.predictors:
+        has[:, 1:] = np.arange(predictor.n_outputs)[:, None] == design.outputs
+    return np.argwhere(has)
 
 
 def terms_of(predictor: Predictor, method: str) -> Terms:

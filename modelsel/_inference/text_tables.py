@@ -13,7 +13,6 @@ from modelsel._inference.fitted import Fitted
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.errors import counted
 from modelsel._interfaces.loss import Loss
-from modelsel._losses.cox import Cox
 
 LEVEL = 0.95
 
@@ -87,7 +86,7 @@ def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[Te
 
 def ratio_name(loss: Loss, output: int = 0) -> str | None:
     """Say what the exponential of a coefficient is, if the link is a logit or a logarithm."""
-    if (link := capabilities.link_name(loss, output)) == "log" and (output or isinstance(loss, Cox)):
+    if (link := capabilities.link_name(loss, output)) == "log" and (output or loss.is_survival):
         return f"{list(loss.predictors)[output]} ratio"
     if link == "log":
         return "ratio of means" if loss.support == "positive" else "rate ratio"

@@ -32,7 +32,7 @@ class Loss(Extension, kind="loss"):
       `estimate_parameters`.
     - Distribution: `log_density`, `target_distribution`, `is_continuous`, `free_parameters`, `with_free_parameters`.
     - Predictors: `predictors`, `initial_outputs`, `predictor_units`, `named_intercepts`.
-    - Coupled rows: `over_rows`.
+    - Coupled rows: `over_rows`, `is_survival`.
     - Closed forms: `is_squared_error`, `is_softmax`.
 
     A member that is declared wrongly raises `PluginError`. In every method, `outputs`, `targets` and `mean`
@@ -56,6 +56,8 @@ class Loss(Extension, kind="loss"):
     predictors : dict, default {}
         A name for each output, with its link, such as `{"mean": "identity", "scale": "log"}`. Each can then have
         its own terms. The first takes any offset. A blend averages such a loss's outputs, and not its means.
+    is_survival : bool, default False
+        Whether the targets are a time, an event, a start and a stratum, and the output is the log of a relative hazard.
     is_squared_error : bool, default False
         Whether `value` is exactly `sum((outputs - targets)**2)` and `mean` changes nothing. A linear model
         is then solved in closed form. A subclass that overrides the formulas must set it again.
@@ -72,6 +74,7 @@ class Loss(Extension, kind="loss"):
     is_categorical: ClassVar[bool] = False
     is_continuous: ClassVar[bool] = False
     predictors: ClassVar[Mapping[str, LinkName]] = {}
+    is_survival: ClassVar[bool] = False
     is_squared_error: ClassVar[bool] = False
     is_softmax: ClassVar[bool] = False
 

@@ -114,7 +114,10 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
             "predictor_units": Member(needs=("predictors",)),
             "named_intercepts": Member(needs=("predictors",)),
         },
-        "Coupled rows": {"over_rows": Member(needs=("predictors",))},
+        "Coupled rows": {
+            "over_rows": Member(needs=("predictors",)),
+            "is_survival": Member(needs=("over_rows",)),
+        },
         "Closed forms": {
             "is_squared_error": Member(formulas=_LOSS, values=_BOOLEANS),
             "is_softmax": Member(formulas=(*_LOSS, "targets"), values=_BOOLEANS),

@@ -1,5 +1,7 @@
 """What a loss says of a whole set of rows, if a row's cost depends on the others."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 
 from modelsel._interfaces.arrays import Floats

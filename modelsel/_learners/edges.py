@@ -71,6 +71,8 @@ def edges_of(
         End(*np.where(is_tamed, tamed, ends)),
         np.where(is_tamed, steps.clip(-_LARGEST_STEP, _LARGEST_STEP), steps),
     )
+    if predictors.is_coupled(loss):  # real hazards level off, and a few events cannot show where
+        ends, steps = ends._replace(slopes=0 * ends.slopes), 0 * steps
     return Edges(
         positions=positions,
         low=low,

@@ -46,7 +46,12 @@ def correction(
 def recalibrated(rows: TrainingRows, learnt: Learnt) -> tuple[Learnt, tuple[float, ...]]:
     """Also give the shift to add. Coefficients must describe their model's predictions, so theirs stay."""
     loss = learnt.loss or learnt.results[0].loss
-    if not loss.predictors or learnt.has_coefficients or learnt.validated is None:
+    if (
+        not loss.predictors
+        or predictors.is_coupled(loss)
+        or learnt.has_coefficients
+        or learnt.validated is None
+    ):
         return learnt, ()
     at, outputs = learnt.validated.left_out
     factors, shifts = correction(

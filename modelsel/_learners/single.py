@@ -24,7 +24,6 @@ from modelsel._learners.inputs import Inputs
 from modelsel._learners.learnt import Learnt, with_members
 from modelsel._learners.out_of_fold import means_of, rough_evaluation, row_gradient, validation_for
 from modelsel._learners.rows import TrainingRows, counted, problem_of, show, with_offset
-from modelsel._models.kernel import Kernel
 from modelsel._problem.fit import Fit
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import lifted_limit, time_limit
@@ -78,8 +77,8 @@ class Single(NamedTuple):
             "input_groups": owners,
         }
         model = self.model
-        if isinstance(model, Kernel):
-            model = attrs.evolve(model, n_points=min(model.n_points, most_points(rows)))
+        if has_several(rows.loss) and (n_points := getattr(model, "n_points", None)):
+            model = attrs.evolve(model, n_points=min(n_points, most_points(rows)))  # type: ignore[misc]
         return problem_of(rows, X, model, **options, **scaled), scale
 
     def chain(self, strategy: Strategies) -> list[SelectionStrategy]:

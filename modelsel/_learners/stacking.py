@@ -14,10 +14,12 @@ from scipy.special import softmax
 
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
-from modelsel._interfaces.predictors import row_values
+from modelsel._interfaces.predictors import is_coupled, row_values
 from modelsel._prediction.predictor import blended_losses, losses_by_shares
 
 _PRIOR, _PRIOR_OF_THE_SIMPLEST = 0.5, 1.0  # in rows
+# For a constant and for any other model. A partial likelihood tells models apart poorly, so even shares do better.
+_PRIORS_OF_HAZARDS = 0.25, 3.0
 _ROW = 2 / 3  # what a row left out counts for, since the fits that predict them share their training rows
 _LEAST_SHARE = 0.03  # smaller ones only cost time
 _LEAST_SHARE_OF_A_CONSTANT = 0.01  # it costs none
@@ -48,9 +50,13 @@ def shares(
         losses = losses_by_shares(loss, outputs[:count], targets, weights)
         return _posterior(lambda mix: counts @ (losses(mix) - errors.min()), prior[:count], start[:count])
 
-    simple, mixed = among_the_first(n_simple), among_the_first(len(outputs))
-    chances = softmax([simple.log_evidence, mixed.log_evidence])
-    mix = chances @ [np.pad(simple.shares, (0, len(outputs) - n_simple)), mixed.shares]
+    if is_coupled(loss):
+        prior = np.where(np.arange(len(outputs)) < has_constant, *_PRIORS_OF_HAZARDS)
+        mix = among_the_first(len(outputs)).shares
+    else:
+        simple, mixed = among_the_first(n_simple), among_the_first(len(outputs))
+        chances = softmax([simple.log_evidence, mixed.log_evidence])
+        mix = chances @ [np.pad(simple.shares, (0, len(outputs) - n_simple)), mixed.shares]
     least = np.where(np.arange(len(mix)) < has_constant, _LEAST_SHARE_OF_A_CONSTANT, _LEAST_SHARE)
     mix[mix < np.minimum(least, mix.max())] = 0
     return np.asarray(mix / mix.sum())

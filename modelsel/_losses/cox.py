@@ -25,6 +25,7 @@ class Cox(Loss):
 
     predictors: ClassVar[Mapping[str, LinkName]] = {"hazard": "log"}
     is_likelihood: ClassVar[bool] = True
+    is_survival: ClassVar[bool] = True
 
     def targets(self, y: NDArray[Any]) -> Floats:
         if y.ndim != 2 or not 2 <= y.shape[1] <= len(COLUMNS):

@@ -45,7 +45,7 @@ class Distribution(ABC):
         rng = random_state if is_old else np.random.default_rng(random_state)
         return self.ppf(rng.random(np.shape(self.median()) if size is None else size))
 
-    def _between(self, q: ArrayLike, low: Floats, high: Floats, is_whole: bool = False) -> Floats:
+    def quantile_between(self, q: ArrayLike, low: Floats, high: Floats, is_whole: bool = False) -> Floats:
         """Find the least value at which `cdf` reaches q, by halving. It must lie from `low` to `high`."""
         chances = np.asarray(q, dtype=np.float64)
         is_at_low, is_finite = self.cdf(low) >= chances, np.isfinite(high - low)
@@ -100,7 +100,7 @@ class Compound(Distribution):
             most = self._means + np.sqrt(
                 self.var() / (1 / np.asarray(q, dtype=np.float64) - 1)
             )  # by Cantelli's inequality
-        return self._between(q, np.zeros_like(most), most)
+        return self.quantile_between(q, np.zeros_like(most), most)
 
 
 def normal_scores(distribution: Any, y: Floats, is_whole: bool, seed: int) -> Floats:

@@ -20,7 +20,6 @@ from modelsel._estimators.settings import as_seed
 from modelsel._interfaces.arrays import as_jobs
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
-from modelsel._losses.cox import Cox
 from modelsel._losses.regression import Squared
 from modelsel._report import frame, ranking_page
 from modelsel._report import ranking_words as words
@@ -99,7 +98,9 @@ def compare_models(
     if is_dask(X):
         raise InputError("compare_models needs all rows in one place. Compute a sample of Dask's rows.")
     loss = loss_of(next(iter(checked.values())))
-    data = given_rows(X, y, groups, time, sample_weight, loss if isinstance(loss, Cox | None) else Squared())
+    data = given_rows(
+        X, y, groups, time, sample_weight, loss if loss is None or loss.is_survival else Squared()
+    )
     checked = {label: with_order(model, y) for label, model in checked.items()}
     with progress_line(verbose, is_prompt=False) as show:
         return Ranking(

@@ -28,6 +28,7 @@ from modelsel._search.strategy import SelectionStrategy
 from modelsel.testing import (
     _candidate,
     _column,
+    _distribution,
     _estimator,
     _hyperparameters,
     _loss,
@@ -43,7 +44,7 @@ _Check = Callable[[Any], None]
 
 _SUITES: dict[type[Any], list[ModuleType]] = {
     Model: [_model, _hyperparameters, _model_in_use],
-    Loss: [_loss, _loss_in_use],
+    Loss: [_loss, _distribution, _loss_in_use],
     Regularizer: [_regularizer, _regularizer_in_use],
     SelectionStrategy: [_strategy],
     Candidate: [_candidate],
@@ -76,6 +77,8 @@ def check_model(model: Model | str, *, X: ArrayLike | None = None) -> None:
 
 def check_loss(loss: Loss | str, *, y: ArrayLike | None = None) -> None:
     """Check a loss's derivatives, shapes and link, for residuals from a ten-thousandth to a million.
+
+    If it has a distribution, its density must integrate to 1, and agree with its quantiles and with the loss.
 
     Parameters
     ----------

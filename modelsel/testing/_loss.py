@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_softmax, softmax
 
-from modelsel._interfaces import capabilities
+from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, read_only
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.protocols import check_declarations, declares
 from modelsel._linalg.stacks import as_blocks
 from modelsel.testing._probe import Methods, Probe, show
-from modelsel.testing._targets import SIGNAL, kinds, takes
+from modelsel.testing._targets import SIGNAL, centre, kinds, takes
 
 # Of outputs from targets: a robust loss has a formula on each side of a kink.
 _DISTANCES = (1.0, 0.03, 5.0, 30.0)
@@ -31,21 +31,29 @@ _INVERSE_LINKS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
-    check_declarations(loss)
+def examples(given: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
+    check_declarations(given)
     rng = np.random.default_rng(0)
-    for labels in [kind(SIGNAL) for kind in kinds(loss)] if y is None else [np.asarray(y)]:
+    for labels in [kind(SIGNAL) for kind in kinds(given)] if y is None else [np.asarray(y)]:
+        loss = Probe(given, {"y": labels}, {}).run(
+            "for_targets", predictors.for_targets, loss=given, y=labels
+        )
         bare = Probe(loss, {"y": labels}, {})
         shape = np.shape(bare.attempt("targets", labels.copy()))
         if len(shape) != 2 or shape[0] != len(labels):
             bare.fail("targets", f"returned the shape {shape}, not ({len(labels)}, outputs).")
         targets = Probe(loss, bare.example, {"targets": ("y", [shape])}).call("targets")
+        usual = bare.run("initial_outputs", centre, loss=loss, targets=targets)
+        shape = usual.shape
         methods: Methods = {
-            "targets": ("y", [shape]),
+            "targets": ("y", [targets.shape]),
             "value": ("outputs targets", [shape[:1]]),
             "gradient": ("outputs targets", [shape]),
             "hessian": ("outputs targets", [shape, (*shape, shape[1])]),
-            "mean": ("outputs", [shape]),
+            "mean": (
+                "outputs",
+                [(len(labels), size) for size in range(1, len(labels) + 1)] if loss.predictors else [shape],
+            ),
         }
         # The defaults only call the methods above, and must not take the blame for them.
         if declares(loss, "expected_hessian"):
@@ -53,8 +61,8 @@ def examples(loss: Loss, y: ArrayLike | None = None) -> Iterator[Probe]:
         if declares(loss, "measure_dispersion"):
             methods["measure_dispersion"] = ("outputs targets shares", [()])
         shares = np.arange(1, len(labels) + 1) / np.arange(len(labels) + 1).sum()
-        for distance in _DISTANCES:
-            outputs = targets + distance * rng.uniform(-1, 1, shape)
+        for distance in _DISTANCES[: -1 if loss.predictors else None]:
+            outputs = usual + distance * rng.uniform(-1, 1, shape)
             example = {"y": labels, "outputs": outputs, "targets": targets, "shares": shares}
             yield Probe(loss, example, methods, is_first=distance == _DISTANCES[0])
 
@@ -64,7 +72,8 @@ def inputs_are_unchanged(probe: Probe) -> None:
 
 
 def rows_are_independent(probe: Probe) -> None:
-    probe.goes_by_row("value", "outputs", "targets")
+    if not predictors.is_coupled(probe.part):
+        probe.goes_by_row("value", "outputs", "targets")
 
 
 def value_is_not_negative(probe: Probe) -> None:
@@ -97,7 +106,7 @@ def link(probe: Probe) -> None:
 
 
 def link_name(probe: Probe) -> None:
-    if (name := capabilities.link_name(probe.part)) is None:
+    if probe.part.predictors or (name := capabilities.link_name(probe.part)) is None:
         return
     outputs = probe.example["outputs"].clip(-8, 8)
     mean, expected = probe.call("mean", outputs=outputs), _INVERSE_LINKS[name](outputs)
@@ -146,7 +155,7 @@ def is_softmax(probe: Probe) -> None:
 
 
 def expected_hessian(probe: Probe) -> None:
-    """Check the form of `expected_hessian`. Its true value needs a distribution, which the loss does not state."""
+    """Check the form of `expected_hessian`. Its true value needs a distribution."""
     if "expected_hessian" in probe.methods:
         blocks = as_blocks(probe.call("expected_hessian"))
         probe.is_symmetric("expected_hessian", blocks)
@@ -193,7 +202,7 @@ def estimate_parameters(probe: Probe) -> None:
 
 def log_density(probe: Probe) -> None:
     """Check that the density follows the outputs as the loss does. Its constants would need a distribution."""
-    if not declares(probe.part, "log_density"):
+    if not declares(probe.part, "log_density") or predictors.is_coupled(probe.part):
         return
     outputs, targets, shares = (probe.example[name] for name in ("outputs", "targets", "shares"))
     weights, dispersion = shares / shares.min(), 1.0 if probe.part.is_likelihood else 0.7
@@ -226,6 +235,8 @@ def _is_declared(loss: Loss, name: str) -> bool:
 
 def _differentiate(probe: Probe, method: str, claimed: Floats, of: str) -> None:
     """Check a derivative in the outputs. Rows are independent, so one output is moved in all of them at once."""
+    if predictors.is_coupled(probe.part):  # its sum has a check of its own
+        return
     outputs = probe.example["outputs"]
     directions = np.eye(outputs.shape[1])
     probe.derivative(method, claimed, of, lambda moved: probe.call(of, outputs=moved), outputs, directions)

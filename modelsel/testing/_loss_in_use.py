@@ -4,6 +4,7 @@ import numpy as np
 
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.predictors import is_coupled
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg.stacks import as_blocks
 from modelsel.testing import _loss
@@ -18,7 +19,7 @@ _MANY_ROWS = 300
 @np.errstate(all="ignore")
 def near_and_far(probe: Probe) -> None:
     """Check the derivatives on both sides of the targets, since a robust loss has a formula for each stretch."""
-    if not probe.is_first:
+    if not probe.is_first or probe.part.predictors:  # there, an output is no distance from a target
         return
     _loss.hessian(probe)
     targets, has_link = probe.example["targets"], capabilities.has_link(probe.part)
@@ -43,7 +44,7 @@ def at_the_target(probe: Probe) -> None:
 
 def many_rows(probe: Probe) -> None:
     """Check that rows in a large array, in either order of memory, get what they get in a small one."""
-    if not probe.is_first:
+    if not probe.is_first or is_coupled(probe.part):
         return
     _loss.hessian(probe)
     rows = np.arange(_MANY_ROWS) % len(probe.example["targets"])
@@ -58,7 +59,7 @@ def many_rows(probe: Probe) -> None:
 def expected_hessian_at_the_mean(probe: Probe) -> None:
     """Check the size of `expected_hessian` where it is known: if `hessian` is linear in the targets."""
     loss = probe.part
-    if not (probe.is_first and declares(loss, "expected_hessian")) or loss.is_categorical:
+    if not (probe.is_first and declares(loss, "expected_hessian")) or loss.is_categorical or loss.predictors:
         return
     _loss.expected_hessian(probe)
     outputs = probe.example["outputs"].clip(-2, 2)

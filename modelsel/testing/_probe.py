@@ -144,7 +144,16 @@ class Probe:
             given = self.arguments(method).values()
             first = self.attempt(method, *(_locked(value) for value in given))
             self.equal(method, first, expected, "an earlier call with the same arguments")
-            self.attempt(method, *(value / 2 if _is_floats(value) else _copied(value) for value in given))
+            # Half of a count or of an event would be refused.
+            others = (
+                value[::-1].copy()
+                if method == "targets"
+                else value / 2
+                if _is_floats(value)
+                else _copied(value)
+                for value in given
+            )
+            self.attempt(method, *others)
             self.equal(method, first, expected, "the same array before a later call overwrote it")
             self._forgets(method)
 

@@ -12,6 +12,7 @@ from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
+from modelsel._interfaces.predictors import for_targets
 from modelsel._interfaces.protocols import declares
 from modelsel._learners.rows import TrainingRows
 from modelsel._problem.problem import Problem
@@ -39,8 +40,9 @@ def tables(
     signal = X[:, :2] @ [[0.8, 0.6], [0.6, -0.8]] + _NOISE * rng.normal(size=(_N_ROWS, 2))
     parts = np.array_split(rng.permutation(_N_ROWS), _N_FOLDS)
     folds = [(np.setdiff1d(np.arange(_N_ROWS), part), np.sort(part)) for part in parts]
-    for loss in (as_part(each, Loss) for each in losses):
-        for y in _targets_for(loss, signal):
+    for given in (as_part(each, Loss) for each in losses):
+        for y in _targets_for(given, signal):
+            loss = for_targets(given, y)
             rows = TrainingRows(
                 X=X,
                 y=y,
@@ -57,7 +59,9 @@ def tables(
             yield rows
             if accepts_sparse:
                 yield attrs.evolve(rows, X=csr_array(X))
-            if accepts_offset and not loss.is_categorical:  # a candidate that ignores it is then far off
+            if accepts_offset and not (
+                loss.is_categorical or loss.predictors
+            ):  # a candidate that ignores it is then far off
                 yield attrs.evolve(rows, offset=np.full((_N_ROWS, 1), _OFFSET))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from modelsel._interfaces import predictors
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
@@ -25,6 +26,11 @@ _NUMBERS: dict[str, Kind] = {
     "counts": lambda signal: np.floor(3 + 3 * np.tanh(signal[:, 0])) + (signal[:, 0] == signal[:, 0].max()),
     "shares": lambda signal: 0.5 + 0.4 * np.tanh(signal[:, 0]),
 }
+_FOLLOW_UP: dict[str, Kind] = {
+    "times and events": lambda signal: np.column_stack(
+        [np.ceil(np.exp(signal[:, 0])), signal[:, 1] < 1, 0.5 * (signal[:, 1] < -1)]
+    )
+}
 _LABELS: dict[str, Kind] = {
     "two classes": lambda signal: _classes(signal, 2),
     "three classes": lambda signal: _classes(signal, 3),
@@ -35,7 +41,7 @@ SIGNAL = np.array([[-1.5, 0.4], [0.3, -0.8], [1.1, 1.9], [-0.2, -1.2]])
 
 def kinds(loss: Loss) -> list[Kind]:
     """The kinds of y that `loss` takes."""
-    families = [_LABELS] if loss.is_categorical else [_NUMBERS, _LABELS]
+    families = [_FOLLOW_UP] if loss.is_survival else [_LABELS] if loss.is_categorical else [_NUMBERS, _LABELS]
     for family in families:
         if taken := [kind for kind in family.values() if takes(loss, kind(SIGNAL.copy()))]:
             return taken
@@ -54,3 +60,10 @@ def takes(loss: Loss, y: NDArray[Any]) -> bool:
             f"but raised {type(error).__name__}: {error}"
         ) from error
     return True
+
+
+def centre(loss: Loss, targets: Floats) -> Floats:
+    """Give outputs that suit these targets, to try others around."""
+    if not loss.predictors:
+        return targets
+    return predictors.first_guess(loss, targets, np.ones(len(targets))).repeat(len(targets), axis=0)

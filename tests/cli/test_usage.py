@@ -22,7 +22,7 @@ def test_the_version_is_that_of_the_package(modelsel):
         ("fit table.csv", "Missing option '--target'."),
         (
             "compare table.csv --target price",
-            "compare needs at least two of --model and --terms, or else --strategy.",
+            "compare needs at least two of --model and --terms, two of --loss, or else --strategy.",
         ),
     ],
 )

@@ -21,7 +21,6 @@ from modelsel._design.terms.syntax import parse
 from modelsel._design.terms.written import Written, quoted
 from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.loss import Loss
-from modelsel._losses.cox import Cox
 
 _MOST_PLAIN_LEVELS = 10
 _ROWS_PER_PLAIN_LEVEL = 20  # with fewer, a level's effect is better shrunk
@@ -85,7 +84,7 @@ def _has_telling_levels(column: Column, columns: Columns) -> bool:
     if len(levels.levels) > _MOST_PLAIN_LEVELS:
         return False
     codes, targets = columns.values.codes[column.name][columns.counted], columns.targets[columns.counted]
-    targets = targets[:, :2] if isinstance(columns.loss, Cox) else targets  # the time and the event
+    targets = targets[:, :2] if columns.loss.is_survival else targets  # the time and the event
     least, most = targets.min(axis=0), targets.max(axis=0)
     by_level = (targets[codes == code] for code in range(len(levels.levels)))
     return all(

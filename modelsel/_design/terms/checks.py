@@ -11,7 +11,6 @@ from modelsel._design.terms.random_learning import is_constant_within
 from modelsel._design.terms.strata import Strata
 from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
-from modelsel._losses.cox import Cox
 
 
 def check_terms(terms: Sequence[Term], columns: Columns, is_automatic: bool, is_sample: bool) -> None:
@@ -49,7 +48,7 @@ def check_terms(terms: Sequence[Term], columns: Columns, is_automatic: bool, is_
 
 
 def _check_strata(strata: Strata, plain: Iterable[Plain], columns: Columns) -> None:
-    if not isinstance(columns.loss, Cox):
+    if not columns.loss.is_survival:
         raise InputError(
             f"{strata.text} gives groups their own baseline hazard, which only AdaptiveSurvival has."
         )

@@ -159,6 +159,18 @@ class Terms(Design):
         named = self.by_name(values)
         return (self._added(term, named, slopes) for term in self.terms)
 
+    def fixed_columns(
+        self, values: Floats, slopes: Floats, mask: Bools, most: int
+    ) -> Iterator[tuple[str, Floats]]:
+        """Give the columns of plain terms, up to so many. Further ones and curves get one column: what they add."""
+        named = self.by_name(values)
+        for term in (term for term in self.kept_terms(mask) if isinstance(term, Plain | Smooth)):
+            has_room = isinstance(term, Plain) and (most := most - term.width) >= 0
+            yield (
+                term.text,
+                term.weighted(np.eye(term.width) if has_room else slopes[self.blocks[term]])(named),
+            )
+
     def by_name(self, values: Floats) -> Values:
         numbers, categories = self._by_kind
         codes = as_codes(values[:, list(categories.values())].T)

@@ -32,7 +32,6 @@ from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.predictors import for_targets, placed
 from modelsel._learners.blocks import with_effects
 from modelsel._learners.rows import TrainingRows
-from modelsel._losses.cox import Cox
 from modelsel._runtime.deadline import share_of_time
 
 # Terms keep up to this share of copies as they are, so that a table with a few gives the figures that R gives.
@@ -92,7 +91,7 @@ class Checked:
         total_weight = float(
             n_rows if sample_weight is None else as_floats(sample_weight, "sample_weight").sum()
         )
-        is_survival = isinstance(loss := settings.loss, Cox)
+        is_survival = (loss := settings.loss) is not None and loss.is_survival
         targets: NDArray[Any] = per_row(follow_up(y) if is_survival else y, "y", n_rows, max_dimensions=2)
         loss = loss and for_targets(loss, y)
         if loss is not None and not settings.is_classifier:
@@ -193,7 +192,7 @@ class Checked:
         y, offset, weights = self.y, design.offset(values), weights_for(settings.plan, values, self.weights)
         if (strata := design.strata(values)) is not None:
             y = np.column_stack([y[:, :3], strata.clip(0)])
-        if isinstance(self.loss, Cox) and not weights @ y[:, 1]:
+        if self.loss.is_survival and not weights @ y[:, 1]:
             raise InputError(
                 "There are no events among the rows that count: those with weight, and no empty cell."
             )

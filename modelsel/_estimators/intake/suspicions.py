@@ -13,7 +13,6 @@ from modelsel._interfaces.arrays import Floats
 from modelsel._interfaces.errors import listed
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.quoting import Quoting
-from modelsel._losses.cox import Cox
 
 _FEWEST_ROWS = 20
 _MOST_OUTLIERS = 0.02  # of the rows
@@ -28,7 +27,7 @@ def suspicions(table: pd.DataFrame | None, y: NDArray[Any], weights: Floats, los
         yield Quoting(f"{said}: {listed(pairs)}.", f"{said}.")
     if len(rows) < _FEWEST_ROWS:
         return
-    is_survival = isinstance(loss, Cox)
+    is_survival = loss.is_survival
     for target in y[:, :2].T if is_survival else y.reshape(len(y), -1).T:
         pulls = None if loss.is_categorical or is_survival else target
         if pulls is not None and loss.predictors:  # a loss with long tails is not swayed

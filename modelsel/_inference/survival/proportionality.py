@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from modelsel._design.matrices import made_dense
 from modelsel._design.terms.design import Terms
-from modelsel._design.terms.kinds import Plain, Smooth
 from modelsel._inference.relevance import moves_of
 from modelsel._inference.survival.kaplan_meier import KaplanMeier
 from modelsel._interfaces.arrays import Floats, Matrix, issparse
@@ -77,13 +75,7 @@ def _tested(predictor: Predictor, values: Matrix, relevance: Floats) -> Iterator
     """A plain term is tested by its columns. A curve, and an input of any other model, is tested by its effect."""
     design = predictor.design
     if isinstance(design, Terms):
-        named, width = design.by_name(values), 0
-        for term in design.kept_terms(predictor.members[0].mask):
-            if isinstance(term, Plain) and (width := width + term.width) <= _MOST_COLUMNS:
-                alone = Terms(term.inputs, (term,))
-                yield term.text, made_dense(alone.matrix(named))
-            elif isinstance(term, Plain | Smooth):
-                yield term.text, term.weighted(predictor.slopes[design.blocks[term]])(named)
+        yield from design.fixed_columns(values, predictor.slopes, predictor.members[0].mask, _MOST_COLUMNS)
     elif not issparse(values):
         main = np.sort(
             np.argsort(-relevance, kind="stable")[: min(_MOST_INPUTS, np.count_nonzero(relevance))]

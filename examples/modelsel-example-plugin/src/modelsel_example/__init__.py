@@ -3,12 +3,13 @@
 import modelsel as ms
 from modelsel_example.candidate import Neighbours
 from modelsel_example.column import Angle
+from modelsel_example.distribution import GammaShape
 from modelsel_example.loss import Huber
 from modelsel_example.model import RadialBasis
 from modelsel_example.regularizer import WeightElimination
 from modelsel_example.strategy import Optuna
 
-__all__ = ["Angle", "Huber", "Neighbours", "Optuna", "RadialBasis", "WeightElimination"]
+__all__ = ["Angle", "GammaShape", "Huber", "Neighbours", "Optuna", "RadialBasis", "WeightElimination"]
 
 
 @ms.hookimpl
@@ -28,7 +29,7 @@ def modelsel_regularizers() -> dict[str, type[ms.Regularizer]]:
 
 @ms.hookimpl
 def modelsel_losses() -> dict[str, type[ms.Loss]]:
-    return {"huber": Huber}
+    return {"huber": Huber, "gamma-shape": GammaShape}
 
 
 @ms.hookimpl
