@@ -49,6 +49,8 @@ nav:
       - guides/tables.md
       - guides/text.md
       - guides/losses.md
+      - guides/distributions.md
+      - guides/survival.md
       - guides/intervals.md
       - guides/forecasting.md
       - guides/additive.md

@@ -116,7 +116,7 @@ PROTOCOLS: dict[type, dict[str, dict[str, Member]]] = {
         },
         "Coupled rows": {
             "over_rows": Member(needs=("predictors",)),
-            "is_survival": Member(needs=("over_rows",)),
+            "is_survival": Member(needs=("over_rows",), values=_BOOLEANS),
         },
         "Closed forms": {
             "is_squared_error": Member(formulas=_LOSS, values=_BOOLEANS),

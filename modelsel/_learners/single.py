@@ -17,13 +17,20 @@ from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.model import Model
-from modelsel._interfaces.predictors import has_several
+from modelsel._interfaces.predictors import has_several, is_coupled
 from modelsel._interfaces.regularizer import Regularizer
-from modelsel._learners.chains import chain_for
+from modelsel._learners.chains import chain_for, is_auto
 from modelsel._learners.inputs import Inputs
+from modelsel._learners.jobs import evidence
 from modelsel._learners.learnt import Learnt, with_members
-from modelsel._learners.out_of_fold import means_of, rough_evaluation, row_gradient, validation_for
-from modelsel._learners.rows import TrainingRows, counted, problem_of, show, with_offset
+from modelsel._learners.out_of_fold import (
+    last_folds,
+    means_of,
+    rough_evaluation,
+    row_gradient,
+    validation_for,
+)
+from modelsel._learners.rows import TrainingRows, counted, problem_of, show, validation_of, with_offset
 from modelsel._problem.fit import Fit
 from modelsel._problem.problem import Problem, copy_of, task_of
 from modelsel._runtime.deadline import lifted_limit, time_limit
@@ -38,6 +45,7 @@ _SHARE_TO_SEARCH = 0.8  # of the time that is left: the final training takes the
 # An untrained model would be none at all. A linear one is mostly finished long before its time is up.
 _LEAST_SECONDS, _LEAST_LINEAR_SECONDS = 0.2, 0.5
 _SAMPLED_ROWS = 2000
+_ROWS_FOR_ONE_FOLD, _SPREAD = 50_000, 1.0  # the second is that of the decays' logs
 _ROWS_PER_POINT, _MOST_POINTS = 5, 250
 _MOST_WEIGHTS_FOR_COVARIANCE = 500  # a larger one would be most of a saved model
 
@@ -68,6 +76,8 @@ class Single(NamedTuple):
         has_loo = self.model.is_linear and regularizer.is_quadratic and not encoding.reads_sparse
         has_loo &= not regularizer.per_output  # it would take a factor for each target
         validation = validation_for(rows, X.shape if has_loo else None)
+        if _has_long_sums(rows):
+            validation = list(last_folds(rows, 1))
         if isinstance(validation, str) or not capabilities.accepts_sparse(self.model):
             X = made_dense(X)
         scale, scaled = scaled_targets(rows, np.arange(len(rows.y))) if layout.has_hidden_units else (1.0, {})
@@ -88,6 +98,16 @@ class Single(NamedTuple):
         """Return the trained model, and the standard error of its validation error."""
         with lifted_limit() as deadline:
             problem, scale = self.problem()
+            if (
+                _has_long_sums(self.rows)
+                and is_auto(strategy)
+                and self.model.is_linear
+                and problem.regularizer.is_quadratic
+            ):
+                problem, strategy = (
+                    copy_of(problem, splits=Splits(None, [])),
+                    evidence(self.rows, shrink=_SPREAD, tol=1e-6),
+                )
             # A level has few rows however many there are in all, so its decay matters.
             holds_prior = (
                 self.rows.design.is_sparse and self.model.is_linear and problem.regularizer.is_quadratic
@@ -101,7 +121,7 @@ class Single(NamedTuple):
                 uncertainty = Uncertainty.of(search.fit, result.effective_parameters, problem.n_weights)
             evaluation = search.evaluation
             # The intervals need rows left out.
-            if evaluation is None and not validates_cheaply(task_of(problem)):
+            if evaluation is None and problem.n_validation_rows and not validates_cheaply(task_of(problem)):
                 with time_limit(deadline):
                     evaluation = rough_evaluation(problem, result.kappa)
             learnt = attrs.evolve(
@@ -115,6 +135,11 @@ class Single(NamedTuple):
 
     def _row_gradient(self, result: Result) -> Floats | None:
         return row_gradient(self.problem()[0], result)
+
+
+def _has_long_sums(rows: TrainingRows) -> bool:
+    """Tell whether folds would cost much, since each sums over all rows, and the user has not asked for any."""
+    return is_coupled(rows.loss) and validation_of(rows) is None and len(counted(rows)) > _ROWS_FOR_ONE_FOLD
 
 
 def most_points(rows: TrainingRows) -> int:

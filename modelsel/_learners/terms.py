@@ -90,7 +90,7 @@ class TermsModel(Learner):
             )
             if is_auto(asked):
                 is_crowded = problem.n_kappa > max(_FEW_PENALTIES, problem.n_rows / _ROWS_PER_PENALTY)
-                tol = None if terms.grouped else _ROUGH / problem.n_rows
+                tol = None if terms.grouped or not problem.n_kappa else _ROUGH / problem.n_rows
                 asked = strategy("evidence", shrink=_SPREAD if is_crowded else None, tol=tol)
                 notes = [_on_crowding(problem)] if is_crowded else []
             chain = chain_for(asked, problem.model, terms, np.arange(terms.width))

@@ -103,10 +103,13 @@ class CoupledPoint(Point):
         return np.asarray((up - down) / (2 * step))
 
     def times_curvature(self, changes: Floats) -> Floats:
-        columns, shares = changes[:, 0], self.sample.shares
-        product = self._sum.hessian_product(columns)
-        product += np.outer(shares, self.hold * shares @ columns)
-        return product[:, None]
+        shares, product = self.sample.shares, np.empty_like(changes)
+        for own in self._column_ranges(changes.shape[2]):
+            columns = changes[:, 0, own]
+            product[:, 0, own] = self._sum.hessian_product(columns)
+            if self.hold:
+                product[:, 0, own] += np.outer(shares, self.hold * shares @ columns)
+        return product
 
     def product_through(self, forward: ForwardPass, tangent: Floats) -> Floats:
         return forward.vjp(self.times_curvature(forward.jvp(tangent)[:, :, None])[:, :, 0])
@@ -171,8 +174,11 @@ class CoupledPoint(Point):
 
     def _products(self, forward: LinearPass) -> Iterator[tuple[Floats, Floats]]:
         """Give a few of the Jacobian's columns at a time, with their products."""
-        size, count = len(forward.weights), max(_CELLS_AT_ONCE // len(self.outputs), 4)
-        for first in range(0, size, count):
+        for own in self._column_ranges(len(forward.weights)):
             check_time()
-            columns = forward.columns(slice(first, min(first + count, size)))
+            columns = forward.columns(own)
             yield columns, self.times_curvature(columns[:, None])[:, 0]
+
+    def _column_ranges(self, size: int) -> Iterator[slice]:
+        count = max(_CELLS_AT_ONCE // len(self.outputs), 4)
+        return (slice(first, min(first + count, size)) for first in range(0, size, count))

@@ -1,13 +1,13 @@
 """What a loss must satisfy if it names predictors, has a distribution, or sums over rows that depend on each other."""
 
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from modelsel._interfaces import predictors
 from modelsel._interfaces.arrays import Floats
-from modelsel._interfaces.loss import LinkName, Loss
+from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.protocols import declares
 from modelsel._interfaces.row_sum import RowSum
 from modelsel._linalg.stacks import as_blocks
@@ -24,8 +24,6 @@ def named_predictors(probe: Probe) -> None:
     loss, targets = probe.part, probe.example["targets"]
     if not (probe.is_first and loss.predictors):
         return
-    if not set(loss.predictors.values()) <= set(get_args(LinkName)) or not loss.is_likelihood:
-        probe.fail("predictors", f"needs is_likelihood, and for each name a link among {get_args(LinkName)}.")
     shape: list[tuple[int, ...]] = [(len(loss.predictors),)]
     probe.numbers(
         "initial_outputs", probe.attempt("initial_outputs", targets, probe.example["shares"]), shape

@@ -39,7 +39,7 @@ class Proportionality:
             return None
         X, sets = np.hstack(list(parts.values())), RiskSets(targets, weights)
         X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-300)
-        clock = 1 - KaplanMeier.of(targets, weights).before(sets.times)
+        clock = 1 - KaplanMeier.of(targets, np.ones(len(targets))).before(sets.times)
         clock -= clock[sets.event_slots].mean()
         sums = [
             PartialLikelihood(sets, outputs, clock**power)
