@@ -3,7 +3,8 @@
     uv run python benchmarks/survival.py lasso
     uv run python benchmarks/survival.py rows
 
-It needs R with survival, glmnet and jsonlite. Both sides use one core.
+It needs R with survival, glmnet and jsonlite. Both sides use one core. cv.glmnet gets only the upper part of its usual
+path, which holds the best penalty. The rest would take it minutes.
 """
 
 import resource
@@ -21,7 +22,8 @@ GLMNET = """
 suppressMessages({library(glmnet); library(survival)})
 set.seed(0)
 X <- as.matrix(X)
-seconds <- system.time(fit <- cv.glmnet(X, Surv(y$time, y$event), family="cox"))[["elapsed"]]
+outcome <- Surv(y$time, y$event)
+seconds <- system.time(fit <- cv.glmnet(X, outcome, family="cox", nlambda=45, lambda.min.ratio=0.13))[[3]]
 answer <- list(seconds=seconds, slopes=as.vector(coef(fit, s="lambda.min")))
 """
 COXPH = """

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from modelsel._assessing.models import loss_of, own_fit, values_of
+from modelsel._assessing.models import loss_of
 from modelsel._files.roles import Rows
 from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Floats, Ints
@@ -55,11 +55,6 @@ class Answers:
     def observed(self) -> Ints:
         """The position of each row's class among the model's."""
         return np.asarray(pd.Index(self.model.classes_).get_indexer(self.rows.y))
-
-    @property
-    def strata(self) -> Ints | None:
-        fitted = own_fit(self.model)
-        return fitted.predictor.design.strata(values_of(fitted, self.rows.X)) if fitted else None
 
 
 class Measure(ABC):

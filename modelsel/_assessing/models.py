@@ -19,7 +19,7 @@ from modelsel._interfaces.errors import InputError
 from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.predictors import for_targets
 from modelsel._interfaces.quoting import maybe_quoting, text_of
-from modelsel._learners.foreign import check_estimator, fit_options, seeded
+from modelsel._learners.foreign import check_estimator, fit_options, last_step, seeded, will_have
 from modelsel._losses.regression import Squared
 from modelsel._runtime.progress import Show, silent
 
@@ -29,6 +29,10 @@ _TIME_FOLDS = 4
 def prepared(model: Any, name: str, seed: int) -> Any:
     """Check a model, and give an unfitted copy whose open seeds are set."""
     if not isinstance(model, Adaptive):
+        if will_have(last_step(model), "predict_survival"):
+            raise InputError(
+                f"{name} must be an AdaptiveSurvival by itself, since a pipeline does not pass its curves on."
+            )
         check_estimator(model, name)
     else:
         try:
@@ -40,13 +44,14 @@ def prepared(model: Any, name: str, seed: int) -> Any:
 
 def with_order(model: Any, y: Any) -> Any:
     """Tell a prepared classifier's loss the order of y's classes, which plain arrays of some rows would lose."""
+    last = last_step(model)
     if (
-        isinstance(model, Adaptive)
-        and is_classifier(model)
-        and (loss := settings_of(model).loss)
+        isinstance(last, Adaptive)
+        and is_classifier(last)
+        and (loss := settings_of(last).loss)
         and not is_dask(y)
     ):
-        model.set_params(loss=for_targets(loss, y))
+        last.set_params(loss=for_targets(loss, y))
     return model
 
 

@@ -155,7 +155,7 @@ class Scorer:
             losses=losses,
             error=error,
             misses=error,
-            concordance=concordance_of(answers, self._test_units) if is_model else None,
+            concordance=concordance_of(answers, self._test_units, brier.middle) if is_model else None,
             calibration=brier.calibration(answers),
             curves=brier.curves(answers),
             horizons=brier.horizons,

@@ -101,12 +101,11 @@ class OneCurve(NamedTuple):
         return self.curve.at(times)
 
 
-def concordance_of(answers: Answers, units: Ints) -> Mean | None:
+def concordance_of(answers: Answers, units: Ints, time: float) -> Mean | None:
     """Its interval is the jackknife's, over batches of units. Without a pair of rows to compare, there is none."""
     rows, codes = answers.rows, np.unique(units, return_inverse=True)[1]
-    targets, risks = rows.follow_up, answers("predict")
-    if (strata := answers.strata) is not None:
-        targets[:, 3] = strata
+    # All rows are compared, so strata must count too. Without them, this is the order of the hazards.
+    targets, risks = rows.follow_up, -answers.model.predict_survival(rows.X, [time])[:, 0]
     if np.isnan(whole := concordance(targets, risks, rows.weights)):
         return None
     batches = np.random.default_rng(0).permutation(codes.max() + 1)[codes] % _BATCHES

@@ -132,9 +132,11 @@ class FitOptions:
         if len(losses := self.loss or []) > 1:
             raise InputError(f"--loss takes one value, but is given {len(losses)} times.")
         name = losses[0] if losses else "cox" if self.event else self.exposure and "poisson"
-        if (name == "cox") != bool(self.event) or (self.start and not self.event):
+        if self.event and name != "cox":
+            raise InputError("--event fits Cox's model, so leave --loss out.")
+        if not self.event and (self.start or name == "cox"):
             raise InputError(
-                "A survival model needs --event, which takes no --loss. Only such a model takes --start."
+                "A survival model needs --event, which names the column that says who had the event."
             )
         return make_part("loss", name) if name else None
 

@@ -81,7 +81,8 @@ def read_for_all(
     remark(data.task, *data.notes)
     if len({each.loss.is_categorical for each in every if each.loss}) > 1:
         raise InputError("A loss for classes cannot be compared with one for numbers.")
-    losses = [data.loss if each.loss == joined.loss else task_of(data.y, each.loss)[1] for each in every]
+    written = data.y.map(str) if data.loss.is_categorical else data.y
+    losses = [data.loss if each.loss == joined.loss else task_of(written, each.loss)[1] for each in every]
     return data, {
         label: settings.estimator(attrs.evolve(data, loss=loss))
         for (label, (_, settings)), loss in zip(spelt.items(), losses, strict=True)

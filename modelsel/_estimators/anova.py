@@ -76,7 +76,9 @@ def anova(
         "log_likelihood": logs,
         "parameters": counts,
         "aic": 2 * (counts - logs),
-        "bic": counts * math.log(np.count_nonzero(rows[0].weights)) - 2 * logs,
+        "bic": counts
+        * math.log(np.count_nonzero(rows[0].weights * (rows[0].y[:, 1] if rows[0].loss.is_survival else 1)))
+        - 2 * logs,
         "p_value": [math.nan, *(_p_value(*pair) for pair in pairwise(found))],
     }
     return pd.DataFrame(columns, pd.Index(list(models), tupleize_cols=False))

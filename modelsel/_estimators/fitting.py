@@ -20,7 +20,9 @@ from modelsel._inference.intervals.forecasts import with_forecasts
 from modelsel._inference.relevance import relevance
 from modelsel._interfaces.arrays import Floats, Ints
 from modelsel._interfaces.errors import InputError
+from modelsel._interfaces.loss import Loss
 from modelsel._interfaces.predictors import is_coupled
+from modelsel._learners.collapse import refuse_collapse
 from modelsel._learners.edges import edges_of
 from modelsel._learners.forecasting.axis import for_interpolation
 from modelsel._learners.forecasting.series import learn_forecast, seconds_to_forecast
@@ -35,6 +37,7 @@ from modelsel._learners.structure import with_structure
 from modelsel._learners.totals import balancing_shift, may_shift
 from modelsel._prediction.extrapolation import Edges
 from modelsel._prediction.predictor import Predictor
+from modelsel._registry.options import options_of
 from modelsel._runtime.deadline import BudgetSpent, check_time, time_limit
 from modelsel._runtime.progress import Show
 from modelsel._runtime.threads import cores, cores_for, map_on_threads, own_threads
@@ -83,7 +86,8 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
     learnt, shift = recalibrated(rows, learnt)
     results, notes, intervals = list(learnt.results), [*learnt.notes, *notes, *on_kin, *on_structure], None
     predictor, shares = _predictor(rows, learnt, shift, is_hurried=math.isfinite(seconds))
-    proportionality = None
+    refuse_collapse(rows, predictor, learnt.has_coefficients)
+    proportionality, notes = None, notes + _on_parameters(rows.loss, predictor.loss)
     if rows.loss.is_survival:
         predictor = attrs.evolve(predictor, baseline=baseline_of(rows, predictor, learnt))
         proportionality = proportionality_of(rows, predictor, shares)
@@ -138,6 +142,16 @@ def _fitted(settings: Settings, intake: Intake, seconds: float, deadline: float,
         band_shares=learnt.band_shares,
         harmful_rows=harmful or {},
     )
+
+
+def _on_parameters(given: Loss, estimated: Loss) -> list[str]:
+    """Name what was estimated beside the predictors, such as Student's degrees of freedom."""
+    options = options_of(estimated) if given.predictors and estimated is not given else {}
+    return [
+        f"estimated {name}: {value:.3g}"
+        for name, value in options.items()
+        if isinstance(value, float) and getattr(given, name) is None
+    ]
 
 
 def _harmful_rows(learnt: Learnt, originals: Ints | None) -> dict[int, float] | None:

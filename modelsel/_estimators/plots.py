@@ -29,7 +29,8 @@ def drawn(fitted: Fitted, kind: str, term: str | None, ax: Axes | None) -> Axes:
     if kind == "residuals":
         if not (residuals := fitted.findings and fitted.findings.residuals):
             raise InputError(
-                "This model has no residuals. They need a target or two classes, and a fit by this release."
+                "This model has no residuals. Survival models, ordered classes and over two classes have none, nor "
+                "has a model that an earlier release saved."
             )
         return terms.draw_residuals(residuals.bins, residuals.ordered, residuals.n_rows, residuals.points, ax)
     if not (texts := design.effects_shown(fitted.results[0].mask)[:_MOST_TERMS] if term is None else [term]):

@@ -98,7 +98,8 @@ def variance_components(fitted: Fitted, level: float) -> pd.DataFrame:
 def contributions(predictor: Predictor, values: Floats) -> Floats:
     """Give a column for each of `contribution_names`."""
     slopes, design = predictor.slopes * predictors.units(predictor.loss), terms_of(predictor, "contributions")
-    parts = [slopes[-1:].repeat(len(values), axis=0), *design.contributions(values, slopes)]
+    intercepts = 0 * slopes[-1:] if predictors.has_thresholds(predictor.loss) else slopes[-1:]
+    parts = [intercepts.repeat(len(values), axis=0), *design.contributions(values, slopes)]
     return np.column_stack(
         [(parts[part] + 0 * parts[0])[:, output] for output, part in _contributors(predictor)]
     )

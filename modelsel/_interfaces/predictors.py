@@ -52,6 +52,11 @@ def has_expected_errors(loss: Loss) -> bool:
     return declares(loss, "expected_hessian") and not loss.predictors
 
 
+def has_thresholds(loss: Loss) -> bool:
+    """Tell whether tables show the bias as part of the loss's own intercepts."""
+    return declares(loss, "named_intercepts") and bool(loss.named_intercepts(0.0))
+
+
 def units(loss: Loss) -> Floats:
     """Give what the outputs are multiplied by before users see them. It broadcasts over the outputs."""
     return np.asarray(loss.predictor_units(), dtype=np.float64) if loss.predictors else np.ones(1)

@@ -112,6 +112,8 @@ class Single(NamedTuple):
             holds_prior = (
                 self.rows.design.is_sparse and self.model.is_linear and problem.regularizer.is_quadratic
             )
+            # A censored row tells little, so a fifth more of them allows a clearly weaker lasso.
+            holds_prior |= is_coupled(problem.loss) and not problem.regularizer.is_smooth
             search, result = search_by(
                 deadline, self.rows, problem, self.chain(strategy), scale, None, holds_prior
             )

@@ -63,9 +63,7 @@ class Cox(Loss):
         return self.over_rows(targets, np.ones(len(targets)))(outputs)
 
 
-def check_follow_up(
-    targets: Floats, rows: Any = None, names: tuple[str, ...] = COLUMNS, needs_events: bool = True
-) -> None:
+def check_follow_up(targets: Floats, rows: Any = None, names: tuple[str, ...] = COLUMNS) -> None:
     """Refuse times, events and starts that cannot be. `rows` and `names` are what a message calls them."""
     times, events, starts = targets.T[:3]
 
@@ -79,5 +77,5 @@ def check_follow_up(
     refuse((events != 0) & (events != 1), 1, "An event must be 1 if it happened and 0 if it did not", coded)
     refuse(starts < 0, 2, "A start must be 0 or more")
     refuse((starts >= times) & (starts > 0), 2, "A row must start before it ends", " Its time is {:g}.")
-    if needs_events and not events.any():
+    if not events.any():
         raise InputError(f"There are no events: {names[1]!r} is 0 in every row, so no hazard can be learnt.")

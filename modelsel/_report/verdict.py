@@ -148,7 +148,7 @@ def remarks(assessment: Subject) -> Iterator[str]:
         yield "Log score: minus the log of the density or probability given to the observed value. Lower is better."
     if score.horizons is not None:
         first, last = (number(each, 3) for each in score.horizons[[0, -1]])
-        yield f"Brier score: the squared error of the chance to survive, after five times from {first} to {last}."
+        yield f"Brier score: the squared error of the chance to survive, at five times from {first} to {last}."
     if score.concordance is not None:
         yield (
             f"Concordance: a test row with an event has a higher hazard than one that outlives it in "

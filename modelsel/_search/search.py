@@ -119,11 +119,16 @@ class Search:
         self._remarks.append("There was no time to tune or to validate.")
 
     def hold_the_prior(self) -> None:
-        """Scale a kappa that folds chose, so that on all rows it weighs against the summed loss as it did there."""
+        """Scale a kappa that folds chose, so that on all rows it weighs against the summed loss as it did there.
+
+        A lasso's instead keeps its ratio to the noise of the gradient.
+        """
         if isinstance(self._choice, Evaluation):
             masses = [state_of(fit).solver.sample.mass for fit in self._choice.fits]
             share = self._choice.shares @ masses / self._task.data.weights.sum()
-            self._kappa = checks.as_kappa(share * self._kappa, self._task)
+            self._kappa = checks.as_kappa(
+                share ** (0.5 if self._task.has_kinks else 1) * self._kappa, self._task
+            )
 
     def result(self, seconds: float) -> Result:
         """Train the choice on all rows, for at most so many seconds."""

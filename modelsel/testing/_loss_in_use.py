@@ -75,7 +75,9 @@ def expected_hessian_at_the_mean(probe: Probe) -> None:
 
 
 def sample_weight_gradient(probe: Probe) -> None:
-    if probe.is_first:
+    if probe.is_first and not is_coupled(
+        probe.part
+    ):  # there, training rows weigh in the validation error too
         near_and_far(probe)
         y = np.concatenate([probe.example["y"]] * 6)
         check_row_gradient(probe, np.random.default_rng(0).normal(size=(len(y), 2)), y, loss=probe.part)

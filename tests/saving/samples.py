@@ -191,6 +191,24 @@ def fitted(kind):
             ms.AdaptiveRegressor(terms="a + (1 | shop)", loss="binomial"),
             np.clip(np.round(2 + 2 * y) / 8, 0, 1),
         ),
+        "terms-scale": (
+            ms.AdaptiveRegressor(
+                terms={"mean": "s(a, k=5) + (1 | size)", "scale": "a + offset(sex)"}, loss="student"
+            ),
+            100 * y,
+        ),
+        "blend-zeros": (
+            ms.AdaptiveRegressor(loss="zero-inflated-poisson", candidates=["linear", "kernel"]),
+            np.exp(y + 1).round() * (X["noise"] < 0.5),
+        ),
+        "terms-ordinal": (
+            ms.AdaptiveClassifier(terms="a + sex", loss="ordinal"),
+            pd.qcut(y, 3, ["low", "mid", "high"]),
+        ),
+        "terms-survival": (
+            ms.AdaptiveSurvival(terms="s(a, k=5) + sex + strata(size)"),
+            {"time": np.exp(-y).round(1), "event": X["noise"] < 0.5},
+        ),
         "terms-classes": (ms.AdaptiveClassifier(terms="noise + s(a, k=5)"), pd.qcut(y, 3, False)),
         "words": (ms.AdaptiveClassifier(class_weight={False: 1, True: 3}), y > 0),
     }[kind]
@@ -201,16 +219,20 @@ KINDS = ["linear", "outputs", "binary", "pruned-net", "blend", "blend-counts", "
 KINDS += ["blend-orders", "words", "terms", "terms-counts", "terms-classes", "subset"]
 KINDS += ["terms-mixed", "terms-shares", "many-targets", "text"]
 KINDS += ["blend-bases", "trees-orders", "kernel", "plugin", "exposure", "blend-amounts", "blend-targets"]
+KINDS += ["terms-scale", "blend-zeros", "terms-ordinal", "terms-survival"]
 
 
 def answers(estimator, X):
+    if hasattr(estimator, "predict_survival"):
+        return estimator.predict_survival(X, [0.5, 2])
     return estimator.predict_proba(X) if hasattr(estimator, "classes_") else estimator.predict(X)
 
 
 def estimates(estimator, X):
     """The intervals of a model with terms."""
     tables = [estimator.coefficients(), estimator.terms_.fillna(0)]
-    tables += [estimator.effect(text)[::37] for text in estimator.terms_.index[estimator.terms_["kappa"] > 0]]
+    penalized = estimator.terms_.index.get_level_values(-1)[estimator.terms_["kappa"] > 0]
+    tables += [estimator.effect(text)[::37] for text in penalized]
     if "p_value" in estimator.terms_:
         tables.append(estimator.variance_components())
     if len(getattr(estimator, "classes_", ())) <= 2:
@@ -234,7 +256,7 @@ if __name__ == "__main__":
             "summary": estimator.summary(),
             "steps": [len(result.history) for result in estimator.results_],
         }
-        if not hasattr(estimator, "classes_"):
+        if isinstance(estimator, ms.AdaptiveRegressor):
             expected[kind]["intervals"] = estimator.predict_interval(inputs(kind, new)).tolist()
         if estimator.terms:
             expected[kind]["estimates"] = estimates(estimator, inputs(kind, new)).tolist()

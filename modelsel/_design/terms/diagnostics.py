@@ -34,6 +34,7 @@ _UNEVEN_ALARMS, _UNEVEN_ALARMS_WITH_GROUPS = 5e-3, 1e-6
 _LEAST_SCORE, _LEAST_CORRELATION = 2.5, 0.15
 _PERFECT = 1e-14  # of the outputs' variance: residuals so small are rounding errors
 _OVERDISPERSED = 1.25
+_CERTAIN = 11.0  # as a logit
 _FAR_ORIGIN = 3.0  # in widths of a column's range
 _VANISHED_CURVATURE = 1e-7  # of the mean row's
 
@@ -123,6 +124,12 @@ class Diagnosis:
         if self._loss.support == "unit" and is_discrete(self._loss) and not self._loss.is_categorical:
             yield from self._on_trials()
         yield from self._on_far_origins()
+        for output, name in list(enumerate(self._design.predictors))[1:]:
+            if self._is_certain(output).mean() > 0.5:
+                yield (
+                    f"The predictor {name} has run to the end of its range in most rows, so its estimates mean "
+                    "little. The rows may not need it."
+                )
 
     @property
     def _has_residuals(self) -> bool:
@@ -256,6 +263,11 @@ class Diagnosis:
                 "merge it with another."
             )
 
+    def _is_certain(self, output: int) -> Bools:
+        """A loss may hold a logit back before it goes flat."""
+        is_logit = capabilities.link_name(self._loss, output) == "logit"
+        return np.asarray(is_logit & (np.abs(self._outputs[:, output]) > _CERTAIN))
+
     def _own(self, by_output: Floats, term: Term) -> Floats:
         return by_output[:, [self._design.output_of(term)]] if self._design.predictors else by_output
 
@@ -263,11 +275,14 @@ class Diagnosis:
         if not isinstance(term, Plain) or self._loss.is_continuous:
             return False
         information = self._own(self._information, term)
-        if not (
-            is_flat := information.min(axis=1) < _VANISHED_CURVATURE * max(information.mean(), 1e-3)
-        ).any():
+        is_flat = information.min(axis=1) < _VANISHED_CURVATURE * max(information.mean(), 1e-3)
+        if output := self._design.output_of(term):
+            is_flat |= self._is_certain(output)
+        if not is_flat.any():
             return False
-        counts = np.bincount(cells := term.cells_of(self._values))
+        counts = np.bincount(
+            cells := 2 * term.cells_of(self._values) + (term.block(self._values).entries[:, 0] != 0)
+        )
         return bool((np.bincount(cells, is_flat) == counts)[counts > 0].any())
 
 

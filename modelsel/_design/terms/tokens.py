@@ -11,7 +11,7 @@ _TOKEN = re.compile(
     rf"`(?P<quoted>(?:[^`]|``)+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w.]))|(?P<name>{NAME})|(?P<sign>\S)"
 )
 _HINTS = {
-    "~": "Give only the right side of a formula, since the target is passed by itself.",
+    "~": "Give only the right side of a formula, since the target is passed by itself. Several predictors take a dict.",
     "|": "Put random effects in brackets of their own, as in (1 | shop). A series is ar1(t, by=shop).",
     "-": "Terms cannot be taken away, and there is always an intercept.",
     "(": "A function takes only a column. Compute anything more in the table.",

@@ -14,13 +14,13 @@ _NAMES = COLUMNS[:3]
 _FORMS = "a table with the columns time, event and perhaps start, or scikit-survival's structured array"
 
 
-def follow_up(y: Any, needs_events: bool = True) -> Floats:
+def follow_up(y: Any) -> Floats:
     """Give the columns of Cox's loss, with one stratum for all rows."""
     table, names = _as_table(y)
     targets = np.zeros((len(table), len(COLUMNS)))
     for at, name in enumerate(names):
         targets[:, at] = _numbers(table[name], "numbers" if at != 1 else "0 and 1, or False and True")
-    check_follow_up(targets, table.index, names, needs_events)
+    check_follow_up(targets, table.index, names)
     return targets
 
 

@@ -12,6 +12,7 @@ from modelsel._inference.fitted import Fitted
 from modelsel._inference.uncertainty import as_level
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Floats
+from modelsel._interfaces.predictors import has_thresholds
 
 _MOST_MEANS, _MOST_COMPARED = 2000, 100
 
@@ -19,6 +20,7 @@ _MOST_MEANS, _MOST_COMPARED = 2000, 100
 def marginal_means(fitted: Fitted, names: str | Sequence[str], pairs: bool, level: float) -> pd.DataFrame:
     design, level = terms_of(fitted.predictor, "marginal_means"), as_level(level)
     index, rows = mean_rows(design, names, _MOST_COMPARED if pairs else _MOST_MEANS)
+    rows[:, -1] *= not has_thresholds(fitted.predictor.loss)
     if not pairs:
         table = estimates_of(
             fitted,
@@ -36,6 +38,9 @@ def marginal_means(fitted: Fitted, names: str | Sequence[str], pairs: bool, leve
         for_every_output(fitted, pd.Index(labels, name=":".join(index.names)), rows[first] - rows[second]),
         level,
     )
+    table = (
+        table[table["std_error"] != 0] if design.predictors else table
+    )  # a predictor may not read these levels
     return table.assign(adjusted_p_value=_by_holm(table["p_value"].to_numpy()))
 
 

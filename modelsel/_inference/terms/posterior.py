@@ -14,6 +14,7 @@ from modelsel._inference.terms.loss_errors import LossErrors
 from modelsel._inference.uncertainty import Uncertainty
 from modelsel._interfaces import capabilities
 from modelsel._interfaces.arrays import Bools, Floats, Ints
+from modelsel._interfaces.predictors import has_thresholds
 from modelsel._interfaces.protocols import declares
 from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.covariance import Covariance
@@ -200,13 +201,16 @@ class Posterior:
     @property
     def errors_of_intercepts(self) -> tuple[float, ...]:
         loss, centre = self.point.task.loss, self._system.coordinates.centre
-        if self._loss_errors is None or not declares(loss, "named_intercepts") or centre is None:
+        if not has_thresholds(loss) or centre is None:
             return ()
         row, variance = (
             np.append(-centre, 1.0),
             self.uncertainty.of_rows(np.eye(1, len(centre) + 1, len(centre)))[0, 0],
         )
-        return self._loss_errors.of_intercepts(loss, float(row @ self.point.weights), row, variance)
+        errors = self._loss_errors or LossErrors(
+            np.zeros((len(loss.free_parameters()), 0)), np.zeros((len(row), 0))
+        )
+        return errors.of_intercepts(loss, float(row @ self.point.weights), row, variance)
 
     @property
     def has_sampling_weights(self) -> bool:
@@ -230,6 +234,17 @@ class Posterior:
         task = self.point.task
         if not (task.loss.predictors and task.open_loss and len(task.loss.free_parameters())):
             return None
+        if (
+            self.has_groups and (criterion := self.point.criterion).estimates_loss
+        ):  # the variances' errors count too
+            covariance, n_tuned = _inverse(_made_positive(self._hessian)), len(criterion.tuned)
+            own = slice(n_tuned, len(covariance) - len(criterion.outer))
+            root, moves = (
+                np.linalg.cholesky(covariance[own, own]),
+                np.zeros((len(self.owners), own.stop - n_tuned)),
+            )
+            moves[criterion.outer] = np.linalg.solve(root, covariance[own, own.stop :]).T
+            return LossErrors(np.asarray(root, np.float64), moves)
         return LossErrors.of(self.point.point, self._factor.solve, self.scale)
 
     @cached_property
