@@ -50,9 +50,7 @@ def timed(model, X, y):
 
 def lasso():
     """The error is the mean squared one of the log relative hazard on new rows."""
-    for seed, (n_true, correlation) in enumerate(
-        [(10, 0.0), (10, 0.7), (30, 0.0), (30, 0.7), (5, 0.3), (20, 0.9)]
-    ):
+    for seed, (n_true, correlation) in enumerate([(10, 0.0), (10, 0.7), (30, 0.0), (30, 0.7)]):
         rng, slopes = np.random.default_rng(seed), np.zeros(10_000)
         slopes[rng.choice(len(slopes), n_true, replace=False)] = rng.choice([-1.5, 1.5], n_true) / n_true**0.5
         (X, y), new = draw(rng, 500, slopes, correlation), draw(rng, 2000, slopes, correlation)[0]

@@ -64,9 +64,9 @@ _COMPLETE = Screen(lambda table: table, repr)
 
 def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[TextTable]:
     """Give the tables that the model has, with at most `most` rows each."""
-    if fitted.has_table:
+    if fitted.has_table and len(coefficients(fitted, LEVEL)):  # Cox's model has no intercept
         yield _coefficients(fitted, most, screen)
-    if (terms := fitted.terms()) is not None:
+    if (terms := fitted.terms()) is not None and len(terms):
         yield _terms(fitted, terms, most)
         if fitted.findings and len(fitted.findings.variances) > (not fitted.predictor.loss.is_likelihood):
             table = variance_components(fitted, LEVEL)

@@ -55,7 +55,8 @@ def check_task(task: Task) -> None:
             f"{type(task.regularizer).__name__} needs a model that is linear in its weights, unlike "
             f"{task.model}. To make such a model sparse, use WeightDecay and the strategy vobs."
         )
-    if task.is_coupled and not task.model.is_double_precision:
+    # With a second predictor, such as a scale, noisy steps stop far from the minimum.
+    if (task.is_coupled or len(task.loss.predictors) > 1) and not task.model.is_double_precision:
         raise InputError(
             f"{task.loss} cannot be trained by mini-batches, so the model needs double precision."
         )

@@ -15,7 +15,9 @@ from sklearn.utils import get_tags
 
 from modelsel._estimators.attributes import fitted_of
 from modelsel._estimators.base import Adaptive
+from modelsel._estimators.estimators import AdaptiveClassifier, AdaptiveRegressor
 from modelsel._interfaces.arrays import Floats, as_count
+from modelsel._interfaces.errors import InputError
 from modelsel._learners.totals import is_for_a_mean, may_shift
 from modelsel._saving.estimators import load, save
 from modelsel.testing._drawn_tables import Table, tables_for
@@ -62,6 +64,10 @@ class Subject:
 
 
 def examples(estimator: Adaptive, tables: int = 5) -> Iterator[Subject]:
+    if not isinstance(estimator, AdaptiveRegressor | AdaptiveClassifier):
+        raise InputError(
+            f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not {estimator!r}."
+        )
     yield Subject(estimator, as_count(tables, "tables", 1))
 
 

@@ -160,10 +160,6 @@ def check_estimator(estimator: Adaptive, *, tables: int = 5) -> None:
     >>> from modelsel import testing
     >>> testing.check_estimator(ms.AdaptiveRegressor(ms.Linear(), loss="gamma"), tables=2)
     """
-    if not isinstance(estimator, Adaptive):
-        raise InputError(
-            f"estimator must be an AdaptiveRegressor or an AdaptiveClassifier, not {estimator!r}."
-        )
     _run(_checks_of(_SUITES[Adaptive]), _SUITES[Adaptive], estimator, tables=tables)
 
 

@@ -171,6 +171,11 @@ def _scorer(module: nn.Module, loss: str | ms.Loss, batches: list[Batch]) -> Sco
     targets = np.concatenate([as_array(each.targets).ravel() for each in batches])
     # A problem finds the loss by its name, checks the targets, and estimates any parameter that is open.
     found = ms.Problem(np.empty((len(targets), 0)), targets, loss=loss, validation=None).loss
+    if found.predictors:
+        raise ms.InputError(
+            f"The loss {loss!r} has named predictors, so a module cannot be trained by batches under it. "
+            "Give an estimator a TorchModel in double precision instead."
+        )
     if found.is_categorical and not np.isin(targets, (0, 1)).all():
         raise ms.InputError(f"Under the loss {loss!r}, the targets must be 0 or 1.")
     return partial(by_entries, found)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from support import nets
+from support import nets, predictors
 from torch import nn
 
 import modelsel as ms
 from modelsel import testing
-from modelsel_torch import TorchModel
+from modelsel_torch import TorchModel, tune
 
 pytestmark = pytest.mark.ci
 
@@ -177,6 +177,25 @@ def test_compare_and_the_estimators_take_it(digits):
 def test_a_module_that_does_not_fit_is_refused(options, message):
     with pytest.raises(ms.InputError, match=message):
         ms.Problem(np.eye(4), np.arange(4), TorchModel(**options), validation=2)
+
+
+@pytest.mark.parametrize(("loss", "n_outputs"), [("normal", 2), ("cox", 1)])
+def test_named_predictors_need_double_precision(loss, n_outputs):
+    X, y = predictors.draw(loss)
+    X, module = X[["x", "z"]], nn.Linear(2, n_outputs)
+    with pytest.raises(ms.InputError, match="needs double precision"):
+        predictors.estimator(loss, model=TorchModel(module)).fit(X, y)
+    ours, linear = (
+        predictors.estimator(loss, model=model).fit(X, y).predict(X)
+        for model in (TorchModel(module.double()), ms.Linear())
+    )
+    assert np.std(ours - linear) < 0.2 * np.std(linear)
+
+
+def test_batches_refuse_named_predictors():
+    rows = torch.eye(4), torch.arange(4.0)
+    with pytest.raises(ms.InputError, match="has named predictors"):
+        tune(nn.Linear(4, 2), rows, rows, loss="normal")
 
 
 def test_the_example_in_its_docstring():
