@@ -146,12 +146,13 @@ def test_many_outputs_share_one_factorization(monkeypatch, rng):
 
 def test_folds_take_a_core_each_and_give_the_same_digits(monkeypatch, rng):
     monkeypatch.setattr(choice, "_LEAST_WORK_FOR_FOLD_THREADS", 0)
-    seen = set()
+    seen, caller = set(), threading.get_ident()
 
     class Watched(ms.Linear):
         def hessian(self, *arguments):
             blas = max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
-            if (key := (threading.get_ident(), blas)) not in seen:
+            # Each pass over the folds starts a new thread, so only the caller's has a lasting id.
+            if (key := (threading.get_ident() == caller, blas)) not in seen:
                 seen.add(key)
                 together.wait(10)  # it raises unless the folds run at the same time
             return super().hessian(*arguments)
