@@ -77,6 +77,7 @@ def test_the_test_rows_are_a_sample_of_unseen_groups(fit_folder, write, monkeypa
     assert 30 < mixed.answer["test_rows"] < 100
 
 
+@pytest.mark.ci
 def test_parts_are_read_alike_whatever_each_one_holds(fit_folder, write, tmp_path):
     """The first part has one class, and codes that look like numbers. The last spells its class otherwise."""
     table = trips(600).sort_values("tipped")[["km", "stops", "tipped"]].astype({"stops": str})

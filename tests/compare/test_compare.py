@@ -154,6 +154,7 @@ def test_bad_arguments_are_named(arguments, cause):
         ms.compare(**{"problems": pairs(1), "strategies": {"a": "lbfgs"}} | arguments)
 
 
+@pytest.mark.ci
 def test_the_numbers_are_the_same_on_two_workers():
     problems = ms.resample(ms.Problem(*draw(0, 40)[:2], ms.MLP((2,)), validation=ms.Holdout()), repeats=3)
     one, two = (ms.compare(problems, {"a": "lbfgs", "b": "mean-field"}, n_jobs=n).runs for n in (1, 2))

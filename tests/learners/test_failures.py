@@ -30,6 +30,7 @@ def test_without_openmp_the_error_says_what_to_install(monkeypatch):
         ms.AdaptiveRegressor().fit(X, Y)
 
 
+@pytest.mark.ci
 def test_a_fit_leaves_the_warnings_of_lightgbm_alone():
     program = """
 import lightgbm, numpy as np, modelsel as ms

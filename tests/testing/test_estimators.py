@@ -72,6 +72,7 @@ def test_totals_that_fall_short_fail(monkeypatch):
     fails("training rows average", loss="gamma", candidates=["linear"])
 
 
+@pytest.mark.ci
 def test_copies_that_count_as_evidence_fail(monkeypatch):
     monkeypatch.setattr(memory, "originals", lambda values, y, *_: np.arange(len(y)))
     fails("Giving each row", loss="gamma", candidates=["trees"])

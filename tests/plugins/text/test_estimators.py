@@ -89,6 +89,7 @@ def test_names_that_repeat_are_read_by_their_words_too():
     assert model.predict({"job": jobs[0]}) > 0.75
 
 
+@pytest.mark.ci
 def test_the_command_line_reports_the_words_of_each_class(modelsel, tmp_path):
     X, y, _ = reviews(300, 0, good="<b>", bad="broken")
     X.assign(mood=np.where(y > 0, "glad", "sad")).to_csv(table := tmp_path / "t.csv", index=False)
