@@ -10,6 +10,8 @@ from sklearn.linear_model import TweedieRegressor
 import modelsel as ms
 from modelsel._estimators.attributes import fitted_of
 
+pytestmark = pytest.mark.ci
+
 far_values = pytest.mark.filterwarnings("ignore:Some values lie far outside")
 
 

@@ -25,6 +25,8 @@ from modelsel._solvers.dual.solvers import DualNewton, DualRidge
 from modelsel._solvers.elimination.solvers import EliminationNewton, EliminationRidge
 from modelsel._solvers.matrix_free.solver import MatrixFreeNewton
 
+pytestmark = pytest.mark.ci
+
 LOSSES = ["squared", "logistic", "softmax", "poisson"]
 SCHEMES = [3, ms.Holdout(0.4), ShuffleSplit(2, test_size=0.3, train_size=0.6, random_state=0)]
 FEW = settings(max_examples=settings().max_examples // 2)
@@ -160,7 +162,6 @@ def test_leave_one_out_in_the_dual_form(loss, data):
         hold_evaluation(ms.Problem(X, y, **options).evaluate(kappa, mask), dense)
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize("form", ["matrix-free", "sparse"])
 @pytest.mark.parametrize("loss", LOSSES)
 @settings(max_examples=settings().max_examples // 5)
@@ -209,7 +210,6 @@ def scipys_error(X, y, folds, loss, penalty, kappa):
     return np.concatenate(errors).mean()
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize(
     ("form", "parts", "formulas"),
     [

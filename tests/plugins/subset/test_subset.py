@@ -10,6 +10,8 @@ from sklearn.model_selection import KFold
 import modelsel as ms
 from modelsel.testing import check_strategy
 
+pytestmark = pytest.mark.ci
+
 TRUE = [0, 7, 19]
 
 
@@ -28,7 +30,6 @@ def chosen(result, columns):
     return np.flatnonzero(result.weights[:columns]).tolist()
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize("options", [{}, {"keep": [0], "max_size": 2}])
 def test_it_passes_the_kit(options):
     check_strategy(ms.strategy("subset", **options))
