@@ -64,8 +64,10 @@ _COMPLETE = Screen(lambda table: table, repr)
 
 def tables(fitted: Fitted, most: int, screen: Screen = _COMPLETE) -> Iterator[TextTable]:
     """Give the tables that the model has, with at most `most` rows each."""
-    if fitted.has_table and len(coefficients(fitted, LEVEL)):  # Cox's model has no intercept
-        yield _coefficients(fitted, most, screen)
+    if fitted.has_table:
+        written = _coefficients(fitted, most, screen)
+        if written.rows[1:] or written.remarks:  # Cox's model has no intercept, so it may have none
+            yield written
     if (terms := fitted.terms()) is not None and len(terms):
         yield _terms(fitted, terms, most)
         if fitted.findings and len(fitted.findings.variances) > (not fitted.predictor.loss.is_likelihood):

@@ -66,9 +66,8 @@ class _Round(NamedTuple):
     def of(cls, rows: TrainingRows, variants: list[Variant]) -> "_Round":
         at = held_out(rows)
         outputs = np.array([with_offset(rows, each.outputs, at) for each in variants])
-        if predictors.has_several(
-            rows.loss
-        ):  # the blend will be shifted too, so a variant's shift is no fault
+        # The blend will be shifted too, so a variant's shift is no fault.
+        if predictors.has_several(rows.loss):
             outputs += np.array(
                 [correction(rows, rows.loss, at, each.outputs, False)[1][None] for each in variants]
             )

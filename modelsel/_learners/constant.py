@@ -18,9 +18,8 @@ from modelsel._search.result import details_of
 
 def constants_of_folds(rows: TrainingRows) -> Floats:
     """Give the outputs of a model that reads no input, as a row for each fold that it is trained on."""
-    if (
-        rows.loss.is_categorical and rows.offset is None and not rows.loss.predictors
-    ):  # training many classes would take long
+    # Training many classes would take long.
+    if rows.loss.is_categorical and rows.offset is None and not rows.loss.predictors:
         shares = [np.average(rows.targets[at], axis=0, weights=rows.weights[at]) for at, _ in rows.folds]
         return capabilities.link(rows.loss, np.array(shares))
     with lifted_limit():  # it takes no time, and is the yardstick of all others

@@ -72,9 +72,8 @@ def maximum_likelihood(rows: TrainingRows, quadrature: bool) -> Maximum:
         variances |= dict.fromkeys(names := problem.kappa_names[terms.kappa_of[term]], ())
         chances |= dict.fromkeys(names, chance_to_count(term.n_effects, True))
     loss = point.task.loss
-    if (
-        criterion.estimates_loss and is_discrete(loss) and not loss.is_categorical
-    ):  # as theta, it adds to the variance
+    # A count's parameter, such as theta, adds to the variance.
+    if criterion.estimates_loss and is_discrete(loss) and not loss.is_categorical:
         variances[type(rows.loss).__name__] = ()
     count = len(point.parameters) - len(criterion.tuned) - int(is_curve.sum()) + problem.n_kappa
     is_integrated = point.position.n_points > 1

@@ -12,6 +12,7 @@ from modelsel._interfaces import capabilities, predictors
 from modelsel._interfaces.arrays import Bools, Floats, Ints
 from modelsel._interfaces.errors import InputError
 from modelsel._learners.rows import TrainingRows, counted, problem_of, validation_of, with_offset
+from modelsel._linalg.stacks import as_blocks
 from modelsel._models.linear import Linear
 from modelsel._problem.evaluation import Evaluation, held_out_of
 from modelsel._problem.fit import state_of
@@ -160,15 +161,13 @@ def by_leverage(rows: TrainingRows, fitted: Laplace) -> tuple[OutOfFold | None, 
     outputs, targets = point.outputs[own], point.sample.targets[own]
     forms = fitted.criterion.system.forms_of(at).under(fitted.whole_factor, size := rows.n_outputs)
     influences = data.share_at_hand * point.sample.shares[own, None, None] * forms
-    curvatures = capabilities.expected_hessian(loss, outputs, targets)
-    leverages = influences @ (curvatures if curvatures.ndim == 3 else curvatures[:, None] * np.eye(size))
+    leverages = influences @ as_blocks(capabilities.expected_hessian(loss, outputs, targets))
     kept = leverages.diagonal(axis1=1, axis2=2).max(axis=1) < _MOST_LEVERAGE
     pulls = (influences @ loss.gradient(outputs, targets)[:, :, None])[kept]
     outputs = outputs[kept] + np.linalg.solve(np.eye(size) - leverages[kept], pulls)[:, :, 0]
     outputs = with_offset(rows, outputs, at[kept]) if data.is_offset_in_targets else outputs
-    return OutOfFold(at[kept], predictors.pooled(loss, outputs)) if kept.any() else None, float(
-        forms[:, 0, 0].max()
-    )
+    left_out = OutOfFold(at[kept], predictors.pooled(loss, outputs)) if kept.any() else None
+    return left_out, float(forms[:, 0, 0].max())
 
 
 def _fold_count(rows: TrainingRows) -> int:

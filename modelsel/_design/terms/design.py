@@ -52,13 +52,16 @@ class Terms(Design):
         """A column of numbers that also serves as a category is here twice."""
         return list(dict.fromkeys(column for term in self.terms for column in term.inputs))
 
+    @property
+    def n_predictors(self) -> int:
+        return len(self.predictors) or 1
+
     def output_of(self, term: Term) -> int:
         return self.outputs[self.terms.index(term)] if self.predictors else 0
 
     def by_output(self) -> list[list[Term]]:
         return [
-            [term for term in self.terms if self.output_of(term) == at]
-            for at in range(len(self.predictors) or 1)
+            [term for term in self.terms if self.output_of(term) == at] for at in range(self.n_predictors)
         ]
 
     def label(self, term: Term, name: str | None = None) -> str:
@@ -238,7 +241,7 @@ class Terms(Design):
         starts = np.cumsum([0, *(len(penalty.columns) for penalty, _ in each)])
         matrix = csr((strengths, columns, starts), (len(each), self.width))
         parts = tuple(penalty.name for penalty, _ in each), matrix, self.is_grouped[self.owners]
-        count = len(self.predictors) or 1
+        count = self.n_predictors
         linked = [
             Linked(self.label(term), found[0], block.start * count + self.output_of(term), found[1])
             for term, block in self.blocks.items()
@@ -296,14 +299,12 @@ class Terms(Design):
 
     def effect_rows(self, text: str) -> dict[int, tuple[pd.Index, Matrix]]:
         """The text may be a `label`, which names the predictor too."""
-        by_output, found = self.by_output(), {}
+        searched, found = dict(enumerate(self.by_output())), {}
         for output, name in enumerate(self.predictors):
             if isinstance(text, str) and text.startswith(f"{name}: "):
-                text, by_output = (
-                    text.removeprefix(f"{name}: "),
-                    [own * (at == output) for at, own in enumerate(by_output)],
-                )
-        for output, own in enumerate(by_output):
+                text, searched = text.removeprefix(f"{name}: "), {output: searched[output]}
+                break
+        for output, own in searched.items():
             if term := _term_among(own, text):
                 found[output] = self._effect_rows(term)
         if not found:
@@ -351,7 +352,7 @@ class Terms(Design):
         self, values: Floats, kappa: Floats, mask: Bools, skipped: Sequence[str] = ()
     ) -> Floats:
         named, kept = self.by_name(values), self.kept_terms(mask)
-        variances = np.zeros((len(values), len(self.predictors) or 1))
+        variances = np.zeros((len(values), self.n_predictors))
         for term in self.grouped:
             if term in kept and not any(each.name in skipped for each in term.optional_inputs):
                 variances[:, self.output_of(term)] += term.new_variances(named, kappa[self.kappa_of[term]])

@@ -20,6 +20,7 @@ from modelsel._linalg.arrowhead import Arrowhead
 from modelsel._linalg.covariance import Covariance
 from modelsel._linalg.eliminated import Eliminated
 from modelsel._linalg.factors import cholesky, factorize
+from modelsel._problem.marginal.criterion import has_joint_parameters
 from modelsel._problem.marginal.hessian import hessian_of
 from modelsel._problem.marginal.laplace import Laplace
 from modelsel._problem.marginal.likelihood import fit_of, laplace_at
@@ -231,12 +232,10 @@ class Posterior:
 
     @cached_property
     def _loss_errors(self) -> LossErrors | None:
-        task = self.point.task
-        if not (task.loss.predictors and task.open_loss and len(task.loss.free_parameters())):
+        if not has_joint_parameters(self.point.task):
             return None
-        if (
-            self.has_groups and (criterion := self.point.criterion).estimates_loss
-        ):  # the variances' errors count too
+        criterion = self.point.criterion
+        if self.has_groups and criterion.estimates_loss:  # the variances' errors count too
             covariance, n_tuned = _inverse(_made_positive(self._hessian)), len(criterion.tuned)
             own = slice(n_tuned, len(covariance) - len(criterion.outer))
             root, moves = (

@@ -39,13 +39,15 @@ def has_density(task: Task) -> bool:
     return task.loss.is_likelihood or declares(task.loss, "log_density")
 
 
-def is_restricted_by_default(task: Task, mask: Bools) -> bool:
-    """Under a link, the mode of all weights together has slopes that are too flat if the groups are small.
+def has_joint_parameters(task: Task) -> bool:
+    """The open parameters of a loss with named predictors, such as thresholds, are found together with the weights."""
+    return bool(task.loss.predictors and task.open_loss and len(task.loss.free_parameters()))
 
-    And the parameters of a loss with named predictors, such as thresholds, can only be found together with the weights.
-    """
+
+def is_restricted_by_default(task: Task, mask: Bools) -> bool:
+    """Under a link, the mode of all weights together has slopes that are too flat if the groups are small."""
     has_groups = (task.regularizer.random_effects(task.layout) & mask).any()
-    is_joint = task.loss.predictors and task.open_loss and len(task.loss.free_parameters())
+    is_joint = has_joint_parameters(task)
     return not ((has_groups or is_joint) and has_density(task)) or capabilities.is_squared_error(task.loss)
 
 
