@@ -47,6 +47,7 @@ from modelsel._report.ranking import Ranking as Ranking
 from modelsel._report.ranking import compare_models as compare_models
 from modelsel._report.report import Report as Report
 from modelsel._report.report import assess as assess
+from modelsel._runtime.progress import progress_line as progress_line
 from modelsel._saving.estimators import load as load
 from modelsel._saving.estimators import save as save
 from modelsel._search.result import Result as Result

@@ -67,9 +67,21 @@ def _spelt(seconds: float) -> str:
 
 @contextmanager
 def progress_line(enabled: bool, max_seconds: float = math.inf, is_prompt: bool = True) -> Iterator[Show]:
-    """A bar with the latest text and the time left.
+    """Show a bar with the latest text and the time left, for long work outside `select`.
 
-    A log gets a plain line now and then. Unless `is_prompt`, it gets none of work that is soon over.
+    Parameters
+    ----------
+    enabled : bool
+        With False, nothing is shown.
+    max_seconds : float, optional
+        The work's limit, which bounds the time left.
+    is_prompt : bool, default True
+        A log gets a plain line now and then. With False, it gets none of work that is soon over.
+
+    Yields
+    ------
+    callable
+        Call it with a text and, if that is known, the share of the work that is done.
     """
     if not enabled:
         yield silent

@@ -82,7 +82,7 @@ class Result:
     evaluations: int
     seconds: float
     selection_frequency: Floats | None = None
-    _details: Details
+    _details: Details | None = None
 
     def __repr__(self) -> str:
         return (
@@ -93,7 +93,7 @@ class Result:
     @property
     def loss(self) -> Loss:
         """The loss that `weights` minimize, with any parameters of its own as they were estimated."""
-        return self._details.loss
+        return details_of(self).loss
 
     def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Floats:
         """Predict the mean of y.
@@ -114,8 +114,8 @@ class Result:
         """
         if is_dask(X):
             return _lazily_predicted(self, X, offset)  # type: ignore[no-any-return]
-        means = self._details.loss.mean(outputs_of(self, X, offset))
-        return means[:, 0] if self._details.is_flat and means.shape[1] == 1 else means
+        means = self.loss.mean(outputs_of(self, X, offset))
+        return means[:, 0] if details_of(self).is_flat and means.shape[1] == 1 else means
 
     def plot(
         self, ax: Axes | None = None, *, kind: Literal["error", "kappa", "pruning"] | None = None
@@ -149,7 +149,7 @@ class Result:
         lines = [
             f"{strategies or 'no step taken'}: {self.status.value} after {counted(self.evaluations, 'evaluation')} "
             f"in {self.seconds:.2f} s",
-            *self._details.notes,
+            *(self._details.notes if self._details else ()),
         ]
         if not math.isnan(self.validation_error):
             lines.append(f"validation error      {self.validation_error:.6g}")
@@ -164,8 +164,8 @@ class Result:
             lines.append(
                 f"{len(self.kappa)} kappa from {low:.3g} to {high:.3g}, with a median of {middle:.3g}"
             )
-        else:
-            width = max(map(len, self.kappa_names), default=0)
+        elif self.kappa_names:
+            width = max(map(len, self.kappa_names))
             lines.append("kappa")
             lines += [
                 f"  {name:{width}}  {k:.3g}" for name, k in zip(self.kappa_names, self.kappa, strict=True)
@@ -174,6 +174,8 @@ class Result:
 
 
 def details_of(result: Result) -> Details:
+    if result._details is None:
+        raise InputError("This result has no model or loss of its own. Use the model that came with it.")
     return result._details
 
 

@@ -9,7 +9,8 @@ if _find_spec("torch") is None:
     )
 
 from modelsel_torch._model import TorchModel
-from modelsel_torch._pruning.prune import Pruned, prune
+from modelsel_torch._pruning.prune import prune
+from modelsel_torch._pruning.pruned import Pruned
 from modelsel_torch._tune import Tuned, tune
 
 __all__ = ["Pruned", "TorchModel", "Tuned", "prune", "tune"]

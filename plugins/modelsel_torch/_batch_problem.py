@@ -5,9 +5,10 @@ numbers of some batches, and a model's one output is the root of that batch's me
 squared loss against 0 then gives the true mean loss, and the model's Gauss-Newton form is that of the true loss.
 """
 
+import math
 from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 import attrs
@@ -16,12 +17,14 @@ import torch
 from torch import Tensor, nn
 
 import modelsel as ms
-from modelsel_torch._arrays import Floats, as_array
+from modelsel_torch._arrays import Floats
 from modelsel_torch._batches import Batch, Rows, Source, Tensors, source_of
 from modelsel_torch._clock import Clock
-from modelsel_torch._losses import IGNORED, Softmax, by_entries
-from modelsel_torch._modules import call, first_parameter, map_inputs, try_call
-from modelsel_torch._training import Scorer
+from modelsel_torch._labels import meaning_of_labels
+from modelsel_torch._losses import IGNORED
+from modelsel_torch._modules import call, first_parameter, map_inputs, numbers_in, summing_dtype, try_call
+from modelsel_torch._operations import operations
+from modelsel_torch._scoring import AnyLoss, Scorer, count_of, is_over_classes, refuse_chances, scorer_of
 
 _BATCH_SIZE = 128
 _MOST_PER_ROW = 128  # a row with more targets counts as so many, since they are much alike
@@ -32,12 +35,18 @@ _OUTPUTS_PER_INPUT = 8  # as much memory as one input takes, with all that is co
 
 @attrs.frozen(eq=False)
 class Data:
-    """The training rows, a fixed sample of them and of the validation rows, and how to score a batch."""
+    """The training rows, a fixed sample of them and of the validation rows, and how to score a batch.
+
+    Attributes:
+        loss: As given, unless the module's own loss on its labels has shown another.
+        counts: The predictions in each batch.
+    """
 
     train: Source
+    loss: AnyLoss
     score: Scorer
     batches: list[Batch]
-    counts: list[int]
+    counts: list[float]
     n_training: int
 
     @classmethod
@@ -46,47 +55,81 @@ class Data:
         module: nn.Module,
         train: Rows,
         validation: Rows,
-        loss: str | ms.Loss,
+        loss: AnyLoss,
         batch_size: int | None,
         sizes: tuple[int, int],
         max_rows: int | None,
         clock: Clock,
+        most_operations: float = math.inf,
     ) -> "Data":
-        """Read, sample and check the rows. `sizes` are the predictions to sample from each side, without `max_rows`."""
+        """Read, sample and check the rows.
+
+        `sizes` are the predictions to sample from each side, without `max_rows`. A batch of the sample that would take
+        more than `most_operations` is split.
+        """
         like = first_parameter(module)
         sources = [
             source_of(rows, name, like, 1) for rows, name in ((train, "train"), (validation, "validation"))
         ]
         samples = []
         for source, size in zip(sources, sizes, strict=True):
+            if meaning := meaning_of_labels(module, source):
+                source.relabel, loss = meaning.targets, meaning.loss if loss == "softmax" else loss
             first = source.first()
             outputs = try_call(module, first.inputs, source.name)
             if isinstance(source, Tensors):
                 source.batch_size = batch_size or _batch_size(first, outputs)
-            per_row = first.targets[0].numel() if loss == "softmax" else 1
-            samples.append(source.sample(max_rows or max(size // per_row, size // _MOST_PER_ROW, 1), clock))
-        score = _scorer(module, loss, samples[0] + samples[1])
+            per_row = first.targets[0].numel() // (
+                outputs.shape[-1] if first.targets.shape == outputs.shape else 1
+            )
+            per_row = per_row if is_over_classes(loss) else 1
+            sample = source.sample(max_rows or max(size // per_row, size // _MOST_PER_ROW, 1), clock)
+            per_number = operations(module, first.inputs) / numbers_in(first.inputs)
+            samples.append([part for each in sample for part in _split(each, per_number / most_operations)])
+        score = scorer_of(module, loss, samples[0] + samples[1])
+        refuse_chances(module, sources[0].first(), loss)
         counted = []
         for source, sample in zip(sources, samples, strict=True):
             shapes = {str(map_inputs(lambda x: x.shape[1:], each.inputs)): each for each in sample}
             for batch in list(shapes.values())[:_MOST_SHAPES_TO_TRY]:
                 score(try_call(module, batch.inputs, source.name), batch)
-            counted.append([(each, count) for each in sample if (count := _count(each, loss))])
+            counted.append([(each, count) for each in sample if (count := count_of(each, loss))])
             if not counted[-1]:
                 raise ms.InputError(
-                    f"Every target of {source.name} is -100, which means that it does not count."
+                    f"Every target of {source.name} is {getattr(loss, 'ignore_index', IGNORED)}, which means that it "
+                    "does not count."
                 )
         batches, counts = zip(*counted[0], *counted[1], strict=True)
-        return cls(sources[0], score, list(batches), list(counts), len(counted[0]))
+        return cls(sources[0], loss, score, list(batches), list(counts), len(counted[0]))
+
+    @property
+    def training(self) -> list[Batch]:
+        return self.batches[: self.n_training]
+
+    @property
+    def validation(self) -> list[Batch]:
+        return self.batches[self.n_training :]
+
+    def only(self, numbers: Sequence[int]) -> "Data":
+        numbers = sorted(numbers)
+        return attrs.evolve(
+            self,
+            batches=[self.batches[each] for each in numbers],
+            counts=[self.counts[each] for each in numbers],
+            n_training=sum(each < self.n_training for each in numbers),
+        )
 
     @torch.no_grad()
-    def validation_error(self, module: nn.Module, n_batches: int | None = None) -> float:
-        batches, counts = (
-            self.batches[self.n_training :][:n_batches],
-            self.counts[self.n_training :][:n_batches],
-        )
-        errors = [float(self.score(call(module, each.inputs), each).error) for each in batches]
-        return float(np.average(errors, weights=counts))
+    def validation_error(self, module: nn.Module, tick: Callable[[], None] = lambda: None) -> float:
+        """The error of a module in any precision."""
+        dtype, errors = first_parameter(module).dtype, []
+        for batch in self.validation:
+            outputs = call(
+                module, map_inputs(lambda x: x.to(dtype) if x.is_floating_point() else x, batch.inputs)
+            )
+            errors.append(float(self.score(outputs.to(summing_dtype(outputs)), batch).error))
+            tick()
+        return float(np.average(errors, weights=self.counts[self.n_training :]))
 
     def problem(self, model: "BatchModel", regularizer: ms.Regularizer, **options: Any) -> ms.Problem:
         numbers = np.arange(len(self.batches))
@@ -151,31 +194,14 @@ class BatchPass(ms.ForwardPass):
 
 
 def _batch_size(first: Batch, outputs: Tensor) -> int:
-    sizes = [outputs.numel() // _OUTPUTS_PER_INPUT]
-    map_inputs(lambda each: sizes.append(each.numel()), first.inputs)
-    return int(np.clip(_MOST_NUMBERS_IN_A_BATCH * len(first.targets) // sum(sizes), 2, _BATCH_SIZE))
+    size = outputs.numel() // _OUTPUTS_PER_INPUT + numbers_in(first.inputs)
+    return int(np.clip(_MOST_NUMBERS_IN_A_BATCH * len(first.targets) // size, 2, _BATCH_SIZE))
 
 
-def _count(batch: Batch, loss: str | ms.Loss) -> int:
-    return int((batch.targets != IGNORED).sum()) if loss == "softmax" else len(batch.targets)
-
-
-def _scorer(module: nn.Module, loss: str | ms.Loss, batches: list[Batch]) -> Scorer:
-    if loss == "softmax":
-        layers = [each for each in module.modules() if list(each.parameters(recurse=False))]
-        return partial(Softmax, is_convolutional=hasattr(layers[-1], "kernel_size"))
-    if not isinstance(loss, str | ms.Loss):
-        raise ms.InputError(
-            f"loss must be a name such as 'softmax', 'logistic' or 'squared', or a modelsel Loss, not {loss!r}."
-        )
-    targets = np.concatenate([as_array(each.targets).ravel() for each in batches])
-    # A problem finds the loss by its name, checks the targets, and estimates any parameter that is open.
-    found = ms.Problem(np.empty((len(targets), 0)), targets, loss=loss, validation=None).loss
-    if found.predictors:
-        raise ms.InputError(
-            f"The loss {loss!r} has named predictors, so a module cannot be trained by batches under it. "
-            "Give an estimator a TorchModel in double precision instead."
-        )
-    if found.is_categorical and not np.isin(targets, (0, 1)).all():
-        raise ms.InputError(f"Under the loss {loss!r}, the targets must be 0 or 1.")
-    return partial(by_entries, found)
+def _split(batch: Batch, parts_per_number: float) -> list[Batch]:
+    n_parts = min(math.ceil(parts_per_number * numbers_in(batch.inputs)), len(batch.targets))
+    return (
+        [batch]
+        if n_parts < 2
+        else [batch.take(rows) for rows in torch.arange(len(batch.targets)).tensor_split(n_parts)]
+    )

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import modelsel as ms
 from modelsel_torch._clock import Clock
 from modelsel_torch._modules import Inputs, map_inputs
 
-Rows = tuple[Any, Any] | Iterable[Any]
+Rows = tuple[Any, Any] | Mapping[str, Any] | Iterable[Any]
 
 _MOST_BATCHES_TO_SCAN = 2000  # a sample is drawn from these, so that an endless loader is no harm
 _SHARES_TO_SCAN = {"train": 0.1, "validation": 0.3}  # of a time limit, by when each scan must end
@@ -40,10 +40,17 @@ class Batch(NamedTuple):
 
 
 class Source(ABC):
-    """Rows that come in batches, in the device and precision of `like`. Shuffling uses PyTorch's global generator."""
+    """Rows that come in batches, in the device and precision of `like`. Shuffling uses PyTorch's global generator.
+
+    Attributes:
+        has_labels: Whether the batches are dicts with `labels`, and not pairs.
+        relabel: Turns a batch's labels into the targets of its outputs.
+    """
 
     def __init__(self, name: str, like: Tensor) -> None:
         self.name, self._device, self._dtype = name, like.device, like.dtype
+        self.has_labels = False
+        self.relabel: Callable[[Batch], Batch] = lambda batch: batch
 
     @property
     @abstractmethod
@@ -72,21 +79,36 @@ class Source(ABC):
 
     def placed(self, batch: Batch) -> Batch:
         def place(tensor: Tensor) -> Tensor:
-            return tensor.to(self._device, self._dtype if tensor.is_floating_point() else None)
+            # The cast comes first, since Apple's GPUs hold no float64.
+            return tensor.to(self._dtype if tensor.is_floating_point() else None).to(self._device)
 
-        others = (each if each is None else each.to(self._device) for each in batch[2:])
-        return Batch(map_inputs(place, batch.inputs), batch.targets.to(self._device), *others)
+        targets, weights, offset = (
+            each if each is None or self._device.type == "cpu" else place(each) for each in batch[1:]
+        )
+        assert targets is not None
+        return self.relabel(Batch(map_inputs(place, batch.inputs), targets, weights, offset))
 
     def checked(self, pair: object) -> Batch:
+        if isinstance(pair, Mapping):
+            if "labels" not in pair:
+                raise ms.InputError(
+                    f"A batch of {self.name} that is one dict needs the key 'labels', but it has {list(pair)}."
+                )
+            self.has_labels = True
+            pair = {key: each for key, each in pair.items() if key != "labels"}, pair["labels"]
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             found = f"{len(pair)} items" if isinstance(pair, tuple | list) else f"a {type(pair).__name__}"
             raise ms.InputError(
-                f"Each batch of {self.name} must be a pair of inputs and targets, not {found}."
+                f"Each batch of {self.name} must be a pair of inputs and targets, not {found}. "
+                "One dict with labels will do too."
             )
         given, targets = pair[0], self._tensor(pair[1], "targets")
         given = (
             dict(given) if isinstance(given, Mapping) else tuple(given) if isinstance(given, list) else given
         )
+
+        for key, value in given.items() if isinstance(given, dict) else ():
+            self._tensor(value, f"inputs {key!r}")
 
         def check(value: Tensor) -> Tensor:
             if len(tensor := self._tensor(value, "inputs")) != len(targets):
@@ -142,7 +164,7 @@ class Loader(Source):
     def __init__(self, name: str, like: Tensor, batches: Iterable[Any]) -> None:
         super().__init__(name, like)
         self._batches, self._n_scanned = batches, 0
-        if (first := next(self.epoch(), None)) is None:
+        if (first := next(self._unplaced(), None)) is None:
             raise ms.InputError(f"{name} is empty: its loader gives no batch.")
         self._first = first
 
@@ -154,10 +176,13 @@ class Loader(Source):
             return self._n_scanned
 
     def first(self) -> Batch:
-        return self._first.head(2)
+        return self.placed(self._first.head(2))
 
     def epoch(self) -> Iterator[Batch]:
-        return (self.placed(batch) for batch in map(self.checked, self._batches) if len(batch.targets))
+        return map(self.placed, self._unplaced())
+
+    def _unplaced(self) -> Iterator[Batch]:
+        return (batch for batch in map(self.checked, self._batches) if len(batch.targets))
 
     def sample(self, n_rows: int, clock: Clock) -> list[Batch]:
         """Sample batches by a reservoir, since the loader may give its rows sorted by class."""
@@ -179,15 +204,14 @@ class Loader(Source):
 
 
 def source_of(rows: Rows, name: str, like: Tensor, batch_size: int) -> Source:
-    if (
-        isinstance(rows, tuple | list)
-        and len(rows) == 2
-        and not all(isinstance(each, tuple | list) for each in rows)
+    is_two = isinstance(rows, tuple | list) and len(rows) == 2
+    if isinstance(rows, Mapping) or (
+        is_two and not all(isinstance(each, tuple | list | Mapping) for each in rows)
     ):
         return Tensors(name, like, rows, batch_size)
     if isinstance(rows, Iterator):
         raise _used_up(name)
-    is_unbatched = isinstance(rows, Dataset | IterableDataset | Tensor | np.ndarray | Mapping | str)
+    is_unbatched = isinstance(rows, Dataset | IterableDataset | Tensor | np.ndarray | str)
     if is_unbatched or not isinstance(rows, Iterable):
         raise ms.InputError(f"{name} must be a pair of tensors or a DataLoader, not a {type(rows).__name__}.")
     return Loader(name, like, rows)

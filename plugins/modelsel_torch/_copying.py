@@ -3,13 +3,19 @@
 import copy
 from types import FunctionType
 
+import torch
 from torch import Tensor, jit, nn
 
 import modelsel as ms
 
+_HALVES = (torch.float16, torch.bfloat16)
+
 
 def private_copy(module: nn.Module) -> nn.Module:
-    """Check the module, and return a copy in evaluation mode and without gradients."""
+    """Check the module, and return a copy in evaluation mode and without gradients.
+
+    Half precision becomes float32, since slopes underflow in it and small steps are rounded away.
+    """
     if not isinstance(module, nn.Module):
         raise ms.InputError(f"module must be a torch.nn.Module, not {type(module).__name__}.")
     for name, layer in module.named_modules():
@@ -20,6 +26,9 @@ def private_copy(module: nn.Module) -> nn.Module:
     except (RuntimeError, TypeError) as error:
         raise ms.InputError(f"The module cannot be copied with copy.deepcopy: {error}") from error
     twin.zero_grad()
+    for tensor in (*twin.parameters(), *twin.buffers()):
+        if tensor.dtype in _HALVES:
+            tensor.data = tensor.data.float()
     return twin
 
 
@@ -31,10 +40,17 @@ def copy_sharing_parameters(module: nn.Module) -> nn.Module:
     return copy.deepcopy(module, _detached(module) | {id(each): each for each in module.parameters()})
 
 
-def with_modes_of(given: nn.Module, twin: nn.Module) -> nn.Module:
-    """Put each layer of `twin` into the mode, training or evaluation, that it has in `given`."""
-    for ours, theirs in zip(twin.modules(), given.modules(), strict=True):
-        ours.training = theirs.training
+def like_the_given(given: nn.Module, twin: nn.Module) -> nn.Module:
+    """Give each layer of `twin` the precision and the mode, training or evaluation, that it has in `given`."""
+    theirs = dict(given.named_modules(remove_duplicate=False))
+    for name, layer in twin.named_modules():
+        model = theirs.get(name, given)
+        layer.training = model.training
+        for key, tensor in (*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)):
+            like = getattr(model, key, None)
+            like = getattr(model, "weight", tensor) if like is None else like  # a bias may be new
+            if like.dtype in _HALVES:
+                tensor.data = tensor.data.to(like.dtype)
     return twin
 
 
@@ -71,6 +87,11 @@ def _check_parameters(module: nn.Module) -> None:
             )
         if tensor.is_meta:
             raise ms.InputError(f"The parameter {name!r} is on the meta device, so it has no values.")
+        if tensor.is_complex():
+            raise ms.InputError(
+                f"The parameter {name!r} is complex, and its imaginary part would be lost. Store it as pairs of real "
+                "numbers, and call torch.view_as_complex in forward."
+            )
         if tensor.device != tensors[first].device:
             raise ms.InputError(
                 f"The module must be on one device, but {first!r} is on {tensors[first].device} and {name!r} is on "

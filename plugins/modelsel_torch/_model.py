@@ -76,6 +76,8 @@ class TorchModel(ms.Model):
         check_learning_rate(learning_rate)
         check_count(batch_size, "batch_size")
         self._net = net = Net(private_copy(module), learns_statistics=False)
+        given = first_parameter(module).dtype
+        self._half = None if given == net.input_dtype else given
         self._shape = None if input_shape is None else tuple(np.atleast_1d(input_shape).tolist())
         self._by, self._learning_rate, self._batch_size = groups or "layer", learning_rate, batch_size
         groups_of(net, self._by)  # refuses a pattern that matches nothing
@@ -108,7 +110,7 @@ class TorchModel(ms.Model):
                 f"weights must be a vector of {size} numbers, but its shape is {np.shape(weights)}."
             )
         self._net.load(self._net.tensor(np.asarray(weights)))
-        return full_copy(self._net.module)
+        return full_copy(self._net.module).to(self._half)
 
     def for_rows(self, X: Floats, input_groups: Ints, rng: np.random.Generator) -> TorchModel:
         """Call the module on two rows, to find kinks that are plain functions and not layers."""
@@ -189,7 +191,7 @@ class TorchModel(ms.Model):
         ]
 
     def _inputs(self, X: Floats) -> Tensor:
-        inputs = torch.tensor(np.ascontiguousarray(X), device=self._net.device).to(self._input_dtype)
+        inputs = torch.tensor(np.ascontiguousarray(X)).to(self._input_dtype).to(self._net.device)
         if self._shape and np.prod(self._shape) != X.shape[1]:
             raise ms.InputError(
                 f"input_shape is {self._shape}, which does not fit the {X.shape[1]} columns of X."

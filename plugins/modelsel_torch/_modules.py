@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import CheckpointFunction, checkpoint
 
 import modelsel as ms
 
@@ -23,21 +25,20 @@ def summing_dtype(like: Tensor) -> torch.dtype:
     return torch.promote_types(like.dtype, torch.float32)
 
 
-def answer_of(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Any:
+def answer_of(
+    module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None, **more: Tensor
+) -> Any:
     """Call the module, with `tensors` in the place of the parameters and buffers of those names."""
     inputs = map_inputs(torch.clone, inputs)  # a module may work in place
-    named = inputs if isinstance(inputs, dict) else {}
+    named = (inputs if isinstance(inputs, dict) else {}) | more
     plain = () if isinstance(inputs, dict) else inputs if isinstance(inputs, tuple) else (inputs,)
-    return (
-        torch.func.functional_call(module, dict(tensors), plain, named)
-        if tensors
-        else module(*plain, **named)
-    )
+    with _without_autocast(first_parameter(module).device):
+        if tensors:
+            return torch.func.functional_call(module, dict(tensors), plain, named)
+        return module(*plain, **named)
 
 
-def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Tensor:
-    """Call the module, and take the tensor of outputs from its answer."""
-    answer = answer_of(module, inputs, tensors)
+def outputs_in(answer: object) -> Tensor:
     outputs = getattr(answer, "logits", answer)
     if not isinstance(outputs, Tensor):
         raise ms.InputError(
@@ -46,11 +47,21 @@ def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None
     return outputs
 
 
+def call(module: nn.Module, inputs: Inputs, tensors: Mapping[str, Tensor] | None = None) -> Tensor:
+    return outputs_in(answer_of(module, inputs, tensors))
+
+
+@torch.no_grad()
 def try_call(module: nn.Module, inputs: Inputs, name: str) -> Tensor:
-    """Call the module on some rows for the first time, and blame any failure on those rows."""
+    """Call the module on some rows for the first time."""
+    with blamed_on(name, inputs):
+        return call(module, inputs)
+
+
+@contextmanager
+def blamed_on(name: str, inputs: Inputs) -> Iterator[None]:
     try:
-        with torch.no_grad():
-            return call(module, inputs)
+        yield
     except ms.InputError:
         raise
     except CALL_ERRORS as error:
@@ -58,6 +69,12 @@ def try_call(module: nn.Module, inputs: Inputs, name: str) -> Tensor:
         raise ms.InputError(
             f"The module cannot read {name}, whose inputs have the shape {found}: {error}"
         ) from error
+
+
+def numbers_in(inputs: Inputs) -> int:
+    sizes: list[int] = []
+    map_inputs(lambda each: sizes.append(each.numel()), inputs)
+    return sum(sizes)
 
 
 def map_inputs(change: Callable[[Tensor], Any], inputs: Inputs) -> Any:
@@ -85,7 +102,41 @@ def differentiable(module: nn.Module) -> Iterator[None]:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed PyTorch's global generators, which dropout and loaders draw from, and restore them afterwards."""
-    others = {"devices": []} if device.type == "cpu" else {"devices": [device], "device_type": device.type}
-    with torch.random.fork_rng(**others):
+    others = range(0 if device.type == "cpu" else torch.get_device_module(device).device_count())
+    # manual_seed reaches every device, so all must be restored.
+    with torch.random.fork_rng(others, device_type="cuda" if device.type == "cpu" else device.type):
         (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(seed)
         yield
+
+
+@contextmanager
+def plain_calls(device: torch.device) -> Iterator[None]:
+    """Switch off PyTorch's shortcuts that hide layers from hooks or from `autograd.grad`.
+
+    Those are the fast path of its transformers, which packs padded rows into nested tensors, and reentrant checkpoints.
+    """
+
+    def not_reentrant(function: Callable[..., Any], keeps_seed: bool, *given: Any) -> Any:
+        return checkpoint(function, *given, use_reentrant=False, preserve_rng_state=keeps_seed)
+
+    with (
+        _without_autocast(device),
+        fast_path(False),
+        patch.object(CheckpointFunction, "apply", not_reentrant),
+    ):
+        yield
+
+
+@contextmanager
+def fast_path(enabled: bool) -> Iterator[None]:
+    before = torch.backends.mha.get_fastpath_enabled()
+    try:
+        torch.backends.mha.set_fastpath_enabled(enabled)
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before)
+
+
+def _without_autocast(device: torch.device) -> torch.autocast:
+    """A caller's autocast would keep its first cast of each weight, and so hide all training."""
+    return torch.autocast(device.type, enabled=False, cache_enabled=False)

@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import modelsel as ms
 from modelsel_torch._arrays import Bools, Floats
-from modelsel_torch._modules import Inputs, call, differentiable, first_parameter, summing_dtype
+from modelsel_torch._modules import Inputs, call, differentiable, first_parameter, plain_calls, summing_dtype
 
 _STEP = 1e-3  # of a finite difference, relative to the length of the vector
 
@@ -98,10 +98,10 @@ class Net:
     @contextmanager
     def forward_mode(self) -> Iterator[None]:
         """Allow forward derivatives, by switching off the fused kernels of attention, which have none."""
-        had_fast_path, wants_graph = torch.backends.mha.get_fastpath_enabled(), torch.is_grad_enabled()
+        wants_graph = torch.is_grad_enabled()
         try:
-            torch.backends.mha.set_fastpath_enabled(False)
             with (
+                plain_calls(self.device),
                 differentiable(self.module),
                 torch.set_grad_enabled(wants_graph),
                 sdpa_kernel(SDPBackend.MATH),
@@ -114,8 +114,6 @@ class Net:
             raise ms.InputError(
                 f"The module has an operation without a forward derivative: {error}"
             ) from error
-        finally:
-            torch.backends.mha.set_fastpath_enabled(had_fast_path)
 
     def _joined(self, tensors: Iterable[Tensor]) -> Tensor:
         return torch.cat([each.detach().flatten().to(self.dtype) for each in tensors])

@@ -14,10 +14,9 @@ import modelsel as ms
 from modelsel_torch._arrays import Bools, Floats, as_array
 from modelsel_torch._batches import Batch, Source
 from modelsel_torch._losses import Scored
-from modelsel_torch._modules import call, differentiable, seeded
+from modelsel_torch._modules import call, differentiable, plain_calls, seeded
 from modelsel_torch._net import Net
-
-Scorer = Callable[[Tensor, Batch], Scored]
+from modelsel_torch._scoring import Scorer
 
 LEARNING_RATE = 3e-3
 _MOST_STEPS_AVERAGED = 200
@@ -58,7 +57,7 @@ class AdamTrainer(ms.Trainer):
         done, average = before.steps if before else 0, iterate.clone()
         first_averaged = steps - min(math.ceil(steps * 0.75), _MOST_STEPS_AVERAGED)
         net.load(net.tensor(weights))
-        with seeded(self._seed + done, net.device), net.training():
+        with seeded(self._seed + done, net.device), plain_calls(net.device), net.training():
             batches = self._batches(restart=before is None)
             for step, batch in enumerate(islice(batches, steps)):
                 iterate.grad = self._gradient(iterate, batch).addcmul_(pull, iterate)
@@ -103,7 +102,7 @@ class AdamTrainer(ms.Trainer):
             return total.mul_(kept)
 
         net.load(point)
-        with differentiable(net.module):
+        with differentiable(net.module), plain_calls(net.device):
             return as_array(_conjugate_gradients(product, net.tensor(vector) * kept))
 
     @torch.enable_grad()

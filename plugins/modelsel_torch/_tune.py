@@ -15,12 +15,13 @@ from modelsel_torch._arrays import Floats, as_array
 from modelsel_torch._batch_problem import BatchModel, BatchPass, Data
 from modelsel_torch._batches import Batch, Rows
 from modelsel_torch._clock import Clock
-from modelsel_torch._copying import private_copy, with_modes_of
+from modelsel_torch._copying import like_the_given, private_copy
 from modelsel_torch._groups import Grouping, layout_fields
 from modelsel_torch._losses import Scored
-from modelsel_torch._modules import call, differentiable, seeded, try_call
+from modelsel_torch._modules import call, differentiable, first_parameter, plain_calls, seeded, try_call
 from modelsel_torch._net import Net
 from modelsel_torch._options import check_count, check_learning_rate
+from modelsel_torch._scoring import AnyLoss, is_over_classes
 from modelsel_torch._training import LEARNING_RATE, AdamTrainer
 
 _SAMPLED = 1000, 10_000  # predictions of the training rows, which only set scales, and of the validation rows
@@ -53,7 +54,7 @@ def tune(
     module: nn.Module,
     train: Rows,
     validation: Rows,
-    loss: str | ms.Loss = "softmax",
+    loss: AnyLoss = "softmax",
     by: Grouping = "layer",
     seed: int = 0,
     *,
@@ -69,10 +70,10 @@ def tune(
     ----------
     module : torch.nn.Module
         Training starts from its weights, on its device, and leaves frozen parameters alone.
-    train, validation : pair of tensors, or DataLoader
+    train, validation : pair of tensors, dict with labels, or DataLoader
         Inputs and targets. The validation rows choose the decays and when to stop, and are never trained on.
-    loss : str or Loss, default "softmax"
-        "softmax" takes logits and class numbers. Any other loss takes targets of the outputs' shape.
+    loss : str, Loss or PyTorch loss, default "softmax"
+        "softmax" takes logits, and class numbers or chances. Any other name takes targets of the outputs' shape.
     by : {"layer", "shared"} or dict, default "layer"
         What gets a decay of its own. A dict maps each group's name to patterns for its parameters' names.
     seed : int, default 0
@@ -100,38 +101,45 @@ def tune(
     layout = ms.Layout(**layout_fields(net, by))
     if not layout.penalized.any():
         raise ms.InputError("Only biases and norm layers can train, and they have no decay to tune.")
-    with seeded(seed, net.device):
+    with seeded(seed, net.device), plain_calls(net.device):
         data = Data.of(net.module, train, validation, loss, batch_size, _SAMPLED, None, clock)
-    if loss == "squared":
-        _warn_of_far_targets(net.module, data.batches[0])
+        if _is_squared(data.loss):
+            _warn_of_far_targets(net.module, data.batches[0])
     rows_per_batch = len(data.batches[0].targets)
-    if net.statistics and max(len(each.targets) for each in data.batches[: data.n_training]) < 2:
+    if net.statistics and max(len(each.targets) for each in data.training) < 2:
         raise ms.InputError("Batch norm cannot train on batches of one row. Use larger batches.")
     problem = data.problem(_Weights(net, layout, data, learning_rate), ms.WeightDecay("layer"), seed=seed)
     steps = int(np.clip(data.train.n_rows // rows_per_batch, _FEWEST_STEPS, _MOST_STEPS))
-    result = ms.select(
-        problem,
-        strategy or ms.strategy("online", training_steps=steps),
-        kappa=_first_kappa(data, loss),
-        start=as_array(net.start),
-        max_seconds=clock.left(),
-        progress=progress,
-        refit=False,
-    )
+    with plain_calls(net.device):
+        result = ms.select(
+            problem,
+            strategy or ms.strategy("online", training_steps=steps),
+            kappa=_first_kappa(data),
+            start=as_array(net.start),
+            max_seconds=clock.left(),
+            progress=progress,
+            refit=False,
+        )
     net.load(net.tensor(result.weights))
-    return Tuned(
-        with_modes_of(module, net.module),
-        dict(zip(result.kappa_names, result.kappa.tolist(), strict=True)),
-        result,
-    )
+    trained = like_the_given(module, net.module)
+    # Half precision has rounded the weights, and the fast path of an encoder gives padding other values.
+    has_fast_path = any(isinstance(each, nn.TransformerEncoder) for each in trained.modules())
+    if has_fast_path or first_parameter(trained).dtype != net.input_dtype:
+        result = attrs.evolve(result, validation_error=data.validation_error(trained.eval()))
+    kappa = dict(zip(result.kappa_names, result.kappa.tolist(), strict=True))
+    return Tuned(like_the_given(module, trained), kappa, result)
 
 
-def _first_kappa(data: Data, loss: str | ms.Loss) -> float:
+def _is_squared(loss: AnyLoss) -> bool:
+    return loss == "squared" or isinstance(loss, nn.MSELoss)
+
+
+def _first_kappa(data: Data) -> float:
     """Return the kappa of a standard normal prior on each weight."""
-    training = data.batches[: data.n_training]
-    targets = torch.cat([each.targets.flatten().float() for each in training])
-    per_row = len(targets) / sum(len(each.targets) for each in training)
-    dispersion = 2 * _NOISE * (float(targets.var(correction=0)) or 1) if loss == "squared" else 1
+    targets = torch.cat([each.targets.flatten().float() for each in data.training])
+    n_predictions = sum(data.counts[: data.n_training]) if is_over_classes(data.loss) else len(targets)
+    per_row = n_predictions / sum(len(each.targets) for each in data.training)
+    dispersion = 2 * _NOISE * (float(targets.var(correction=0)) or 1) if _is_squared(data.loss) else 1
     return dispersion / (2 * data.train.n_rows * per_row)
 
 

@@ -1,12 +1,12 @@
 """A gate on each channel, and the smaller module that computes the same.
 
 A gate multiplies its channel's distance from the mean wherever a layer reads it. So a channel whose gate is 0 is
-replaced by its mean, which the reader's bias takes over.
+replaced by its mean, which the reader's bias takes over. Where a reader may not gain a bias, the mean counts as 0.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, cast
 
@@ -14,11 +14,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from modelsel_torch._arrays import Bools
+from modelsel_torch._arrays import Bools, Floats, Ints
 from modelsel_torch._copying import copy_sharing_parameters
 from modelsel_torch._modules import Inputs, call, first_parameter, summing_dtype
-from modelsel_torch._pruning.layers import Mixer, follower_sizes, mixer, replace, response_to_constants
+from modelsel_torch._pruning.layers import (
+    Mixer,
+    follower_sizes,
+    mixer,
+    mixer_of,
+    n_parameters,
+    replace,
+    response_to_constants,
+)
 from modelsel_torch._pruning.tracing import Group
+
+_Axis = tuple[int, Tensor | None]  # a length, and the gate of each entry
 
 
 class Site(NamedTuple):
@@ -31,20 +41,17 @@ class Site(NamedTuple):
 class Gated:
     """A module with a gate on each channel, all in one vector. The channels' means are measured on `inputs`."""
 
-    def __init__(self, module: nn.Module, groups: Sequence[Group], inputs: Sequence[Inputs]) -> None:
+    def __init__(
+        self, module: nn.Module, groups: Sequence[Group], inputs: Sequence[Inputs], adds_biases: bool = True
+    ) -> None:
         self.module, self.groups, self.like = module, groups, first_parameter(module)
         self.starts = np.cumsum([0, *(group.size for group in groups)])
-        self.size = int(self.starts[-1])
-        # An input that holds no gated channel points past the end, to a gate that is always 1.
-        numbers: dict[str, Tensor] = {}
-        for group, start in zip(groups, self.starts, strict=False):
-            for name, channels in group.readers.items():
-                own = torch.tensor(
-                    np.where(channels < 0, self.size, start + channels), device=self.like.device
-                )
-                numbers[name] = own.minimum(numbers.get(name, own))
-        self._numbers = numbers
-        self._mixers = {name: kind for name in numbers if (kind := mixer(module.get_submodule(name)))}
+        self.size, self._adds_biases = int(self.starts[-1]), adds_biases
+        self._numbers = self._gates_of([group.readers for group in groups])
+        self._rows = self._gates_of(
+            [each.rows or dict.fromkeys(each.writers, np.arange(each.size)) for each in groups]
+        )
+        self._mixers = {name: kind for name in self._numbers if (kind := mixer(module.get_submodule(name)))}
         self._means, self._variances = self._moments(inputs)
 
     @property
@@ -52,7 +59,7 @@ class Gated:
         """The layers that mix gated channels, in the order of their first calls."""
         return list(self._means)
 
-    @property
+    @cached_property
     def anchors(self) -> Bools:
         """In each group, the channel that varies its readers' outputs most. If it stays, no layer is cut off."""
         reach = self.like.new_zeros(self.size + 1, dtype=torch.float32)
@@ -64,8 +71,52 @@ class Gated:
         return np.isin(np.arange(self.size), largest)
 
     def by_writer(self, flags: Bools) -> dict[str, Bools]:
-        parts = zip(self.groups, np.split(flags, self.starts[1:-1]), strict=True)
-        return {name: part for group, part in parts for name in group.writers}
+        return {name: np.append(flags, True)[numbers.cpu().numpy()] for name, numbers in self._rows.items()}
+
+    def widths(self, flags: Bools) -> Ints:
+        return np.add.reduceat(flags.astype(np.intp), self.starts[:-1])
+
+    def units(self, widths: Ints) -> Ints:
+        """How many units the groups have at these widths. A head counts as its channels."""
+        return np.asarray(widths @ self._channels)
+
+    def parameters(self, widths: Ints) -> Ints:
+        """How many parameters the cut module has at these widths."""
+        others, depths, lengths, shares = self._shapes
+        lost = np.tensordot(np.diff(self.starts) - widths, shares, axes=1)
+        return np.asarray(others + (lengths - lost).prod(-1) @ depths).round().astype(np.intp)
+
+    @cached_property
+    def _channels(self) -> Ints:
+        return np.array(
+            [max(np.sum(each.rows[each.writers[0]] == 0), 1) if each.rows else 1 for each in self.groups]
+        )
+
+    @cached_property
+    def _shapes(self) -> tuple[int, Floats, Floats, Floats]:
+        """The parameters that no cut reaches. For each other tensor, the entries in a cell of its two axes, their
+        lengths, and what a unit of each group takes off those."""
+        others = n_parameters(self.module)
+        axes: list[tuple[int, _Axis, _Axis]] = []
+        for name in self._rows | self._numbers:
+            layer, read = self.module.get_submodule(name), self._numbers.get(name)
+            own = [each for each in layer.parameters(recurse=False) if each.ndim]
+            others -= sum(each.numel() for each in own)
+            if (kind := mixer(layer)) is None:
+                axes += [(each[0].numel(), (len(each), read), (1, None)) for each in own]
+                continue
+            weight = layer.get_parameter("weight")
+            outputs = weight.shape[kind.out_axis], self._rows.get(name)
+            axes.append((weight[0, 0].numel(), outputs, (weight.shape[1 - kind.out_axis], read)))
+            if layer.bias is not None or (self._adds_biases and read is not None):
+                axes.append((1, outputs, (1, None)))
+        shares = np.array([[self._per_unit(numbers) for _, numbers in both] for _, *both in axes])
+        lengths = np.array([[length for length, _ in both] for _, *both in axes])
+        return others, np.array([depth for depth, *_ in axes]), lengths, np.moveaxis(shares, -1, 0)
+
+    def _per_unit(self, numbers: Tensor | None) -> Floats:
+        counts = np.bincount([] if numbers is None else numbers.cpu().numpy(), minlength=self.size + 1)
+        return np.minimum.reduceat(counts[:-1], self.starts[:-1]).astype(float)
 
     @contextmanager
     def opened(self, gates: Tensor) -> Iterator[list[Site]]:
@@ -103,21 +154,32 @@ class Gated:
         for name, numbers in self._numbers.items():
             layer = twin.get_submodule(name)
             if kind := self._mixers.get(name):
-                _fold(layer, kind, padded[numbers], self._means[name])
+                _fold(layer, kind, padded[numbers], self._means[name] if self._has_a_bias(name) else None)
                 _select(layer, stays[numbers], kind.size_names[1:], {"weight": 1 - kind.out_axis})
             else:
                 own = (*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False))
                 _select(
                     layer, stays[numbers], follower_sizes(layer), {name: 0 for name, each in own if each.ndim}
                 )
-        for name, flags in self.by_writer(kept).items():
-            kind = mixer(layer := twin.get_submodule(name))
-            assert kind is not None
-            _select(layer, stays.new_tensor(flags), kind.size_names[:1], {"weight": kind.out_axis, "bias": 0})
+        for name, numbers in self._rows.items():
+            kind = mixer_of(layer := twin.get_submodule(name))
+            _select(layer, stays[numbers], kind.size_names[:1], {"weight": kind.out_axis, "bias": 0})
         return twin
 
+    def _gates_of(self, channels: Sequence[Mapping[str, Ints]]) -> dict[str, Tensor]:
+        """For each layer, the gate of each channel. Without one, it points past the end, to a gate that is always 1."""
+        numbers: dict[str, Tensor] = {}
+        for of_group, start in zip(channels, self.starts, strict=False):
+            for name, each in of_group.items():
+                own = torch.tensor(np.where(each < 0, self.size, start + each), device=self.like.device)
+                numbers[name] = own.minimum(numbers.get(name, own))
+        return numbers
+
+    def _has_a_bias(self, name: str) -> bool:
+        return self._adds_biases or self.module.get_submodule(name).bias is not None
+
     def _padded(self, gates: Tensor) -> Tensor:
-        return torch.cat([gates, gates.new_ones(1)]).to(self.like)
+        return torch.cat([gates, gates.new_ones(1)]).to(self.like.dtype).to(self.like.device)
 
     @torch.no_grad()
     def _moments(self, inputs: Sequence[Inputs]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
@@ -137,15 +199,16 @@ class Gated:
             for each in inputs:
                 call(self.module, each)
         moments = {name: sums[name] / counts[name] for name in sums}
-        means = {name: each[0].to(self.like) for name, each in moments.items()}
-        return means, {name: each[1] - each[0].square() for name, each in moments.items()}
+        means = {name: each[0].to(self.like) * self._has_a_bias(name) for name, each in moments.items()}
+        return means, {name: each[1] - means[name].square() for name, each in moments.items()}
 
 
-def _fold(layer: nn.Module, kind: Mixer, factors: Tensor, mean: Tensor) -> None:
+def _fold(layer: nn.Module, kind: Mixer, factors: Tensor, mean: Tensor | None) -> None:
     """Put the gates into a reader's weight, and the means into its bias. It gains a bias if it has none."""
     weight, bias = layer.get_parameter("weight"), cast(Tensor | None, layer.bias)
-    shift = ((1 - factors) * mean) @ response_to_constants(layer, kind)
-    replace(layer, "bias", shift if bias is None else bias + shift)
+    if mean is not None:
+        shift = ((1 - factors) * mean) @ response_to_constants(layer, kind)
+        replace(layer, "bias", shift if bias is None else bias + shift)
     replace(layer, "weight", (weight.movedim(1 - kind.out_axis, -1) * factors).movedim(-1, 1 - kind.out_axis))
 
 

@@ -1,10 +1,16 @@
 """The layers whose tensors can be cut, and where their channels lie."""
 
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from modelsel_torch._modules import Inputs, call
+
+COMPUTED = "the layer's weight is computed from other tensors"
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _NORMS = (
@@ -47,6 +53,65 @@ def mixer(layer: nn.Module) -> Mixer | None:
     if isinstance(layer, _CONVOLUTIONS + _TRANSPOSED) and layer.groups == 1:
         return Mixer(1, int(layer.transposed), ("out_channels", "in_channels"))
     return None
+
+
+def mixer_of(layer: nn.Module) -> Mixer:
+    kind = mixer(layer)
+    assert kind is not None
+    return kind
+
+
+@torch.no_grad()
+def called_mixers(module: nn.Module, inputs: Inputs) -> dict[str, int]:
+    """The mixers in the order of their first calls, each with how many numbers it then takes and gives."""
+    sizes: dict[str, int] = {}
+
+    def note(name: str, _: nn.Module, given: tuple[Tensor, ...], outputs: Tensor) -> None:
+        if given:
+            sizes.setdefault(name, given[0].numel() + outputs.numel())
+
+    with ExitStack() as hooks:
+        for name, layer in module.named_modules():
+            if mixer(layer):
+                hooks.enter_context(layer.register_forward_hook(partial(note, name)))
+        call(module, inputs)
+    return sizes
+
+
+def tied_layers(module: nn.Module) -> set[str]:
+    """The layers that share a parameter with another."""
+    owned = {name: list(map(id, layer.parameters(recurse=False))) for name, layer in module.named_modules()}
+    uses = Counter(each for own in owned.values() for each in own)
+    return {name for name, own in owned.items() if any(uses[each] > 1 for each in own)}
+
+
+def n_parameters(module: nn.Module) -> int:
+    return sum(each.numel() for each in module.parameters())
+
+
+def matrix_of(layer: nn.Module) -> Tensor:
+    """A mixer's weight with a row for each output, and a column for each of its `features`."""
+    return layer.get_parameter("weight").detach().movedim(mixer_of(layer).out_axis, 0).flatten(1)
+
+
+def as_weight(layer: nn.Module, matrix: Tensor) -> Tensor:
+    """Undo `matrix_of`."""
+    axis = mixer_of(layer).out_axis
+    return matrix.reshape(layer.get_parameter("weight").movedim(axis, 0).shape).movedim(0, axis).contiguous()
+
+
+def features(layer: nn.Module, given: Tensor) -> Tensor:
+    """What the weights of one output multiply. A convolution gives its patches if its weights are an identity."""
+    kind = mixer_of(layer)
+    if kind.axis != -1:
+        shape = layer.get_parameter("weight").movedim(kind.out_axis, 0).shape[1:]
+        identity = torch.eye(shape.numel()).to(given).view(-1, *shape).movedim(0, kind.out_axis)
+        given = call(layer, given, {"weight": identity, "bias": given.new_zeros(shape.numel())})
+    return by_position(given, kind)
+
+
+def by_position(activations: Tensor, kind: Mixer) -> Tensor:
+    return activations.movedim(kind.axis, -1).reshape(-1, activations.shape[kind.axis])
 
 
 def follower_sizes(layer: nn.Module) -> tuple[str, ...]:

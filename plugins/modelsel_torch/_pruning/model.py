@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import ClassVar
@@ -15,12 +15,12 @@ from scipy.linalg import block_diag
 from torch import Tensor
 
 import modelsel as ms
-from modelsel_torch._arrays import Floats, as_array
+from modelsel_torch._arrays import Floats, Ints, as_array
 from modelsel_torch._batch_problem import BatchModel, BatchPass, Data
 from modelsel_torch._modules import call, differentiable, seeded, summing_dtype
 from modelsel_torch._pruning.gates import Gated, Site
 
-_MOST_GATES_IN_ONE_BLOCK, _GATES_PER_BLOCK = 1024, 512
+_MOST_GATES_IN_ONE_BLOCK, _GATES_PER_BLOCK = 1024, 256
 _PROBES_PER_GATE, _MOST_DRAWS = 30, 4
 _PREDICTIONS_PER_GATE = 4  # where there are so many, the targets and the whole module are trusted alike
 _MOST_CACHED_OUTPUTS = 2**26
@@ -34,10 +34,17 @@ class Gates(BatchModel):
     mixture throughout. Validation uses it for its gradient, but its error is the true one.
     """
 
-    def __init__(self, gated: Gated, data: Data, seed: int) -> None:
-        self.gated, self.data, self.seed = gated, data, seed
-        n_blocks = 1 if gated.size <= _MOST_GATES_IN_ONE_BLOCK else math.ceil(gated.size / _GATES_PER_BLOCK)
-        self.spans = [slice(*ends) for ends in pairwise(np.linspace(0, gated.size, n_blocks + 1).astype(int))]
+    def __init__(
+        self,
+        gated: Gated,
+        data: Data,
+        seed: int,
+        tick: Callable[[], None] = lambda: None,
+        trains: bool = True,
+    ) -> None:
+        self.gated, self.data, self.seed, self.tick, self.trains = gated, data, seed, tick, trains
+        edges = [0, gated.size] if gated.size <= _MOST_GATES_IN_ONE_BLOCK else _edges(gated.starts)
+        self.spans = [slice(*ends) for ends in pairwise(edges)]
         self._whole: dict[int, tuple[Tensor, Tensor]] = {}
 
     def __repr__(self) -> str:
@@ -76,6 +83,14 @@ class Gates(BatchModel):
         return found
 
 
+def _edges(starts: Ints) -> list[int]:
+    """Split each group into blocks of nearly equal size."""
+    parts = (
+        np.linspace(a, b, math.ceil((b - a) / _GATES_PER_BLOCK), endpoint=False) for a, b in pairwise(starts)
+    )
+    return [*np.concatenate(list(parts)).astype(int).tolist(), int(starts[-1])]
+
+
 class _GatesPass(BatchPass):
     """A pass of the gated module, whose gradient and Hessian come from one sweep over the batches."""
 
@@ -89,18 +104,23 @@ class _GatesPass(BatchPass):
         )
         self._doubt = 1 / (1 + self._count / (_PREDICTIONS_PER_GATE * len(weights)))
         self._swept: tuple[Floats, Floats, list[Floats]] | None = None
+        self._is_whole, self._errors = bool((weights == 1).all()), list[Tensor]()
 
     @torch.no_grad()
     def errors(self) -> Sequence[Tensor]:
         model, errors = self.model, []
+        if self._is_whole:  # every search needs the derivatives there, and their sweep gives the errors too
+            self._sweep(np.array([model.data.counts[each] for each in self.numbers]) / self._count)
+            return self._errors
         for number in self.numbers:
             with model.gated.opened(self._gates):
                 outputs = call(model.gated.module, (batch := model.data.batches[number]).inputs)
             error = model.data.score(outputs, batch).error
-            if number < model.data.n_training:
+            if model.trains and number < model.data.n_training:
                 before, slope = model.whole(number)
                 error = error - self._doubt * (slope * (outputs - before)).nansum().to(error)
             errors.append(error)
+            model.tick()
         return errors
 
     def gradient(self, shares: Floats) -> Floats:
@@ -128,18 +148,24 @@ class _GatesPass(BatchPass):
         draws = min(
             math.ceil(_PROBES_PER_GATE * len(blocks[0]) / self._count), _MOST_DRAWS if len(blocks) == 1 else 1
         )
+        self._errors = []
         for number, share in zip(self.numbers, shares, strict=True):
-            batch, slope_of_whole = model.data.batches[number], model.whole(number)[1]
+            batch, whole = model.data.batches[number], None if self._is_whole else model.whole(number)
             # A checkpointed layer runs again in the backward pass, and must still be gated then.
             with differentiable(model.gated.module), model.gated.opened(self._gates) as sites:
                 outputs = call(model.gated.module, batch.inputs)
                 scored = model.data.score(outputs, batch)
                 by_rows = partial(self._by_rows, outputs, sites.copy(), batch.targets)
-                gradient += share * by_rows(scored.slope - self._doubt * slope_of_whole).sum(0)
+                if whole is None:
+                    self._errors.append(scored.error)
+                    gradient += share * (1 - self._doubt) * by_rows(scored.slope).sum(0)
+                else:
+                    gradient += share * by_rows(scored.slope - self._doubt * whole[1]).sum(0)
                 with seeded(model.seed + number, outputs.device):
                     probes = torch.cat([by_rows(scored.probe()) for _ in range(draws)])
             for block, span in zip(blocks, model.spans, strict=True):
                 block.addmm_(probes[:, span].T, probes[:, span], alpha=share / draws)
+            model.tick()
         self._swept = shares, as_array(gradient), [as_array(block + block.T) / 2 for block in blocks]
         return self._swept[1:]
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from numbers import Real
+from typing import Literal
 
 import attrs
-import numpy as np
 import torch
 from torch import nn
 
@@ -15,39 +16,23 @@ import modelsel as ms
 from modelsel_torch._batch_problem import Data
 from modelsel_torch._batches import Rows
 from modelsel_torch._clock import Clock
-from modelsel_torch._copying import private_copy, with_modes_of
-from modelsel_torch._modules import seeded
+from modelsel_torch._copying import like_the_given, private_copy
+from modelsel_torch._modules import first_parameter, plain_calls, seeded
+from modelsel_torch._operations import operations
 from modelsel_torch._options import check_count
-from modelsel_torch._pruning.choosing import choose_groups
-from modelsel_torch._pruning.gates import Gated
-from modelsel_torch._pruning.model import Gates, NearOne
-from modelsel_torch._pruning.refitting import refitted
-from modelsel_torch._pruning.search import NOT_FINITE, search
+from modelsel_torch._pruning.configs import set_caching
+from modelsel_torch._pruning.job import Job
+from modelsel_torch._pruning.layers import n_parameters
+from modelsel_torch._pruning.pruned import Pruned
+from modelsel_torch._pruning.ranking import Ranker
+from modelsel_torch._pruning.sampling import OPERATIONS_IN_A_BATCH, thinned
+from modelsel_torch._pruning.search import NOT_FINITE
+from modelsel_torch._pruning.units import prune_units
+from modelsel_torch._pruning.weights import Sparsity, prune_weights
+from modelsel_torch._scoring import AnyLoss
 
-_STRATEGIES = ("vobs", "vobd", "mean-field")
 _PREDICTIONS = 4096  # sampled from each side
-
-
-@attrs.frozen(eq=False)
-class Pruned:
-    """What `prune` returns.
-
-    Attributes
-    ----------
-    module : torch.nn.Module
-        A copy with smaller tensors, in the mode that the given module is in.
-    result : Result
-        The search. Its weights are the units' gates, and its validation error is that of `module`.
-    kept : dict
-        For each layer that could be cut, by its name, a boolean array that is True for the units that stay.
-    skipped : dict
-        For each linear layer or convolution that could not be cut, the reason.
-    """
-
-    module: nn.Module = attrs.field(repr=False)
-    result: ms.Result
-    kept: dict[str, np.ndarray] = attrs.field(repr=False)
-    skipped: dict[str, str] = attrs.field(repr=False)
+_PASSES = 8  # a call on each row, as often as the work amounts to. Dropping blocks doubles that.
 
 
 @torch.inference_mode(False)
@@ -55,9 +40,9 @@ def prune(
     module: nn.Module,
     train: Rows,
     validation: Rows,
-    loss: str | ms.Loss = "softmax",
+    loss: AnyLoss = "softmax",
     remove: float | None = None,
-    strategy: str = "vobs",
+    strategy: str | ms.SelectionStrategy = "vobs",
     *,
     max_seconds: float | None = None,
     progress: bool = False,
@@ -66,80 +51,133 @@ def prune(
     max_rows: int | None = None,
     batch_size: int | None = None,
     seed: int = 0,
+    keep_parameters: float | None = None,
+    unit: Literal["hidden", "weight"] = "hidden",
+    pattern: str | None = None,
 ) -> Pruned:
-    """Remove hidden units and channels from a copy of a module, and adjust the weights that stay.
+    """Remove units, channels, heads or single weights from a copy of a module, and adjust the weights that stay.
 
     Parameters
     ----------
     module : torch.nn.Module
-        A trained module. It is not trained further.
-    train, validation : pair of tensors, or DataLoader
+        A trained module. A Hugging Face model comes back with a config that describes it.
+    train, validation : pair of tensors, dict with labels, or DataLoader
         Inputs and targets. The training rows set the scales, and the validation rows choose what to remove.
-    loss : str or Loss, default "softmax"
+    loss : str, Loss or PyTorch loss, default "softmax"
         As for `tune`.
     remove : float, optional
-        The share of the units to take out, over all layers that can be cut. By default the lowest validation
-        error chooses.
-    strategy : {"vobs", "vobd", "mean-field"}, default "vobs"
-        "vobd" adjusts nothing but biases. "mean-field" chooses a size by itself, so it may take out more
-        than `remove`.
+        The share of the units or weights to take out, over all layers that can be pruned. A head counts as its
+        channels. With no size given, the lowest validation error chooses how many units go.
+    strategy : str or SelectionStrategy, default "vobs"
+        Any strategy that chooses a subset. "vobd" and "obd" adjust nothing but biases.
     max_seconds : float, optional
-        A limit on the time. When it is near, all that is still to be removed goes in one last round.
+        A limit on the time. Fewer rows and rounds are then used, and the size is still reached.
     progress : bool, default False
-        Whether to show the steps on standard error.
+        Whether to show a bar on standard error.
     layers : str or sequence of str, optional
-        Patterns for the names of the layers whose outputs are to be cut. By default all that can be.
+        Patterns for the names of the layers whose outputs or weights are to be removed. By default all that can be.
     refit : bool, default True
-        Whether each layer that has lost inputs is then fitted to its former outputs by least squares. That is
-        kept only if it lowers the validation error.
+        Whether each layer is fitted to its former outputs by least squares. After removing units, that is kept
+        only if it lowers the validation error.
     max_rows : int, optional
-        How many rows of each side to use. By default those that hold 4,096 targets, and at least 32.
+        How many rows of each side to use. By default those that hold 4,096 targets, or fewer for a large module, and
+        at least 32.
     batch_size : int, optional
         For tensors. By default it is 128, or fewer where a row is large.
     seed : int, default 0
         Fixes the sample of the rows, and the estimate of the Hessian.
+    keep_parameters : float, optional
+        In place of `remove`, the share of all the module's parameters that may stay.
+    unit : {"hidden", "weight"}, default "hidden"
+        "hidden" makes the tensors smaller. "weight" sets single weights to 0.
+    pattern : str, optional
+        In place of a size, such as "2:4": of every four weights along a layer's inputs, two stay. It implies
+        `unit="weight"`.
 
     Returns
     -------
     Pruned
     """
-    _check_options(remove, strategy)
     clock = Clock(max_seconds)
+    sparsity = _checked_size(unit, remove, keep_parameters, pattern)
     check_count(seed, "seed", 0)
     check_count(max_rows, "max_rows", optional=True)
     check_count(batch_size, "batch_size", optional=True)
     if layers is not None and not layers:
         raise ms.InputError("layers is empty. To cut all layers that can be, leave it out.")
-    twin = private_copy(module)
-    with seeded(seed, next(twin.parameters()).device):
-        data = Data.of(
-            twin, train, validation, loss, batch_size, (_PREDICTIONS, _PREDICTIONS), max_rows, clock
-        )
-    training = [batch.inputs for batch in data.batches[: data.n_training]]
-    if not math.isfinite(data.validation_error(twin, n_batches=1)):
-        raise ms.InputError(NOT_FINITE)
-    with seeded(seed, next(twin.parameters()).device):
-        groups, skipped = choose_groups(
-            twin, data.batches[0], [layers] if isinstance(layers, str) else layers
-        )
-    gated, adjusts = Gated(twin, groups, training), strategy != "vobd"
-    problem = data.problem(Gates(gated, data, seed), NearOne(), seed=seed, max_steps=int(adjusts))
-    size = None if remove is None else max(gated.size - round(remove * gated.size), len(groups))
-    result = search(problem, strategy, size, clock, progress)
-    if result.mask.all():
-        return Pruned(with_modes_of(module, twin), result, gated.by_writer(result.mask), skipped)
-    smaller, kept = gated.cut(torch.tensor(result.weights), result.mask), gated.by_writer(result.mask)
-    if refit and adjusts:
-        other = refitted(twin, smaller, gated.readers, kept, training)
-        if (error := data.validation_error(other)) < result.validation_error:
-            smaller, result = other, attrs.evolve(result, validation_error=error)
-    return Pruned(with_modes_of(module, smaller), result, kept, skipped)
+    ranker, twin = Ranker(strategy, seed), private_copy(module)
+    device, caches = first_parameter(twin).device, set_caching(twin, False)
+    with clock.shown(progress), seeded(seed, device), torch.autocast(device.type, enabled=False):
+        clock.stage("reading the rows", 0.01)
+        with plain_calls(device):
+            sizes = _PREDICTIONS, _PREDICTIONS
+            data = Data.of(
+                twin, train, validation, loss, batch_size, sizes, max_rows, clock, OPERATIONS_IN_A_BATCH
+            )
+            work, verdict, is_costly = thinned(
+                twin, data, _PASSES * (2 if keep_parameters else 1), max_rows is None, clock
+            )
+        # The stated errors are those that a caller gets: with PyTorch's shortcuts, and at last in the given precision.
+        clock.stage("measuring the error", 0.05, len(verdict.validation))
+        if not math.isfinite(first := verdict.validation_error(twin, clock.tick)):
+            raise ms.InputError(NOT_FINITE)
+        with plain_calls(device):
+            row = verdict.validation[0].head(1).inputs
+            before = n_parameters(twin), operations(twin, row)
+            job = Job(
+                work, is_costly, ranker, [layers] if isinstance(layers, str) else layers, refit, clock, seed
+            )
+            outcome = (
+                prune_weights(twin, job, sparsity)
+                if sparsity
+                else prune_units(twin, job, remove, keep_parameters)
+            )
+            masks = outcome.kept if sparsity else {}
+            zeros = sum(int(each.size - each.sum()) for each in masks.values())
+            after = n_parameters(outcome.module) - zeros, operations(outcome.module, row, masks)
+        clock.stage("measuring the error", 1, len(verdict.validation))
+        last = verdict.validation_error(like_the_given(module, outcome.module).eval(), clock.tick)
+    set_caching(outcome.module, caches)
+    return Pruned(
+        like_the_given(module, outcome.module),
+        attrs.evolve(outcome.result, validation_error=last, seconds=clock.spent),
+        outcome.kept,
+        outcome.skipped,
+        outcome.dropped,
+        (before[0], after[0]),
+        (before[1], after[1]),
+        (first, last),
+        sum(len(each.targets) for each in verdict.validation),
+    )
 
 
-def _check_options(remove: object, strategy: object) -> None:
-    if remove is not None and (
-        isinstance(remove, bool) or not isinstance(remove, Real) or not 0 <= float(remove) < 1
-    ):
+def _checked_size(
+    unit: object, remove: float | None, keep_parameters: float | None, pattern: str | None
+) -> Sparsity | None:
+    """Return None if units are to go."""
+    if unit not in ("hidden", "weight"):
+        raise ms.InputError(f"unit must be 'hidden' or 'weight', not {unit!r}.")
+    if remove is not None and not (_is_number(remove) and 0 <= remove < 1):
         raise ms.InputError(f"remove must be a share of at least 0 and below 1, or None, not {remove!r}.")
-    if strategy not in _STRATEGIES:
-        raise ms.InputError(f"strategy must be 'vobs', 'vobd' or 'mean-field', not {strategy!r}.")
+    if keep_parameters is not None and not (_is_number(keep_parameters) and 0 < keep_parameters <= 1):
+        raise ms.InputError(
+            f"keep_parameters must be a share above 0 and at most 1, or None, not {keep_parameters!r}."
+        )
+    sizes = {"remove": remove, "keep_parameters": keep_parameters, "pattern": pattern}
+    given = [name for name, each in sizes.items() if each is not None]
+    if len(given) > 1:
+        raise ms.InputError(f"{' and '.join(given)} each set the size. Give one of them.")
+    if pattern is not None:
+        found = re.fullmatch(r"(\d+):(\d+)", str(pattern))
+        if not found or not 0 < int(found[1]) < int(found[2]):
+            raise ms.InputError(
+                f"pattern must say how many weights stay out of how many, as '2:4' does, not {pattern!r}."
+            )
+        return Sparsity(pattern=(int(found[1]), int(found[2])))
+    if unit == "weight" and not given:
+        raise ms.InputError("unit='weight' needs a size. Give remove, keep_parameters or pattern.")
+    return Sparsity(remove, keep_parameters) if unit == "weight" else None
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)

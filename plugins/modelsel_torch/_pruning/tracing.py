@@ -29,12 +29,14 @@ class Group:
         writers: The layers whose outputs they are. A residual sum has several.
         readers: For each layer that they reach, the channel that each of its inputs holds, or -1.
         obstacle: Why they cannot be cut, or None.
+        rows: For each writer, the channel that each of its outputs belongs to, or -1. Without it, each has its own.
     """
 
     size: int
     writers: list[str]
     readers: dict[str, Ints]
     obstacle: str | None = None
+    rows: dict[str, Ints] = attrs.Factory(dict)
 
 
 def trace(module: nn.Module, inputs: Inputs) -> Iterator[Group]:

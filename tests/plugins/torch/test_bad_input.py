@@ -48,6 +48,8 @@ BAD_ROWS = [
     ),
     (lambda: TensorDataset(X, Y), "{} must be a pair of tensors or a DataLoader, not a TensorDataset"),
     (lambda: [(X, Y), (X[:, :60], Y)], r"cannot read {}.*\(20, 60\)"),
+    (lambda: {"input": X, "label": Y}, "batch of {} that is one dict needs the key 'labels'"),
+    (lambda: (X, torch.rand(20, 10)), "add up to 1"),
     (lambda: (X, Y.tolist()), "targets of {} must be a tensor of rows, not a list"),
 ]
 
@@ -72,7 +74,20 @@ def test_bad_modules_and_losses_are_named(call):
     with pytest.raises(ms.InputError, match="Did you mean 'softmax'"):
         call(nets.dense(), loss="sofmax")
     with pytest.raises(ms.InputError, match="loss must be a name"):
-        call(nets.dense(), loss=nn.CrossEntropyLoss())
+        call(nets.dense(), loss=nn.CrossEntropyLoss)
+    with pytest.raises(ms.InputError, match="must not be negative"):
+        call(nets.dense(), loss=lambda outputs, targets: outputs.square().mean() - 9)
+    with pytest.raises(ms.InputError, match=r"'1\.weight' is complex"):
+        call(nn.Sequential(nn.Flatten(), nn.Linear(64, 10, dtype=torch.complex64)))
+    with pytest.raises(ms.InputError, match="ends in a softmax"):
+        call(nn.Sequential(nets.dense(), nn.Softmax(1)))
+    with pytest.raises(ms.InputError, match="ends in a sigmoid"):
+        call(
+            nn.Sequential(nn.Linear(64, 1), nn.Sigmoid(), nn.Flatten(0)),
+            train=(X, Y % 2),
+            validation=(X, Y % 2),
+            loss="logistic",
+        )
     with pytest.raises(ms.InputError, match=r"\(20, 10\) and the targets \(20,\)"):
         call(nets.dense(), loss="squared")
     with pytest.raises(ms.InputError, match="max_seconds must be a number of 0 or more, not -1"):
@@ -118,7 +133,16 @@ def test_a_loss_that_turns_nan_names_the_learning_rate_and_loses_nothing():
         (tune, {"seed": -1}, "seed must be"),
         (tune, {"seed": None}, "seed must be"),
         (prune, {"remove": 75}, "remove must be"),
-        (prune, {"strategy": "obs"}, "strategy must be"),
+        (prune, {"strategy": "lbfgs"}, "strategy must be one that removes weights"),
+        (prune, {"strategy": "vobbs"}, "Did you mean 'vobs'"),
+        (prune, {"unit": "head"}, "unit must be"),
+        (prune, {"unit": "weight"}, "needs a size"),
+        (prune, {"keep_parameters": 70}, "keep_parameters must be"),
+        (prune, {"keep_parameters": 0.5, "remove": 0.5}, "remove and keep_parameters each set the size"),
+        (prune, {"keep_parameters": 0.01}, r"cannot be below 0\.047 .* 87 of its 1,858"),
+        (prune, {"keep_parameters": 0.01, "unit": "weight"}, r"cannot be below 0\.046"),
+        (prune, {"pattern": "4:2"}, "pattern must say"),
+        (prune, {"pattern": "2:16"}, "multiple of 16 inputs or input channels, but '5' has 24"),
         (prune, {"layers": []}, "layers is empty"),
     ],
 )

@@ -2,6 +2,7 @@ import copy
 import io
 from functools import partial
 
+import attrs
 import numpy as np
 import pytest
 import torch
@@ -15,9 +16,11 @@ from modelsel_torch import prune
 from modelsel_torch._batch_problem import Data
 from modelsel_torch._batches import Batch
 from modelsel_torch._clock import Clock
-from modelsel_torch._pruning.choosing import choose_groups
+from modelsel_torch._pruning.choosing import traced_structure
 from modelsel_torch._pruning.gates import Gated
 from modelsel_torch._pruning.model import Gates, NearOne
+from modelsel_torch._pruning.ranking import Expansion, regression
+from modelsel_torch._pruning.sizing import Family, plan
 
 pytestmark = pytest.mark.ci
 
@@ -40,7 +43,7 @@ def convolutional(rows):
 def gated_net(make, inputs):
     module = make().double()
     module(inputs)  # so that batch norm has statistics
-    groups, _ = choose_groups(module.eval(), Batch(inputs, inputs), None)
+    groups = traced_structure(module.eval(), Batch(inputs, inputs), None).groups
     return Gated(module, groups, [inputs])
 
 
@@ -208,30 +211,93 @@ def test_a_layer_that_cannot_be_cut_is_skipped_or_refused_with_the_cause(rows):
         run(FixedView(), layers="cnv")
 
 
-@pytest.mark.parametrize("family", ["GPT2", "Llama"])
-def test_the_feed_forward_units_of_a_language_model_go_by_blocks(family):
-    transformers = pytest.importorskip("transformers")
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 30}
-    sizes |= {
-        "n_inner" if family == "GPT2" else "intermediate_size": 600,
-        "bos_token_id": 0,
-        "eos_token_id": 0,
+@pytest.mark.parametrize("make", [nets.convolutional, nets.Residual, nets.Concatenated])
+def test_the_count_of_parameters_is_that_of_the_cut_module(rows, make):
+    gated = gated_net(make, rows[0][0][:20].double())
+    kept = (np.random.default_rng(0).random(gated.size) < 0.6) | gated.anchors
+    assert gated.parameters(gated.widths(kept)) == nets.size_of(gated.cut(torch.tensor(kept * 1.0), kept))
+
+
+def test_the_plan_is_the_best_of_all_widths_where_costs_add_up():
+    rng = np.random.default_rng(0)
+    worths, prices = [rng.exponential(size=6) for _ in range(3)], np.array([1, 1, 2])
+    families = [Family([0, 1], np.arange(1, 7)), Family([2], np.arange(1, 7))]
+    found = plan(families, worths, lambda widths: widths @ prices, 14)
+    rises = {
+        (a, a, 7 - a): sum(
+            np.sort(each)[: 6 - width].sum() for each, width in zip(worths, (a, a, 7 - a), strict=True)
+        )
+        for a in range(1, 7)
     }
-    config = getattr(transformers, f"{family}Config")(initializer_range=0.1, **sizes)
-    model, tokens = transformers.AutoModelForCausalLM.from_config(config).eval(), torch.randint(30, (64, 12))
-    targets = model(tokens).logits.argmax(-1)
-    inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-    pruned = prune(model, (inputs, targets), (inputs, targets), remove=0.3)
-    assert all(".mlp." in name for name in pruned.kept)
-    assert pruned.result.mask.sum() == 840
-    # A unit has 33 weights in GPT-2 and 48 in Llama, whose two readers also gain a bias.
-    assert nets.size_of(model) - nets.size_of(pruned.module) == (
-        360 * 33 if family == "GPT2" else 360 * 48 - 32
+    assert tuple(found.widths) == min(rises, key=rises.get)
+    assert found.rise == pytest.approx(min(rises.values()))
+
+
+def test_a_share_of_the_parameters_is_met_better_than_by_a_share_of_the_units(rows):
+    """The first layer's units cost far more than the second's."""
+    module = nets.trained(
+        lambda: nn.Sequential(*nets.dense(40)[:3], nn.Linear(40, 8), nn.ReLU(), nn.Linear(8, 10)), rows[0]
     )
-    before, after = (
-        nn.functional.cross_entropy(each(tokens).logits.mT, targets).item() for each in (model, pruned.module)
+    by_units = prune(module, *rows[:2], remove=0.7)
+    share = nets.size_of(by_units.module) / nets.size_of(module)
+    pruned = prune(module, *rows[:2], keep_parameters=share)
+    assert pruned.parameters == (nets.size_of(module), nets.size_of(pruned.module))
+    assert 0.9 * share < pruned.parameters[1] / pruned.parameters[0] <= share
+    assert pruned.validation_errors == pytest.approx(
+        [nets.loss_of(each, rows[1]) for each in (module, pruned.module)]
     )
-    assert pruned.result.validation_error == pytest.approx(after, rel=1e-4)
-    assert after < before
-    with pytest.raises(ms.InputError, match="1,200 are too many"):
-        prune(model, (inputs, targets), (inputs, targets), strategy="mean-field")
+    assert pruned.validation_errors[1] < 1.1 * by_units.validation_errors[1]
+    assert pruned.operations[1] == sum(pruned.module[each].weight.numel() for each in (1, 3, 5))
+    assert "left whole, because they reach the module's outputs: 5" in pruned.summary()
+    assert nets.are_equal(prune(module, *rows[:2], keep_parameters=1).module, module)
+
+
+@attrs.frozen(kw_only=True)
+class LastFirst(ms.SubsetStrategy):
+    """A ranking that no other would come to."""
+
+    def search(self, problem, run):
+        for size in range(problem.n_weights, 0, -1):
+            run.record(problem.evaluate(run.kappa, np.arange(problem.n_weights) < size))
+        return ms.Status.CONVERGED
+
+
+def test_an_authors_strategy_chooses_the_units_and_the_weights(rows):
+    module = nets.trained(partial(nets.dense, 12), rows[0])
+    pruned = prune(module, *rows[:2], remove=0.5, strategy=LastFirst())
+    assert pruned.kept["1"][:5].all()  # the sixth place may go to the unit that holds the layer
+    assert pruned.kept["1"].sum() == 6
+    assert pruned.result.history[-1].strategy == "LastFirst"
+    kept = prune(module, *rows[:2], pattern="1:4", layers="3", strategy=LastFirst()).kept["3"]
+    assert (kept == (np.arange(12) % 4 == 0)).all()
+
+
+@pytest.mark.parametrize(
+    "strategy", ["obs", "obd", "subset", "stability", ms.strategy("vobs", unit="hidden")]
+)
+def test_every_subset_strategy_finds_the_units_that_do_nothing(rows, strategy):
+    module = nets.trained(partial(nets.dense, 10), rows[0])
+    module[3].weight.data[:, 7:] *= 1e-3
+    assert list(prune(module, *rows[:2], remove=0.3, strategy=strategy).kept["1"]) == [True] * 7 + [False] * 3
+
+
+def test_a_strategy_sees_the_nets_own_expansion():
+    rng = np.random.default_rng(0)
+    training, validation = (np.cov(rng.normal(size=(5, 20))) for _ in range(2))
+    expansion = Expansion(rng.normal(size=5), training, validation, rng.normal(size=5) / 9, 2.0)
+    fit, scales = regression(expansion, 0).evaluate(0).fits[0], np.sqrt(training.diagonal())
+    assert_allclose(fit.weights / scales, expansion.weights)
+    assert_allclose(fit.validation_gradient * scales, expansion.gradient, atol=1e-9)
+    assert_allclose(fit.validation_hessian.dense() * np.outer(scales, scales), validation, atol=1e-4)
+    assert fit.validation_error == pytest.approx(2.0)
+
+
+def test_the_bar_moves_and_a_time_limit_takes_fewer_rows(rows, convolutional, capsys, monkeypatch):
+    monkeypatch.setattr("modelsel._runtime.progress._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("modelsel_torch._pruning.sampling._LEAST_SECONDS", 0)
+    pruned = prune(convolutional, *rows[:2], remove=0.5, max_seconds=0, batch_size=50, progress=True)
+    assert pruned.n_validation_rows == 50
+    shown = capsys.readouterr().err
+    assert all(
+        each in shown for each in ("finding what", "measuring the units", "vobs: validation", "refitting")
+    )

@@ -1,0 +1,59 @@
+"""How many of the sampled rows a large module, or a time limit, leaves room for."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from modelsel_torch._batch_problem import Data
+from modelsel_torch._clock import Clock
+from modelsel_torch._modules import first_parameter, numbers_in
+from modelsel_torch._operations import operations
+
+OPERATIONS_IN_A_BATCH = 5e10  # its activations are all held for the backward pass
+_OPERATIONS_ON_A_SIDE = 5e11  # on a CPU: about twelve seconds of one core
+_FASTER_ON_A_GPU = 50
+_FEWEST_ROWS = 32
+_MORE_FOR_THE_VERDICT = 4
+_SHARES_OF_THE_TIME = 0.6, 0.1  # for the work, and for the errors before and after it
+_LEAST_SECONDS = 2.0
+
+
+class Samples(NamedTuple):
+    """The rows to work on, and those on which the errors are stated. `is_costly` allows only a few passes."""
+
+    work: Data
+    verdict: Data
+    is_costly: bool
+
+
+@torch.no_grad()
+def thinned(module: nn.Module, data: Data, passes: int, is_capped: bool, clock: Clock) -> Samples:
+    """`passes` says how many calls on each row the work amounts to. Without `is_capped`, only time limits the rows."""
+    sizes, first = np.array([numbers_in(each.inputs) for each in data.batches]), data.batches[0].inputs
+    began = time.perf_counter()
+    per_number = operations(module, first) / sizes[0]
+    seconds = sizes * (time.perf_counter() - began) / sizes[0]
+    most = _OPERATIONS_ON_A_SIDE * (1 if first_parameter(module).device.type == "cpu" else _FASTER_ON_A_GPU)
+    work_time, verdict_time = (share * max(clock.left(), _LEAST_SECONDS) for share in _SHARES_OF_THE_TIME)
+    # A loader may have given its rows sorted by class.
+    training = torch.randperm(data.n_training).numpy()
+    validation = data.n_training + torch.randperm(len(data.validation)).numpy()
+
+    def first_of(side: np.ndarray, most_operations: float, most_seconds: float) -> list[int]:
+        rows = np.cumsum([0, *(len(data.batches[each].targets) for each in side[:-1])])
+        is_cheap = (
+            (per_number * sizes[side].cumsum() <= most_operations) | (rows < _FEWEST_ROWS) | (not is_capped)
+        )
+        count = np.sum(is_cheap & (seconds[side].cumsum() <= most_seconds))
+        return list(side[: max(count, 1)])
+
+    to_train, to_validate = (first_of(side, most, work_time / passes / 2) for side in (training, validation))
+    to_judge = first_of(validation, _MORE_FOR_THE_VERDICT * most, verdict_time / 2)
+    work = data.only(to_train + to_validate)
+    is_costly = per_number * sizes.sum() > most / 2
+    return Samples(
+        work, data.only(to_train + to_judge) if len(to_judge) > len(to_validate) else work, is_costly
+    )

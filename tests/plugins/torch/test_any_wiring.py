@@ -1,0 +1,83 @@
+"""Modules that split, join, reshape and add their channels in ways that nobody planned for."""
+
+import copy
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from support import nets
+from torch import nn
+
+import modelsel as ms
+from modelsel_torch import prune
+
+pytestmark = pytest.mark.ci
+
+
+def halves(hidden):
+    return hidden.chunk(2, 1)
+
+
+# Each takes the activations, and a function that applies a new convolution.
+STEPS = {
+    "plain": lambda h, layer: layer(h).tanh(),
+    "residual": lambda h, layer: h + layer(layer(h).relu(), h.shape[1]),
+    "join": lambda h, layer: torch.cat([h, layer(h).tanh()], 1),
+    "chunk": lambda h, layer: layer(halves(h)[0]).tanh() + layer(halves(h)[1]),
+    "gate": lambda h, layer: layer(halves(h)[0] * halves(h)[1].sigmoid()),
+    "swap": lambda h, layer: torch.cat(halves(h)[::-1], 1),
+    "slice": lambda h, layer: torch.cat([layer(h[:, :2]), h[:, 2:]], 1),
+    "last": lambda h, layer: layer(h) * h[:, -1:],
+    "stride": lambda h, layer: layer(h[:, ::2]) + layer(h[:, 1::2]),
+    "shuffle": lambda h, layer: h.unflatten(1, (2, -1)).transpose(1, 2).flatten(1, 2),
+    "flip": lambda h, layer: h.flip(1),
+    "roll": lambda h, layer: h + h.roll(1, 1),
+    "reshape": lambda h, layer: h.reshape(len(h), -1, 1),
+    "scale": lambda h, layer: h / h.shape[1] ** 0.5,
+}
+
+
+class Wired(nn.Module):
+    def __init__(self, steps, width):
+        super().__init__()
+        self.steps, self.width, self.layers, self.head = steps, width, nn.ModuleList(), nn.LazyLinear(3)
+
+    def forward(self, hidden):
+        layers = iter(list(self.layers))
+
+        def layer(given, width=self.width):
+            if (found := next(layers, None)) is None:  # the first call builds the module
+                self.layers.append(found := nn.Conv1d(given.shape[1], width, 1, dtype=given.dtype))
+            return found(given)
+
+        hidden = layer(hidden).tanh()
+        for step in self.steps:
+            hidden = STEPS[step](hidden, layer)
+        return self.head(hidden.flatten(1))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@example(["chunk"], 16, {"remove": 0.5})
+@given(
+    st.lists(st.sampled_from(list(STEPS)), min_size=1, max_size=4),
+    st.sampled_from([4, 6, 16]),
+    st.sampled_from(
+        [{"remove": 0.2}, {"remove": 0.6}, {"keep_parameters": 0.7}, {"unit": "weight", "remove": 0.5}]
+    ),
+)
+def test_a_module_is_refused_or_runs_with_the_stated_error(steps, width, size):
+    torch.manual_seed(0)
+    module, X = Wired(steps, width).double(), torch.randn(60, 3, 2, dtype=torch.float64)
+    rows = X, module(X).argmax(1)
+    before = copy.deepcopy(module)
+    try:
+        pruned = prune(module, rows, rows, **size, max_seconds=0)
+    except ms.InputError as error:
+        assert "cannot be" in str(error)  # noqa: PT017
+    else:
+        assert pruned.result.validation_error == pytest.approx(nets.loss_of(pruned.module, rows), rel=1e-9)
+        assert pruned.parameters[1] < nets.size_of(module)
+        if "unit" not in size:  # the search's own error shows that the cut is the one that it chose
+            assert pruned.result.validation_error <= pruned.result.history[-1].validation_error * (1 + 1e-9)
+    assert nets.are_equal(module, before)
