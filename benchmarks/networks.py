@@ -1,6 +1,7 @@
-"""`tune` against a grid of decays, and `prune` against magnitude pruning, on 5,000 MNIST digits.
+"""`tune` against a grid of decays and against AdamW, and `prune` against magnitude pruning, on 5,000 MNIST digits.
 
-It needs torch, torch-pruning and mlxtend. Name the parts to run: `tune`, `prune` or `memory`, and then any of the nets.
+It needs torch, torch-pruning and mlxtend. Name the part to run, and then any of the nets.
+The parts are `tune`, `stopping` (AdamW with early stopping, in the time that `tune` took), `prune` and `memory`.
 """
 
 import argparse
@@ -98,6 +99,47 @@ def tuners(net, train, validation):
     }
 
 
+class Shifted(nn.Module):
+    """Augmentation: in training, each batch moves by up to two pixels."""
+
+    def forward(self, images):
+        return images.roll(torch.randint(-2, 3, (2,)).tolist(), (2, 3)) if self.training else images
+
+
+def by_stopping(net, train, validation, seconds):
+    """AdamW with its usual settings. The epoch with the lowest validation loss is kept."""
+    net, deadline, best = copy.deepcopy(net), time.perf_counter() + seconds, (torch.inf, None)
+    optimizer = torch.optim.AdamW(net.parameters())
+    while time.perf_counter() < deadline:
+        for chosen in torch.randperm(len(train[1])).split(128):
+            nn.functional.cross_entropy(net.train()(train[0][chosen]), train[1][chosen]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        if (loss := judged(net, validation)["loss"]) < best[0]:
+            best = loss, copy.deepcopy(net)
+    return best[1]
+
+
+def stoppers(net, train, validation):
+    methods = {}
+    for label, each in (
+        ("plain", net),
+        ("regularized", nn.Sequential(Shifted(), *net[:-1], nn.Dropout(0.3), net[-1])),
+    ):
+        seconds = []
+
+        def by_tuning(each=each, seconds=seconds):
+            tuned = modelsel_torch.tune(each, train, validation)
+            seconds.append(tuned.result.seconds)
+            return tuned.module
+
+        methods[f"{label}, tune"] = by_tuning
+        methods[f"{label}, AdamW"] = lambda each=each, seconds=seconds: by_stopping(
+            each, train, validation, *seconds
+        )
+    return methods
+
+
 def pruners(net, train, validation):
     from torch_pruning import importance, pruner
 
@@ -134,7 +176,7 @@ def memory():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["tune", "prune", "memory"])
+    parser.add_argument("part", choices=["tune", "stopping", "prune", "memory"])
     parser.add_argument("nets", nargs="*", default=list(NETS))
     parser.add_argument("--draws", type=int, default=3)
     given = parser.parse_args()
@@ -146,6 +188,6 @@ if __name__ == "__main__":
     X, y = mnist_data()
     digits = torch.tensor(X / 255, dtype=torch.float32).view(-1, 1, 28, 28), torch.tensor(y)
     for name in given.nets:
-        methods = tuners if given.part == "tune" else pruners
+        methods = {"tune": tuners, "stopping": stoppers, "prune": pruners}[given.part]
         rows = [row for seed in range(given.draws) for row in measure(methods, name, seed, *digits)]
         print(name, pd.DataFrame(rows).pivot(index="method", columns="seed").round(3).to_string(), flush=True)

@@ -22,7 +22,15 @@ from modelsel_torch._batches import Batch, Rows, Source, Tensors, source_of
 from modelsel_torch._clock import Clock
 from modelsel_torch._labels import meaning_of_labels
 from modelsel_torch._losses import IGNORED
-from modelsel_torch._modules import call, first_parameter, map_inputs, numbers_in, summing_dtype, try_call
+from modelsel_torch._modules import (
+    call,
+    first_parameter,
+    in_precision_of,
+    map_inputs,
+    numbers_in,
+    summing_dtype,
+    try_call,
+)
 from modelsel_torch._operations import operations
 from modelsel_torch._scoring import AnyLoss, Scorer, count_of, is_over_classes, refuse_chances, scorer_of
 
@@ -79,15 +87,16 @@ class Data:
             outputs = try_call(module, first.inputs, source.name)
             if isinstance(source, Tensors):
                 source.batch_size = batch_size or _batch_size(first, outputs)
-            per_row = first.targets[0].numel() // (
-                outputs.shape[-1] if first.targets.shape == outputs.shape else 1
-            )
-            per_row = per_row if is_over_classes(loss) else 1
+            per_row = _predictions_per_row(first, outputs) if is_over_classes(loss) else 1
             sample = source.sample(max_rows or max(size // per_row, size // _MOST_PER_ROW, 1), clock)
-            per_number = operations(module, first.inputs) / numbers_in(first.inputs)
-            samples.append([part for each in sample for part in _split(each, per_number / most_operations)])
+            samples.append(sample)
+        row = sources[0].first().head(1)
+        per_number = operations(module, row.inputs) / numbers_in(row.inputs)
+        samples = [
+            [part for each in side for part in _split(each, per_number / most_operations)] for side in samples
+        ]
         score = scorer_of(module, loss, samples[0] + samples[1])
-        refuse_chances(module, sources[0].first(), loss)
+        refuse_chances(module, row, loss)
         counted = []
         for source, sample in zip(sources, samples, strict=True):
             shapes = {str(map_inputs(lambda x: x.shape[1:], each.inputs)): each for each in sample}
@@ -119,17 +128,18 @@ class Data:
             n_training=sum(each < self.n_training for each in numbers),
         )
 
-    @torch.no_grad()
     def validation_error(self, module: nn.Module, tick: Callable[[], None] = lambda: None) -> float:
-        """The error of a module in any precision."""
-        dtype, errors = first_parameter(module).dtype, []
+        return float(np.average(self.validation_errors(module, tick), weights=self.counts[self.n_training :]))
+
+    @torch.no_grad()
+    def validation_errors(self, module: nn.Module, tick: Callable[[], None]) -> Floats:
+        """The error in each batch, of a module in any precision."""
+        errors = []
         for batch in self.validation:
-            outputs = call(
-                module, map_inputs(lambda x: x.to(dtype) if x.is_floating_point() else x, batch.inputs)
-            )
+            outputs = call(module, in_precision_of(module, batch.inputs))
             errors.append(float(self.score(outputs.to(summing_dtype(outputs)), batch).error))
             tick()
-        return float(np.average(errors, weights=self.counts[self.n_training :]))
+        return np.array(errors)
 
     def problem(self, model: "BatchModel", regularizer: ms.Regularizer, **options: Any) -> ms.Problem:
         numbers = np.arange(len(self.batches))
@@ -196,6 +206,11 @@ class BatchPass(ms.ForwardPass):
 def _batch_size(first: Batch, outputs: Tensor) -> int:
     size = outputs.numel() // _OUTPUTS_PER_INPUT + numbers_in(first.inputs)
     return int(np.clip(_MOST_NUMBERS_IN_A_BATCH * len(first.targets) // size, 2, _BATCH_SIZE))
+
+
+def _predictions_per_row(batch: Batch, outputs: Tensor) -> int:
+    is_soft = batch.targets.shape == outputs.shape
+    return batch.targets[0].numel() // (outputs.shape[-1] if is_soft else 1)
 
 
 def _split(batch: Batch, parts_per_number: float) -> list[Batch]:

@@ -107,9 +107,12 @@ class ByModule(Scored):
     @cached_property
     @torch.enable_grad()
     def _diagonal(self) -> Tensor | None:
-        if not self._slope.requires_grad:
+        try:
+            diagonal = torch.autograd.grad(self._slope.sum(), self._leaf, materialize_grads=True)[0].clamp(
+                min=0
+            )
+        except RuntimeError:  # it has no second derivative
             return None
-        diagonal = torch.autograd.grad(self._slope.sum(), self._leaf, materialize_grads=True)[0].clamp(min=0)
         # A loss that ignores a shift of all outputs leaves only rounding here, far below this curvature of a parabola.
         usual = len(diagonal) * self.slope.square().sum() / self.error
         return None if diagonal.sum() <= 1e-4 * usual.nan_to_num() else diagonal

@@ -71,6 +71,11 @@ def blamed_on(name: str, inputs: Inputs) -> Iterator[None]:
         ) from error
 
 
+def in_precision_of(module: nn.Module, inputs: Inputs) -> Any:
+    dtype = first_parameter(module).dtype
+    return map_inputs(lambda each: each.to(dtype) if each.is_floating_point() else each, inputs)
+
+
 def numbers_in(inputs: Inputs) -> int:
     sizes: list[int] = []
     map_inputs(lambda each: sizes.append(each.numel()), inputs)

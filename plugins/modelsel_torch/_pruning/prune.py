@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import attrs
 import torch
 from torch import nn
 
 import modelsel as ms
+from modelsel_torch._arrays import Bools
 from modelsel_torch._batch_problem import Data
 from modelsel_torch._batches import Rows
 from modelsel_torch._clock import Clock
 from modelsel_torch._copying import like_the_given, private_copy
-from modelsel_torch._modules import first_parameter, plain_calls, seeded
+from modelsel_torch._modules import first_parameter, in_precision_of, plain_calls, seeded
 from modelsel_torch._operations import operations
 from modelsel_torch._options import check_count
 from modelsel_torch._pruning.configs import set_caching
@@ -25,10 +26,10 @@ from modelsel_torch._pruning.job import Job
 from modelsel_torch._pruning.layers import n_parameters
 from modelsel_torch._pruning.pruned import Pruned
 from modelsel_torch._pruning.ranking import Ranker
-from modelsel_torch._pruning.sampling import OPERATIONS_IN_A_BATCH, thinned
+from modelsel_torch._pruning.sampling import OPERATIONS_IN_A_BATCH, Samples, thinned
 from modelsel_torch._pruning.search import NOT_FINITE
-from modelsel_torch._pruning.units import prune_units
-from modelsel_torch._pruning.weights import Sparsity, prune_weights
+from modelsel_torch._pruning.units import units_work
+from modelsel_torch._pruning.weights import Sparsity, weights_work
 from modelsel_torch._scoring import AnyLoss
 
 _PREDICTIONS = 4096  # sampled from each side
@@ -77,8 +78,8 @@ def prune(
     layers : str or sequence of str, optional
         Patterns for the names of the layers whose outputs or weights are to be removed. By default all that can be.
     refit : bool, default True
-        Whether each layer is fitted to its former outputs by least squares. After removing units, that is kept
-        only if it lowers the validation error.
+        Whether each layer is fitted to its former outputs by least squares. After removing units of a small module,
+        that is kept only if it lowers the validation error.
     max_rows : int, optional
         How many rows of each side to use. By default those that hold 4,096 targets, or fewer for a large module, and
         at least 32.
@@ -110,45 +111,64 @@ def prune(
     with clock.shown(progress), seeded(seed, device), torch.autocast(device.type, enabled=False):
         clock.stage("reading the rows", 0.01)
         with plain_calls(device):
-            sizes = _PREDICTIONS, _PREDICTIONS
+            sizes, passes = (_PREDICTIONS, _PREDICTIONS), _PASSES * (2 if keep_parameters else 1)
             data = Data.of(
                 twin, train, validation, loss, batch_size, sizes, max_rows, clock, OPERATIONS_IN_A_BATCH
             )
-            work, verdict, is_costly = thinned(
-                twin, data, _PASSES * (2 if keep_parameters else 1), max_rows is None, clock
+            rows = thinned(twin, data, passes, max_rows is None, sparsity is not None, clock)
+            job = Job(
+                rows.work,
+                rows.is_costly,
+                ranker,
+                [layers] if isinstance(layers, str) else layers,
+                refit,
+                clock,
+                seed,
             )
-        # The stated errors are those that a caller gets: with PyTorch's shortcuts, and at last in the given precision.
-        clock.stage("measuring the error", 0.05, len(verdict.validation))
-        if not math.isfinite(first := verdict.validation_error(twin, clock.tick)):
+            clock.stage("finding what can be pruned", 0.03)
+            work = (
+                weights_work(twin, job, sparsity)
+                if sparsity
+                else units_work(twin, job, remove, keep_parameters)
+            )
+        before = _measured(twin, rows, {}, clock, until=0.1)
+        if not math.isfinite(before.validation_error):
             raise ms.InputError(NOT_FINITE)
         with plain_calls(device):
-            row = verdict.validation[0].head(1).inputs
-            before = n_parameters(twin), operations(twin, row)
-            job = Job(
-                work, is_costly, ranker, [layers] if isinstance(layers, str) else layers, refit, clock, seed
-            )
-            outcome = (
-                prune_weights(twin, job, sparsity)
-                if sparsity
-                else prune_units(twin, job, remove, keep_parameters)
-            )
-            masks = outcome.kept if sparsity else {}
-            zeros = sum(int(each.size - each.sum()) for each in masks.values())
-            after = n_parameters(outcome.module) - zeros, operations(outcome.module, row, masks)
-        clock.stage("measuring the error", 1, len(verdict.validation))
-        last = verdict.validation_error(like_the_given(module, outcome.module).eval(), clock.tick)
-    set_caching(outcome.module, caches)
+            outcome = work()
+        pruned = like_the_given(module, outcome.module).eval()
+        after = _measured(pruned, rows, outcome.kept if sparsity else {}, clock, until=1)
+    set_caching(pruned, caches)
     return Pruned(
-        like_the_given(module, outcome.module),
-        attrs.evolve(outcome.result, validation_error=last, seconds=clock.spent),
+        like_the_given(module, pruned),
+        attrs.evolve(outcome.result, validation_error=after.validation_error, seconds=clock.spent),
         outcome.kept,
         outcome.skipped,
         outcome.dropped,
-        (before[0], after[0]),
-        (before[1], after[1]),
-        (first, last),
-        sum(len(each.targets) for each in verdict.validation),
+        parameters=(before.parameters, after.parameters),
+        operations=(before.operations, after.operations),
+        validation_errors=(before.validation_error, after.validation_error),
+        held_back_errors=(before.held_back_error, after.held_back_error) if rows.is_held_back.any() else None,
+        n_validation_rows=sum(len(each.targets) for each in rows.verdict.validation),
     )
+
+
+class _Figures(NamedTuple):
+    parameters: int
+    operations: int
+    validation_error: float
+    held_back_error: float
+
+
+def _measured(
+    module: nn.Module, rows: Samples, masks: Mapping[str, Bools], clock: Clock, until: float
+) -> _Figures:
+    """The errors are those that a caller gets, with PyTorch's shortcuts. `masks` say which weights count."""
+    clock.stage("measuring the error", until, len(rows.verdict.validation))
+    with plain_calls(first_parameter(module).device):
+        count = operations(module, in_precision_of(module, rows.verdict.validation[0].head(1).inputs), masks)
+    zeros = sum(int(each.size - each.sum()) for each in masks.values())
+    return _Figures(n_parameters(module) - zeros, count, *rows.errors(module, clock))
 
 
 def _checked_size(

@@ -35,8 +35,11 @@ class Pruned:
         The multiplications by a weight for one row of the validation sample, before and after.
     validation_errors : pair of float
         The errors before and after, measured by calling each module.
+    held_back_errors : pair of float, or None
+        The same on those of the rows that had no part in the choice. Some are held back for single weights and for a
+        large module, since the error after pruning is then far too low on the others.
     n_validation_rows : int
-        How many rows those errors are over.
+        How many rows `validation_errors` are over.
     """
 
     module: nn.Module = attrs.field(repr=False)
@@ -47,6 +50,7 @@ class Pruned:
     parameters: tuple[int, int]
     operations: tuple[int, int]
     validation_errors: tuple[float, float]
+    held_back_errors: tuple[float, float] | None
     n_validation_rows: int
 
     def summary(self) -> str:
@@ -64,6 +68,12 @@ class Pruned:
             ),
             f"{'validation error':18}{before:16.5g}{after:16.5g}  on {self.n_validation_rows:,} rows",
         ]
+        if held := self.held_back_errors:
+            lines.append(
+                f"{'  held back':18}{held[0]:16.5g}{held[1]:16.5g}  on those that had no part in the choice"
+            )
+        else:
+            lines.append("The error after pruning is optimistic, since its rows chose what to remove.")
         if self.dropped:
             lines.append(f"dropped: {', '.join(self.dropped)}")
         by_reason = defaultdict(list)

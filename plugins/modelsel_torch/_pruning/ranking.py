@@ -5,6 +5,7 @@ Near given weights, a net's errors are quadratic, as those of a linear regressio
 """
 
 import math
+import warnings
 from typing import NamedTuple
 
 import attrs
@@ -91,14 +92,16 @@ class Ranker:
             }
             options |= {"fraction": getattr(strategy, "fraction", 0) or 1 - 1e-9}
             strategy = attrs.evolve(strategy, **options)  # type: ignore[misc]
-        return ms.select(
-            regression(expansion, self._seed),
-            strategy,
-            kappa=_TINY,
-            max_seconds=seconds,
-            callback=lambda step: bool(step.mask.sum() == size),
-            refit=False,
-        )
+        # A strategy's warnings would be about the size that it chose, which is not used.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return ms.select(
+                regression(expansion, self._seed),
+                strategy,
+                kappa=_TINY,
+                max_seconds=seconds,
+                callback=lambda step: bool(step.mask.sum() == size),
+                refit=False,
+            )
 
     def _name_after_a_trial(self) -> str:
         """Half of these weights only do harm."""

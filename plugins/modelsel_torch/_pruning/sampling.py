@@ -1,5 +1,6 @@
 """How many of the sampled rows a large module, or a time limit, leaves room for."""
 
+import math
 import time
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from modelsel_torch._arrays import Bools, Ints
 from modelsel_torch._batch_problem import Data
 from modelsel_torch._clock import Clock
 from modelsel_torch._modules import first_parameter, numbers_in
@@ -17,21 +19,42 @@ _OPERATIONS_ON_A_SIDE = 5e11  # on a CPU: about twelve seconds of one core
 _FASTER_ON_A_GPU = 50
 _FEWEST_ROWS = 32
 _MORE_FOR_THE_VERDICT = 4
+_HELD_BACK = 0.25
 _SHARES_OF_THE_TIME = 0.6, 0.1  # for the work, and for the errors before and after it
 _LEAST_SECONDS = 2.0
 
 
 class Samples(NamedTuple):
-    """The rows to work on, and those on which the errors are stated. `is_costly` allows only a few passes."""
+    """The rows to work on, and those on which the errors are stated.
+
+    Attributes:
+        is_held_back: For each validation batch of `verdict`, whether `work` lacks it.
+        is_costly: Whether there is time for only a few passes.
+    """
 
     work: Data
     verdict: Data
+    is_held_back: Bools
     is_costly: bool
+
+    def errors(self, module: nn.Module, clock: Clock) -> tuple[float, float]:
+        """The validation error, and that of the rows which are held back, or NaN if none are."""
+        errors = self.verdict.validation_errors(module, clock.tick)
+        counts, held = np.array(self.verdict.counts[self.verdict.n_training :]), self.is_held_back
+        return float(errors @ counts / counts.sum()), float(
+            np.average(errors[held], weights=counts[held])
+        ) if held.any() else math.nan
 
 
 @torch.no_grad()
-def thinned(module: nn.Module, data: Data, passes: int, is_capped: bool, clock: Clock) -> Samples:
-    """`passes` says how many calls on each row the work amounts to. Without `is_capped`, only time limits the rows."""
+def thinned(
+    module: nn.Module, data: Data, passes: int, is_capped: bool, holds_back: bool, clock: Clock
+) -> Samples:
+    """`passes` says how many calls on each row the work amounts to. Without `is_capped`, only time limits the rows.
+
+    With `holds_back`, and for any costly module, some validation rows have no part in the work. A choice among
+    thousands of units fits the rows that made it.
+    """
     sizes, first = np.array([numbers_in(each.inputs) for each in data.batches]), data.batches[0].inputs
     began = time.perf_counter()
     per_number = operations(module, first) / sizes[0]
@@ -42,7 +65,7 @@ def thinned(module: nn.Module, data: Data, passes: int, is_capped: bool, clock: 
     training = torch.randperm(data.n_training).numpy()
     validation = data.n_training + torch.randperm(len(data.validation)).numpy()
 
-    def first_of(side: np.ndarray, most_operations: float, most_seconds: float) -> list[int]:
+    def first_of(side: Ints, most_operations: float, most_seconds: float) -> list[int]:
         rows = np.cumsum([0, *(len(data.batches[each].targets) for each in side[:-1])])
         is_cheap = (
             (per_number * sizes[side].cumsum() <= most_operations) | (rows < _FEWEST_ROWS) | (not is_capped)
@@ -52,8 +75,8 @@ def thinned(module: nn.Module, data: Data, passes: int, is_capped: bool, clock: 
 
     to_train, to_validate = (first_of(side, most, work_time / passes / 2) for side in (training, validation))
     to_judge = first_of(validation, _MORE_FOR_THE_VERDICT * most, verdict_time / 2)
-    work = data.only(to_train + to_validate)
-    is_costly = per_number * sizes.sum() > most / 2
-    return Samples(
-        work, data.only(to_train + to_judge) if len(to_judge) > len(to_validate) else work, is_costly
-    )
+    to_judge, is_costly = max(to_judge, to_validate, key=len), bool(per_number * sizes.sum() > most / 2)
+    if holds_back or is_costly:
+        to_validate = to_validate[: math.ceil((1 - _HELD_BACK) * len(to_judge))]
+    is_held_back = ~np.isin(sorted(to_judge), to_validate)
+    return Samples(data.only(to_train + to_validate), data.only(to_train + to_judge), is_held_back, is_costly)

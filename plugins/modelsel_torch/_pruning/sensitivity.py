@@ -12,7 +12,7 @@ from modelsel_torch._batch_problem import Data
 from modelsel_torch._modules import call, differentiable
 from modelsel_torch._pruning.layers import by_position, matrix_of, mixer_of
 
-_PREDICTIONS_FOR_THE_CURVATURE = 1024
+_SHARE_WITH_PROBES = 0.25  # of the batches, if the module is costly
 _SMOOTHING = 0.1  # of the mean curvature: a few probes leave that of a single output rough
 
 
@@ -33,7 +33,7 @@ class Sensitivity(NamedTuple):
 
 
 def sensitivities(
-    module: nn.Module, names: Sequence[str], data: Data, tick: Callable[[], None]
+    module: nn.Module, names: Sequence[str], data: Data, is_costly: bool, tick: Callable[[], None]
 ) -> dict[str, Sensitivity]:
     layers, counts = {name: module.get_submodule(name) for name in names}, data.counts[data.n_training :]
     sums = {name: _zeros(layer) for name, layer in layers.items()}
@@ -58,7 +58,7 @@ def sensitivities(
                 [each for _, each in seen.values()],
                 [layers[name].get_parameter("weight") for name in seen],
             )
-            if probed < _PREDICTIONS_FOR_THE_CURVATURE:
+            if not is_costly or probed < _SHARE_WITH_PROBES * sum(counts):
                 probed += count
                 probes = torch.autograd.grad(
                     outputs, ends, scored.probe(), retain_graph=True, materialize_grads=True

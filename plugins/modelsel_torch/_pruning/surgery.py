@@ -20,7 +20,7 @@ from modelsel_torch._pruning.sensitivity import Sensitivity
 from modelsel_torch._pruning.sweep import Moments
 
 _DAMPING = 0.2  # where there are as many features as rows
-_FEWEST_STEPS, _MOST_STEPS, _OPERATIONS_FOR_MORE_STEPS = 10, 40, 1e10
+_FEWEST_STEPS, _MOST_STEPS, _OPERATIONS_FOR_MORE_STEPS = 8, 40, 1e10
 _SHARE_THAT_REMOVES = 0.75  # of the steps. The rest settle the weights that stay.
 _REACH = 0.05  # of a usual weight: the most that the validation gradient counts for
 _SAMPLED = 2**16  # saliencies, for the threshold of a step on the way

@@ -89,7 +89,6 @@ def sweep(
     batches: Sequence[Batch],
     clock: Clock,
     kept: Mapping[str, Bools] | None = None,
-    emphasis: Sequence[Mapping[str, Tensor]] | None = None,
 ) -> Generator[tuple[str, Moments | None], None, None]:
     """Yield each layer's moments, in the order of `names`, which is that of the calls.
 
@@ -108,13 +107,9 @@ def sweep(
             sums, later = _Sums(student.get_submodule(name)), set(names[number:])
             for batch, (ahead, behind) in enumerate(walks if clock.left(_SHARE_OF_THE_TIME) else ()):
                 if ahead.reaches(name, later) & behind.reaches(name, later) and not sums.has_enough:
-                    wanted = by_position(ahead.value, sums.kind)
+                    wanted = by_position(ahead.value, mixer_of(teacher.get_submodule(name)))
                     wanted = wanted[:, torch.tensor(kept[name])] if kept and name in kept else wanted
-                    sums.add(
-                        behind.value,
-                        wanted,
-                        emphasis[batch].get(name) if emphasis else _padding(inputs[batch]),
-                    )
+                    sums.add(behind.value, wanted, _unpadded(inputs[batch]))
             yield name, sums.moments()
             clock.tick()
 
@@ -135,49 +130,42 @@ def _affordable(module: nn.Module, names: Sequence[str], inputs: list[Inputs]) -
     return inputs[: max(int(np.searchsorted(sizes, _MOST_NUMBERS_WAITING)), 1)]
 
 
-def _padding(inputs: Inputs) -> Tensor | None:
+def _unpadded(inputs: Inputs) -> Tensor | None:
     mask = inputs.get("attention_mask") if isinstance(inputs, dict) else None
-    return None if mask is None else mask.flatten()
+    return None if mask is None else mask.flatten() > 0
 
 
 class _Sums:
     def __init__(self, layer: nn.Module) -> None:
-        self._layer, self.kind = layer, mixer_of(layer)
-        self._matrix, self._bias = matrix_of(layer), getattr(layer, "bias", None)
-        n_outputs, size = self._matrix.shape
-        self._gram, self._missing = (
-            self._matrix.new_zeros(size, size),
-            self._matrix.new_zeros(n_outputs, size),
+        self._layer, self._matrix, self._bias = layer, matrix_of(layer), cast(Tensor | None, layer.bias)
+        (n_outputs, size), zeros = self._matrix.shape, self._matrix.new_zeros
+        self._gram, self._cross = zeros(size, size), zeros(n_outputs, size)
+        self._features, self._outputs, self._origins = (
+            zeros(size),
+            zeros(n_outputs),
+            (zeros(size), zeros(n_outputs)),
         )
-        self._features, self._outputs = self._matrix.new_zeros(size), self._matrix.new_zeros(n_outputs)
-        self._origin = self._matrix.new_zeros(size)
-        self._mass, self._n_rows, self._n_batches = 0.0, 0, 0
+        self._n_rows, self._n_batches = 0, 0
 
     @property
     def has_enough(self) -> bool:
         return self._n_batches >= _FEWEST_BATCHES and self._n_rows >= _ROWS_PER_FEATURE * len(self._gram)
 
-    def add(self, given: Tensor, wanted: Tensor, weights: Tensor | None) -> None:
-        rows = features(self._layer, given).to(self._gram)
-        if len(rows) != len(wanted):  # the two calls have sent other tokens to this expert
+    def add(self, given: Tensor, wanted: Tensor, counts: Tensor | None) -> None:
+        rows = features(self._layer, given)
+        if len(rows) != len(wanted) or not len(rows):  # the two calls have sent other tokens to this expert
             return
-        weights = (
-            rows.new_ones(len(rows)) if weights is None or len(weights) != len(rows) else weights.to(rows)
-        )
-        if not (counts := weights > 0).all():
-            rows, wanted, weights = rows[counts], wanted[counts], weights[counts]
-        missing = wanted - by_position(self._layer(given), self.kind)[counts]
-        if self._bias is not None and not self._n_rows and len(rows):
-            self._origin = rows.mean(0)  # a large mean would take the digits of the variance
-        roots = weights.sqrt()
-        rows, missing = (rows - self._origin).mul_(roots[:, None]), missing.to(rows) * roots[:, None]
+        if counts is not None and len(counts) == len(rows):
+            rows, wanted = rows[counts], wanted[counts]
+        if self._bias is not None and not self._n_rows:  # a large mean would take the digits of the variance
+            self._origins = rows.mean(0).to(self._gram), wanted.mean(0).to(self._gram)
+        rows, wanted = rows - self._origins[0], wanted - self._origins[1]
         half = len(self._gram) // 2  # the upper right quarter is a mirror image
         self._gram[:, :half].addmm_(rows.T, rows[:, :half])
         self._gram[half:, half:].addmm_(rows[:, half:].T, rows[:, half:])
-        self._missing.addmm_(missing.T, rows)
-        self._features += roots @ rows
-        self._outputs += roots @ missing
-        self._mass += float(weights.sum())
+        self._cross.addmm_(wanted.T, rows)
+        self._features += rows.sum(0)
+        self._outputs += wanted.sum(0)
         self._n_rows, self._n_batches = self._n_rows + len(rows), self._n_batches + 1
 
     def moments(self) -> Moments | None:
@@ -185,9 +173,12 @@ class _Sums:
             return None
         half = len(self._gram) // 2
         self._gram[:half, half:] = self._gram[half:, :half].T
-        gram, missing = self._gram.div_(self._mass), self._missing.div_(self._mass)
-        centre, shortfall = self._features / self._mass, self._outputs / self._mass
+        gram, cross, centre, wanted = (
+            each.div_(self._n_rows) for each in (self._gram, self._cross, self._features, self._outputs)
+        )
         if self._bias is not None:
             gram.addr_(centre, centre, alpha=-1)
-            missing.addr_(shortfall, centre, alpha=-1)
-        return Moments(gram, missing, centre + self._origin, shortfall, self._n_rows)
+            cross.addr_(wanted, centre, alpha=-1)
+            centre, wanted = centre + self._origins[0], wanted + self._origins[1] - self._bias
+        missing = cross.addmm_(self._matrix, gram, alpha=-1)
+        return Moments(gram, missing, centre, wanted - self._matrix @ centre, self._n_rows)

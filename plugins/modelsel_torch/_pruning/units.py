@@ -1,10 +1,9 @@
 """Removing units, channels, heads and blocks, so that the module's tensors shrink."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-import attrs
 import numpy as np
 import torch
 from torch import nn
@@ -29,28 +28,34 @@ from modelsel_torch._pruning.sizing import Family, narrowest, plan
 _WIDE, _ALIGNMENT = 256, 8  # wide matrices multiply faster at a multiple of this
 
 
-def prune_units(module: nn.Module, job: Job, remove: float | None, keep_parameters: float | None) -> Outcome:
+def units_work(
+    module: nn.Module, job: Job, remove: float | None, keep_parameters: float | None
+) -> Callable[[], Outcome]:
+    """Refuse what cannot be done, and return the work."""
     batch = job.data.batches[0].head(2)
-    job.clock.stage("finding what can be cut", 0.06)
     if not follows_its_config(module, batch.inputs):
         structure, blocks = traced_structure(module, batch, job.layers), []
     else:
-        structure = structure_of(module, batch.inputs, job.layers)
-        blocks = blocks_of(module) if keep_parameters is not None and job.layers is None else []
+        structure = structure_of(module, batch.head(1).inputs, job.layers)
+        blocks = blocks_of(module) if keep_parameters not in (None, 1) and job.layers is None else []
     if keep_parameters is None:
-        return _narrowed(_search(module, structure, job), structure, job, remove, None)
+        return lambda: _narrowed(_search(module, structure, job), structure, job, remove, None)
     most = keep_parameters * n_parameters(module)
-    _refuse_too_few(
-        Gated(module, structure.groups, [batch.inputs], not structure.reconfigured), structure, blocks, most
-    )
+    gated = Gated(module, structure.groups, [batch.inputs], adds_biases=not structure.reconfigured)
+    _refuse_too_few(gated, structure, blocks, most)
+    return partial(_to_parameters, module, structure, blocks, most, job)
+
+
+def _to_parameters(
+    module: nn.Module, structure: Structure, blocks: Sequence[Block], most: float, job: Job
+) -> Outcome:
     search, dropped = _search(module, structure, job, aligns=True), []
-    if blocks and keep_parameters < 1:
-        by_units = partial(
-            _rise_by_units, search, search.worths(search.expansions(search.start.fits[0])), len(blocks), most
-        )
+    if blocks:
+        worths = search.worths(search.expansions(search.start.fits[0]))
+        by_units = partial(_rise_by_units, search, worths, len(blocks), most)
         dropped = blocks_to_drop(module, blocks, job.data, by_units, job.clock)
     if dropped and (shallower := without(module, dropped)):
-        structure = structure_of(shallower, batch.inputs, None)
+        structure = structure_of(shallower, job.data.batches[0].head(1).inputs, None)
         search = _search(shallower, structure, job, aligns=True)
     smaller, result, kept, skipped, _ = _narrowed(search, structure, job, None, most)
     return Outcome(
@@ -97,8 +102,9 @@ def _narrowed(
     if job.refit and job.ranker.adjusts:
         job.clock.stage("refitting the layers", 0.92, len(gated.readers))
         other = refitted(gated.module, smaller, gated.readers, kept, data.training, job.clock)
-        if (error := data.validation_error(other, job.clock.tick)) < result.validation_error:
-            smaller, result = other, attrs.evolve(result, validation_error=error)
+        # Untrained gates are no rival: their error is low only on the rows that chose them.
+        if search.is_brief or data.validation_error(other, job.clock.tick) < result.validation_error:
+            smaller = other
     return Outcome(smaller, result, kept, structure.skipped)
 
 

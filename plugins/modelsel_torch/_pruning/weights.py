@@ -1,8 +1,9 @@
 """Setting single weights to 0, one layer at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ from modelsel_torch._pruning.surgery import Quota, Surgery
 from modelsel_torch._pruning.sweep import Moments, adopt, sweep
 
 _SAMPLED = 2**16  # saliencies of each layer, to share the sparsity by
+_SHARE_WITH_GRADIENTS = 2 / 3
 _LEAST_DENSITY = (
     0.25  # of the overall one: the expansion does not see that an empty layer cuts the net in two
 )
@@ -45,17 +47,32 @@ class Sparsity(NamedTuple):
     pattern: tuple[int, int] | None = None
 
 
-@torch.no_grad()
-def prune_weights(module: nn.Module, job: Job, sparsity: Sparsity) -> Outcome:
-    """Prune the module in place."""
+def weights_work(module: nn.Module, job: Job, sparsity: Sparsity) -> Callable[[], Outcome]:
+    """Refuse what cannot be done, and return the work. It prunes the module in place."""
     names, skipped = _chosen(module, job.data.batches[0].inputs, job.layers)
     layers = {name: module.get_submodule(name) for name in names}
     count = _count(layers, sparsity, n_parameters(module))
+    return partial(_pruned, module, layers, skipped, count, sparsity.pattern, job)
+
+
+@torch.no_grad()
+def _pruned(
+    module: nn.Module,
+    layers: dict[str, nn.Module],
+    skipped: dict[str, str],
+    count: int,
+    pattern: tuple[int, int] | None,
+    job: Job,
+) -> Outcome:
+    names = list(layers)
     masks = {name: np.ones(layer.get_parameter("weight").shape, dtype=bool) for name, layer in layers.items()}
     if count:
-        job.clock.stage("measuring the layers", 0.3, len(job.data.validation))
-        found = sensitivities(module, names, job.data, job.clock.tick)
-        quotas = _quotas(layers, found, count, sparsity.pattern)
+        data, n_batches = job.data, len(job.data.validation)
+        if job.is_costly:  # a pass back costs twice as much as one forward
+            data = data.only(range(data.n_training + math.ceil(_SHARE_WITH_GRADIENTS * n_batches)))
+        job.clock.stage("measuring the layers", 0.3, len(data.validation))
+        found = sensitivities(module, names, data, job.is_costly, job.clock.tick)
+        quotas = _quotas(layers, found, count, pattern)
         job.clock.stage(f"{job.ranker.name}: pruning {len(names)} layers in turn", 0.95, len(names))
         with closing(sweep(module, module, names, job.data.batches, job.clock)) as turns:
             for name, moments in turns:

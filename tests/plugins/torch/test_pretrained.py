@@ -32,16 +32,25 @@ def tokens(labels=None):
 
 
 @torch.no_grad()
-def check_that_it_ships(pruned, model, batch, folder):
+def own_chances(model, batch):
+    """Training and validation rows on which any change of the outputs is a loss."""
+    return [({"input_ids": batch["input_ids"]}, model(batch["input_ids"]).logits.softmax(-1))] * 2
+
+
+@torch.no_grad()
+def loaded_again(pruned, model, batch, folder):
     pruned.module.save_pretrained(folder)
     loaded, report = type(model).from_pretrained(folder, output_loading_info=True)
     assert not any(report.values())
     assert torch.equal(loaded(**batch).logits, pruned.module(**batch).logits)
-    assert pruned.validation_errors == pytest.approx(
-        [each(**batch).loss.item() for each in (model, loaded)], rel=1e-4
-    )
     assert set(loaded.state_dict()) <= set(model.state_dict())
     assert getattr(loaded.config, "use_cache", None) == getattr(model.config, "use_cache", None)
+    return loaded
+
+
+def check_that_it_ships(pruned, model, batch, folder):
+    errors = [each(**batch).loss.item() for each in (model, loaded_again(pruned, model, batch, folder))]
+    assert pruned.validation_errors == pytest.approx(errors, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -74,11 +83,10 @@ def test_the_heads_that_do_nothing_go(tmp_path, n_keys, silent, left):
     model, batch = make("LlamaForCausalLM", num_key_value_heads=n_keys), tokens()
     for block in model.model.layers:
         block.self_attn.o_proj.weight.data.view(24, 6, 4)[:, silent] = 0
-    batch["labels"] = nn.functional.pad(model(**batch).logits.argmax(-1), (1, -1))
-    pruned = prune(model, batch, batch, remove=1 / 3, layers="*.q_proj", refit=False, strategy="obd")
+    pruned = prune(model, *own_chances(model, batch), remove=1 / 3, layers="*.q_proj")
     assert (pruned.module.config.num_attention_heads, pruned.module.config.num_key_value_heads) == left
     assert torch.allclose(pruned.module(**batch).logits, model(**batch).logits, atol=1e-5)
-    check_that_it_ships(pruned, model, batch, tmp_path)
+    loaded_again(pruned, model, batch, tmp_path)
 
 
 def test_a_block_that_does_nothing_goes_with_its_entry_in_the_config(tmp_path):
@@ -93,14 +101,13 @@ def test_a_block_that_does_nothing_goes_with_its_entry_in_the_config(tmp_path):
     for layer in (model.model.layers[1].self_attn.o_proj, model.model.layers[1].mlp.down_proj):
         layer.weight.data.zero_()
     batch = tokens()
-    batch["labels"] = nn.functional.pad(model(**batch).logits.argmax(-1), (1, -1))
     share = 1 - nets.size_of(model.model.layers[1]) / nets.size_of(model)
-    pruned = prune(model, batch, batch, keep_parameters=share + 1e-9, strategy="vobd")
+    pruned = prune(model, *own_chances(model, batch), keep_parameters=share + 1e-9)
     assert pruned.dropped == ("model.layers.1",)
     assert pruned.module.config.layer_types == kinds[::2]
     assert "model.layers.2.mlp.up_proj" in pruned.kept
     assert torch.allclose(pruned.module(**batch).logits, model(**batch).logits, atol=1e-5)
-    check_that_it_ships(pruned, model, batch, tmp_path)
+    loaded_again(pruned, model, batch, tmp_path)
     assert pruned.module.generate(batch["input_ids"][:1, :3], max_new_tokens=2, min_new_tokens=2).shape == (
         1,
         5,

@@ -1,5 +1,4 @@
 import copy
-import itertools
 
 import numpy as np
 import pytest
@@ -21,19 +20,28 @@ def convolutional(rows):
     return nets.trained(nets.convolutional, rows[0])
 
 
-def test_a_linear_layer_comes_near_the_best_of_all_masks():
-    X = torch.randn(4000, 8) @ (torch.eye(8) + torch.randn(8, 8) / 2) + 3
-    layer = nn.Linear(8, 20)
-    y = layer(X).detach()
-    pruned = prune(layer, (X, y), (X, y), "squared", pattern="2:4")
-    X, y = X - X.mean(0), y - y.mean(0)
-    pairs = list(itertools.combinations(range(4), 2))
-    subsets = (X[:, [*first, *(4 + each for each in second)]] for first in pairs for second in pairs)
-    errors = torch.stack(
-        [(each @ torch.linalg.lstsq(each, y).solution - y).square().mean(0) for each in subsets]
-    )
-    best = errors.min(0).values.mean()
-    assert best <= pruned.result.validation_error < 1.2 * best
+def classical_surgery(weights, moments):
+    """Remove two of each four weights one by one, with an exact update of the inverse Hessian."""
+    inverse, gone = moments.inverse(), []
+    for _ in range(len(weights) // 2):
+        allowed = [
+            j for j in range(len(weights)) if j not in gone and sum(g // 4 == j // 4 for g in gone) < 2
+        ]
+        gone.append(j := min(allowed, key=lambda j: weights[j] ** 2 / inverse[j, j]))
+        weights = weights - weights[j] / inverse[j, j] * inverse[j]
+        inverse = inverse - inverse[j].outer(inverse[j]) / inverse[j, j]
+    return weights
+
+
+@torch.no_grad()
+def test_a_linear_layer_loses_about_what_classical_surgery_does():
+    ratios = []
+    for _ in range(6):
+        X, layer = torch.randn(4000, 8) @ (torch.eye(8) + torch.randn(8, 8) / 2) + 3, nn.Linear(8, 20)
+        changes = torch.stack([classical_surgery(each, X.T.cov()) - each for each in layer.weight])
+        pruned = prune(layer, (X, layer(X)), (X, layer(X)), "squared", pattern="2:4")
+        ratios.append(pruned.result.validation_error / float((X @ changes.T).var(0).mean()))
+    assert 0.8 < np.mean(ratios) < 1.1
 
 
 @pytest.mark.parametrize("strategy", ["vobs", "vobd", "obs"])

@@ -152,9 +152,9 @@ class Padded(nn.Module):
 @pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
 def test_a_transformer_with_a_padding_mask():
     tokens = torch.randint(1, 9, (60, 6)) * (torch.arange(6) < torch.randint(2, 7, (60, 1)))
-    rows = tokens, (tokens[:, 0] > 4).long()
+    rows = tokens, (tokens == 3).any(1).long()
     tuned = briefly(Padded(), rows, rows)
-    assert nets.accuracy_of(tuned.module, rows) > 0.9
+    assert (tuned.module(tokens).argmax(1) == rows[1]).float().mean() > 0.9
     for each in (
         tuned,
         *(
@@ -217,10 +217,15 @@ def _soft(labels):
 )
 def test_soft_targets_and_pytorchs_own_losses(rows, loss, reference, targets):
     train, validation = ((X, targets(y)) for X, y in rows[:2])
-    tuned = briefly(nets.dense(16), train, validation, loss)
-    assert nets.accuracy_of(tuned.module, rows[2]) > 0.6
+    module, reference = nets.dense(16), reference or loss
+    tuned, by_hand = briefly(module, train, validation, loss), torch.optim.Adam(module.parameters(), 0.01)
+    for _ in range(60):
+        by_hand.zero_grad()
+        reference(module(train[0]), train[1]).backward()
+        by_hand.step()
+    assert tuned.result.validation_error < 1.3 * reference(module(validation[0]), validation[1])
     for each in (tuned, prune(tuned.module, train, validation, loss, remove=0.25, max_seconds=0)):
-        expected = (reference or loss)(each.module(validation[0]), validation[1]).item()
+        expected = reference(each.module(validation[0]), validation[1]).item()
         assert each.result.validation_error == pytest.approx(expected, rel=1e-4)
 
 
