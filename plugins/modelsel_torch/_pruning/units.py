@@ -101,8 +101,9 @@ def _narrowed(
         smaller = structure.reconfigured(smaller, gated.widths(result.mask))
     if job.refit and job.ranker.adjusts:
         job.clock.stage("refitting the layers", 0.92, len(gated.readers))
-        other = refitted(gated.module, smaller, gated.readers, kept, data.training, job.clock)
-        # Untrained gates are no rival: their error is low only on the rows that chose them.
+        # Untrained gates are no rival, so the validation rows are then free to help.
+        batches = data.batches if search.is_brief else data.training
+        other = refitted(gated.module, smaller, gated.readers, kept, batches, job.clock)
         if search.is_brief or data.validation_error(other, job.clock.tick) < result.validation_error:
             smaller = other
     return Outcome(smaller, result, kept, structure.skipped)

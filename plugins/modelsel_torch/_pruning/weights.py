@@ -33,7 +33,7 @@ from modelsel_torch._pruning.surgery import Quota, Surgery
 from modelsel_torch._pruning.sweep import Moments, adopt, sweep
 
 _SAMPLED = 2**16  # saliencies of each layer, to share the sparsity by
-_SHARE_WITH_GRADIENTS = 2 / 3
+_SHARE_WITH_GRADIENTS = 0.5
 _LEAST_DENSITY = (
     0.25  # of the overall one: the expansion does not see that an empty layer cuts the net in two
 )
@@ -49,7 +49,7 @@ class Sparsity(NamedTuple):
 
 def weights_work(module: nn.Module, job: Job, sparsity: Sparsity) -> Callable[[], Outcome]:
     """Refuse what cannot be done, and return the work. It prunes the module in place."""
-    names, skipped = _chosen(module, job.data.batches[0].inputs, job.layers)
+    names, skipped = _chosen(module, job.data.batches[0].head(2).inputs, job.layers)
     layers = {name: module.get_submodule(name) for name in names}
     count = _count(layers, sparsity, n_parameters(module))
     return partial(_pruned, module, layers, skipped, count, sparsity.pattern, job)
