@@ -26,7 +26,7 @@ from modelsel_torch._pruning.job import Job
 from modelsel_torch._pruning.layers import n_parameters
 from modelsel_torch._pruning.pruned import Pruned
 from modelsel_torch._pruning.ranking import Ranker
-from modelsel_torch._pruning.sampling import OPERATIONS_IN_A_BATCH, Samples, thinned
+from modelsel_torch._pruning.sampling import OPERATIONS_IN_A_BATCH, Samples, thinned, without_padding
 from modelsel_torch._pruning.search import NOT_FINITE
 from modelsel_torch._pruning.units import units_work
 from modelsel_torch._pruning.weights import Sparsity, weights_work
@@ -115,7 +115,9 @@ def prune(
             data = Data.of(
                 twin, train, validation, loss, batch_size, sizes, max_rows, clock, OPERATIONS_IN_A_BATCH
             )
-            rows = thinned(twin, data, passes, max_rows is None, sparsity is not None, clock)
+            rows = thinned(
+                twin, without_padding(twin, data), passes, max_rows is None, sparsity is not None, clock
+            )
             job = Job(
                 rows.work,
                 rows.is_costly,

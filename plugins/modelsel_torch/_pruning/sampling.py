@@ -4,15 +4,19 @@ import math
 import time
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 import torch
 from torch import nn
 
 from modelsel_torch._arrays import Bools, Ints
 from modelsel_torch._batch_problem import Data
+from modelsel_torch._batches import Batch
 from modelsel_torch._clock import Clock
-from modelsel_torch._modules import first_parameter, numbers_in
+from modelsel_torch._losses import IGNORED
+from modelsel_torch._modules import CALL_ERRORS, call, first_parameter, map_inputs, numbers_in
 from modelsel_torch._operations import operations
+from modelsel_torch._pruning.configs import is_pretrained
 
 OPERATIONS_IN_A_BATCH = 5e10  # its activations are all held for the backward pass
 _OPERATIONS_ON_A_SIDE = 5e11  # on a CPU: about twelve seconds of one core
@@ -22,6 +26,7 @@ _MORE_FOR_THE_VERDICT = 4
 _HELD_BACK = 0.25
 _SHARES_OF_THE_TIME = 0.6, 0.1  # for the work, and for the errors before and after it
 _LEAST_SECONDS = 2.0
+_TOKEN_INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
 
 
 class Samples(NamedTuple):
@@ -80,3 +85,32 @@ def thinned(
         to_validate = to_validate[: math.ceil((1 - _HELD_BACK) * len(to_judge))]
     is_held_back = ~np.isin(sorted(to_judge), to_validate)
     return Samples(data.only(to_train + to_validate), data.only(to_train + to_judge), is_held_back, is_costly)
+
+
+@torch.no_grad()
+def without_padding(module: nn.Module, data: Data) -> Data:
+    """Cut off the tokens that pad every row of a batch, if a trial shows that the module ignores them."""
+    batches = [_unpadded(each) for each in data.batches]
+    both = next((pair for pair in zip(data.batches, batches, strict=True) if pair[0] is not pair[1]), None)
+    if both is None or not is_pretrained(module):
+        return data
+    try:
+        before, after = (data.score(call(module, each.inputs), each).error for each in both)
+    except CALL_ERRORS:
+        return data
+    return attrs.evolve(data, batches=batches) if after.isclose(before, rtol=1e-4) else data
+
+
+def _unpadded(batch: Batch) -> Batch:
+    inputs, targets = batch.inputs, batch.targets
+    if not isinstance(inputs, dict) or not {"attention_mask"} < inputs.keys() <= _TOKEN_INPUTS:
+        return batch
+    is_used = inputs["attention_mask"] > 0
+    if is_by_token := targets.shape[:2] == is_used.shape:
+        is_used = is_used | (targets != IGNORED).reshape(*is_used.shape, -1).any(2)
+    if is_used.ndim != 2 or is_used[:, -1].any() or not is_used.any():
+        return batch
+    length = int(is_used.any(0).nonzero().max()) + 1
+    return Batch(
+        map_inputs(lambda each: each[:, :length], inputs), targets[:, :length] if is_by_token else targets
+    )

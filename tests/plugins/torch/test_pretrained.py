@@ -174,3 +174,16 @@ def test_what_the_config_cannot_say_is_refused_or_cut_as_in_a_plain_module():
         ).module.pre_classifier.out_features
         == 12
     )
+
+
+@pytest.mark.parametrize("name", ["GPT2LMHeadModel", "DistilBertForSequenceClassification"])
+def test_padding_that_fills_whole_columns_costs_nothing(name):
+    model, batch = make(name), tokens(None if "GPT2" in name else torch.randint(2, (48,)))
+    padded = {
+        key: nn.functional.pad(each, (0, 9), value=-100 * (key == "labels")) if each.ndim > 1 else each
+        for key, each in batch.items()
+    }
+    found, expected = (prune(model, each, each, pattern="2:4", batch_size=12) for each in (padded, batch))
+    assert found.operations == expected.operations
+    assert found.validation_errors[1] == pytest.approx(found.module(**padded).loss.item(), rel=1e-4)
+    assert found.held_back_errors == pytest.approx(expected.held_back_errors, rel=1e-4)

@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -135,3 +136,18 @@ def test_a_sweep_measures_each_layer_after_the_changes_before_it():
     assert torch.allclose(moments.gram, both[:5, :5])
     assert torch.allclose(moments.missing, both[5:, :5])
     assert torch.allclose(moments.centre, hidden.mean(0))
+
+
+def test_the_rows_that_are_held_back_have_no_part_in_the_choice(rows, convolutional):
+    """Noise in the labels of a batch changes the masks unless that batch is the one held back."""
+    batches = list(zip(*(each.split(75) for each in rows[1]), strict=True))
+    run = partial(prune, convolutional, rows[0], unit="weight", remove=0.6)
+    pruned, alike = run(batches), []
+    for number, (X, y) in enumerate(batches):
+        other = run([*batches[:number], (X, y.roll(1)), *batches[number + 1 :]])
+        alike.append(nets.are_equal(other.module, pruned.module))
+    assert sum(alike) == 1
+    held = batches[alike.index(True)]
+    assert pruned.held_back_errors == pytest.approx(
+        [nets.loss_of(each, held) for each in (convolutional, pruned.module)]
+    )
