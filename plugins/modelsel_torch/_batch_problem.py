@@ -93,7 +93,12 @@ class Data:
         row = sources[0].first().head(1)
         per_number = operations(module, row.inputs) / numbers_in(row.inputs)
         samples = [
-            [part for each in side for part in _split(each, per_number / most_operations)] for side in samples
+            [
+                part
+                for each in side
+                for part in _split(each, per_number * numbers_in(each.inputs) / most_operations)
+            ]
+            for side in samples
         ]
         score = scorer_of(module, loss, samples[0] + samples[1])
         refuse_chances(module, row, loss)
@@ -118,6 +123,15 @@ class Data:
     @property
     def validation(self) -> list[Batch]:
         return self.batches[self.n_training :]
+
+    def in_quarters(self) -> "Data":
+        """Split the validation batches, if they are fewer than four."""
+        n_parts = math.ceil(4 / len(self.validation))
+        parts = [
+            part for each in self.validation for part in _split(each, n_parts) if count_of(part, self.loss)
+        ]
+        counts = self.counts[: self.n_training] + [count_of(each, self.loss) for each in parts]
+        return attrs.evolve(self, batches=self.training + parts, counts=counts)
 
     def only(self, numbers: Sequence[int]) -> "Data":
         numbers = sorted(numbers)
@@ -213,8 +227,8 @@ def _predictions_per_row(batch: Batch, outputs: Tensor) -> int:
     return batch.targets[0].numel() // (outputs.shape[-1] if is_soft else 1)
 
 
-def _split(batch: Batch, parts_per_number: float) -> list[Batch]:
-    n_parts = min(math.ceil(parts_per_number * numbers_in(batch.inputs)), len(batch.targets))
+def _split(batch: Batch, parts: float) -> list[Batch]:
+    n_parts = min(math.ceil(parts), len(batch.targets))
     return (
         [batch]
         if n_parts < 2

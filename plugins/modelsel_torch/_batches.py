@@ -113,7 +113,8 @@ class Source(ABC):
         def check(value: Tensor) -> Tensor:
             if len(tensor := self._tensor(value, "inputs")) != len(targets):
                 raise ms.InputError(
-                    f"{self.name} has {len(tensor)} rows of inputs, but {len(targets)} of targets."
+                    f"{self.name} has {len(tensor)} rows of inputs, but {len(targets)} of targets. "
+                    "The rows must lie along the first axis."
                 )
             return tensor
 
@@ -124,7 +125,11 @@ class Source(ABC):
             torch.tensor(value) if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" else value
         )
         if not isinstance(tensor, Tensor) or not tensor.ndim:
-            found = "a single number" if isinstance(tensor, Tensor) else f"a {type(value).__name__}"
+            found = (
+                "a single number"
+                if isinstance(tensor, Tensor)
+                else f"{'an' if isinstance(value, int) else 'a'} {type(value).__name__}"
+            )
             raise ms.InputError(f"The {what} of {self.name} must be a tensor of rows, not {found}.")
         if tensor.device not in (self._device, torch.device("cpu")):
             raise ms.InputError(

@@ -43,6 +43,10 @@ class ByModule(Scored):
                 self._error = (loss.to(given) if isinstance(loss, nn.Module) else loss)(given, targets).mean()
             except CALL_ERRORS as error:
                 raise mismatch(outputs, targets, f"The loss does not take them: {error}") from error
+        if not self._error.requires_grad:
+            raise ms.InputError(
+                "The loss has no gradient in the module's outputs. A count of mistakes cannot be one."
+            )
         if self._error < -_ROUNDING:
             raise ms.InputError(
                 f"The loss is {float(self.error):.3g} for a batch, but progress is judged by ratios of it, so it "

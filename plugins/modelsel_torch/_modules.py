@@ -42,7 +42,8 @@ def outputs_in(answer: object) -> Tensor:
     outputs = getattr(answer, "logits", answer)
     if not isinstance(outputs, Tensor):
         raise ms.InputError(
-            f"The module must return one tensor, or an object with `logits`, not a {type(answer).__name__}."
+            f"The module must return one tensor, or an object with `logits`, not a {type(answer).__name__}. "
+            "A Hugging Face model does that unless return_dict is False."
         )
     return outputs
 

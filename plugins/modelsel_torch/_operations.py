@@ -1,22 +1,17 @@
 """How much arithmetic a call of a module takes."""
 
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 
-from modelsel_torch._arrays import Bools
 from modelsel_torch._modules import Inputs, call
 
 
 @torch.no_grad()
-def operations(module: nn.Module, inputs: Inputs, masks: Mapping[str, Bools] | None = None) -> int:
-    """Count the products with weights: each weight of a matrix or kernel, once for each position that it meets.
-
-    `masks` say which weights of some layers count.
-    """
+def operations(module: nn.Module, inputs: Inputs, skips_zeros: bool = False) -> int:
+    """Count the products with weights: each weight of a matrix or kernel, once for each position that it meets."""
     positions: Counter[nn.Module] = Counter()
 
     def count(layer: nn.Module, given: tuple[Tensor, ...], answer: Tensor | tuple[Tensor, ...]) -> None:
@@ -31,9 +26,8 @@ def operations(module: nn.Module, inputs: Inputs, masks: Mapping[str, Bools] | N
             if _matrices(layer):
                 hooks.enter_context(layer.register_forward_hook(count))
         call(module, inputs)
-    sizes = {layer: sum(each.numel() for each in _matrices(layer)) for layer in positions}
-    sizes |= {module.get_submodule(name): int(mask.sum()) for name, mask in (masks or {}).items()}
-    return sum(times * sizes[layer] for layer, times in positions.items())
+    size = torch.count_nonzero if skips_zeros else torch.numel
+    return sum(times * int(size(each)) for layer, times in positions.items() for each in _matrices(layer))
 
 
 def _matrices(layer: nn.Module) -> list[Tensor]:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from modelsel_torch._modules import Inputs, call
 
 COMPUTED = "the layer's weight is computed from other tensors"
+STACKED = "the layer stacks its matrices in one tensor, whose operations are not counted either"
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _NORMS = (
@@ -83,6 +84,16 @@ def tied_layers(module: nn.Module) -> set[str]:
     owned = {name: list(map(id, layer.parameters(recurse=False))) for name, layer in module.named_modules()}
     uses = Counter(each for own in owned.values() for each in own)
     return {name for name, own in owned.items() if any(uses[each] > 1 for each in own)}
+
+
+def stacked_layers(module: nn.Module) -> list[str]:
+    """The layers that hold many matrices in one tensor, as a mixture of experts does."""
+    return [
+        name
+        for name, layer in module.named_modules()
+        if not hasattr(layer, "kernel_size")
+        and any(each.ndim == 3 and min(each.shape) > 1 for each in layer.parameters(recurse=False))
+    ]
 
 
 def n_parameters(module: nn.Module) -> int:

@@ -124,6 +124,8 @@ def _heads(model: Any, field: tuple[str, ...], values: dict[tuple[str, ...], Any
         (*field[:-1], "head_dim"): getattr(config, "head_dim", None)
         or getattr(config, "hidden_size", 0) // n_heads
     }
+    if isinstance(getattr(type(config), "head_dim", None), property):  # it cannot be set
+        fixed = {}
     if (per_set := n_heads // n_sets) > n_sets:
         return _Knob(per_set, lambda size: fixed | {field: size * n_sets}, True, n_sets)
     return _Knob(

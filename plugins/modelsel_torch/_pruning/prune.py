@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -13,17 +13,16 @@ import torch
 from torch import nn
 
 import modelsel as ms
-from modelsel_torch._arrays import Bools
 from modelsel_torch._batch_problem import Data
 from modelsel_torch._batches import Rows
 from modelsel_torch._clock import Clock
 from modelsel_torch._copying import like_the_given, private_copy
-from modelsel_torch._modules import first_parameter, in_precision_of, plain_calls, seeded
+from modelsel_torch._modules import call, first_parameter, in_precision_of, plain_calls, seeded
 from modelsel_torch._operations import operations
 from modelsel_torch._options import check_count
 from modelsel_torch._pruning.configs import set_caching
-from modelsel_torch._pruning.job import Job
-from modelsel_torch._pruning.layers import n_parameters
+from modelsel_torch._pruning.job import Job, Outcome
+from modelsel_torch._pruning.layers import STACKED, matrix_of, mixer, n_parameters, stacked_layers
 from modelsel_torch._pruning.pruned import Pruned
 from modelsel_torch._pruning.ranking import Ranker
 from modelsel_torch._pruning.sampling import OPERATIONS_IN_A_BATCH, Samples, thinned, without_padding
@@ -79,7 +78,7 @@ def prune(
         Patterns for the names of the layers whose outputs or weights are to be removed. By default all that can be.
     refit : bool, default True
         Whether each layer is fitted to its former outputs by least squares. After removing units of a small module,
-        that is kept only if it lowers the validation error.
+        that is undone if the validation error is clearly higher with it.
     max_rows : int, optional
         How many rows of each side to use. By default those that hold 4,096 targets, or fewer for a large module, and
         at least 32.
@@ -106,6 +105,7 @@ def prune(
     check_count(batch_size, "batch_size", optional=True)
     if layers is not None and not layers:
         raise ms.InputError("layers is empty. To cut all layers that can be, leave it out.")
+    patterns = [layers] if isinstance(layers, str) else layers
     ranker, twin = Ranker(strategy, seed), private_copy(module)
     device, caches = first_parameter(twin).device, set_caching(twin, False)
     with clock.shown(progress), seeded(seed, device), torch.autocast(device.type, enabled=False):
@@ -118,40 +118,44 @@ def prune(
             rows = thinned(
                 twin, without_padding(twin, data), passes, max_rows is None, sparsity is not None, clock
             )
-            job = Job(
-                rows.work,
-                rows.is_costly,
-                ranker,
-                [layers] if isinstance(layers, str) else layers,
-                refit,
-                clock,
-                seed,
-            )
-            clock.stage("finding what can be pruned", 0.03)
-            work = (
-                weights_work(twin, job, sparsity)
-                if sparsity
-                else units_work(twin, job, remove, keep_parameters)
-            )
-        before = _measured(twin, rows, {}, clock, until=0.1)
+            job = Job(rows.work, rows.is_costly, ranker, patterns, refit, clock, seed)
+            work = _work(twin, job, sparsity, remove, keep_parameters)
+        before = _measured(twin, rows, sparsity is not None, clock, until=0.1)
         if not math.isfinite(before.validation_error):
             raise ms.InputError(NOT_FINITE)
         with plain_calls(device):
             outcome = work()
         pruned = like_the_given(module, outcome.module).eval()
-        after = _measured(pruned, rows, outcome.kept if sparsity else {}, clock, until=1)
+        after = _measured(pruned, rows, sparsity is not None, clock, until=1)
     set_caching(pruned, caches)
     return Pruned(
         like_the_given(module, pruned),
         attrs.evolve(outcome.result, validation_error=after.validation_error, seconds=clock.spent),
         outcome.kept,
-        outcome.skipped,
+        outcome.skipped | dict.fromkeys(stacked_layers(module), STACKED),
         outcome.dropped,
         parameters=(before.parameters, after.parameters),
         operations=(before.operations, after.operations),
         validation_errors=(before.validation_error, after.validation_error),
         held_back_errors=(before.held_back_error, after.held_back_error) if rows.is_held_back.any() else None,
         n_validation_rows=sum(len(each.targets) for each in rows.verdict.validation),
+    )
+
+
+def _work(
+    module: nn.Module,
+    job: Job,
+    sparsity: Sparsity | None,
+    remove: float | None,
+    keep_parameters: float | None,
+) -> Callable[[], Outcome]:
+    """Refuse what cannot be done, before the first long pass over the rows."""
+    job.clock.stage("finding what can be pruned", 0.03)
+    two = job.data.batches[0].head(2)
+    if not job.data.score(call(module, two.inputs), two).error.isfinite():  # a NaN would mislead the tracing
+        raise ms.InputError(NOT_FINITE)
+    return (
+        weights_work(module, job, sparsity) if sparsity else units_work(module, job, remove, keep_parameters)
     )
 
 
@@ -162,14 +166,14 @@ class _Figures(NamedTuple):
     held_back_error: float
 
 
-def _measured(
-    module: nn.Module, rows: Samples, masks: Mapping[str, Bools], clock: Clock, until: float
-) -> _Figures:
-    """The errors are those that a caller gets, with PyTorch's shortcuts. `masks` say which weights count."""
+def _measured(module: nn.Module, rows: Samples, skips_zeros: bool, clock: Clock, until: float) -> _Figures:
+    """The errors are those that a caller gets, with PyTorch's shortcuts."""
     clock.stage("measuring the error", until, len(rows.verdict.validation))
     with plain_calls(first_parameter(module).device):
-        count = operations(module, in_precision_of(module, rows.verdict.validation[0].head(1).inputs), masks)
-    zeros = sum(int(each.size - each.sum()) for each in masks.values())
+        count = operations(
+            module, in_precision_of(module, rows.verdict.validation[0].head(1).inputs), skips_zeros
+        )
+    zeros = sum(int((matrix_of(each) == 0).sum()) for each in module.modules() if skips_zeros and mixer(each))
     return _Figures(n_parameters(module) - zeros, count, *rows.errors(module, clock))
 
 

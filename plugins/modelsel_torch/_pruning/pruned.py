@@ -30,7 +30,7 @@ class Pruned:
     dropped : tuple of str
         The names of the blocks that were removed whole.
     parameters : pair of int
-        How many there were before and after. Single weights that were set to 0 do not count.
+        How many there were before and after. With `unit="weight"`, weights of 0 do not count, here or below.
     operations : pair of int
         The multiplications by a weight for one row of the validation sample, before and after.
     validation_errors : pair of float

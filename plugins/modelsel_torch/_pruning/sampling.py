@@ -60,6 +60,7 @@ def thinned(
     With `holds_back`, and for any costly module, some validation rows have no part in the work. A choice among
     thousands of units fits the rows that made it.
     """
+    data = data.in_quarters() if holds_back else data
     sizes, first = np.array([numbers_in(each.inputs) for each in data.batches]), data.batches[0].inputs
     began = time.perf_counter()
     per_number = operations(module, first) / sizes[0]

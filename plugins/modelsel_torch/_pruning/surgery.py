@@ -27,14 +27,25 @@ _SAMPLED = 2**16  # saliencies, for the threshold of a step on the way
 
 
 class Quota(NamedTuple):
-    """How many of a layer's weights go, and the pattern if there is one. `kernel` counts the weights for one input."""
+    """How many of a layer's weights go, and the pattern if there is one.
+
+    Attributes:
+        kernel: How many weights of an output read one input.
+        zeros: The weights that were 0 already, if any are. They go first, and never come back.
+    """
 
     n_removed: int
     pattern: tuple[int, int] | None
     kernel: int
+    zeros: Tensor | None = None
 
     def mask(self, saliency: Tensor, share: float = 1.0) -> Tensor:
         """The weights that stay once that share of the quota has gone."""
+        if self.zeros is not None:
+            return (
+                self._replace(zeros=None).mask(saliency.masked_fill(self.zeros, -torch.inf), share)
+                & ~self.zeros
+            )
         if self.pattern:
             kept, run = self.pattern
             runs = saliency.reshape(len(saliency), -1, run, self.kernel)

@@ -104,7 +104,9 @@ def _narrowed(
         # Untrained gates are no rival, so the validation rows are then free to help.
         batches = data.batches if search.is_brief else data.training
         other = refitted(gated.module, smaller, gated.readers, kept, batches, job.clock)
-        if search.is_brief or data.validation_error(other, job.clock.tick) < result.validation_error:
+        # The gates' error is too low, since its rows chose them. So the refit may lose twice as much as they seem to.
+        allowed = result.validation_error + max(result.validation_error - search.start.error, 0)
+        if search.is_brief or data.validation_error(other, job.clock.tick) < allowed:
             smaller = other
     return Outcome(smaller, result, kept, structure.skipped)
 

@@ -183,6 +183,7 @@ def _prune_layer(
 ) -> Tensor:
     """Return the mask, with a row for each output."""
     matrix, ranker = matrix_of(layer).contiguous(), job.ranker
+    quota = quota if matrix.all() else quota._replace(zeros=matrix == 0)
     if moments is None:
         mask = quota.mask(_zeroing(matrix, sensitivity))
         replace(layer, "weight", as_weight(layer, matrix * mask))
@@ -198,7 +199,7 @@ def _prune_layer(
     surgery = Surgery(matrix, moments, sensitivity, None if ranker.name == "obs" else gradient)
     sparse, mask = surgery.pruned(quota)
     if ranker.name not in PRUNERS:
-        mask = _by_the_strategy(surgery, mask, quota, job)
+        mask = _by_the_strategy(surgery, mask, quota, job) & (matrix != 0)
         sparse = surgery.within(mask)
     adopt(layer, sparse, moments)
     return mask

@@ -34,6 +34,7 @@ STEPS = {
     "flip": lambda h, layer: h.flip(1),
     "roll": lambda h, layer: h + h.roll(1, 1),
     "reshape": lambda h, layer: h.reshape(len(h), -1, 1),
+    "count": lambda h, layer: layer(h * (1 + (h.shape[1] < 5))).tanh(),
     "scale": lambda h, layer: h / h.shape[1] ** 0.5,
 }
 
@@ -58,12 +59,18 @@ class Wired(nn.Module):
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
-@example(["chunk"], 16, {"remove": 0.5})
+@example(["chunk"], 16, {"remove": 0.5, "refit": False})
 @given(
     st.lists(st.sampled_from(list(STEPS)), min_size=1, max_size=4),
     st.sampled_from([4, 6, 16]),
     st.sampled_from(
-        [{"remove": 0.2}, {"remove": 0.6}, {"keep_parameters": 0.7}, {"unit": "weight", "remove": 0.5}]
+        [
+            {"remove": 0.2},
+            {"remove": 0.6, "refit": False},
+            {"remove": 0.8, "refit": False},
+            {"keep_parameters": 0.7},
+            {"unit": "weight", "remove": 0.5},
+        ]
     ),
 )
 def test_a_module_is_refused_or_runs_with_the_stated_error(steps, width, size):
@@ -78,6 +85,14 @@ def test_a_module_is_refused_or_runs_with_the_stated_error(steps, width, size):
     else:
         assert pruned.result.validation_error == pytest.approx(nets.loss_of(pruned.module, rows), rel=1e-9)
         assert pruned.parameters[1] < nets.size_of(module)
-        if "unit" not in size:  # the search's own error shows that the cut is the one that it chose
-            assert pruned.result.validation_error <= pruned.result.history[-1].validation_error * (1 + 1e-9)
+        if size.get("refit") is False:  # the cut is the one that the search chose
+            assert pruned.result.validation_error == pytest.approx(pruned.result.history[-1].validation_error)
     assert nets.are_equal(module, before)
+
+
+def test_a_cut_that_only_fails_at_its_own_size_is_left_out():
+    module, X = Wired(["count"], 16).double(), torch.randn(60, 3, 2, dtype=torch.float64)
+    rows = X, module(X).argmax(1)
+    pruned = prune(module, rows, rows, remove=0.85, max_seconds=0)
+    assert "changes when some are gone" in pruned.skipped["layers.0"]
+    assert [each.out_channels for each in pruned.module.layers] == [16, 2]

@@ -75,6 +75,8 @@ def test_bad_modules_and_losses_are_named(call):
         call(nets.dense(), loss="sofmax")
     with pytest.raises(ms.InputError, match="loss must be a name"):
         call(nets.dense(), loss=nn.CrossEntropyLoss)
+    with pytest.raises(ms.InputError, match="has no gradient"):
+        call(nets.dense(), loss=lambda outputs, targets: (outputs.argmax(1) != targets).float())
     with pytest.raises(ms.InputError, match="must not be negative"):
         call(nets.dense(), loss=lambda outputs, targets: outputs.square().mean() - 9)
     with pytest.raises(ms.InputError, match=r"'1\.weight' is complex"):

@@ -187,3 +187,27 @@ def test_padding_that_fills_whole_columns_costs_nothing(name):
     assert found.operations == expected.operations
     assert found.validation_errors[1] == pytest.approx(found.module(**padded).loss.item(), rel=1e-4)
     assert found.held_back_errors == pytest.approx(expected.held_back_errors, rel=1e-4)
+
+
+class Wrapper(nn.Module):
+    def __init__(self, model, gives_logits):
+        super().__init__()
+        self.model, self.gives_logits = model, gives_logits
+
+    def forward(self, **inputs):
+        return self.model(**inputs).logits if self.gives_logits else self.model(**inputs)
+
+
+@pytest.mark.parametrize("gives_logits", [False, True])
+@pytest.mark.parametrize("name", ["GPT2LMHeadModel", "BertForMaskedLM"])
+def test_a_wrapper_keeps_the_meaning_of_the_labels(name, gives_logits):
+    model, batch = make(name, tie_word_embeddings=False), tokens()
+    pruned = prune(Wrapper(model, gives_logits), batch, batch, unit="weight", remove=0.2)
+    assert pruned.validation_errors == pytest.approx(
+        [each(**batch).loss.item() for each in (model, pruned.module.model)], rel=1e-4
+    )
+
+
+def test_stacked_experts_are_named_as_left_whole():
+    model, batch = make("MixtralForCausalLM", num_key_value_heads=2), tokens()
+    assert "model.layers.0.mlp.experts" in prune(model, batch, batch, pattern="2:4").skipped

@@ -151,3 +151,14 @@ def test_the_rows_that_are_held_back_have_no_part_in_the_choice(rows, convolutio
     assert pruned.held_back_errors == pytest.approx(
         [nets.loss_of(each, held) for each in (convolutional, pruned.module)]
     )
+
+
+def test_zeros_stay_and_are_not_counted(rows, convolutional):
+    first = prune(convolutional, *rows[:2], unit="weight", remove=0.8)
+    assert first.held_back_errors
+    for size in ({"remove": 0.3}, {"remove": 0.9}, {"pattern": "2:4", "layers": "6"}):
+        second = prune(first.module, *rows[:2], unit="weight", **size)
+        assert not any((mask & ~first.kept[name]).any() for name, mask in second.kept.items())
+        assert second.parameters == tuple(
+            sum(map(torch.count_nonzero, each.module.parameters())) for each in (first, second)
+        )
