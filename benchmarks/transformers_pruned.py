@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -69,11 +70,11 @@ def weights(paths, seed, name="distilbert/distilgpt2"):
     print("whole: test losses", *(f"{each:.3f}" for each in whole))
     calibration = torch.cat([train["input_ids"], validation["input_ids"]])
     for share, size in ((0.5, {"remove": 0.5}), (None, {"pattern": "2:4"})):
+        ours = partial(modelsel_torch.prune, model, train, validation, unit="weight", **size)
         methods = {
-            "vobs": lambda size=size: (
-                modelsel_torch.prune(model, train, validation, unit="weight", **size).module
-            ),
-            "SparseGPT": lambda share=share: sparsegpt(model, calibration, share),
+            "vobs": lambda ours=ours: ours().module,
+            "SparseGPT": partial(sparsegpt, model, calibration, share),
+            "obs": lambda ours=ours: ours(strategy="obs").module,  # the same without the validation gradient
         }
         for method, run in methods.items():
             sparse, seconds = timed(run)

@@ -1,1 +1,1 @@
-"""Removing units and channels: finding them, gating them, and cutting them out."""
+"""Pruning. `units` finds, gates and cuts out units, heads and blocks, and `weights` sets single weights to 0."""

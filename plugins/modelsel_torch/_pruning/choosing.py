@@ -106,8 +106,8 @@ def _matches(module: nn.Module, names: Sequence[str], pattern: str) -> list[str]
 def _trial(module: nn.Module, group: Group, inputs: Inputs) -> str | None:
     if group.size == 1:
         return "there is only one"
-    for name in tied_layers(module).intersection([*group.writers, *group.readers]):
-        return f"{name!r} shares a parameter with another layer"
+    if tied := tied_layers(module).intersection([*group.writers, *group.readers]):
+        return f"{min(tied)!r} shares a parameter with another layer"
     gated = Gated(module, [group], [inputs])
     obstacles = (_obstacle(gated, torch.tensor(kept * 1.0), kept, inputs) for kept in _trial_cuts(group.size))
     return next(filter(None, obstacles), None)

@@ -1,7 +1,7 @@
 """The units and heads of a Hugging Face model whose number its config can say."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -65,16 +65,9 @@ def structure_of(model: nn.Module, inputs: Inputs, layers: Sequence[str] | None)
     skipped = {name: _UNSAYABLE for name in order if name not in cuttable}
     if layers is not None:
         wanted = named_layers(model, order, layers)
-        for name in wanted.intersection(skipped):
-            raise ms.InputError(f"The units of {name!r} cannot be cut, because {_UNSAYABLE}. {_REMEDY}")
-        usable, skipped = [each for each in usable if wanted & _writers(each[1])], {}
-        for group in (
-            group for _, groups, _ in usable for group in groups if not wanted & set(group.writers)
-        ):
-            raise ms.InputError(
-                f"layers leaves out {group.writers[0]!r}, but the config has one width for it and those that are "
-                f"named. {_REMEDY}"
-            )
+        usable = [each for each in usable if wanted & _writers(each[1])]
+        _check_named(wanted, skipped, [group for _, groups, _ in usable for group in groups])
+        skipped = {}
     if not usable:
         raise ms.InputError(
             f"The config of {type(model).__name__} has no number of units or heads to lower. {_REMEDY}"
@@ -89,6 +82,16 @@ def structure_of(model: nn.Module, inputs: Inputs, layers: Sequence[str] | None)
         skipped,
         partial(_with_its_config, [(knob, first) for first, (knob, *_) in zip(firsts, usable, strict=False)]),
     )
+
+
+def _check_named(wanted: set[str], skipped: Iterable[str], groups: Sequence[Group]) -> None:
+    if refused := [name for name in skipped if name in wanted]:
+        raise ms.InputError(f"The units of {refused[0]!r} cannot be cut, because {_UNSAYABLE}. {_REMEDY}")
+    if left_out := [group.writers[0] for group in groups if wanted.isdisjoint(group.writers)]:
+        raise ms.InputError(
+            f"layers leaves out {left_out[0]!r}, but the config has one width for it and those that are named. "
+            + _REMEDY
+        )
 
 
 def _with_its_config(knobs: Sequence[tuple[_Knob, int]], cut: nn.Module, widths: Ints) -> nn.Module:
@@ -108,9 +111,9 @@ def _knobs(model: Any, order: Sequence[str]) -> Iterator[_Knob]:
         if type(value) is int and value > 1 and _HEADS.fullmatch(field[-1]):
             yield _heads(model, field, values)
         elif type(value) is int and value > 1 and value in sizes:
-            yield _Knob(value, lambda size, field=field: {field: size})  # type: ignore[misc]
+            yield _Knob(value, partial(dict.fromkeys, [field]))
         elif value is None and _MAY_BE_A_WIDTH.search(field[-1]):
-            yield from (_Knob(each, lambda size, field=field: {field: size}) for each in sizes if each > 1)  # type: ignore[misc]
+            yield from (_Knob(each, partial(dict.fromkeys, [field])) for each in sorted(sizes) if each > 1)
 
 
 def _heads(model: Any, field: tuple[str, ...], values: dict[tuple[str, ...], Any]) -> _Knob:

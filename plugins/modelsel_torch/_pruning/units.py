@@ -58,6 +58,10 @@ def _to_parameters(
         structure = structure_of(shallower, job.data.batches[0].head(1).inputs, None)
         search = _search(shallower, structure, job, aligns=True)
     smaller, result, kept, skipped, _ = _narrowed(search, structure, job, None, most)
+    if (left := n_parameters(smaller)) > most:  # a cut has failed, or the blocks differ in size
+        raise ms.InputError(
+            f"keep_parameters cannot be reached. With all that could be cut gone, {left:,} parameters stay."
+        )
     return Outcome(
         smaller,
         result,
