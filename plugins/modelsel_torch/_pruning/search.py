@@ -101,8 +101,10 @@ class Search:
         expansions, mask = self.expansions(fit), np.zeros_like(fit.mask)
         if goal.counts_units and len(expansions) == 1 and self._has_free_widths:
             ((gates, expansion),) = expansions
-            size = _on_the_way(len(gates), max(int(goal.most), len(self.families)), rounds)
-            mask[self._chosen(gates, expansion, int(size))] = True
+            end = max(int(goal.most), len(self.families))
+            mask[self._chosen(gates, expansion, end if rounds == 1 else self._next_size(len(gates), end))] = (
+                True
+            )
             return mask
         worths = self.worths(expansions)
         ends = plan(self.families, worths, goal.cost, goal.most).widths
@@ -117,6 +119,12 @@ class Search:
                 chosen = self._chosen(gates[part], expansion.part(part), int(mask[gates[part]].sum()))
                 mask[gates[part]] = np.isin(gates[part], chosen)
         return mask
+
+    def _next_size(self, size: int, end: int) -> int:
+        """Each round takes the same share of the gates that may go, and a little more since it is rounded down."""
+        n_anchors, n_gates = len(self.families), self.gated.size
+        share = 1 - (max(end - n_anchors, 1) / (n_gates - n_anchors)) ** (1 / _ROUNDS) + 2 / n_gates
+        return max(size - max(int(share * (size - n_anchors)), 1), end)
 
     @property
     def _has_free_widths(self) -> bool:
@@ -151,7 +159,7 @@ class _Rounds(ms.SelectionStrategy):
             run.record(here := problem.evaluate(run.kappa, start=here))
         least, errors = int(goal.cost(narrowest(search.families))), [step.score, here.error]
         rounds, status = self._rounds(max(goal.most or 0, least) / self._cost(here)), ms.Status.CONVERGED
-        while rounds and self._cost(here) > least:
+        while rounds and self._cost(here) > max(least, goal.most or 0):
             # This round and a last one must fit, and one that trains takes about twice what its training does.
             seconds, began = search.clock.spent - began, search.clock.spent
             if (rounds > 1 or goal.most is None) and search.clock.left(_SHARE_FOR_THE_ROUNDS) <= 3 * seconds:
@@ -194,7 +202,7 @@ class _Rounds(ms.SelectionStrategy):
         clock.stage(text, clock.done + (_SHARE_FOR_THE_ROUNDS - clock.done) / rounds, ticks)
 
 
-def _on_the_way(here: Ints | int, end: Ints | int, rounds: int) -> Ints:
+def _on_the_way(here: Ints, end: Ints, rounds: int) -> Ints:
     return np.asarray(
         np.maximum(np.floor(here * np.divide(end, here) ** (1 / rounds) + 1e-6), end), dtype=np.intp
     )
