@@ -73,8 +73,8 @@ class ByModule(Scored):
         if self._is_over_classes:
             return self._softmax.probe()
         if self._diagonal is not None:
-            return self._diagonal.sqrt() * random_signs(self._like)
-        return self._by_rows(len(self._like) ** 0.5 * random_signs(self._like.new_empty(len(self._like))))
+            return self._diagonal.sqrt() * random_signs(self.like)
+        return self._by_rows(len(self.like) ** 0.5 * random_signs(self.like.new_empty(len(self.like))))
 
     def _as_the_loss_takes_them(self, loss: object) -> tuple[Tensor, Tensor]:
         outputs, targets = self._leaf, self._batch.targets
@@ -91,7 +91,7 @@ class ByModule(Scored):
         return outputs.movedim(axis, 1), targets.long().view(outputs.select(axis, 0).shape)
 
     def _by_rows(self, factors: Tensor) -> Tensor:
-        return self.slope * factors.view(-1, *[1] * (self._like.ndim - 1))
+        return self.slope * factors.view(-1, *[1] * (self.like.ndim - 1))
 
     @cached_property
     @torch.enable_grad()
@@ -102,10 +102,10 @@ class ByModule(Scored):
     def _softmax(self) -> Softmax:
         """The softmax's curvature depends only on which predictions count."""
         targets = self._batch.targets
-        if targets.shape == self._like.shape:
+        if targets.shape == self.like.shape:
             targets = targets.select(1 if self._is_convolutional else -1, 0).abs()
         return Softmax(
-            self._like, self._batch._replace(targets=IGNORED * (targets < 0)), self._is_convolutional
+            self.like, self._batch._replace(targets=IGNORED * (targets < 0)), self._is_convolutional
         )
 
     @cached_property

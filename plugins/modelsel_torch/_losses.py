@@ -20,7 +20,7 @@ class Scored(ABC):
     """A batch's mean loss and its derivatives, which have the outputs' shape. Inside, each prediction is a row."""
 
     def __init__(self, outputs: Tensor) -> None:
-        self._like = outputs.detach()
+        self.like = outputs.detach()
 
     @property
     @abstractmethod
@@ -44,7 +44,7 @@ class Softmax(Scored):
     def __init__(self, outputs: Tensor, batch: Batch, is_convolutional: bool) -> None:
         super().__init__(outputs)
         self._axis = axis = class_axis(outputs, batch.targets, is_convolutional)
-        self._logits, size = self._like.to(summing_dtype(outputs)), outputs.shape[axis]
+        self._logits, size = self.like.to(summing_dtype(outputs)), outputs.shape[axis]
         self._soft = batch.targets.to(self._logits) if batch.targets.shape == outputs.shape else None
         if self._soft is not None:
             self._shares = self._logits.new_tensor(size / outputs.numel())
@@ -69,8 +69,8 @@ class Softmax(Scored):
     def slope(self) -> Tensor:
         slope = self._shares * self._chances
         if self._soft is not None:
-            return slope.sub_(self._shares * self._soft).to(self._like.dtype)
-        return slope.scatter_add_(self._axis, self._classes, -self._shares).to(self._like.dtype)
+            return slope.sub_(self._shares * self._soft).to(self.like.dtype)
+        return slope.scatter_add_(self._axis, self._classes, -self._shares).to(self.like.dtype)
 
     def times_hessian(self, change: Tensor) -> Tensor:
         return self._centred(self._shares * self._chances * change)
@@ -84,7 +84,7 @@ class Softmax(Scored):
             -1, self._axis
         )
         roots = self._shares.sqrt().expand(drawn.shape)
-        return (roots * self._chances).scatter_add_(self._axis, drawn, -roots).to(self._like.dtype)
+        return (roots * self._chances).scatter_add_(self._axis, drawn, -roots).to(self.like.dtype)
 
     @cached_property
     def _chances(self) -> Tensor:
@@ -92,7 +92,7 @@ class Softmax(Scored):
 
     def _centred(self, values: Tensor) -> Tensor:
         return values.addcmul_(self._chances, values.sum(self._axis, keepdim=True), value=-1).to(
-            self._like.dtype
+            self.like.dtype
         )
 
 
@@ -121,21 +121,21 @@ class ByArrays(Scored):
     @np.errstate(all="ignore")
     def slope(self) -> Tensor:
         slope = self._shares[:, None] * self._loss.gradient(self._outputs, self._targets)
-        return self._tensor(slope).view(self._like.shape)
+        return self._tensor(slope).view(self.like.shape)
 
     def times_hessian(self, change: Tensor) -> Tensor:
-        return times_rows(self._hessian, change.reshape(self._outputs.shape)).view(self._like.shape)
+        return times_rows(self._hessian, change.reshape(self._outputs.shape)).view(self.like.shape)
 
     def probe(self) -> Tensor:
         """Draw a random change whose covariance is the Hessian, for one output in each prediction."""
-        return self._hessian.clamp(min=0).sqrt().view(self._like.shape) * random_signs(self._like)
+        return self._hessian.clamp(min=0).sqrt().view(self.like.shape) * random_signs(self.like)
 
     @cached_property
     def _hessian(self) -> Tensor:
         return self._tensor((self._shares * self._loss.hessian(self._outputs, self._targets).T).T)
 
     def _tensor(self, array: Floats) -> Tensor:
-        return torch.tensor(array, dtype=self._like.dtype, device=self._like.device)
+        return torch.tensor(array, dtype=self.like.dtype, device=self.like.device)
 
 
 def by_entries(loss: ms.Loss, outputs: Tensor, batch: Batch) -> ByArrays:
