@@ -47,7 +47,9 @@ def outline(model: Any, changes: Changes) -> nn.Module | None:
             inner = inner[each]
         inner[name] = value
     try:
-        config = type(model.config).from_dict(values, attn_implementation=model.config._attn_implementation)
+        # The fields are those that loading would give. What is never saved, such as the kernel of attention, stays.
+        config, loaded = copy.deepcopy(model.config), type(model.config).from_dict(values)
+        vars(config).update({name: each for name, each in vars(loaded).items() if not name.startswith("_")})
         with torch.device("meta"):
             built: nn.Module = type(model)(config)
     except Exception:  # each model checks its config in its own way

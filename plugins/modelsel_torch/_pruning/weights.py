@@ -90,7 +90,7 @@ def _chosen(
     for name, layer in module.named_modules():
         if has_computed_weight(layer):
             skipped[name] = COMPUTED
-        elif isinstance(layer, nn.modules.conv._ConvNd) and not mixer(layer):
+        elif hasattr(layer, "kernel_size") and getattr(layer, "groups", 1) > 1:
             skipped[name] = "the convolution is in groups"
         elif mixer(layer) and name not in called:
             skipped[name] = "the module never calls the layer itself"
