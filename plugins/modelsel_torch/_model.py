@@ -6,12 +6,11 @@ import copy
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 import modelsel as ms
 from modelsel_torch._arrays import Floats, Ints, as_array
@@ -19,7 +18,7 @@ from modelsel_torch._batches import Batch, Tensors
 from modelsel_torch._copying import full_copy, private_copy
 from modelsel_torch._groups import Grouping, groups_of
 from modelsel_torch._losses import ByArrays, times_rows
-from modelsel_torch._modules import first_parameter, try_call
+from modelsel_torch._modules import Watch, first_parameter, try_call
 from modelsel_torch._net import Net
 from modelsel_torch._options import check_count, check_learning_rate
 from modelsel_torch._structure import describe
@@ -77,14 +76,12 @@ class TorchModel(ms.Model):
         check_count(batch_size, "batch_size")
         self._net = net = Net(private_copy(module), learns_statistics=False)
         given = first_parameter(module).dtype
-        self._half = None if given == net.input_dtype else given
+        self._half = None if given == net.dtype else given
         self._shape = None if input_shape is None else tuple(np.atleast_1d(input_shape).tolist())
         self._by, self._learning_rate, self._batch_size = groups or "layer", learning_rate, batch_size
         groups_of(net, self._by)  # refuses a pattern that matches nothing
         first = next(each for each in net.module.modules() if list(each.parameters(recurse=False)))
-        self._input_dtype = (
-            torch.long if isinstance(first, nn.Embedding | nn.EmbeddingBag) else net.input_dtype
-        )
+        self._input_dtype = torch.long if isinstance(first, nn.Embedding | nn.EmbeddingBag) else net.dtype
         vars(self).update(
             is_double_precision=net.dtype == torch.float64,
             is_smooth=not any(_has_kink(type(each).__name__) for each in net.module.modules()),
@@ -114,10 +111,10 @@ class TorchModel(ms.Model):
 
     def for_rows(self, X: Floats, input_groups: Ints, rng: np.random.Generator) -> TorchModel:
         """Call the module on two rows, to find kinks that are plain functions and not layers."""
-        with _Watch() as watch:
+        with Watch() as watch:
             try_call(self._net.module, self._inputs(X[:2]), "X")
         twin = copy.copy(self)
-        vars(twin)["is_smooth"] = self.is_smooth and not any(map(_has_kink, watch.names))
+        vars(twin)["is_smooth"] = self.is_smooth and not any(map(_has_kink, watch.results))
         return twin
 
     def layout(self, n_inputs: int, n_outputs: int) -> ms.Layout:
@@ -197,16 +194,6 @@ class TorchModel(ms.Model):
                 f"input_shape is {self._shape}, which does not fit the {X.shape[1]} columns of X."
             )
         return inputs.view(len(X), *self._shape) if self._shape else inputs
-
-
-class _Watch(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.names: set[str] = set()
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.names.add(getattr(function, "__name__", ""))
-        return function(*args, **(kwargs or {}))
 
 
 def _has_kink(name: str) -> bool:

@@ -7,12 +7,26 @@ from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import CheckpointFunction, checkpoint
 
 import modelsel as ms
 
 Inputs = Tensor | tuple[Tensor, ...] | dict[str, Tensor]
 CALL_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError)  # of inputs that do not fit
+
+
+class Watch(TorchFunctionMode):
+    """Notes the last result of each PyTorch function that is called, by its name without a final underscore."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.results: dict[str, Any] = {}
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        self.results[getattr(function, "__name__", "").rstrip("_")] = result
+        return result
 
 
 def first_parameter(module: nn.Module) -> Tensor:
@@ -127,17 +141,17 @@ def plain_calls(device: torch.device) -> Iterator[None]:
 
     with (
         _without_autocast(device),
-        fast_path(False),
+        _without_fast_path(),
         patch.object(CheckpointFunction, "apply", not_reentrant),
     ):
         yield
 
 
 @contextmanager
-def fast_path(enabled: bool) -> Iterator[None]:
+def _without_fast_path() -> Iterator[None]:
     before = torch.backends.mha.get_fastpath_enabled()
     try:
-        torch.backends.mha.set_fastpath_enabled(enabled)
+        torch.backends.mha.set_fastpath_enabled(False)
         yield
     finally:
         torch.backends.mha.set_fastpath_enabled(before)

@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import modelsel as ms
 from modelsel_torch._arrays import Bools, Floats
-from modelsel_torch._modules import Inputs, call, differentiable, first_parameter, plain_calls, summing_dtype
+from modelsel_torch._modules import Inputs, call, differentiable, first_parameter, plain_calls
 
 _STEP = 1e-3  # of a finite difference, relative to the length of the vector
 
@@ -24,8 +24,7 @@ class Net:
 
     def __init__(self, module: nn.Module, learns_statistics: bool) -> None:
         self.module, first = module, first_parameter(module)
-        self.device, self.input_dtype = first.device, first.dtype
-        self.dtype = summing_dtype(first)
+        self.device, self.dtype = first.device, first.dtype
         self.parameters = {name: each for name, each in module.named_parameters() if each.requires_grad}
         if not self.parameters:
             raise ms.InputError("Every parameter of the module is frozen, so there is nothing to train.")

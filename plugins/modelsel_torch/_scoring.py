@@ -3,19 +3,17 @@
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 import modelsel as ms
 from modelsel_torch._arrays import as_array
 from modelsel_torch._batches import Batch
 from modelsel_torch._loss_modules import ByModule
 from modelsel_torch._losses import IGNORED, Scored, Softmax, by_entries
-from modelsel_torch._modules import call
+from modelsel_torch._modules import Watch, call
 
 AnyLoss = str | ms.Loss | Callable[[Tensor, Tensor], Tensor]
 Scorer = Callable[[Tensor, Batch], Scored]
@@ -77,26 +75,14 @@ def refuse_chances(module: nn.Module, batch: Batch, loss: AnyLoss) -> None:
         function, remedy = "sigmoid", "pass loss=nn.BCELoss()"
     else:
         return
-    with _LastResult(function) as last:
+    with Watch() as watch:
         outputs = call(module, batch.inputs)
-    if last.result is not None and last.result.sum().isclose(outputs.sum()) and outputs.min() >= 0:
+    last = watch.results.get(function)
+    if last is not None and last.sum().isclose(outputs.sum()) and outputs.min() >= 0:
         raise ms.InputError(
             f"The module ends in a {function}, but the loss takes logits and would apply it a second time. "
             f"Leave that layer out, or {remedy}."
         )
-
-
-class _LastResult(TorchFunctionMode):
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self._name = name
-        self.result: Tensor | None = None
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = function(*args, **(kwargs or {}))
-        if getattr(function, "__name__", "").rstrip("_") == self._name:
-            self.result = result
-        return result
 
 
 def _averaging(loss: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:

@@ -124,7 +124,7 @@ def tune(
     trained = like_the_given(module, net.module)
     # Half precision has rounded the weights, and the fast path of an encoder gives padding other values.
     has_fast_path = any(isinstance(each, nn.TransformerEncoder) for each in trained.modules())
-    if has_fast_path or first_parameter(trained).dtype != net.input_dtype:
+    if has_fast_path or first_parameter(trained).dtype != net.dtype:
         result = attrs.evolve(result, validation_error=data.validation_error(trained.eval()))
     kappa = dict(zip(result.kappa_names, result.kappa.tolist(), strict=True))
     return Tuned(like_the_given(module, trained), kappa, result)

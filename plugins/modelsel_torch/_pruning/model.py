@@ -17,7 +17,7 @@ from torch import Tensor
 import modelsel as ms
 from modelsel_torch._arrays import Floats, Ints, as_array
 from modelsel_torch._batch_problem import BatchModel, BatchPass, Data
-from modelsel_torch._modules import call, differentiable, seeded, summing_dtype
+from modelsel_torch._modules import call, differentiable, seeded
 from modelsel_torch._pruning.gates import Gated, Site
 
 _MOST_GATES_IN_ONE_BLOCK, _GATES_PER_BLOCK = 1024, 256
@@ -191,8 +191,7 @@ class _GatesPass(BatchPass):
         return total[:, :-1]
 
     def _zeros(self, *shape: int) -> Tensor:
-        like = self.model.gated.like
-        return like.new_zeros(shape, dtype=summing_dtype(like))
+        return self.model.gated.like.new_zeros(shape)
 
 
 @attrs.frozen

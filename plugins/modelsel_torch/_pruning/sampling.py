@@ -46,9 +46,8 @@ class Samples(NamedTuple):
         """The validation error, and that of the rows which are held back, or NaN if none are."""
         errors = self.verdict.validation_errors(module, clock.tick)
         counts, held = np.array(self.verdict.counts[self.verdict.n_training :]), self.is_held_back
-        return float(errors @ counts / counts.sum()), float(
-            np.average(errors[held], weights=counts[held])
-        ) if held.any() else math.nan
+        held_back = np.average(errors[held], weights=counts[held]) if held.any() else math.nan
+        return float(np.average(errors, weights=counts)), float(held_back)
 
 
 @torch.no_grad()
@@ -91,9 +90,11 @@ def thinned(
 @torch.no_grad()
 def without_padding(module: nn.Module, data: Data) -> Data:
     """Cut off the tokens that pad every row of a batch, if a trial shows that the module ignores them."""
+    if not is_pretrained(module):
+        return data
     batches = [_unpadded(each) for each in data.batches]
     both = next((pair for pair in zip(data.batches, batches, strict=True) if pair[0] is not pair[1]), None)
-    if both is None or not is_pretrained(module):
+    if both is None:
         return data
     try:
         before, after = (data.score(call(module, each.inputs), each).error for each in both)
